@@ -1,0 +1,3 @@
+from scrimp.cli.app import main
+
+main()

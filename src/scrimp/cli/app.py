@@ -1,0 +1,70 @@
+"""The `scrimp` command: its table of subcommands and its one way to fail."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from scrimp import __version__
+from scrimp.core.errors import ScrimpError
+
+# The summaries stand here so that `--help` imports no command.
+COMMANDS = {
+    "Use": {
+        "run": "Run an agent through scrimp.",
+        "demo": "See the saving on a sample conversation, offline.",
+    },
+    "Proxy": {
+        "up": "Start the proxy in the foreground.",
+    },
+    "See": {
+        "report": "Show where the money went, and what scrimp saved.",
+        "audit": "Show where the money went in your agents' own transcripts.",
+        "pricing": "Show or update the prices of models.",
+    },
+    "Context": {
+        "expand": "Print the exact original of a shortened result.",
+        "graph": "Index a repository.",
+        "where": "Find the files that a task is about.",
+    },
+    "Decide": {
+        "judge": "Ask the local judge, or serve its API.",
+        "guard": "Judge whether a shell command is destructive.",
+    },
+    "Keep": {
+        "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
+    },
+}
+ALIASES = {"savings": "report"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for group in COMMANDS.values() for name in group]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = ALIASES.get(cmd_name, cmd_name)
+        if name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"scrimp.cli.{name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, summaries in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(9), summary) for name, summary in summaries.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ScrimpError as error:
+            click.echo(f"scrimp: {error}", err=True)
+            ctx.exit(1)
+
+
+@click.group("scrimp", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="scrimp")
+def main() -> None:
+    """Lower a coding agent's bill, and lose nothing."""

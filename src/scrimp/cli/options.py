@@ -1,0 +1,31 @@
+"""Options that many commands share."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from scrimp.core.home import find_home
+
+
+def _choose_colour(ctx: click.Context, _: click.Parameter, wanted: bool | None) -> None:
+    ctx.color = False if wanted is None and os.environ.get("NO_COLOR") else wanted
+
+
+home_option = click.option(
+    "--home",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    callback=lambda _ctx, _param, flag: find_home(flag),
+    help="Folder for scrimp's state.  [default: $SCRIMP_HOME or ~/.scrimp]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+colour_option = click.option(
+    "--color/--no-color",
+    default=None,
+    expose_value=False,
+    callback=_choose_colour,
+    help="Force colour on or off.",
+)

@@ -1,0 +1,41 @@
+"""Readouts that survive a paste: a column of labels, a column of values, no boxes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+import click
+
+_STATE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_rows(rows: Iterable[tuple[str, str]], title: str = "", align: str = ">") -> None:
+    table = [(printable(label), value) for label, value in rows]
+    labels = max((len(label) for label, _ in table), default=0)
+    values = max((len(value) for _, value in table), default=0)
+    if title:
+        click.echo(title)
+    for label, value in table:
+        click.echo(f"{'  ' if title else ''}{label:<{labels}}  {value:{align}{values}}".rstrip())
+
+
+def state(word: str, tone: str) -> str:
+    """Colour a state word; `tone` is good, warn or bad."""
+    return click.style(word, fg=_STATE_COLOURS[tone])
+
+
+def printable(text: str) -> str:
+    """Outside text with its control characters spelled out, so that it cannot drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    digits = 4 if 0 < abs(amount) < 0.1 else 2
+    return f"{'-' if amount < 0 else ''}${abs(amount):,.{digits}f}"

@@ -1,0 +1,35 @@
+"""The one record that codecs, slots, the router, the gates and the judge all write."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    APPLIED = "applied"
+    OBSERVED = "observed"  # it would have acted, had the feature been applied
+    DECLINED = "declined"
+    FELL_BACK = "fell_back"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    """Holds no prompt text: `subject` points at what was decided on, and features are measures."""
+
+    kind: str
+    choice: str
+    outcome: Outcome
+    reason: StrEnum  # each kind declares its own closed set
+    decider: str
+    version: str = "1"
+    agent: str = ""
+    thread: str = ""
+    turn: int = 0
+    subject: str = ""
+    features: Mapping[str, float | str] = field(default_factory=dict)
+    options: Mapping[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+    expected_usd: float | None = None
+    latency_ms: float = 0.0

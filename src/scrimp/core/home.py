@@ -1,0 +1,50 @@
+"""The folder that holds one user's state, readable by that user alone."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+from scrimp.core.errors import ScrimpError
+
+
+def default_home() -> Path:
+    return Path.home() / ".scrimp"
+
+
+def find_home(flag: Path | None) -> Path:
+    return Path(flag or os.environ.get("SCRIMP_HOME") or default_home()).expanduser().absolute()
+
+
+def private_folder(path: Path) -> Path:
+    """Create `path` and any missing parent with mode 0700."""
+    if not path.is_dir():
+        if not path.parent.exists():
+            private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def prepare_home(home: Path) -> Path:
+    """Create the home, and prove that it can be written."""
+    try:
+        tempfile.TemporaryFile(dir=private_folder(home)).close()
+    except OSError as error:
+        raise ScrimpError(
+            f"cannot write to {home} ({error.strerror}); choose another folder with --home"
+        ) from error
+    return home
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace `path` with mode 0600, durably. A reader sees the old file or the whole new one."""
+    descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent), prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

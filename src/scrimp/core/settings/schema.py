@@ -1,0 +1,46 @@
+"""Every setting, with its type and default."""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from scrimp.core.features import Recovery
+from scrimp.core.settings.guard import GuardSettings
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings.pricing import PricingSettings
+from scrimp.core.settings.section import Section
+
+Url = Annotated[str, Meta(pattern=r"^https?://[^/\s]+")]
+
+
+class Upstreams(Section, frozen=True):
+    """Where each provider's traffic goes. The request's path is appended."""
+
+    anthropic: Url = "https://api.anthropic.com"
+    openai: Url = "https://api.openai.com"
+    chatgpt: Url = "https://chatgpt.com"
+    gemini: Url = "https://generativelanguage.googleapis.com"
+    code_assist: Url = "https://cloudcode-pa.googleapis.com"
+
+
+class CodecSettings(Section, frozen=True):
+    project_may_extend: ClassVar[frozenset[str]] = frozenset({"exclude_tools", "exclude_commands"})
+
+    exclude_tools: tuple[str, ...] = ()
+    exclude_commands: tuple[str, ...] = ()
+
+
+class Settings(Section, frozen=True):
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8787
+    # Unset means the command's own default: `up` applies nothing, `run` what is safe.
+    apply: tuple[str, ...] | None = None
+    recovery: Recovery | None = None
+    store: str | None = None
+    store_bodies: bool = False
+    upstreams: Upstreams = Upstreams()
+    codec: CodecSettings = CodecSettings()
+    guard: GuardSettings = GuardSettings()
+    judge: JudgeSettings = JudgeSettings()
+    pricing: PricingSettings = PricingSettings()

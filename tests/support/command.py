@@ -1,0 +1,25 @@
+"""Run the real `scrimp` command in a process of its own."""
+
+import os
+import subprocess
+import sys
+
+SCRIMP = [sys.executable, "-m", "scrimp"]
+
+
+def clean_environment(**extra):
+    return {**{k: v for k, v in os.environ.items() if not k.startswith("SCRIMP_")}, **extra}
+
+
+def scrimp(*args, stdin=None, cwd=None, env=None, text=True, timeout=120):
+    return subprocess.run(
+        [*SCRIMP, *map(str, args)],
+        input=stdin,
+        stdin=subprocess.DEVNULL if stdin is None else None,
+        cwd=cwd,
+        env=clean_environment(**(env or {})),
+        capture_output=True,
+        text=text,
+        timeout=timeout,
+        check=False,
+    )
