@@ -1,0 +1,1 @@
+"""Builds the working parts from settings and plugins."""

@@ -1,0 +1,45 @@
+"""Gather parts from the built-in modules and from packages with a `scrimp` entry point."""
+
+from __future__ import annotations
+
+import logging
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+import pluggy
+
+from scrimp.core.plugins import Hooks
+
+log = logging.getLogger(__name__)
+
+
+def collect(hook: str, builtin: object) -> list[Any]:
+    """The parts offered for `hook`, the built-in ones first. A broken plugin is named and skipped."""
+    parts = _offered(builtin, hook)
+    for name, plugin in _installed().items():
+        try:
+            parts += _offered(plugin, hook)
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning("plugin %s failed in %s and is left out: %r", name, hook, error)
+    return parts
+
+
+def _offered(plugin: object, hook: str) -> list[Any]:
+    manager = pluggy.PluginManager("scrimp")
+    manager.add_hookspecs(Hooks)
+    manager.register(plugin)
+    parts: list[Any] = []
+    getattr(manager.hook, hook)(add=parts.append)
+    return parts
+
+
+@cache
+def _installed() -> dict[str, object]:
+    plugins = {}
+    for entry in entry_points(group="scrimp"):
+        try:
+            plugins[entry.name] = entry.load()
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning("plugin %s cannot be loaded and is left out: %r", entry.name, error)
+    return plugins

@@ -1,0 +1,1 @@
+"""HTTP servers: the proxy and the judge's API."""

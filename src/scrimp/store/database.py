@@ -1,0 +1,139 @@
+"""Connections, transactions and migrations, for SQLite and PostgreSQL alike."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from scrimp.core.errors import ScrimpError
+from scrimp.store.errors import NewerSchemaError, StoreError
+from scrimp.store.schema import REVISION
+
+LOCK_WAIT_SECONDS = 2
+_MIGRATION_WAIT_SECONDS = 60
+_MIGRATION_LOCK = 0x5C21
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        url = _url_of(location)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.name = url.database if self.is_sqlite else url.render_as_string(hide_password=True)
+        self._file = Path(url.database or "") if self.is_sqlite else None
+        # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
+        self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
+        self._is_migrated = False
+        try:
+            # Parameters hold tool output, which must reach no error message.
+            self._engine = create_engine(url, hide_parameters=True, pool_pre_ping=not self.is_sqlite)
+        except (ImportError, ArgumentError) as error:
+            raise ScrimpError(f"cannot use the store {self.name}: {error}") from error
+        if self.is_sqlite:
+            event.listen(self._engine, "connect", _tune_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        self.migrate()
+        with self._connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, *, durable: bool = False) -> Iterator[Connection]:
+        """One transaction. A `durable` one survives a power cut; any survives a killed process."""
+        self.migrate()
+        with self._one_writer, self._connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def insert_new(self, table: Table) -> Insert:
+        """An insert that leaves an existing row as it is."""
+        return _insert_new(table, self.is_sqlite)
+
+    def migrate(self) -> None:
+        if self._is_migrated:
+            return
+        with self._one_writer, self._connect() as connection:
+            if self._revision(connection) != REVISION:
+                self._upgrade(connection)
+        self._is_migrated = True
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            if self._file and not self._is_migrated and not self._file.exists():
+                os.close(os.open(self._file, os.O_CREAT, 0o600))  # its journals take the same mode
+            with self._engine.connect() as connection:
+                yield connection
+        except (SQLAlchemyError, sqlite3.Error, OSError) as error:
+            cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
+            raise StoreError(f"the store {self.name} is unavailable: {cause}") from error
+
+    def _revision(self, connection: Connection) -> str | None:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if revision and revision > REVISION:
+            raise NewerSchemaError(f"the store {self.name} was written by a newer scrimp; upgrade scrimp")
+        return revision
+
+    def _upgrade(self, connection: Connection) -> None:
+        from alembic import command, config  # slow to import, and rarely needed
+
+        if self.is_sqlite:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={_MIGRATION_WAIT_SECONDS * 1000}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
+        else:
+            connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _MIGRATION_LOCK})
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", "scrimp.store:migrations")
+        command.upgrade(settings, "head")
+        connection.commit()
+
+
+def _url_of(location: str | Path) -> URL:
+    if isinstance(location, Path):
+        return URL.create("sqlite", database=str(location))
+    try:
+        url = make_url(location)
+    except ArgumentError:
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
+        raise ScrimpError("the store must be a URL such as sqlite:////path/file.db or postgresql://host/name")
+    return url
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions
+    connection.execute(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
+    try:
+        connection.execute("PRAGMA journal_mode=WAL")
+    except sqlite3.OperationalError as error:
+        # This pragma does not wait for a lock. Whoever holds it is setting the same, lasting, mode.
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+
+
+@cache
+def _insert_new(table: Table, is_sqlite: bool) -> Insert:
+    if is_sqlite:
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table).on_conflict_do_nothing()
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table).on_conflict_do_nothing()

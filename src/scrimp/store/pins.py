@@ -1,0 +1,83 @@
+"""Pins: the first writer wins, and everyone sends what a read returns."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import Connection, bindparam, select
+
+from scrimp.core.decisions import Decision
+from scrimp.core.exchanges import Exchange
+from scrimp.core.pins import Pin
+from scrimp.store.database import Database
+from scrimp.store.decisions import insert_decisions
+from scrimp.store.errors import StoreError
+from scrimp.store.schema import continuations, pins
+
+_KEYS_PER_QUERY = 500
+_DECODER = msgspec.msgpack.Decoder(Pin)
+_SELECT = select(pins.c.key, pins.c.pin).where(
+    pins.c.user == bindparam("user"), pins.c.key.in_(bindparam("keys", expanding=True))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Continuation:
+    """Where a provider-held conversation stood after one response."""
+
+    thread: str
+    steps: int
+    calls: Mapping[str, bytes]  # call id to the call's digest
+
+
+class Pins:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, user: str, keys: Collection[bytes]) -> dict[bytes, Pin]:
+        with self._database.read() as connection:
+            return _read(connection, user, list(keys))
+
+    def settle(
+        self, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin], made: Sequence[Decision]
+    ) -> dict[bytes, Pin]:
+        """Store pins and decisions in one transaction, and return the pins that hold."""
+        common = {"user": user, "thread": exchange.thread, "at": exchange.at}
+        rows = [
+            {**common, "key": key, "ref": pin.ref, "pin": msgspec.msgpack.encode(pin)}
+            for key, pin in sorted(proposed.items())  # one order, so that two writers cannot deadlock
+        ]
+        edits = any(pin.shown is not None for pin in proposed.values())
+        with self._database.write(durable=edits) as connection:
+            if rows:
+                connection.execute(self._database.insert_new(pins), rows)
+            insert_decisions(connection, user, made, exchange.at, exchange.id)
+            return _read(connection, user, list(proposed))
+
+    def continuation(self, user: str, response: str) -> Continuation | None:
+        columns = continuations.c
+        query = select(continuations).where(columns.user == user, columns.response == response)
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        if row is None:
+            return None
+        return Continuation(row.thread, row.steps, {call: bytes.fromhex(d) for call, d in row.calls.items()})
+
+    def add_continuation(self, user: str, response: str, state: Continuation, at: float) -> None:
+        calls = {call: digest.hex() for call, digest in state.calls.items()}
+        row = {"user": user, "response": response, "thread": state.thread, "at": at, "steps": state.steps}
+        with self._database.write() as connection:
+            connection.execute(self._database.insert_new(continuations), {**row, "calls": calls})
+
+
+def _read(connection: Connection, user: str, keys: list[bytes]) -> dict[bytes, Pin]:
+    found = {}
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        rows = connection.execute(_SELECT, {"user": user, "keys": keys[start : start + _KEYS_PER_QUERY]})
+        try:
+            found.update({bytes(key): _DECODER.decode(pin) for key, pin in rows})
+        except msgspec.DecodeError as error:
+            raise StoreError("the store holds a damaged pin") from error
+    return found

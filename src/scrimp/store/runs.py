@@ -1,0 +1,27 @@
+"""What each launch of an agent asked for."""
+
+from __future__ import annotations
+
+import time
+
+import msgspec
+from sqlalchemy import select
+
+from scrimp.core.runs import Run
+from scrimp.store.database import Database
+from scrimp.store.schema import runs
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run: Run) -> None:
+        row = {"user": run.user, "id": run.id, "at": time.time(), "run": msgspec.json.encode(run).decode()}
+        with self._database.write() as connection:
+            connection.execute(runs.insert(), row)
+
+    def get(self, user: str, run_id: str) -> Run | None:
+        with self._database.read() as connection:
+            stored = connection.scalar(select(runs.c.run).where(runs.c.user == user, runs.c.id == run_id))
+        return msgspec.json.decode(stored, type=Run) if stored else None

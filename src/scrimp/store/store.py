@@ -1,0 +1,31 @@
+"""The one store."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from scrimp.core.home import prepare_home
+from scrimp.store.database import Database
+from scrimp.store.decisions import Decisions
+from scrimp.store.ledger import Ledger
+from scrimp.store.pins import Pins
+from scrimp.store.runs import Runs
+from scrimp.store.vault import Vault
+
+DATABASE_FILE = "scrimp.db"
+
+
+class Store:
+    """Any method may raise `StoreError`."""
+
+    def __init__(self, home: Path, url: str | None = None) -> None:
+        self.home = prepare_home(home)
+        self.database = Database(url or home / DATABASE_FILE)
+        self.vault = Vault(home)
+        self.decisions = Decisions(self.database)
+        self.pins = Pins(self.database)
+        self.ledger = Ledger(self.database)
+        self.runs = Runs(self.database)
+
+    def close(self) -> None:
+        self.database.close()

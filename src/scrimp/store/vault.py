@@ -1,0 +1,61 @@
+"""Originals, one plain file each: a sandbox that can only read files can still recover them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from pathlib import Path
+
+from scrimp.core.home import write_private
+from scrimp.core.references import Reference, UnknownReferenceError, ref_from_hash
+from scrimp.core.text import to_bytes, to_text
+from scrimp.store.errors import StoreError
+
+_PLAIN_NAME = re.compile(r"[a-z0-9_-]{1,40}")
+
+
+class Vault:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._root = home / "originals"
+
+    @property
+    def was_ever_used(self) -> bool:
+        """Whether this home may have sent an edit. It is answered without the database."""
+        return self._root.exists()
+
+    def put(self, user: str, ref: str, text: str) -> None:
+        """Returns once the text is on disk and reads back exactly."""
+        data, path = to_bytes(text), self._path(user, ref)
+        try:
+            if not path.exists() or ref_from_hash(path.read_bytes()) != ref:
+                write_private(path, data)
+            if path.read_bytes() != data:
+                raise StoreError(f"the original {ref} does not read back exactly")
+        except OSError as error:
+            raise StoreError(f"cannot keep an original in {self._root}: {error.strerror}") from error
+
+    def has(self, user: str, ref: str) -> bool:
+        return self._path(user, ref).exists()
+
+    def get(self, user: str, ref: str) -> str:
+        try:
+            data = self._path(user, ref).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise UnknownReferenceError(
+                f"no original {ref} in {self._home}; check the reference and --home"
+            ) from None
+        except OSError as error:
+            raise StoreError(f"cannot read {ref} in {self._root}: {error.strerror}") from error
+        if ref_from_hash(data) != ref:
+            raise StoreError(f"the original {ref} is damaged; run the tool that made it again")
+        return to_text(data)
+
+    def expand(self, user: str, reference: Reference) -> str:
+        return reference.cut(self.get(user, reference.ref))
+
+    def _path(self, user: str, ref: str) -> Path:
+        folder = (
+            user if _PLAIN_NAME.fullmatch(user) else "@" + hashlib.sha256(to_bytes(user)).hexdigest()[:32]
+        )
+        return self._root / folder / ref[:2] / ref
