@@ -1,0 +1,89 @@
+"""`scrimp guard`: judge shell commands without running them."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.output import printable, state
+from scrimp.core.settings import load_settings
+from scrimp.gates.guard import Guard, Level, Place, Verdict
+from scrimp.gates.guard.verdict import unreadable
+
+_TONES = {Level.ALLOW: "good", Level.WARN: "warn", Level.BLOCK: "bad"}
+_EXIT_STATUS = {Level.ALLOW: 0, Level.WARN: 3, Level.BLOCK: 4}
+
+
+class _Line(msgspec.Struct):
+    command: str
+
+
+@click.command("guard")
+@click.argument("text", metavar="COMMAND")
+@click.option(
+    "--cwd",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="Judge as if run in this folder.",
+)
+@json_option
+@colour_option
+@home_option
+def command(text: str, cwd: Path, as_json: bool, home: Path) -> None:
+    """Judge whether a shell command is destructive. It is never run.
+
+    Quote COMMAND as one argument. The exit status is 0 for allow, 3 for warn and 4 for block.
+
+    With - as COMMAND, read {"command": "..."} lines from standard input, answer each with one line, and
+    exit with 0.
+
+    This is a seat belt, not a sandbox: it catches mistakes, not someone who means to get past it.
+    """
+    guard = Guard(load_settings(home, project=cwd).guard)
+    place = _place(cwd)
+    if text == "-":
+        for number, line in enumerate(sys.stdin.buffer, start=1):
+            _show(_check_line(guard, line, number, place), as_json)
+        return
+    verdict = guard.check(text, place)
+    _show(verdict, as_json)
+    click.get_current_context().exit(_EXIT_STATUS[verdict.level])
+
+
+def _check_line(guard: Guard, line: bytes, number: int, place: Place) -> Verdict:
+    try:
+        request = msgspec.json.decode(line.decode("utf-8-sig"), type=_Line)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return unreadable("input", f'line {number} was not checked ({error}); send {{"command": "..."}}')
+    return guard.check(request.command, place)
+
+
+def _place(cwd: Path) -> Place:
+    project = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
+    return Place(
+        cwd=cwd, project=project, user_home=Path.home().resolve(), linked_worktree=_is_linked(project)
+    )
+
+
+def _is_linked(project: Path) -> bool:
+    """A submodule's `.git` is a file too, but only a worktree's points at a folder with `commondir`."""
+    try:
+        pointer = (project / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+        return (project / pointer / "commondir").is_file()
+    except (OSError, ValueError):
+        return False
+
+
+def _show(verdict: Verdict, as_json: bool) -> None:
+    if as_json:
+        fields = {"reason": verdict.reason, "score": verdict.score, "rule": verdict.rule or None}
+        click.echo(json.dumps({"verdict": verdict.level, **fields}))
+    else:
+        rule = f"  [{verdict.rule}]" if verdict.rule else ""
+        click.echo(f"{state(verdict.level, _TONES[verdict.level])}  {printable(verdict.reason)}{rule}")

@@ -1,0 +1,116 @@
+"""Judge each call that a command would make, and answer with the worst."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from scrimp.core.settings.guard import GuardSettings
+from scrimp.gates.guard.paths import Place
+from scrimp.gates.guard.pattern import Index, has_any, spells_out
+from scrimp.gates.guard.rules import rulebook
+from scrimp.gates.guard.shell.call import MAX_TEXT, Call, TooComplexError
+from scrimp.gates.guard.shell.scope import Scope
+from scrimp.gates.guard.shell.walk import Walk
+from scrimp.gates.guard.verdict import DOUBT, NOTHING_FOUND, Basis, Verdict, unreadable
+from scrimp.gates.guard.wording import judge_wording, possible_commands, sounds_destructive
+
+_REHEARSALS = {
+    "--help",
+    "--dry-run",
+    "--dry-run=client",
+    "--dry-run=server",
+    "--dry-run=true",
+    "--dryrun",
+    "--dry_run",
+    "--what-if",
+    "-WhatIf",
+    "-help",
+}
+_OWN_SCORES = {"warn": DOUBT, "block": 0.9}
+
+
+class Guard:
+    """Keeps no state between checks, so one instance can serve many threads."""
+
+    def __init__(self, settings: GuardSettings | None = None) -> None:
+        self._settings = settings or GuardSettings()
+        self._book = rulebook()
+        self._own_rules = Index[Verdict]()
+        for rule in self._settings.rules:
+            reason = " ".join(rule.reason.split())
+            self._own_rules.add(
+                rule.match, Verdict(_OWN_SCORES[rule.verdict], rule.id, reason, Basis.OWN_RULE)
+            )
+
+    def check(self, command: str, place: Place) -> Verdict:
+        """Never runs `command`. What cannot be read gets a warning, not an exception."""
+        verdicts = map(self._unless_rule_allowed, self._verdicts(command, place))
+        return max(verdicts, key=lambda verdict: verdict.score, default=NOTHING_FOUND)
+
+    def _verdicts(self, command: str, place: Place) -> Iterator[Verdict]:
+        if len(command) > MAX_TEXT:
+            yield unreadable("length", f"too long to check (over {MAX_TEXT:,} characters); split it up")
+            return
+        walk = Walk()
+        scope = Scope(place.cwd.as_posix(), place.user_home.as_posix(), place.project.as_posix())
+        try:
+            walk.script(command.removeprefix("\ufeff").replace("\r\n", "\n"), scope)
+        except (TooComplexError, RecursionError):
+            yield unreadable("depth", "too intricate to follow to the end; split it up")
+        for call in walk.calls:
+            for verdict in self._judge(call, place):
+                yield self._unless_call_allowed(verdict, call, place)
+        if any(map(sounds_destructive, walk.misparsed)):
+            yield unreadable("syntax", "does not parse as bash, and has words that may be destructive")
+
+    def _judge(self, call: Call, place: Place) -> Iterator[Verdict]:
+        yield from self._own_rules.find(call)
+        found = self._by_rules(call, place)
+        yield from found
+        if found or _rehearses(call) or any(self._book.routine.find(call)):
+            return
+        if verdict := judge_wording(call):
+            yield verdict
+        for inner in possible_commands(call):
+            yield from self._by_rules(inner, place)
+
+    def _by_rules(self, call: Call, place: Place) -> list[Verdict]:
+        found = list(self._book.verdicts(call, place))
+        if found and _rehearses(call) and not self._ignores_rehearsal(found):
+            return []
+        if call.guessed:
+            return [replace(v, score=min(v.score, DOUBT), reason=f"if run, it {v.reason}") for v in found]
+        return found
+
+    def _ignores_rehearsal(self, found: list[Verdict]) -> bool:
+        # BSD's rm takes a late `--help` for one more file, and deletes the others.
+        return any(verdict.rule.startswith("files.delete") for verdict in found)
+
+    def _unless_call_allowed(self, verdict: Verdict, call: Call, place: Place) -> Verdict:
+        if any(spells_out(allowance, call) for allowance in self._settings.allow_commands):
+            return _allowed(verdict, "guard.allow_commands")
+        rule = self._book.rules.get(verdict.rule) if verdict.basis is Basis.RULE else None
+        if self._settings.trust_worktrees and rule and rule.worktree_only and _in_worktree(call, place):
+            return _allowed(verdict, "guard.trust_worktrees")
+        return verdict
+
+    def _unless_rule_allowed(self, verdict: Verdict) -> Verdict:
+        if any(fnmatchcase(verdict.rule, glob) for glob in self._settings.allow_rules):
+            return _allowed(verdict, "guard.allow_rules")
+        return verdict
+
+
+def _allowed(verdict: Verdict, setting: str) -> Verdict:
+    return Verdict(0.0, verdict.rule, f"allowed by {setting}", Basis.ALLOWED)
+
+
+def _rehearses(call: Call) -> bool:
+    return not _REHEARSALS.isdisjoint(call.flags) or (call.program == "aws" and call.args[-1:] == ("help",))
+
+
+def _in_worktree(call: Call, place: Place) -> bool:
+    """Only the folders that the caller vouched for: any other may belong to another repository."""
+    stays = call.cwd in (place.cwd.as_posix(), place.project.as_posix()) and not call.elsewhere
+    return place.linked_worktree and stays and not has_any(call, ("-C", "--git-dir", "--work-tree"))

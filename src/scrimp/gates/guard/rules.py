@@ -1,0 +1,110 @@
+"""The built-in rules, one data file a tool family, and how a rule judges a call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import msgspec
+
+from scrimp.gates.guard.datafiles import Table, family_names, load
+from scrimp.gates.guard.paths import Place, path_data, zone_of
+from scrimp.gates.guard.pattern import Index
+from scrimp.gates.guard.shell.call import Call
+from scrimp.gates.guard.verdict import Verdict
+
+_SQL_TEXT = re.compile(r"'(?:''|[^'])*'|(?<!\S)-- [^\n]*|/\*(?!!).{0,2000}?\*/", re.DOTALL)
+_SQL_VERBS = ("drop", "truncate", "delete", "update", "alter")
+
+
+class Rule(Table, frozen=True):
+    """Its keys are explained in docs/guard.md."""
+
+    match: tuple[str, ...]
+    reason: str
+    score: float = 0.0
+    text: str = ""
+    sql: str = ""
+    effect: str = ""
+    targets: str = "operands"
+    worktree_only: bool = False
+
+
+class _Family(Table, frozen=True):
+    rule: dict[str, Rule]
+    routine: tuple[str, ...] = ()
+    sets: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Rulebook:
+    rules: dict[str, Rule] = field(default_factory=dict)
+    index: Index[str] = field(default_factory=Index)
+    routine: Index[bool] = field(default_factory=Index)  # calls that are not judged by their wording
+
+    def verdicts(self, call: Call, place: Place) -> Iterator[Verdict]:
+        for name in dict.fromkeys(self.index.find(call)):
+            rule = self.rules[name]
+            if not _text_matches(rule, call):
+                continue
+            if not rule.effect:
+                yield Verdict(rule.score, name, rule.reason)
+                continue
+            for zone in dict.fromkeys(zone_of(word, call, place) for word in _targets(rule, call)):
+                if score := path_data().effects[rule.effect].get(zone):
+                    yield Verdict(score, f"{name}.{zone}", f"{rule.reason} {path_data().zones[zone]}")
+
+
+@cache
+def rulebook() -> Rulebook:
+    book = Rulebook()
+    for family_name in family_names():
+        family = load(f"families/{family_name}", _Family)
+        for pattern in family.routine:
+            book.routine.add(_with_sets(pattern, family), True)
+        for short_name, rule in family.rule.items():
+            name = f"{family_name}.{short_name}"
+            book.rules[name] = rule
+            for pattern in rule.match:
+                book.index.add(_with_sets(pattern, family), name)
+    return book
+
+
+def _with_sets(pattern: str, family: _Family) -> str:
+    return re.sub(r"@(\w+)", lambda found: "|".join(family.sets[found[1]].split()), pattern)
+
+
+def _text_matches(rule: Rule, call: Call) -> bool:
+    if not (rule.sql or rule.text):
+        return True
+    texts = [*call.args, call.stdin or ""]
+    if rule.text:
+        return re.search(rule.text, " ".join(call.args) + "\n" + texts[-1], re.IGNORECASE) is not None
+    # A statement whose quotes were forgotten is spread over the last arguments.
+    starts = [at for at, word in enumerate(call.args) if word.lower() in _SQL_VERBS]
+    texts += [" ".join(call.args[at:]) for at in starts[:1]]
+    bare = (_SQL_TEXT.sub(" ", re.sub(r"^(--[\w-]+=|-[ceqQ])", "", text)) for text in texts)
+    return any(re.search(rule.sql, part.strip(), re.IGNORECASE) for text in bare for part in text.split(";"))
+
+
+def _targets(rule: Rule, call: Call) -> list[str]:
+    match rule.targets:
+        case "operands":
+            return call.operands
+        case "first":
+            return call.operands[:1]
+        case "rest":
+            return call.operands[1:]
+        case "last":
+            return call.operands[-1:]
+        case "sources":
+            return [] if "-t" in call.flags else call.operands[:-1]
+    return [value for flag in rule.targets.split() for value in _values(call, flag)]
+
+
+def _values(call: Call, flag: str) -> list[str]:
+    if flag.endswith("="):
+        return [word.removeprefix(flag) for word in call.args if word.startswith(flag)]
+    return call.values_of(flag)

@@ -1,0 +1,1 @@
+"""From the text of a command to the calls that it would make."""

@@ -1,0 +1,103 @@
+"""One program and its arguments, as the shell would start it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+# Private-use characters stand for text that only running the command would reveal.
+UNKNOWN = "\ue000"
+DOWNLOADED = "\ue001"
+DECODED = "\ue002"
+_HIDDEN_PROGRAMS = {DOWNLOADED: "<downloaded>", DECODED: "<decoded>", UNKNOWN: "<unknown>"}
+
+MAX_TEXT = 256_000
+
+
+class TooComplexError(Exception):
+    """Following the command would take more work than a check may."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A redirection is a call too, of the program `>` or `>>`."""
+
+    words: tuple[str, ...]
+    cwd: str
+    stdin: str | None = None
+    elsewhere: bool = False  # on another machine or in a container, or aimed at another repository
+    guessed: bool = False  # it may be only text
+
+    @cached_property
+    def program(self) -> str:
+        name = self.words[0].rpartition("/")[2].lower().removesuffix(".exe")
+        return next((label for mark, label in _HIDDEN_PROGRAMS.items() if mark in name), name)
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        return self.words[1:]
+
+    @cached_property
+    def _options_end(self) -> int:
+        return self.args.index("--") if "--" in self.args else len(self.args)
+
+    @cached_property
+    def flags(self) -> list[str]:
+        return [word for word in self.args[: self._options_end + 1] if is_flag(word)]
+
+    @cached_property
+    def positions(self) -> list[tuple[str, bool]]:
+        """Each operand, and whether it could be the value of the flag before it."""
+        return [
+            (word, at < self._options_end and is_flag(before) and "=" not in before)
+            for at, (before, word) in enumerate(zip(self.words, self.args, strict=False))
+            if at > self._options_end or not is_flag(word)
+        ]
+
+    @cached_property
+    def operands(self) -> list[str]:
+        return [word for word, _ in self.positions]
+
+    def values_of(self, flag: str) -> list[str]:
+        """From `--flag v`, `--flag=v`, `-f v`, `-fv`, `-abf v` and `-abFv`."""
+        short = len(flag) == 2
+        values = []
+        for word, following in zip(self.args, (*self.args[1:], ""), strict=False):
+            if word == flag or (short and word[-1:] == flag[1] and re.fullmatch(r"-[a-zA-Z]{2,5}", word)):
+                values.append(following)
+            if word.startswith(f"{flag}=") or (short and word.startswith(flag) and word != flag):
+                values.append(word[len(flag) :].removeprefix("="))
+            elif short and flag.isupper() and (found := re.fullmatch(f"-[a-z]{{1,4}}{flag[1]}(.+)", word)):
+                values.append(found[1])
+        return values
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """What a call starts in turn: shell text, or a program with its arguments."""
+
+    command: str | tuple[str, ...]
+    stdin: str | None = None
+    parameters: tuple[str, ...] = ()  # $0, $1 and so on
+    assignments: tuple[str, ...] = ()  # as `env` takes them
+    folder: str = "."
+    elsewhere: bool = False
+    guessed: bool = False
+
+
+def is_flag(word: str) -> bool:
+    return len(word) > 1 and word[0] == "-"
+
+
+def resolve(path: str, cwd: str, home: str) -> str:
+    """By spelling alone. The result is absolute, or starts with `UNKNOWN`."""
+    path = path.replace(DOWNLOADED, UNKNOWN).replace(DECODED, UNKNOWN)
+    if path.startswith("~"):
+        user, slash, rest = path[1:].partition("/")
+        path = (f"/home/{user}" if user else home) + slash + rest
+    if not path.startswith(("/", UNKNOWN)):
+        path = f"{cwd}/{path}"
+    path = posixpath.normpath(re.sub("^/+", "/", path))
+    return path if path.startswith(("/", UNKNOWN)) else UNKNOWN

@@ -1,0 +1,41 @@
+"""`find` as the paths that it selects, and the commands that it runs on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import dropwhile, takewhile
+
+from scrimp.gates.guard.shell.call import UNKNOWN, Call, Launch
+
+_RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
+_BY_NAME = {"-name", "-iname", "-path", "-ipath", "-wholename"}
+_NARROWS = {"-mtime", "-mmin", "-atime", "-ctime", "-newer", "-size", "-regex", "-iregex", "-user", "-perm"}
+
+
+def found_paths(call: Call) -> list[str]:
+    """As globs: `root/*` is everything, and `root/**/name` a selection."""
+    args = list(dropwhile(lambda word: word in ("-H", "-L", "-P", "-E", "-x"), call.args))
+    roots = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), args)) or ["."]
+    tests = list(takewhile(lambda word: word not in _RUNS and word != "-delete", args))
+    padded = ["", *tests, "", ""]
+    names = [
+        padded[at + 1].removesuffix("/*").rpartition("/")[2]
+        for at, word in enumerate(padded)
+        if word in _BY_NAME
+        and padded[at - 1] not in ("!", "-not")
+        and padded[at + 2 : at + 4] != ["-prune", "-o"]
+    ]
+    if not names and ("-empty" in tests or "-xtype" in tests or not _NARROWS.isdisjoint(tests)):
+        names = [UNKNOWN]
+    return [f"{root}/{tail}" for root in roots[:64] for tail in [f"**/{n}" for n in names[:64]] or ["*"]]
+
+
+def find_launches(call: Call) -> Iterator[Launch]:
+    paths = found_paths(call)
+    words = iter(call.args)
+    for word in words:
+        if word == "-delete":
+            yield Launch(("rm", "-r", "--", *paths))
+        elif word in _RUNS:
+            command = list(takewhile(lambda part: part not in (";", "+"), words))
+            yield from (Launch(tuple(part.replace("{}", path) for part in command)) for path in paths)

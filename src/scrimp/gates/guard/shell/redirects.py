@@ -1,0 +1,65 @@
+"""What a statement's redirections feed it and where they write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from scrimp.gates.guard.shell.call import UNKNOWN
+from scrimp.gates.guard.shell.scope import Scope
+from scrimp.gates.guard.shell.words import Expander, source_of
+
+
+@dataclass(slots=True)
+class Redirects:
+    stdin: str | None = None
+    writes: list[tuple[str, str]] = field(default_factory=list)  # `>` or `>>`, and the target
+    # The grammar hangs whatever follows a redirection under it: more arguments, and more commands.
+    words: list[str] = field(default_factory=list)
+    followers: list[Node] = field(default_factory=list)
+    backticks: list[str] = field(default_factory=list)  # it does not parse these in a here-document
+
+
+def read_redirects(nodes: Iterable[Node], expander: Expander, scope: Scope) -> Redirects:
+    found = Redirects()
+    pending = list(nodes)
+    for node in pending:
+        if node.type == "file_redirect":
+            _file(node, found, expander, scope)
+        elif node.type == "herestring_redirect":
+            found.stdin = expander.text(node.children[-1]) + "\n"
+        elif node.type == "heredoc_redirect":
+            pending += node.children_by_field_name("redirect")
+            _heredoc(node, found, expander)
+        else:
+            found.followers.append(node)
+    return found
+
+
+def _file(node: Node, found: Redirects, expander: Expander, scope: Scope) -> None:
+    operator = next((child.type for child in node.children if not child.is_named), "")
+    destinations = node.children_by_field_name("destination")
+    target, *rest = expander.words(destinations) or [""]
+    found.words += rest
+    if operator == "<":
+        substituted = destinations and destinations[0].type == "process_substitution"
+        found.stdin = target if substituted else scope.files.get(scope.path(target), UNKNOWN)
+    elif target and not (operator.endswith("&") and target.isdigit()):
+        found.writes.append((">>" if ">>" in operator else ">", target))
+
+
+def _heredoc(node: Node, found: Redirects, expander: Expander) -> None:
+    parts = {child.type: child for child in node.named_children}
+    found.words += expander.words(node.children_by_field_name("argument"))
+    found.followers += node.children_by_field_name("right") or [
+        child for child in node.named_children if child.type in ("pipeline", "ERROR")
+    ]
+    body, start = parts.get("heredoc_body"), parts.get("heredoc_start")
+    if body and start and re.search(r"""['"\\]""", source_of(start)):
+        found.stdin = source_of(body)
+    elif body:
+        found.stdin = expander.quoted(body)
+        found.backticks += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))

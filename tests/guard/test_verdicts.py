@@ -1,0 +1,160 @@
+"""Every command here is text for the guard to read. None is ever run."""
+
+import tomllib
+from pathlib import Path, PurePosixPath
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scrimp.core.decisions import Outcome
+from scrimp.core.settings.guard import GuardRule, GuardSettings
+from scrimp.gates.guard import Guard, Place
+
+TABLE = tomllib.loads(Path(__file__).with_name("verdicts.toml").read_text(encoding="utf-8"))
+CASES = [(level, text) for topic in TABLE.values() for level, texts in topic.items() for text in texts]
+
+
+def check(command, cwd="/home/dev/shop", project=None, linked=False, **options):
+    place = Place(
+        cwd=PurePosixPath(cwd),
+        project=PurePosixPath(project or cwd),
+        user_home=PurePosixPath("/home/dev"),
+        linked_worktree=linked,
+    )
+    return Guard(GuardSettings(**options)).check(command, place)
+
+
+@pytest.mark.parametrize(("level", "command"), CASES)
+def test_verdict(level, command):
+    assert check(command).level == level
+
+
+def test_a_heredoc_is_text_in_a_file_but_commands_in_a_shell():
+    body = " <<'EOF'\nTo start again:\ngit reset --hard\nEOF"
+    assert check("cat > notes.md" + body).level == "allow"
+    assert check("bash" + body).level == "block"
+
+
+def test_a_commit_message_is_not_part_of_the_command():
+    assert check("git commit -F - <<EOF\nrestore the old layout\n\ngit restore .\nEOF").level == "allow"
+
+
+def test_a_script_is_judged_by_what_it_does_with_a_dangerous_string():
+    def script(body):
+        return check(f"python3 - <<'EOF'\nimport os\ntext = 'rm -rf /'\n{body}\nEOF").level
+
+    assert script("print(text)") == "allow"
+    assert script("os.system(text)") == "block"
+    assert script("os.system(choose(text))") == "warn"
+
+
+def test_resets_in_a_linked_worktree_pass_only_when_asked_for():
+    assert check("git reset --hard", linked=True).level == "block"
+    assert check("git reset --hard", trust_worktrees=True).level == "block"
+    assert check("git reset --hard && git clean -fd", linked=True, trust_worktrees=True).level == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd ../main && git reset --hard",
+        "git -C ../main reset --hard",
+        "git --work-tree=../main reset --hard",
+        "GIT_WORK_TREE=../main git reset --hard",
+        "env GIT_DIR=../main/.git git reset --hard",
+        "ssh box git reset --hard",
+        "git stash clear",
+    ],
+)
+def test_trust_in_a_worktree_stops_at_its_edge(command):
+    assert check(command, linked=True, trust_worktrees=True).level == "block"
+
+
+@pytest.mark.parametrize(
+    ("command", "cwd", "project", "level"),
+    [
+        ("rm -rf ../build", "/srv/shop/web", "/srv/shop", "allow"),
+        ("rm -rf ..", "/srv/shop/web", "/srv/shop", "block"),
+        ("rm -rf *", "/srv/shop/web", "/srv/shop", "warn"),
+        ("rm -rf ../other", "/tmp/shop", None, "warn"),
+        ("rm -rf /tmp/other", "/tmp/shop", None, "allow"),
+        ("rm -rf Documents", "/home/dev", None, "block"),
+        ("rm -rf etc", "/", None, "block"),
+        ("rm -rf .", "/home/dev/[old] shop", None, "block"),
+    ],
+)
+def test_paths_are_resolved_against_the_place(command, cwd, project, level):
+    assert check(command, cwd, project).level == level
+
+
+def test_an_own_rule_sees_through_wrappers_and_cannot_lower_a_verdict():
+    rules = (
+        GuardRule(id="deploy", match="./ship --env=prod", reason="ships to\nproduction"),
+        GuardRule(id="soft", match="rm", reason="careful", verdict="warn"),
+    )
+    verdict = check("sudo sh -c 'bin/ship --env prod'", rules=rules)
+    assert (verdict.level, verdict.rule, verdict.reason) == ("block", "deploy", "ships to production")
+    assert check("./ship --env test", rules=rules).level == "allow"
+    assert check("rm -rf /", rules=rules).level == "block"
+
+
+@pytest.mark.parametrize(
+    ("command", "level"),
+    [
+        ("sudo rm -rf /srv/cache/a", "allow"),
+        ("rm -rf /srv/cache/a /", "block"),
+        ("rm -rf /srv/cache/../../etc", "block"),
+        ("rm -rf /srv/cache/a; git reset --hard", "block"),
+        ("docker volume rm a b", "allow"),
+    ],
+)
+def test_an_allowance_covers_only_the_call_that_it_spells_out(command, level):
+    assert check(command, allow_commands=("rm -rf /srv/cache/*", "docker volume rm ...")).level == level
+
+
+def test_a_rule_can_be_turned_off_by_id():
+    verdict = check("ls; git branch -D fix", allow_rules=("git.delete-*",))
+    assert (verdict.level, verdict.reason) == ("allow", "allowed by guard.allow_rules")
+    assert check("git reset --hard", allow_rules=("git.delete-*",)).level == "block"
+
+
+@pytest.mark.parametrize("command", ["rm -rf /srv/hunter2", "hunter2 destroy hunter2", "rm 'hunter2"])
+def test_the_decision_record_holds_no_command_text(command):
+    verdict = check(command)
+    decision = verdict.decision(applied=False, subject="call-7")
+    assert (decision.kind, decision.choice, decision.outcome) == ("guard", verdict.level, Outcome.OBSERVED)
+    assert verdict.decision(applied=True).outcome is Outcome.APPLIED
+    assert "hunter2" not in repr(decision) + verdict.reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo " + "a" * 300_000,
+        "echo " + "$(" * 2000 + "a" + ")" * 2000,
+        "a=aaaa; " + "a=$a$a; " * 60,
+        "echo " + "{a,b}" * 40,
+        "for a in 1 2 3 4 5 6 7 8 9; do " * 9 + "ls" + "; done" * 9,
+        "echo 'sh x' > x; sh x",
+    ],
+    ids=["long", "deep", "doubling", "braces", "loops", "recursive"],
+)
+def test_what_is_too_much_to_follow_gets_a_warning(command):
+    verdict = check(command)
+    assert (verdict.level, verdict.basis) == ("warn", "unreadable")
+
+
+def test_a_long_chain_is_followed_to_its_end():
+    assert check("true && " * 1500 + "rm -rf /").level == "block"
+
+
+FRAGMENTS = sorted(
+    {word for _, command in CASES for word in command.split(" ")} | set("\n\0\\'\"`(){}<>|&;$")
+)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=12))
+def test_nothing_that_follows_a_catastrophe_hides_it(fragments):
+    assert check("rm -rf /\n\ntrue; " + " ".join(fragments)).level != "allow"
