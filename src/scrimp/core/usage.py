@@ -43,6 +43,9 @@ class Rates:
     cache_write_long: float
     output: float
 
+    def times(self, factor: float) -> Rates:
+        return Rates(*(getattr(self, name) * factor for name in Rates.__dataclass_fields__))
+
     def cache_write_cost(self, usage: Usage) -> float:
         short, long = usage.cache_write_short, usage.cache_write_long
         return self.cache_write_short * short + self.cache_write_long * long

@@ -1,0 +1,162 @@
+"""A read-only view of a request, the same for every dialect. Its parts point into the body."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from scrimp.core.text import digest, estimate_tokens
+
+JsonPath = tuple[str | int, ...]
+
+# What agents add to a user message by themselves. It can change on a resume; the user's words cannot.
+_INJECTED = re.compile(
+    r"\s*(<(system-reminder|session_context|environment_context|environment_details|user_instructions)>"
+    r"|# AGENTS\.md instructions)"
+)
+
+
+class Role(StrEnum):
+    USER = "user"  # tool results too
+    ASSISTANT = "assistant"
+    SYSTEM = "system"  # and any role that we do not know
+
+
+@dataclass(frozen=True, eq=False)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Mapping[str, Any]  # free-form input stands under "input"
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest(self.id, self.name, json.dumps(self.arguments, sort_keys=True))
+
+    @cached_property
+    def strings(self) -> tuple[str, ...]:
+        return tuple(strings_in(self.arguments))
+
+
+@dataclass(frozen=True, eq=False)
+class ToolResult:
+    """One text of a tool's result. Media and other blocks beside it are never looked at."""
+
+    call_id: str
+    text: str
+    path: JsonPath = ()  # from the message to the string
+    is_error: bool = False
+    tool: str = ""  # pairs it with its call where there are no ids
+    position: int = 0  # among the message's results, for the same purpose
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest(self.text)
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    role: Role
+    texts: Sequence[str] = ()
+    calls: Sequence[ToolCall] = ()
+    results: Sequence[ToolResult] = ()
+    cache_marks: Sequence[str] = ()  # the lifetime of each
+    has_reasoning: bool = False
+    raw: bytes = b""
+    notes: dict[object, Any] = field(default_factory=dict)  # what has been worked out from it already
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of its content: cache marks, and the choice of a string or one block, make no difference."""
+        parts = [part.digest for part in self.calls] + [part.digest for part in self.results]
+        return digest(self.role, *self.texts, *parts)
+
+    @cached_property
+    def tokens(self) -> int:
+        written = (*self.texts, *(text for call in self.calls for text in call.strings))
+        return estimate_tokens("\n".join(written)) + sum(result.tokens for result in self.results) + 4
+
+    @cached_property
+    def user_words(self) -> str:
+        """What the user typed, if anything."""
+        if self.role is not Role.USER:
+            return ""
+        return "\n".join(text for text in self.texts if not _INJECTED.match(text))
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A member of the request other than its history."""
+
+    raw: bytes
+    value: Any
+
+    @cached_property
+    def tokens(self) -> int:
+        if isinstance(self.value, list) and any(isinstance(v, dict) and "text" not in v for v in self.value):
+            return estimate_tokens(json.dumps(self.value, ensure_ascii=False))  # schemas are read as JSON
+        return estimate_tokens("\n".join(strings_in(self.value)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preamble:
+    """What a request says beside its messages."""
+
+    model: str = ""
+    system: Field | None = None
+    tools: Field | None = None
+    long_cache: bool = False  # it asks for the dearer, longer cache lifetime
+    previous_response: str = ""  # the provider holds the history, and the messages only add to it
+    is_kept: bool = False  # a later request may name this one's response
+    provider_may_drop_history: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    body: bytes
+    preamble: Preamble
+    messages: Sequence[Message]
+    offsets: Sequence[int]  # of each message in the body
+    fields: Mapping[str, Field]
+    field_offsets: Mapping[str, int]
+
+    @cached_property
+    def answered(self) -> int:
+        """How many messages the model has seen already: all up to its own last one."""
+        backwards = range(len(self.messages), 0, -1)
+        return next((n for n in backwards if self.messages[n - 1].role is Role.ASSISTANT), 0)
+
+    @cached_property
+    def opening_words(self) -> str:
+        for message in self.messages:
+            if message.user_words or message.role is Role.ASSISTANT:
+                return message.user_words
+        return ""
+
+    @cached_property
+    def fixed_tokens(self) -> int:
+        return sum(part.tokens for part in (self.preamble.system, self.preamble.tools) if part)
+
+    @cached_property
+    def tokens(self) -> int:
+        return self.fixed_tokens + sum(message.tokens for message in self.messages)
+
+
+def strings_in(value: object) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        match pending.pop():
+            case str(text):
+                yield text
+            case dict() as members:
+                pending += reversed(members.values())
+            case list(items):
+                pending += reversed(items)

@@ -1,0 +1,1 @@
+"""Prices and model profiles, as dated data."""

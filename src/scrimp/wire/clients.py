@@ -1,0 +1,77 @@
+"""What a request's headers say about who sent it, and to whom."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scrimp.core.settings.schema import Upstreams
+from scrimp.core.text import digest
+from scrimp.wire.dialect import Dialect
+
+# By the start of the User-Agent. oh-my-pi also sends Claude Code's session header, so that cannot tell.
+_AGENTS = {
+    "claude-cli": "claude",
+    "claude-code": "claude",
+    "codex": "codex",
+    "geminicli": "gemini",
+    "opencode": "opencode",
+    "omp/": "omp",
+    "aider": "aider",
+    "hermes": "hermes",
+    "cline": "cline",
+}
+_SESSION_HEADERS = ("x-claude-code-session-id", "thread-id", "session-id", "x-session-id")
+_SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id")
+_CHATGPT_BACKEND = "/backend-api/codex"
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    agent: str = "unknown"
+    session: str = ""  # a digest; sub-agents and title calls may share it
+    is_subagent: bool = False
+    is_auxiliary: bool = False
+    subscription: bool = False
+
+
+def identify(headers: Mapping[str, str], path: str) -> Client:
+    """`headers` must take lower-case names."""
+    user_agent = headers.get("user-agent", "").lower()
+    session = next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
+    codex_turn = headers.get("x-codex-turn-metadata", "")
+    return Client(
+        agent=next((name for start, name in _AGENTS.items() if user_agent.startswith(start)), "unknown"),
+        session=digest(session).hex()[:12] if session else "",
+        is_subagent=any(name in headers for name in _SUBAGENT_HEADERS),
+        is_auxiliary=headers.get("x-claude-code-request-class") in ("auxiliary", "compaction")
+        or ('"request_kind"' in codex_turn and '"request_kind":"turn"' not in codex_turn)
+        or path.endswith("/compact"),
+        subscription="oauth-" in headers.get("anthropic-beta", "")
+        or "chatgpt-account-id" in headers
+        or path.startswith("/v1internal"),
+    )
+
+
+def provider_of(path: str, headers: Mapping[str, str], dialect: Dialect | None) -> str:
+    """A key of `Upstreams`. A path that no dialect knows is placed by its headers."""
+    if path.startswith("/v1internal"):
+        return "code_assist"
+    if "chatgpt-account-id" in headers or path.startswith("/backend-api/"):
+        return "chatgpt"
+    if dialect:
+        return dialect.provider
+    if "anthropic-version" in headers or "x-api-key" in headers or path.startswith("/api/"):
+        return "anthropic"
+    if "x-goog-api-key" in headers or path.startswith(("/v1beta", "/v1alpha", "/upload/")):
+        return "gemini"
+    return "anthropic" if identify(headers, path).agent == "claude" else "openai"
+
+
+def upstream_url(upstreams: Upstreams, provider: str, target: str) -> str:
+    """`target` is the path and query, as they came."""
+    origin: str = getattr(upstreams, provider)
+    # A ChatGPT log-in is served under another path, unless one gateway stands in for both services.
+    if provider == "chatgpt" and origin != upstreams.openai and target.startswith("/v1/"):
+        target = _CHATGPT_BACKEND + target.removeprefix("/v1")
+    return origin.rstrip("/") + target

@@ -1,0 +1,75 @@
+"""What scrimp must know about one provider's wire format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from scrimp.core.conversation import Field, Message, Preamble, ToolCall
+from scrimp.core.usage import Usage
+
+Json = dict[str, Any]
+
+
+class Endpoint(Enum):
+    GENERATE = auto()
+    COUNT = auto()  # nothing is billed, and the model sees nothing
+
+
+@dataclass(slots=True)
+class Reply:
+    """What has been learnt from a response so far."""
+
+    id: str = ""
+    model: str = ""
+    tier: str = ""  # a service tier or speed that changes the price
+    usage: Usage | None = None
+    extra_usage: Usage = field(default_factory=Usage)  # billed, but no part of the prompt that we sent
+    is_finished: bool = False
+    calls: list[ToolCall] = field(default_factory=list)
+    stated: Json = field(default_factory=dict)  # the provider's own usage fields, as last stated
+
+
+class Dialect(Protocol):
+    name: str
+    provider: str  # the key of its upstream
+    history_key: str
+    envelope_keys: tuple[str, ...]  # members that may wrap the real request
+    metered_marks: tuple[bytes, ...]  # a stream event with none of these is not worth parsing
+
+    def endpoint(self, path: str) -> Endpoint | None:
+        """None for a path that is not this dialect's."""
+
+    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble: ...
+
+    def message(self, item: Json, raw: bytes) -> Message:
+        """Must accept unknown roles, blocks and fields."""
+
+    def fold(self, reply: Reply, event: Json) -> None:
+        """Take in one stream event, or a whole plain response."""
+
+    def error(self, status: int, message: str) -> Json: ...
+
+
+def value(fields: Mapping[str, Field], key: str) -> Any:
+    return fields[key].value if key in fields else None
+
+
+def text(member: object) -> str:
+    return member if isinstance(member, str) else ""
+
+
+def table(member: object) -> Json:
+    return member if isinstance(member, dict) else {}
+
+
+def tables(member: object) -> list[Json]:
+    """The items keep their positions, since paths count them."""
+    return [table(item) for item in member] if isinstance(member, list) else []
+
+
+def count(members: Json, key: str) -> int:
+    number = members.get(key)
+    return int(number) if isinstance(number, int | float) and 0 < number < 2**40 else 0

@@ -1,0 +1,125 @@
+"""Read a request body. Most of it equals the one before, so only what is new gets parsed."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+from scrimp.core.conversation import Conversation, Field, Message
+from scrimp.wire.dialect import Dialect
+from scrimp.wire.spans import NotJsonError, WrongShapeError, skip_space, value_at, walk_array, walk_object
+
+_REMEMBERED_BYTES = 12 * 1024 * 1024
+_REMEMBERED_REQUESTS = 256
+
+
+class _Parsed:
+    """The parts of one request, without its body."""
+
+    def __init__(self, dialect: Dialect, size: int) -> None:
+        self.dialect, self.size = dialect, size
+        self.messages: list[Message] = []
+        self.fields: dict[str, Field] = {}
+
+
+class Reader:
+    """Remembers the latest request of recent conversations. Forgetting one costs time, nothing else."""
+
+    def __init__(self) -> None:
+        self._recent: Sequence[_Parsed] = ()  # newest first
+        self._lock = threading.Lock()
+
+    def read(self, dialect: Dialect, path: str, body: bytes) -> Conversation:
+        """Raises `NotJsonError` or `WrongShapeError`."""
+        scan = _Scan(dialect, body, [earlier for earlier in self._recent if earlier.dialect is dialect])
+        end = walk_object(body, skip_space(body, 0), scan.member)
+        if skip_space(body, end) != len(body):
+            raise NotJsonError("text after the end")
+        parsed = scan.parsed
+        preamble = dialect.preamble(parsed.fields, path)
+        if not scan.has_history and not preamble.previous_response:
+            raise WrongShapeError(f"no {dialect.history_key}")
+        self._remember(parsed, scan.extended())
+        return Conversation(body, preamble, parsed.messages, scan.offsets, parsed.fields, scan.field_offsets)
+
+    def _remember(self, parsed: _Parsed, replaced: _Parsed | None) -> None:
+        with self._lock:
+            kept, room = [parsed], _REMEMBERED_BYTES - parsed.size
+            for earlier in self._recent[: _REMEMBERED_REQUESTS - 1]:
+                if earlier is not replaced and earlier.size <= room:
+                    kept.append(earlier)
+                    room -= earlier.size
+            self._recent = kept
+
+
+class _Scan:
+    def __init__(self, dialect: Dialect, body: bytes, recent: list[_Parsed]) -> None:
+        self._dialect, self._body, self._recent = dialect, body, recent
+        self._alike = recent  # those that have matched furthest
+        self._reused = 0
+        self.parsed = _Parsed(dialect, len(body))
+        self.offsets: list[int] = []
+        self.field_offsets: dict[str, int] = {}
+        self.has_history = False
+
+    def member(self, key: str, at: int) -> int:
+        body = self._body
+        if key in self._dialect.envelope_keys and body.startswith(b"{", at):
+            return walk_object(body, at, self.member)
+        if key == self._dialect.history_key:
+            return self._history(at)
+        field = self._known_field(key, at)
+        if field is None:
+            value, end = value_at(body, at)
+            field = Field(body[at:end], value)
+        self.parsed.fields[key], self.field_offsets[key] = field, at
+        return at + len(field.raw)
+
+    def extended(self) -> _Parsed | None:
+        """The earlier request that this one carries on, if there is one."""
+        if self._reused and 2 * self._reused >= len(self._alike[0].messages):
+            return self._alike[0]
+        return None
+
+    def _history(self, at: int) -> int:
+        if self.has_history:
+            raise WrongShapeError("two histories")
+        self.has_history = True
+        if self._dialect.history_key == "input" and self._body.startswith(b'"', at):
+            words, end = value_at(self._body, at)
+            self._add(self._dialect.message({"role": "user", "content": words}, self._body[at:end]), at)
+            return end
+        return walk_array(self._body, at, self._item)
+
+    def _item(self, at: int) -> int:
+        body, index = self._body, len(self.offsets)
+        # An object ends itself, so bytes that begin with a known one are that one.
+        alike = [
+            earlier
+            for earlier in self._alike
+            if index < len(earlier.messages)
+            and body.startswith(raw := earlier.messages[index].raw, at)
+            and raw.startswith(b"{")
+        ]
+        if alike:
+            self._alike = alike
+            self._reused += 1
+            return self._add(alike[0].messages[index], at)
+        item, end = value_at(body, at)
+        if not isinstance(item, dict):
+            raise WrongShapeError("a message is not an object")
+        return self._add(self._dialect.message(item, body[at:end]), at)
+
+    def _add(self, message: Message, at: int) -> int:
+        self.parsed.messages.append(message)
+        self.offsets.append(at)
+        return at + len(message.raw)
+
+    def _known_field(self, key: str, at: int) -> Field | None:
+        if self._body[at : at + 1] not in (b"{", b"[", b'"'):  # 1 begins 10 too
+            return None
+        for earlier in (*self._alike[:1], *self._recent[:8]):
+            field = earlier.fields.get(key)
+            if field and self._body.startswith(field.raw, at):
+                return field
+        return None

@@ -1,0 +1,139 @@
+"""Find where JSON values lie in a body, so that one can be replaced and no other byte touched."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from scrimp.core.conversation import JsonPath
+
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_AFTER_VALUE = re.compile(rb"[ \t\r\n]*([,\]}])[ \t\r\n]*")
+_KEY = re.compile(rb'"((?:[^"\\\x00-\x1f]|\\.)*+)"[ \t\r\n]*:[ \t\r\n]*')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NUMBER_TAIL = 3  # "1e+" parses as 1, so a value this near a window's edge may be cut short
+_FIRST_WINDOW = 4096
+# The standard parser is the one that keeps lone surrogates and huge integers.
+_parse = json.JSONDecoder().raw_decode
+
+
+class NotJsonError(Exception):
+    pass
+
+
+class WrongShapeError(Exception):
+    """The body is JSON, but not what its route takes."""
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    replacement: bytes
+
+
+def skip_space(body: bytes, at: int) -> int:
+    match = _SPACE.match(body, at)
+    return match.end() if match else at
+
+
+def value_at(body: bytes, start: int) -> tuple[Any, int]:
+    """The value that begins at `start`, and its end. The work follows its size, not the body's."""
+    window = _FIRST_WINDOW
+    while True:
+        is_all = start + window >= len(body)
+        try:
+            text, _ = codecs.utf_8_decode(memoryview(body)[start : start + window], "surrogatepass", is_all)
+            value, length = _parse(text)
+            if is_all or length + _NUMBER_TAIL <= len(text):
+                return value, start + _byte_length(text, length)
+        except json.JSONDecodeError as error:
+            if is_all:
+                raise NotJsonError(error.msg) from None
+        except (ValueError, RecursionError) as error:
+            raise NotJsonError(type(error).__name__) from None
+        window *= 8
+
+
+def _byte_length(text: str, length: int) -> int:
+    return length if text.isascii() else len(text[:length].encode("utf-8", "surrogatepass"))
+
+
+def walk_object(body: bytes, start: int, visit: Callable[[str, int], int]) -> int:
+    """Call `visit(key, value's start)` for each member. It returns the value's end, and this the object's."""
+
+    def member(at: int) -> int:
+        match = _KEY.match(body, at)
+        if not match:
+            raise NotJsonError("expected a key")
+        key = value_at(body, at)[0] if b"\\" in match[1] else match[1].decode(errors="replace")
+        return visit(key, match.end())
+
+    return _walk(body, start, b"{", b"}", member)
+
+
+def walk_array(body: bytes, start: int, visit: Callable[[int], int]) -> int:
+    return _walk(body, start, b"[", b"]", visit)
+
+
+def _walk(body: bytes, start: int, opening: bytes, closing: bytes, visit: Callable[[int], int]) -> int:
+    if not body.startswith(opening, start):
+        value_at(body, start)  # tells bad JSON from good JSON of another kind
+        raise WrongShapeError(f"expected {opening.decode()}")
+    at = skip_space(body, start + 1)
+    if body.startswith(closing, at):
+        return at + 1
+    while match := _AFTER_VALUE.match(body, visit(at)):
+        if match[1] == closing:
+            return match.end(1)
+        if match[1] != b",":
+            break
+        at = match.end()
+    raise NotJsonError(f"expected a comma or {closing.decode()}")
+
+
+def locate(raw: bytes, path: JsonPath) -> tuple[int, int]:
+    """The span of the value at `path`. Of duplicate keys the last counts, as it does for a parser."""
+    span = 0, len(raw)
+    for step in path:
+        span = _members(raw, span[0])[step] if isinstance(step, str) else _items(raw, span[0])[step]
+    return span
+
+
+def _members(raw: bytes, start: int) -> dict[str, tuple[int, int]]:
+    spans = {}
+
+    def visit(key: str, at: int) -> int:
+        spans[key] = at, value_at(raw, at)[1]
+        return spans[key][1]
+
+    walk_object(raw, start, visit)
+    return spans
+
+
+def _items(raw: bytes, start: int) -> list[tuple[int, int]]:
+    spans = []
+
+    def visit(at: int) -> int:
+        spans.append((at, value_at(raw, at)[1]))
+        return spans[-1][1]
+
+    walk_array(raw, start, visit)
+    return spans
+
+
+def to_json(value: object) -> bytes:
+    """Compact UTF-8, as the agents write it; only a lone surrogate needs an escape."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+def splice(body: bytes, splices: Iterable[Splice]) -> bytes:
+    view, at = memoryview(body), 0
+    pieces: list[bytes | memoryview] = []
+    for start, end, replacement in sorted(splices, key=lambda one: one[:2]):
+        pieces += (view[at:start], replacement)
+        at = end
+    return b"".join([*pieces, view[at:]]) if pieces else body
