@@ -13,7 +13,7 @@ from pathlib import PurePath
 from scrimp.gates.guard.datafiles import Table, load
 from scrimp.gates.guard.shell.call import UNKNOWN, Call, resolve
 
-_EVERYTHING = re.compile(r"(?:/(?:\*+|\.\*|\*\.\*|\.\[!\.\]\*|\.\?\?\*))+$")
+_EVERYTHING = {"*", "**", ".*", "*.*", ".[!.]*", ".??*"}
 _ANY_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root(?=/|$)")
 
 
@@ -62,7 +62,9 @@ def zone_of(word: str, call: Call, place: Place) -> Zone:
         return Zone.ROUTINE
     home, project = place.user_home.as_posix(), place.project.as_posix()
     spelt = resolve(word, call.cwd, home)
-    path = _EVERYTHING.sub("", spelt) or "/"
+    path = spelt
+    while posixpath.basename(path) in _EVERYTHING:
+        path = posixpath.dirname(path)
     if path.startswith(UNKNOWN):
         return _unknown(path, contents=path != spelt or word.endswith("/"))
     if _is("devices", path) or _is("sinks", path):

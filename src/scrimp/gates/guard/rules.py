@@ -15,7 +15,9 @@ from scrimp.gates.guard.pattern import Index
 from scrimp.gates.guard.shell.call import Call
 from scrimp.gates.guard.verdict import Verdict
 
-_SQL_TEXT = re.compile(r"'(?:''|[^'])*'|(?<!\S)-- [^\n]*|/\*(?!!).{0,2000}?\*/", re.DOTALL)
+_SQL_TEXT = re.compile(r"'(?:''|[^'])*'|(?<!\S)-- [^\n]*|/\*(?!!)[^*]*\*+/")
+# A client's own lines, such as `\c shop` or `GO`, end a statement as a semicolon does.
+_SQL_BREAK = re.compile(r";|^[ \t]*(?:[\\.].*|go|use \w+)$", re.IGNORECASE | re.MULTILINE)
 _SQL_VERBS = ("drop", "truncate", "delete", "update", "alter")
 
 
@@ -86,7 +88,9 @@ def _text_matches(rule: Rule, call: Call) -> bool:
     starts = [at for at, word in enumerate(call.args) if word.lower() in _SQL_VERBS]
     texts += [" ".join(call.args[at:]) for at in starts[:1]]
     bare = (_SQL_TEXT.sub(" ", re.sub(r"^(--[\w-]+=|-[ceqQ])", "", text)) for text in texts)
-    return any(re.search(rule.sql, part.strip(), re.IGNORECASE) for text in bare for part in text.split(";"))
+    return any(
+        re.search(rule.sql, part.strip(), re.IGNORECASE) for text in bare for part in _SQL_BREAK.split(text)
+    )
 
 
 def _targets(rule: Rule, call: Call) -> list[str]:

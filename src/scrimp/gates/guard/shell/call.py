@@ -13,7 +13,9 @@ DOWNLOADED = "\ue001"
 DECODED = "\ue002"
 _HIDDEN_PROGRAMS = {DOWNLOADED: "<downloaded>", DECODED: "<decoded>", UNKNOWN: "<unknown>"}
 
-MAX_TEXT = 256_000
+MAX_TEXT = 128_000  # about the most that Linux lets `bash -c` be given
+MAX_WORDS = 2_000
+_MAX_PATH = 1_024
 
 
 class TooComplexError(Exception):
@@ -93,6 +95,8 @@ def is_flag(word: str) -> bool:
 
 def resolve(path: str, cwd: str, home: str) -> str:
     """By spelling alone. The result is absolute, or starts with `UNKNOWN`."""
+    if len(path) > _MAX_PATH or len(cwd) > _MAX_PATH:
+        return UNKNOWN
     path = path.replace(DOWNLOADED, UNKNOWN).replace(DECODED, UNKNOWN)
     if path.startswith("~"):
         user, slash, rest = path[1:].partition("/")

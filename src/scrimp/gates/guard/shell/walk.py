@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from scrimp.gates.guard.shell.call import MAX_TEXT, UNKNOWN, Call, Launch, TooComplexError
+from scrimp.gates.guard.shell.call import MAX_TEXT, MAX_WORDS, UNKNOWN, Call, Launch, TooComplexError
 from scrimp.gates.guard.shell.launchers import launches_of
 from scrimp.gates.guard.shell.output import output_of
 from scrimp.gates.guard.shell.redirects import Redirects, read_redirects
@@ -16,7 +16,7 @@ from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.words import Expander, source_of
 
 _BASH = Language(tree_sitter_bash.language())
-_MAX_STEPS = 10_000
+_MAX_STEPS = 5_000
 _MAX_PARSED = 4 * MAX_TEXT
 _SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
 
@@ -94,6 +94,7 @@ class Walk:
 
     def _command(self, node: Node, scope: Scope, stdin: str | None, extra: Sequence[str]) -> str:
         parts = [child for child in node.named_children if not child.type.endswith("_redirect")]
+        self._step(len(parts) // 5)
         words = self._expander(scope).words(part for part in parts if part.type != "variable_assignment")
         if assignments := [part for part in parts if part.type == "variable_assignment"]:
             scope = scope if words[:1] in (["cd"], ["read"]) else scope.fork()
@@ -102,7 +103,9 @@ class Walk:
         return self._run((*words, *extra), scope, stdin)
 
     def _run(self, words: tuple[str, ...], scope: Scope, stdin: str | None) -> str:
-        self._step(1 + len(words) // 10)
+        self._step(1 + len(words) // 5)
+        if len(words) > MAX_WORDS:
+            raise TooComplexError
         if not words:
             return ""
         call = scope.call(words, stdin)
