@@ -1,0 +1,191 @@
+"""`scrimp judge`: ask the local judge, or serve its API."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import msgspec
+
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.core.errors import ScrimpError
+from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
+from scrimp.core.settings import load_settings
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.address import Address, ModelInfo
+from scrimp.judge.text import as_text
+from scrimp.judge.wire.replies import write_reply
+from scrimp.judge.wire.requests import MAX_BODY, Request, parse_json, read_request
+from scrimp.runtime.judge import JudgeClient
+
+_url_option = click.option(
+    "--judge-url", metavar="URL", help="A System One or /score URL, asked when the local judge is unsure."
+)
+
+
+@click.group("judge")
+def command() -> None:
+    """Ask the local judge, or serve its API."""
+
+
+@command.command()
+@click.option("--port", type=int, help="Loopback port; 0 takes a free one.  [default: 3777]")
+@click.option("--idle-minutes", type=float, help="Exit after this long unused; 0 never does.  [default: 10]")
+@click.option(
+    "--multilingual", is_flag=True, default=None, help="Add a model for other languages than English."
+)
+@click.option("--nli", is_flag=True, default=None, help="Add a model for yes/no questions and scores.")
+@_url_option
+@click.option("--on-demand", hidden=True, help="The settings of the client that starts this server, as JSON.")
+@home_option
+def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: object) -> None:
+    """Serve the System One API in the foreground."""
+    # Before numpy loads: on matrices this small, its threads only fight each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from scrimp.server.judge.serve import serve as run
+
+    settings = load_settings(
+        home, {f"judge.{name}": one for name, one in {**flags, "url": judge_url}.items()}
+    )
+    if on_demand:
+        settings = msgspec.structs.replace(settings, judge=msgspec.json.decode(on_demand, type=JudgeSettings))
+    logging.basicConfig(format="judge: %(message)s")
+    logging.getLogger("scrimp").setLevel(logging.INFO)
+    run(home, settings, on_demand=bool(on_demand))
+
+
+@command.command()
+@click.argument("state", required=False)
+@click.option("-q", "--question", default="", help="The question; yes/no unless options or levels are given.")
+@click.option(
+    "-o", "--option", "options", multiple=True, metavar="LABEL[=MEANING]", help="An option of a choice."
+)
+@click.option("-l", "--level", "levels", multiple=True, help="A level of a score, lowest first.")
+@click.option(
+    "--request", "file", type=click.File("rb"), help="A System One request instead; - is standard input."
+)
+@_url_option
+@json_option
+@home_option
+def ask(
+    state: str | None,
+    question: str,
+    options: tuple[str, ...],
+    levels: tuple[str, ...],
+    file: BinaryIO | None,
+    judge_url: str | None,
+    as_json: bool,
+    home: Path,
+) -> None:
+    """Ask about STATE (- is standard input). The server is started if need be.
+
+    \b
+    scrimp judge ask "I was charged twice" -o billing -o "bug=the app misbehaves"
+    scrimp judge ask 7919 -q "Is it prime?"
+    """
+    if file and (state or question or options or levels):
+        raise click.UsageError("--request holds the state and the questions; give nothing else")
+    request = read_request(parse_json(_capped(file)) if file else _typed(state, question, options, levels))
+    settings = load_settings(home, {"judge.url": judge_url}).judge
+    client = JudgeClient(home, settings)
+    answers = client.ask(request.state, request.questions)
+    if any(answer.basis is Basis.MODEL_LOADING for answer in answers.values()):
+        _wait_for_models(client)
+        answers = client.ask(request.state, request.questions)
+    _print_answers(request, answers, settings.gate, as_json)
+
+
+@command.command()
+@json_option
+@home_option
+def info(as_json: bool, home: Path) -> None:
+    """Show the servers that are running for this home."""
+    running = [found for address in Address.all_in(home) if (found := address.info())]
+    if as_json:
+        print_json({"servers": msgspec.to_builtins(running)})
+        return
+    for found in running:
+        rows = [(model.name, model.status) for model in found.models]
+        rows += [("backends", ", ".join(found.backends)), ("upstream", found.upstream or "none")]
+        print_rows(rows, title=found.url, align="<")
+    if not running:
+        click.echo("The judge is not running; it starts with the first question.")
+
+
+@command.command()
+@home_option
+def stop(home: Path) -> None:
+    """Stop the servers that are running for this home."""
+    running = {address: found for address in Address.all_in(home) if (found := address.info())}
+    for address, found in running.items():
+        os.kill(found.pid, signal.SIGTERM)
+        while address.info():
+            time.sleep(0.05)
+        click.echo(f"Stopped {found.url}")
+    if not running:
+        click.echo("The judge is not running.")
+
+
+def _capped(file: BinaryIO) -> bytes:
+    if len(data := file.read(MAX_BODY + 1)) > MAX_BODY:
+        raise ScrimpError(f"the input is over {MAX_BODY // 2**20} MiB; send the part that matters")
+    return data
+
+
+def _typed(state: str | None, question: str, options: tuple[str, ...], levels: tuple[str, ...]) -> object:
+    if state is None or not (question or options or levels) or (options and levels):
+        raise click.UsageError(
+            "give a STATE, and a --question, --option or --level (not both of the last two)"
+        )
+    if state == "-":
+        state = _capped(sys.stdin.buffer).decode("utf-8-sig", errors="replace")
+    criteria = {label: meaning or None for label, _, meaning in (one.partition("=") for one in options)}
+    kind = "choice" if options else "score" if levels else "noul"
+    asked = {"type": kind, "instructions": question, "criteria": list(levels) or criteria}
+    return {"state": state, "questions": {"answer": asked}}
+
+
+def _wait_for_models(client: JudgeClient) -> None:
+    shown: set[ModelInfo] = set()
+    while (found := client.info()) and not found.loaded and not found.startup_error:
+        for model in set(found.models) - shown:
+            click.echo(f"{model.name}: {model.status}", err=True)
+            shown.add(model)
+        time.sleep(0.2)
+
+
+def _print_answers(request: Request, answers: dict[str, Answer], gate: float, as_json: bool) -> None:
+    for answer in answers.values():
+        if answer.decider == JudgeClient.NAME:  # the server itself gave no answer
+            raise ScrimpError(f"no answer: {answer.note}")
+    if as_json:
+        print_json(write_reply(request, answers))
+        return
+    for key, answer in answers.items():
+        names = _names(request.questions[key])
+        verdict = (
+            "unknown"
+            if answer.abstained
+            else names[answer.choice] + ("" if answer.clears(gate) else " (unsure)")
+        )
+        ranked = [] if answer.abstained else sorted(answer.probabilities.items(), key=lambda item: -item[1])
+        print_rows(
+            [(names[label], f"{share:.2f}") for label, share in ranked], printable(f"{key}: {verdict}")
+        )
+        why = f"{answer.basis.replace('_', ' ')}, {answer.decider}, {answer.latency_ms:.0f} ms"
+        click.echo(printable(f"  {why}" + (f": {answer.note}" if answer.note else "")))
+
+
+def _names(question: Question) -> dict[str, str]:
+    if isinstance(question, YesNo):
+        return {label: "yes" if label == YES else "no" for label in question.labels}
+    if isinstance(question, Choice):
+        return {label: label for label in question.labels}
+    return dict(zip(question.labels, map(as_text, question.criteria), strict=True))

@@ -1,0 +1,23 @@
+"""The backends that come with scrimp."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from scrimp.core.plugins import Add, hookimpl
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.chain import Backend, Stage
+from scrimp.judge.exact import Exact
+from scrimp.judge.local.backend import LocalModels
+from scrimp.judge.upstream import configured_upstream
+
+
+@hookimpl
+def register_judge_backends(add: Add) -> None:
+    add(Stage("exact", lambda _home, _settings: Exact(), rank=0))
+    add(Stage("local", _local_models, rank=10))
+    add(Stage("upstream", lambda _home, settings: configured_upstream(settings), rank=90))
+
+
+def _local_models(home: Path, settings: JudgeSettings) -> Backend | None:
+    return None if settings.model == "none" else LocalModels(home, settings)

@@ -1,0 +1,65 @@
+"""Find a model's files: in a folder, in the Hugging Face cache, or on the hub."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from scrimp.core.errors import ScrimpError
+
+# Where publishers put weights, smallest and fastest first.
+_WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    "model.safetensors",
+)
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    config: Path
+    tokenizer: Path
+    weights: Path
+
+
+def find_model(name: str, progress: Progress) -> ModelFiles:
+    """The hub is contacted only for a model that is not on this machine."""
+    folder = Path(name).expanduser()
+    if folder.is_absolute():
+        if found := _collect(lambda file: folder / file if (folder / file).is_file() else None):
+            return found
+        raise ScrimpError(f"{folder} must hold config.json, tokenizer.json and one of {', '.join(_WEIGHTS)}")
+    if found := _collect(lambda file: _cached(name, file)) or _collect(
+        lambda file: _download(name, file, progress)
+    ):
+        return found
+    raise ScrimpError(f"cannot download {name}; check the name and the connection, or name a folder instead")
+
+
+def _collect(find: Callable[[str], Path | None]) -> ModelFiles | None:
+    if (config := find("config.json")) and (tokenizer := find("tokenizer.json")):
+        return next((ModelFiles(config, tokenizer, path) for path in map(find, _WEIGHTS) if path), None)
+    return None
+
+
+def _cached(name: str, file: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(name, file)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _download(name: str, file: str, progress: Progress) -> Path | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
+
+    progress(f"downloading {file}")
+    try:
+        return Path(hf_hub_download(name, file))  # draws its own progress bar on a terminal
+    except (EntryNotFoundError, RepositoryNotFoundError):
+        return None

@@ -1,0 +1,95 @@
+"""Another judge, at a System One base URL or a `/score` URL. It is asked once, with no retry."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Score
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.http import CallError, call
+from scrimp.judge.text import as_text
+from scrimp.judge.wire.replies import read_reply, read_score_reply
+from scrimp.judge.wire.requests import write_question
+
+# Marks a question as passed on once already, so that two judges that name each other do not loop.
+ESCALATED = "X-Scrimp-Escalated"
+_USUAL_KEY_VARIABLES = {"api.typesafe.ai": "TYPESAFE_API_KEY"}
+
+
+class Upstream:
+    def __init__(self, url: str, seconds: float, model: str, key_variable: str | None) -> None:
+        self.name = urlsplit(url).netloc
+        self._url = url.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
+        self._seconds = seconds
+        self._model = model
+        self._key_variable = key_variable or _USUAL_KEY_VARIABLES.get(self.name)
+
+    def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        started = time.monotonic()
+        if urlsplit(self._url).path.endswith("/score"):
+            answers = {key: self._ask_scorer(state, one, started) for key, one in questions.items()}
+        else:
+            answers = ask_system_one(self._post, state, questions, self._model, self.name)
+        elapsed = (time.monotonic() - started) * 1000
+        return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
+
+    def _post(self, body: object) -> object:
+        return call(f"{self._url}/v1/systemone", body, self._seconds, self._headers())
+
+    def _ask_scorer(self, state: Content, question: Question, started: float) -> Answer:
+        options = _scorer_options(question)
+        body = {
+            "state": as_text(state),
+            "question": as_text(question.instructions),
+            "options": options,
+            "output": "probability",
+        }
+        try:
+            if (left := started + self._seconds - time.monotonic()) <= 0:
+                raise CallError(Basis.TIMED_OUT, f"no answer in {self._seconds:.1f} s")
+            return read_score_reply(
+                call(self._url, body, left, self._headers()), question, options, self.name
+            )
+        except CallError as error:
+            return Answer.flat(question, error.basis, self.name, error.note)
+        except ValueError as error:
+            return Answer.flat(question, Basis.MALFORMED_ANSWER, self.name, str(error))
+
+    def _headers(self) -> dict[str, str]:
+        if not self._key_variable:
+            return {ESCALATED: "1"}
+        if not (key := os.environ.get(self._key_variable, "").strip()):
+            raise CallError(Basis.NO_KEY, f"{self._key_variable} is not set")
+        return {ESCALATED: "1", "Authorization": f"Bearer {key}"}
+
+
+def configured_upstream(settings: JudgeSettings, seconds: float | None = None) -> Upstream | None:
+    if not settings.url:
+        return None
+    return Upstream(
+        settings.url, seconds or settings.timeout_ms / 1000, settings.url_model, settings.key_variable
+    )
+
+
+def ask_system_one(
+    post: Callable[[object], object], state: Content, questions: Mapping[str, Question], model: str, name: str
+) -> dict[str, Answer]:
+    """Any fault of `post` becomes a flat answer to every question."""
+    asked = {key: write_question(question) for key, question in questions.items()}
+    try:
+        return read_reply(post({"model": model, "state": state, "questions": asked}), questions, name)
+    except CallError as error:
+        basis, note = error.basis, error.note
+    except ValueError as error:
+        basis, note = Basis.MALFORMED_ANSWER, str(error)
+    return {key: Answer.flat(question, basis, name, note) for key, question in questions.items()}
+
+
+def _scorer_options(question: Question) -> list[str]:
+    if isinstance(question, Choice):
+        return list(question.labels)
+    return [as_text(level) for level in question.criteria] if isinstance(question, Score) else ["no", "yes"]

@@ -1,0 +1,1 @@
+"""The System One wire format and the `/score` one, in both directions. No I/O."""

@@ -1,0 +1,138 @@
+"""The routes."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.questions import Answer
+from scrimp.judge.address import Info
+from scrimp.judge.chain import Chain
+from scrimp.judge.upstream import ESCALATED
+from scrimp.judge.wire.replies import provenance, write_reply
+from scrimp.judge.wire.requests import (
+    MAX_BODY,
+    MAX_QUESTIONS,
+    InvalidRequestError,
+    Request,
+    check_count,
+    parse_json,
+    read_request,
+    read_score_request,
+)
+from scrimp.server.judge.record import Recorder
+from scrimp.server.origin import refuse_foreign
+from scrimp.wire.encodings import TooLargeError, UndecodableError, decode
+
+_AT_ONCE = 32  # oh-my-pi's batch size; a thread may be waiting on the upstream
+_RELEASED = "2026-12-25"
+_MODEL_NAMES = {
+    "scrimp": "scrimp's local judge",
+    "jev-latest": "An alias of scrimp's local judge, since clients ask for this name by default",
+}
+
+
+class JudgeApi:
+    def __init__(self, chain: Chain, recorder: Recorder, describe: Callable[[], Info]) -> None:
+        self._chain, self._recorder, self._describe = chain, recorder, describe
+        self._workers = ThreadPoolExecutor(_AT_ONCE, "judge")
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[refuse_foreign, _refusals], client_max_size=MAX_BODY)
+        app.add_routes(
+            [
+                web.post("/v1/systemone", self._system_one),
+                web.post("/judge", self._judge),
+                web.post("/score", self._score),
+                web.get("/v1/models", self._models),
+                web.get("/v1/decisions", self._decisions),
+                web.get("/info", self._info),
+                web.get("/health", self._health),
+            ]
+        )
+        return app
+
+    async def _system_one(self, http: web.Request) -> web.Response:
+        request = read_request(await _body(http))
+        return web.json_response(write_reply(request, await self._ask(http, request)))
+
+    async def _judge(self, http: web.Request) -> web.Response:
+        """As System One, or an array of such requests."""
+        body = await _body(http)
+        requests = [read_request(one) for one in (body if isinstance(body, list) else [body])]
+        check_count(sum(len(request.questions) for request in requests), MAX_QUESTIONS, ("questions",))
+        replies = [write_reply(request, await self._ask(http, request)) for request in requests]
+        return web.json_response(
+            {"results": replies, "count": len(replies)} if isinstance(body, list) else replies[0]
+        )
+
+    async def _score(self, http: web.Request) -> web.Response:
+        (answer,) = (await self._ask(http, read_score_request(await _body(http)))).values()
+        return web.json_response(
+            {"probabilities": answer.probabilities, "backend": "scrimp", **provenance(answer)}
+        )
+
+    async def _ask(self, http: web.Request, request: Request) -> Mapping[str, Answer]:
+        chain = self._chain.without("upstream") if ESCALATED in http.headers else self._chain
+        answers = await asyncio.wrap_future(self._workers.submit(chain.ask, request.state, request.questions))
+        self._recorder.add(request.questions, answers)
+        return answers
+
+    async def _models(self, _: web.Request) -> web.Response:
+        cards = [
+            {"name": name, "description": text, "release_date": _RELEASED}
+            for name, text in _MODEL_NAMES.items()
+        ]
+        return web.json_response({"models": cards})
+
+    async def _decisions(self, http: web.Request) -> web.Response:
+        since = http.query.get("since") or "0"
+        if not re.fullmatch("[0-9]{1,18}", since):
+            detail = {
+                "loc": ["query", "since"],
+                "msg": "must be a decision's id, or 0",
+                "type": "int_parsing",
+            }
+            return web.json_response({"detail": [detail]}, status=422)
+        rows = await self._recorder.since(int(since), http.query.get("kind"))
+        return web.json_response({"decisions": rows, "next": rows[-1]["id"] if rows else int(since)})
+
+    async def _info(self, _: web.Request) -> web.Response:
+        return web.json_response(msgspec.to_builtins(self._describe()))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.json_response({"ok": True, "backend": "scrimp", "loaded": self._describe().loaded})
+
+
+async def _body(http: web.Request) -> object:
+    if http.content_type.startswith("multipart/"):
+        raise InvalidRequestError(("assets",), "this judge reads text only")
+    if (http.content_length or 0) > MAX_BODY:
+        raise TooLargeError
+    return parse_json(decode(await http.read(), http.headers.get("Content-Encoding", ""), MAX_BODY))
+
+
+@web.middleware
+async def _refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Bad input gets a 4xx, which clients do not retry."""
+    try:
+        return await handler(request)
+    except InvalidRequestError as error:
+        return _refusal(error, 422)
+    except UndecodableError as error:
+        return _refusal(InvalidRequestError((), str(error)), 422)
+    except (TooLargeError, web.HTTPRequestEntityTooLarge):
+        return _refusal(InvalidRequestError((), f"the body is over {MAX_BODY // 2**20} MiB", "too_long"), 413)
+    except ScrimpError as error:
+        return web.json_response({"detail": str(error)}, status=503)
+
+
+def _refusal(error: InvalidRequestError, status: int) -> web.Response:
+    return web.json_response({"detail": error.detail}, status=status)

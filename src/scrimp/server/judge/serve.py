@@ -1,0 +1,133 @@
+"""The server's life: take a port, say where it is, and leave when idle."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from filelock import FileLock, Timeout
+
+from scrimp import __version__
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import prepare_home, private_folder
+from scrimp.core.settings import Settings
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.address import Address, Info, ModelInfo
+from scrimp.judge.chain import Chain
+from scrimp.judge.local.backend import LocalModels
+from scrimp.judge.models.loading import Loading
+from scrimp.runtime.judge import build_chain
+from scrimp.server.judge.api import JudgeApi
+from scrimp.server.judge.record import Recorder
+from scrimp.server.listen import bind, serving, stop_on_signal
+
+_log = logging.getLogger(__name__)
+
+
+def serve(home: Path, settings: Settings, on_demand: bool = False) -> None:
+    """On demand, any free port will do, and a second server for the same settings leaves at once."""
+    address = Address.of(prepare_home(home), settings.judge)
+    with _claim(address) as is_first:
+        if on_demand and not is_first:
+            return
+        with _listener(settings.judge.port, or_any=on_demand) as listener:
+            asyncio.run(_run(home, settings, listener, address, publish=is_first))
+
+
+async def _run(
+    home: Path, settings: Settings, listener: socket.socket, address: Address, publish: bool
+) -> None:
+    stop = stop_on_signal()
+    port = listener.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    _log.info("listening on %s", url)
+    chain = build_chain(home, settings.judge)
+    with contextlib.closing(Recorder(home, settings.store, settings.judge.gate)) as recorder:
+        app = JudgeApi(chain, recorder, lambda: _describe(chain, settings.judge, url, address)).application()
+        idleness = _Idleness()
+        app.middlewares.append(idleness.watch)
+        async with serving(app, listener):
+            if publish:
+                address.publish(port)
+            if settings.judge.idle_minutes:
+                leaving = asyncio.create_task(idleness.reach(settings.judge.idle_minutes * 60, chain))
+                leaving.add_done_callback(lambda _: stop.set())
+            await stop.wait()
+
+
+class _Idleness:
+    def __init__(self) -> None:
+        self._last_active = time.monotonic()
+        self._in_flight = 0
+
+    @web.middleware
+    async def watch(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._in_flight += 1
+        try:
+            return await handler(request)
+        finally:
+            self._in_flight -= 1
+            self._last_active = time.monotonic()
+
+    async def reach(self, seconds: float, chain: Chain) -> None:
+        while (left := self._last_active + seconds - time.monotonic()) > 0 or self._is_busy(chain):
+            await asyncio.sleep(max(left, 0.1))
+        _log.info("idle for %g minutes, exiting", seconds / 60)
+
+    def _is_busy(self, chain: Chain) -> bool:
+        """A slow download must be let finish."""
+        return self._in_flight > 0 or any(not (one.wait(0) or one.error) for one in _models(chain))
+
+
+def _models(chain: Chain) -> list[Loading[Any]]:
+    local = chain.backends.get("local")
+    return local.models if isinstance(local, LocalModels) else []
+
+
+def _describe(chain: Chain, settings: JudgeSettings, url: str, address: Address) -> Info:
+    models = _models(chain)
+    return Info(
+        model=settings.model,
+        loaded=all(one.wait(0) for one in models),
+        startup_error="; ".join(one.error for one in models if one.error) or None,
+        models=tuple(ModelInfo(one.name, one.status) for one in models),
+        backends=tuple(chain.backends),
+        upstream=settings.url,
+        gate=settings.gate,
+        url=url,
+        pid=os.getpid(),
+        instance=address.instance,
+        version=__version__,
+    )
+
+
+@contextlib.contextmanager
+def _claim(address: Address) -> Iterator[bool]:
+    """Whether this process owns the address. The system frees the lock if the process is killed."""
+    lock = FileLock(private_folder(address.file.parent) / f"{address.instance}.lock", mode=0o600)
+    with contextlib.suppress(Timeout):
+        lock.acquire(blocking=False)
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked:
+            address.withdraw()
+            lock.release()
+
+
+def _listener(port: int, or_any: bool) -> socket.socket:
+    try:
+        return bind(port)
+    except ScrimpError:
+        if or_any:
+            return bind(0)
+        raise
