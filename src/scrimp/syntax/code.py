@@ -38,18 +38,19 @@ def read_code(text: str, language: str) -> Outline:
     cursor = QueryCursor(query)
     cursor.set_max_start_depth(_MAX_DEPTH)
     found: dict[int, _Found] = {}
-    mentions: dict[str, dict[str, None]] = {"reference": {}, "import": {}}
+    mentions: dict[str, dict[bytes, None]] = {"reference": {}, "import": {}}
     for pattern, captures in cursor.matches(tree.root_node):
-        for label, (node, *_) in captures.items():
+        for label, nodes in captures.items():
             if label in mentions:
-                mentions[label][_text(node, source).strip("\"'<>`")] = None
+                mentions[label][_bytes(nodes[0], source)] = None
             elif label.startswith(_DEFINITION):
                 name, body = captures["name"][0], captures["body"][0] if "body" in captures else None
                 rival = found.get(name.start_byte)
                 if rival is None or pattern < rival.pattern:  # of two patterns, the earlier one wins
-                    found[name.start_byte] = _Found(pattern, label[len(_DEFINITION) :], node, name, body)
+                    found[name.start_byte] = _Found(pattern, label[len(_DEFINITION) :], nodes[0], name, body)
+    references, imports = (tuple(dict.fromkeys(map(_name, written))) for written in mentions.values())
     ordered = sorted(found.values(), key=lambda each: (each.node.start_byte, -each.node.end_byte))
-    return Outline(tuple(_nest(ordered, source)), tuple(mentions["reference"]), tuple(mentions["import"]))
+    return Outline(tuple(_nest(ordered, source)), references, imports)
 
 
 @cache
@@ -63,7 +64,7 @@ def _load(language: str) -> tuple[Language, Query]:
 def _nest(ordered: list[_Found], source: bytes) -> Iterator[Definition]:
     enclosing: list[_Found] = []
     for each in ordered:
-        name = _text(each.name, source)
+        name = _name(_bytes(each.name, source))
         if not name:  # error recovery made this node up
             continue
         while enclosing and not _encloses(enclosing[-1].node, each.node):
@@ -106,5 +107,10 @@ def _body_line(found: _Found) -> int:
     return body.start_point[0] + 1
 
 
-def _text(node: Node, source: bytes) -> str:
-    return " ".join(source[node.start_byte : node.end_byte].decode(errors="replace").split())
+def _bytes(node: Node, source: bytes) -> bytes:
+    return source[node.start_byte : node.end_byte]
+
+
+def _name(written: bytes) -> str:
+    name = " ".join(written.decode(errors="replace").split())
+    return name[1:-1] if name.startswith(('"', "'", "`", "<")) else name

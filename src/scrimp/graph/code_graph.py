@@ -1,0 +1,110 @@
+"""The one object that callers hold."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Collection
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import prepare_home, private_folder, write_private
+from scrimp.graph.database import explained, index_format, open_for_reading, open_for_writing
+from scrimp.graph.refresh import Progress, refresh_index, short_name
+from scrimp.graph.results import Ranking, Summary, Symbol, Usage
+from scrimp.graph.search.query import parse_query
+from scrimp.graph.search.ranking import rank_files
+
+
+class CodeGraph:
+    """An open index, for the thread that opened it. Opening takes about a millisecond."""
+
+    def __init__(self, db: sqlite3.Connection, file: Path, root: Path | None) -> None:
+        self._db = db
+        self._root = root
+        self.file = file
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def refresh(self, progress: Progress | None = None, workers: int = 1) -> int:
+        """Read what changed, and return how many files that was. A saved index stays as it is.
+
+        With `workers` above 1, a large job is shared among that many spawned processes.
+        """
+        if self._root is None:
+            return 0
+        own_folders = frozenset(str(folder) for folder in self.file.resolve().parents[:2])
+        with explained(self.file):
+            return refresh_index(self._db, self._root, own_folders, progress, workers)
+
+    def rank(self, query: str, top: int = 10, without: Collection[str] = ()) -> Ranking:
+        """The files that `query` is about, best first. `without` turns signals off, to measure them."""
+        parsed = parse_query(query)
+        with explained(self.file), self._db:
+            self._db.execute("BEGIN")  # one view, though another process may be refreshing
+            return rank_files(self._db, parsed, top, without)
+
+    def usage(self, name: str) -> Usage:
+        name = name.encode(errors="replace").decode()
+        with explained(self.file):
+            rows = self._db.execute(
+                "SELECT path, name, kind, first_line, last_line FROM symbols JOIN files ON id = file"
+                " WHERE short_name = ? AND instr(name, ?) ORDER BY path, number",
+                (short_name(name), name),
+            )
+            defined = tuple((path, Symbol(*symbol)) for path, *symbol in rows)
+            return Usage(defined, self._linking("uses", name), self._linking("imports", name))
+
+    def summary(self) -> Summary:
+        with explained(self.file):
+            files, references, imports = self._db.execute(
+                "SELECT count(*), total(reference_count), total(import_count)"
+                " FROM files WHERE skipped IS NULL"
+            ).fetchone()
+            (symbols,) = self._db.execute("SELECT count(*) FROM symbols").fetchone()
+            skipped = self._db.execute(
+                "SELECT skipped, count(*) FROM files WHERE skipped NOT NULL GROUP BY 1"
+            )
+            return Summary(files, symbols, int(references), int(imports), dict(skipped))
+
+    def save(self, file: Path) -> None:
+        """Copy the index to `file`, for `open_saved_graph`. Only an earlier index is overwritten."""
+        try:
+            if file.exists() and not (file.is_file() and index_format(file)):
+                raise ScrimpError(f"{file} exists and is not an index; choose another name")
+            write_private(file, self._db.serialize())
+        except (OSError, sqlite3.Error) as error:
+            raise ScrimpError(f"cannot write {file} ({error}); choose another place") from error
+
+    def _linking(self, column: str, name: str) -> tuple[str, ...]:
+        phrase = name.replace('"', " ").replace("\0", " ")
+        rows = self._db.execute(
+            "SELECT path FROM links JOIN files ON id = links.rowid WHERE links MATCH ? ORDER BY path",
+            (f'{column}: "{phrase}"',),
+        )
+        return tuple(path for (path,) in rows)
+
+
+def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph:
+    """The index of `repository`, kept under `home`. It is empty or stale until `refresh` is called."""
+    root = repository.resolve()
+    if not root.is_dir() or not os.access(root, os.R_OK | os.X_OK):
+        raise ScrimpError(f"{repository} is not a folder that can be read; give the repository's folder")
+    file = prepare_home(home) / "graphs" / f"{sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite"
+    with explained(file):
+        private_folder(file.parent)
+        if rebuild:
+            file.unlink(missing_ok=True)
+        return CodeGraph(open_for_writing(file), file, root)
+
+
+def open_saved_graph(file: Path) -> CodeGraph:
+    """A saved index, read-only. The repository need not be present."""
+    with explained(file):
+        return CodeGraph(open_for_reading(file), file, None)

@@ -1,0 +1,1 @@
+"""From a folder to documents: which files count, and what is taken from each."""

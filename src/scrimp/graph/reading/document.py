@@ -1,0 +1,127 @@
+"""Turn one file into what the index keeps of it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby
+from pathlib import Path
+
+from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_counts
+from scrimp.graph.reading.keys import json_keys, toml_keys, yaml_keys
+from scrimp.graph.reading.tables import csv_columns, sql_tables
+from scrimp.graph.reading.walk import UNREADABLE
+from scrimp.graph.results import Symbol
+from scrimp.graph.roles import is_prose, is_source
+from scrimp.graph.terms import terms_of
+from scrimp.syntax import Outline, language_of, outline
+
+MAX_BYTES = 1_000_000
+_MAX_REPEATS = 6  # BM25 has all but saturated by here, and FTS5 pays for every position
+_LOOSE_LINES = 60
+_SHORT_HELPER = 15  # lines
+_MAX_DATA_NAMES = 1000  # past this, the keys are themselves data
+_MAX_NAME = 200
+_MINIFIED_LINE = 400
+
+_DATA_READERS: dict[str, tuple[str, Callable[[str], Iterator[tuple[str, int]]]]] = {
+    **dict.fromkeys((".json", ".jsonc", ".jsonl", ".ndjson"), ("key", json_keys)),
+    **dict.fromkeys((".yaml", ".yml"), ("key", yaml_keys)),
+    **dict.fromkeys((".csv", ".tsv"), ("column", csv_columns)),
+    ".toml": ("key", toml_keys),
+    ".sql": ("table", sql_tables),
+}
+_READ_FROM_THE_TOP = (".csv", ".tsv", ".jsonl", ".ndjson")  # the first rows tell all, so size is no bar
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: str
+    skipped: str | None = None
+    symbols: tuple[Symbol, ...] = ()
+    references: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    words: tuple[str, ...] = ("", "", "")  # for FTS5: of the path, the symbols' names and the text
+    lengths: tuple[int, ...] = (0, 0, 0)  # of the same three, in terms
+    counts: bytes = b""
+
+
+def read_document(root: Path, path: str) -> Document:
+    try:
+        with (root / path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError:
+        return Document(path, UNREADABLE)
+    if reason := _reason_to_skip(path, data):
+        return Document(path, reason)
+    text = data.decode("utf-8-sig", errors="replace")
+    if is_source(path) or is_prose(path):
+        found = outline(text, language_of(path) or "")
+        symbols = [Symbol(d.name[:_MAX_NAME], d.kind, d.first_line, d.last_line) for d in found.definitions]
+        return _document(path, symbols, _text_parts(text, found), found)
+    symbols = _data_symbols(path, text)
+    parts = {number: terms_of(symbol.name) for number, symbol in enumerate(symbols)}
+    return _document(path, symbols, parts, Outline())
+
+
+def _reason_to_skip(path: str, data: bytes) -> str | None:
+    if b"\0" in data[:8000]:
+        return "binary"
+    if len(data) > MAX_BYTES and not path.lower().endswith(_READ_FROM_THE_TOP):
+        return "oversized"
+    long_lines = len(data) > 2000 and len(data) / (data.count(b"\n") + 1) > _MINIFIED_LINE
+    return "minified" if (long_lines or ".min." in path) and is_source(path) else None
+
+
+def _data_symbols(path: str, text: str) -> list[Symbol]:
+    """Names only. A format with no reader gives none, and is found by its path alone."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _DATA_READERS:
+        return []
+    kind, reader = _DATA_READERS[suffix]
+    first_lines: dict[str, int] = {}
+    for name, line in reader(text):
+        first_lines.setdefault(name[:_MAX_NAME], line)
+        if len(first_lines) == _MAX_DATA_NAMES:
+            break
+    return [Symbol(name, kind, line, line) for name, line in first_lines.items()]
+
+
+def _text_parts(text: str, found: Outline) -> dict[int, list[str]]:
+    """Give each line to the innermost definition that holds it. A function keeps its short helpers."""
+    lines = text.split("\n")
+    owners = [LOOSE_PART - number // _LOOSE_LINES for number in range(len(lines))]
+    function_end = 0
+    for number, each in enumerate(found.definitions):
+        length = each.last_line - each.first_line + 1
+        if each.first_line > function_end or length > _SHORT_HELPER:
+            owners[each.first_line - 1 : each.last_line] = [number] * length
+            function_end = each.last_line if each.kind in ("function", "method") else 0
+    parts: dict[int, list[str]] = {}
+    start = 0
+    for owner, run in groupby(owners):
+        end = start + len(list(run))
+        parts.setdefault(owner, []).extend(terms_of(" ".join(lines[start:end])))
+        start = end
+    return parts
+
+
+def _document(path: str, symbols: list[Symbol], parts: dict[int, list[str]], found: Outline) -> Document:
+    path_terms = terms_of(re.sub(r"(/__init__)?(?<=[^/])\.\w+$", "", path))
+    name_terms = terms_of(" ".join(symbol.name for symbol in symbols))
+    fields = (path_terms, name_terms, list(chain(*parts.values())))
+    return Document(
+        path,
+        symbols=tuple(symbols),
+        references=found.references,
+        imports=found.imports,
+        words=tuple(map(_spell, fields)),
+        lengths=tuple(map(len, fields)),
+        counts=pack_counts({PATH_PART: path_terms, NAMES_PART: name_terms, **parts}),
+    )
+
+
+def _spell(terms: list[str]) -> str:
+    return "".join([f"{term} " * min(count, _MAX_REPEATS) for term, count in Counter(terms).items()])

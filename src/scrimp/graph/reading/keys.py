@@ -1,0 +1,119 @@
+"""Key paths of JSON, YAML and TOML, such as `refunds[].amount_cents`, each with its line.
+
+The usual loaders give no lines and nothing at all for a file with one error, so these work from tokens.
+"""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import yaml  # type: ignore[import-untyped, unused-ignore]
+
+Keys = Iterator[tuple[str, int]]
+
+_MAX_DEPTH = 64
+_JSON_TOKEN = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?([ \t]*:)?|//.*|/\*(?s:.*?)(?:\*/|\Z)|[{}\[\]\n]')
+_TOML_TOKEN = re.compile(
+    r'"""(?s:\\.|.)*?(?:"{3,5}|\Z)|'
+    r"'''(?s:.*?)(?:'{3,5}|\Z)|"
+    r""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'?|#.*|[{}\[\]\n]"""
+)
+
+
+@dataclass(slots=True)
+class _Container:
+    path: str
+    is_list: bool
+    key: str = ""
+    wants_key: bool = True
+
+    def child_path(self) -> str:
+        return f"{self.path}[]" if self.is_list else _join(self.path, self.key)
+
+
+def json_keys(text: str) -> Keys:
+    """Also reads JSON Lines, and JSON with comments."""
+    stack: list[_Container] = []
+    line = 1
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] in ("{", "["):
+            stack.append(_Container(stack[-1].child_path() if stack else "", token[0] == "["))
+            if len(stack) > _MAX_DEPTH:
+                return
+        elif token[0] in ("}", "]"):
+            del stack[-1:]
+        elif token[2] and stack and not stack[-1].is_list:
+            stack[-1].key = token[1]
+            yield stack[-1].child_path(), line
+        else:
+            line += token[0].count("\n")
+
+
+def yaml_keys(text: str) -> Keys:
+    """Reads up to the first error. Aliases are not expanded and no object is built."""
+    stack: list[_Container] = []
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionEndEvent):
+                stack.pop()
+            elif isinstance(event, yaml.NodeEvent) and stack and not stack[-1].is_list:
+                mapping = stack[-1]
+                if mapping.wants_key:
+                    mapping.key = getattr(event, "value", "?")
+                    yield mapping.child_path(), event.start_mark.line + 1
+                mapping.wants_key = not mapping.wants_key
+            if isinstance(event, yaml.CollectionStartEvent):
+                path = stack[-1].child_path() if stack else ""
+                stack.append(_Container(path, isinstance(event, yaml.SequenceStartEvent)))
+                if len(stack) > _MAX_DEPTH:
+                    return
+
+
+def toml_keys(text: str) -> Keys:
+    table = ""
+    arrays: set[str] = set()
+    for statement, line in _toml_statements(text):
+        try:
+            parsed = tomllib.loads(statement)
+        except (ValueError, RecursionError):
+            continue
+        if not statement.lstrip().startswith("["):
+            yield from ((path, line) for path in _paths(parsed, table))
+            continue
+        table = ""
+        while isinstance(parsed, dict) and parsed:
+            key, parsed = parsed.popitem()
+            table = _join(table, key)
+            yield table, line
+            if isinstance(parsed, list):
+                arrays.add(table)
+            table += "[]" if table in arrays else ""
+
+
+def _toml_statements(text: str) -> Keys:
+    start, line, depth = 0, 1, 0
+    text += "\n"
+    for token in _TOML_TOKEN.finditer(text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "\n" and depth <= 0:
+            statement = text[start : token.end()]
+            yield statement, line
+            start, line, depth = token.end(), line + statement.count("\n"), 0
+
+
+def _paths(value: object, path: str, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, dict) and depth < _MAX_DEPTH:
+        for key, inner in value.items():
+            yield _join(path, key)
+            yield from _paths(inner, _join(path, key), depth + 1)
+    elif isinstance(value, list) and depth < _MAX_DEPTH:
+        for inner in value:
+            yield from _paths(inner, f"{path}[]", depth + 1)
+
+
+def _join(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key

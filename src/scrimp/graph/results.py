@@ -1,0 +1,45 @@
+"""What the graph answers. Paths are relative to the repository, with forward slashes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    name: str
+    kind: str  # a kind from scrimp.syntax, or key, table or column
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    path: str
+    score: float  # comparable within one ranking only
+    why: str
+    symbols: tuple[Symbol, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    matches: tuple[Match, ...]
+    confident: bool  # the first file stands out enough to be suggested unasked
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The graph around one name. Names are matched by spelling, not resolved."""
+
+    defined: tuple[tuple[str, Symbol], ...]
+    referenced_by: tuple[str, ...]
+    imported_by: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    files: int
+    symbols: int
+    references: int
+    imports: int
+    skipped: dict[str, int]  # by reason

@@ -1,0 +1,111 @@
+"""Signals from shared words: BM25 over a file's path, its names, its text and its best definition.
+
+FTS5's own BM25 takes no weight for a term and knows nothing of definitions, so it only picks candidates.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scrimp.graph.counts import NAMES_PART, PATH_PART, unpack_counts
+from scrimp.graph.roles import Role
+from scrimp.graph.search.query import Query
+from scrimp.graph.terms import term_codes
+
+Floats = NDArray[np.float64]
+
+_FIELDS = ("path", "names", "body")
+_SEARCH_TERMS = 32
+_USUAL_DEFINITION = 80  # terms
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """What one file shares with the query."""
+
+    scores: dict[str, float]  # by signal
+    best_symbols: list[int]
+    path_terms: list[str]
+    body_terms: list[str]  # the most telling first
+    coverage: float  # the share of the title, weighted by rarity, that the file holds
+
+
+class Lexicon:
+    """A query's terms, weighed against one index."""
+
+    def __init__(self, db: sqlite3.Connection, query: Query) -> None:
+        self._db = db
+        self._codes, first = np.unique(term_codes(query.weights), return_index=True)
+        terms = list(query.weights)
+        self._terms = [terms[index] for index in first]
+        total, *lengths = db.execute(
+            "SELECT count(*), avg(path_length), avg(nullif(names_length, 0)), avg(nullif(body_length, 0))"
+            " FROM files WHERE skipped IS NULL"
+        ).fetchone()
+        self._usual = {name: length or 1.0 for name, length in zip(_FIELDS, lengths, strict=True)}
+        holders = {name: np.zeros(len(self._terms)) for name in _FIELDS}
+        for index, term in enumerate(self._terms):
+            for name, count in db.execute("SELECT col, doc FROM vocabulary WHERE term = ?", (term,)):
+                holders[name][index] = count
+        weights = np.array([query.weights[term] for term in self._terms])
+        self._worth = {name: weights * np.log((total + 1) / (held + 0.5)) for name, held in holders.items()}
+        self._indexed = holders["path"] + holders["body"] > 0
+        self._title = self._worth["body"] * np.array([term in query.title for term in self._terms])
+
+    def candidates(self, priors: Mapping[Role, float], limit: int) -> list[int]:
+        worth = self._worth["body"] * self._indexed
+        best = [index for index in np.argsort(-worth, kind="stable")[:_SEARCH_TERMS] if worth[index]]
+        if not best:
+            return []
+        best += [index for index in best if self._title[index]]  # a repeated term counts twice
+        rows = self._db.execute(
+            "SELECT id FROM words JOIN files ON id = words.rowid WHERE words MATCH ?"
+            " ORDER BY bm25(words, 8, 2, 1) * json_extract(?, '$.' || role), files.path LIMIT ?",
+            (" OR ".join(f'"{self._terms[index]}"' for index in best), json.dumps(priors), limit),
+        )
+        return [file for (file,) in rows]
+
+    def overlap(self, counts: bytes) -> Overlap:
+        parts, codes, occurrences = unpack_counts(counts)
+        terms = np.searchsorted(self._codes, codes) % len(self._codes)
+        shared = self._codes[terms] == codes
+        in_path, in_names = parts == PATH_PART, parts == NAMES_PART
+        in_body = ~(in_path | in_names)
+
+        def gains(name: str, rows: NDArray[np.bool_], saturation: float, damping: float) -> Floats:
+            found = np.bincount(terms[rows & shared], occurrences[rows & shared], len(self._terms))
+            length = occurrences[rows].sum() / self._usual[name]
+            return np.asarray(self._worth[name] * _saturate(found, length, saturation, damping))
+
+        path, names = gains("path", in_path, 1.2, 0.75), gains("names", in_names, 1.2, 0.75)
+        body = gains("body", in_body, 2.5, 0.6)
+        numbers, owners = np.unique(parts[in_body], return_inverse=True)
+        lengths = np.bincount(owners, occurrences[in_body]) / _USUAL_DEFINITION
+        owners, hits = owners[shared[in_body]], in_body & shared
+        each = self._worth["body"][terms[hits]] * _saturate(occurrences[hits], lengths[owners], 1.2, 0.75)
+        by_part = np.bincount(owners, each, len(numbers))
+        best = by_part.max(initial=0)
+        order = np.argsort(-by_part, kind="stable")[:5]
+        return Overlap(
+            scores={"text": body.sum(), "path": path.sum(), "symbols": names.sum(), "definition": best},
+            best_symbols=[int(numbers[at]) for at in order if numbers[at] >= 0 and by_part[at] > best / 2],
+            path_terms=self._telling(path),
+            body_terms=self._telling(body),
+            coverage=self._title[body + path > 0].sum() / (self._title.sum() or math.inf),
+        )
+
+    def _telling(self, gains: Floats) -> list[str]:
+        return [self._terms[at] for at in np.argsort(-gains, kind="stable")[:8] if gains[at]]
+
+
+def _saturate(found: NDArray[np.generic], length: Floats, saturation: float, damping: float) -> Floats:
+    """BM25's term frequency, with k1 and b spelled out. `length` is relative to the usual one."""
+    frequency = found.astype(np.float64)
+    return frequency / (frequency + saturation * (1 - damping + damping * length))

@@ -1,0 +1,99 @@
+"""Read a few words or a whole issue: its terms, and the names and files that it points at."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from scrimp.core.errors import ScrimpError
+from scrimp.graph.roles import Role
+from scrimp.graph.terms import IDENTIFIER, identifier_terms, terms_of
+
+MAX_CHARACTERS = 200_000
+_MAX_ITEMS = 400  # of terms, of names and of paths
+_TITLE_BONUS = 3.0
+_TITLE_CHARACTERS = 300
+_FEW_WORDS = 10
+
+_TEMPLATE_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_WRITTEN_AS_CODE = re.compile(
+    r"(?<=[.`:])\w+|\b\w++(?=[(`]|\.\w)|\b(?=\w*?(?:_|[a-z][A-Z]))\w+|(?<=\w )[A-Z]\w+"
+)
+_PATH = re.compile(r"""(?P<path>[\w./\\@-]++)(?P<frame>", line \d|:\d| in [\w<]+[(>]|\(\d+[,)])?""")
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,7}$")
+_ASKS_FOR = {
+    Role.TEST: re.compile(r"\b(tests?|specs?)(\b|_)", re.IGNORECASE),
+    Role.DOCS: re.compile(r"\b(docs?|documentation|readme|guide|changelog|examples?)\b", re.IGNORECASE),
+    Role.DATA: re.compile(r"\b(json|ya?ml|toml|csv|tsv|sql|columns?|schema)\b|\[\]", re.IGNORECASE),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    weights: dict[str, float]  # by term
+    spellings: dict[str, str]  # a term as the user wrote it
+    title: frozenset[str]  # the terms of the first line
+    names: dict[str, float]  # identifiers written as code, with a weight
+    paths: tuple[str, ...]
+    frames: tuple[str, ...]  # paths in stack traces, innermost first
+    wanted_roles: frozenset[Role]
+
+
+def parse_query(text: str) -> Query:
+    if len(text) > MAX_CHARACTERS:
+        raise ScrimpError(f"the query is longer than {MAX_CHARACTERS:,} characters; give a shorter one")
+    text = _TEMPLATE_COMMENT.sub(" ", text.removeprefix("\ufeff")).strip()
+    title = text.partition("\n")[0][:_TITLE_CHARACTERS]
+    title_terms = frozenset(terms_of(title))
+    few_words = len(text.split()) <= _FEW_WORDS
+    paths, frames = _paths(text)
+    return Query(
+        weights=_weights(text, title_terms),
+        spellings=_spellings(text),
+        title=title_terms,
+        names=_names(text, title),
+        paths=paths,
+        frames=frames,
+        wanted_roles=frozenset(role for role, asks in _ASKS_FOR.items() if few_words and asks.search(text)),
+    )
+
+
+def _weights(text: str, title: frozenset[str]) -> dict[str, float]:
+    """The title says what is wrong; pasted code and logs mostly say what else was around."""
+    prose = set(terms_of(_CODE_BLOCK.sub(" ", text)))
+    weights = {
+        term: (1 + math.log(count)) * (1 if term in prose else 0.5) + _TITLE_BONUS * (term in title)
+        for term, count in Counter(terms_of(text)).items()
+    }
+    return dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_ITEMS])
+
+
+def _spellings(text: str) -> dict[str, str]:
+    words = sorted(dict.fromkeys(IDENTIFIER.findall(text)), key=len, reverse=True)  # the shortest wins
+    return {term: word for word in words for term in identifier_terms(word)}
+
+
+def _names(text: str, title: str) -> dict[str, float]:
+    in_title = _WRITTEN_AS_CODE.findall(title) + (IDENTIFIER.findall(text) if " " not in text else [])
+    in_prose = _WRITTEN_AS_CODE.findall(_CODE_BLOCK.sub(" ", text))
+    names: dict[str, float] = {}
+    for found, weight in ((in_title, 1.0), (in_prose, 0.4), (_WRITTEN_AS_CODE.findall(text), 0.15)):
+        for name in found:
+            if len(names) < _MAX_ITEMS and identifier_terms(name):
+                names.setdefault(name, weight)
+    return names
+
+
+def _paths(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    named: list[str] = []
+    frames: list[str] = []
+    for found in _PATH.finditer(text):
+        path = found["path"].replace("\\", "/").rstrip(".")
+        if _FILE_NAME.search(path):
+            (frames if found["frame"] else named).append(path)
+    python = [path for path in frames if path.endswith(".py")]  # only Python prints the innermost last
+    frames = python[::-1] + [path for path in frames if not path.endswith(".py")]
+    return tuple(dict.fromkeys(named))[:_MAX_ITEMS], tuple(dict.fromkeys(frames))[:_MAX_ITEMS]

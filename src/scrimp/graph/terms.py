@@ -1,0 +1,53 @@
+"""The search terms of a text. Files and queries go through the same function."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scrimp.syntax import split_identifiers
+
+IDENTIFIER = re.compile(r"\w+")
+
+_BLANKS = "".join(char if IDENTIFIER.match(char) else " " for char in map(chr, range(128)))
+_LONGEST = 80  # anything longer is a hash or a blob
+_ENDING = re.compile(r"(?<=\w{3})(?:at(?=[eio]))?(?:ion|er|or)?(?:ings?|ie[sd]|e[sd]?|y|(?<!s)s)?$")
+_STOP_WORDS = """a about after all also am an and any are as at be been but by can could did do does for from
+had has have how i if in into is it its just like me my no not of on only or our should so some such than
+that the their them then there these they this to us was we were what when where which while who why will
+with would you your"""
+_STOPS = frozenset(_STOP_WORDS.split())
+
+
+def terms_of(text: str) -> list[str]:
+    # The same split, but faster for ASCII. Indexing spends much of its time here.
+    identifiers = text.translate(_BLANKS).split() if text.isascii() else IDENTIFIER.findall(text)
+    return list(chain.from_iterable(map(identifier_terms, identifiers)))
+
+
+@lru_cache(maxsize=1 << 16)
+def identifier_terms(identifier: str) -> tuple[str, ...]:
+    """Its stemmed words, then all of them joined, so that `QuerySet` also meets `queryset`."""
+    if len(identifier) > _LONGEST:
+        return ()
+    words = split_identifiers(identifier)
+    if len(words) > 1:
+        words.append("".join(words))
+    return tuple(_stem(word) for word in words if len(word) > 1 and word not in _STOPS and not word.isdigit())
+
+
+def term_codes(terms: Iterable[str]) -> NDArray[np.uint32]:
+    return np.fromiter(map(crc32, map(str.encode, terms)), np.uint32)
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
+    """One stem for parse, parser and parsing. Porter's keeps the doer apart from the deed; code does not."""
+    stem = _ENDING.sub("", word, count=1)
+    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] else stem
