@@ -12,7 +12,29 @@ class RequestKind(StrEnum):
     TURN = "turn"  # the user has spoken
     CONTINUATION = "continuation"  # tool results go back to the model
     AUXILIARY = "auxiliary"  # a title, a token count, the agent's own compaction
+    KEEPALIVE = "keepalive"  # our own refresh of the cache
     UNREAD = "unread"
+
+
+class Arm(StrEnum):
+    """A thread's side of the holdout."""
+
+    EDITED = "edited"
+    HELD_OUT = "held_out"
+
+
+class Miss(StrEnum):
+    """Why the provider did not read from its cache what an earlier request had put there."""
+
+    EXPIRED = "expired"
+    MODEL_SWITCHED = "model_switched"
+    EFFORT_SWITCHED = "effort_switched"
+    TOOLS_CHANGED = "tools_changed"
+    SYSTEM_CHANGED = "system_changed"
+    HISTORY_EDITED = "history_edited"  # by the client
+    COMPACTED = "compacted"  # by us, at a price that we expected to earn back
+    NO_MARKERS = "no_markers"
+    UNEXPLAINED = "unexplained"
 
 
 class Fault(StrEnum):
@@ -26,6 +48,22 @@ class Fault(StrEnum):
     INTERNAL_ERROR = "internal_error"
     RECOVERY_ROUTE_MISSING = "recovery_route_missing"
     UPSTREAM_UNREACHABLE = "upstream_unreachable"
+    PREFIX_BROKEN = "prefix_broken"  # the provider says so, of a request that we edited
+
+
+class Source(StrEnum):
+    """Where a prompt's tokens come from. From `READ` on they are tool results, by kind."""
+
+    SYSTEM = "system"
+    TOOLS = "tools"
+    USER = "user"
+    ASSISTANT = "assistant"
+    READ = "read"
+    SEARCH = "search"
+    LISTING = "listing"
+    DIFF = "diff"
+    OUTPUT = "output"
+    DATA = "data"
 
 
 class Metering(StrEnum):
@@ -42,7 +80,10 @@ class Exchange:
     dialect: str
     run: str = ""
     project: str = ""
+    session: str = ""  # a digest of the client's own id; its sub-agents share it
     thread: str = ""
+    step: int = 0  # how many replies the thread already holds
+    arm: Arm | None = None
     kind: RequestKind = RequestKind.UNREAD
     model: str = ""
     subscription: bool = False
@@ -52,9 +93,14 @@ class Exchange:
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = None  # None where the price is unknown
     # The rest is estimated, never billed.
+    sources: dict[str, int] = field(default_factory=dict)  # the prompt's tokens, by `Source`
+    miss: Miss | None = None
+    miss_place: str = ""  # such as "system[2]" or "message 14"
+    miss_usd: float = 0.0
     saved_tokens: int = 0
-    saved_usd: float = 0.0
-    potential_usd: float = 0.0
+    # By feature, net of the rewrites and refreshes that it caused, before recoveries. May be negative.
+    saved_usd: dict[str, float] = field(default_factory=dict)
+    potential_usd: dict[str, float] = field(default_factory=dict)  # the same, of features only observed
     recoveries: int = 0
     recovery_usd: float = 0.0
     engine_ms: float = 0.0

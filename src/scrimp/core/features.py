@@ -10,9 +10,17 @@ from scrimp.core.errors import ScrimpError
 
 class Feature(StrEnum):
     CODEC = "codec"
+    TOOL_GATE = "tool_gate"
+    COMPACT = "compact"
+    CACHE = "cache"
+    # These add text, change who answers or spend money, so the user must name them.
+    CONTEXT = "context"
+    EFFORT = "effort"
+    ROUTE = "route"
+    KEEPALIVE = "keepalive"
 
 
-SAFE = frozenset({Feature.CODEC})
+SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CACHE})
 
 
 class Recovery(StrEnum):

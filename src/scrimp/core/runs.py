@@ -19,7 +19,11 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     project: str = ""
     apply: frozenset[Feature] = frozenset()
     recovery: Recovery = Recovery.NONE
-    expand_tool: str = "the scrimp MCP tool `expand`"  # as this agent's model knows it
+    expand_tool: str = ""  # how to call it, where the launcher attached it but requests do not list it
     expand_options: str = ""  # what `scrimp expand` needs, to find the store from the agent's shell
+    chosen_model: str = ""  # the user named it on the agent's command line
+    chosen_effort: bool = False
+    holdout: float = 0.0  # the share of threads to leave unedited
+    store_bodies: bool = False
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()

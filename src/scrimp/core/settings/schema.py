@@ -39,6 +39,7 @@ class Settings(Section, frozen=True):
     recovery: Recovery | None = None
     store: str | None = None
     store_bodies: bool = False
+    holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
     guard: GuardSettings = GuardSettings()
