@@ -7,10 +7,12 @@ import tomllib
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from scrimp.core.settings.pricing import PricingSettings
 from scrimp.core.usage import Rates
 
 _PER_MILLION = 1e-6
@@ -40,6 +42,10 @@ class _Schedule(NamedTuple):
 
 
 class PriceBook:
+    def __init__(self, home: Path | None = None, settings: PricingSettings | None = None) -> None:
+        self._home = home
+        self._settings = settings
+
     def rates(self, model: str, at: float, prompt_tokens: int = 0, tier: str = "") -> Rates | None:
         """None where the price is unknown: it is never guessed."""
         schedule = _schedule(model, int(at // _DAY))

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, inspect, make_url, text
@@ -59,6 +60,10 @@ class Database:
     def insert_new(self, table: Table) -> Insert:
         """An insert that leaves an existing row as it is."""
         return _insert_new(table, self.is_sqlite)
+
+    def insert_adding(self, table: Table, *columns: str) -> Insert:
+        """An insert that adds `columns` to those of an existing row."""
+        return _insert_adding(table, columns, self.is_sqlite)
 
     def migrate(self) -> None:
         if self._is_migrated:
@@ -137,3 +142,11 @@ def _insert_new(table: Table, is_sqlite: bool) -> Insert:
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table).on_conflict_do_nothing()
+
+
+@cache
+def _insert_adding(table: Table, columns: tuple[str, ...], is_sqlite: bool) -> Insert:
+    insert = import_module(f"sqlalchemy.dialects.{'sqlite' if is_sqlite else 'postgresql'}").insert(table)
+    sums = {name: table.c[name] + insert.excluded[name] for name in columns}
+    statement: Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+    return statement

@@ -1,52 +1,43 @@
-"""One row for every request to a provider, and sums over them."""
+"""One row for every request to a provider, and running sums over them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Integer, case, cast, func, select
+import msgspec
+from sqlalchemy import ColumnElement, Select, select
 
-from scrimp.core.exchanges import Exchange, Metering
-from scrimp.core.usage import Usage
+from scrimp.core.exchanges import Arm, Exchange, RequestKind
 from scrimp.store.database import Database
-from scrimp.store.schema import exchanges
+from scrimp.store.schema import arms, exchanges, tallies
+from scrimp.store.tallies import LONGEST_DAY, Cell, Tallies, day_start, is_unpriced
 
 _INSERT = exchanges.insert()
-_USAGE = tuple(Usage.__dataclass_fields__)
-_PLAIN = tuple(name for name in Exchange.__dataclass_fields__ if name != "usage")
-_QUARTER_HOUR = 900  # every time zone's midnight falls on one
-
-
-@dataclass(slots=True)
-class Sums:
-    requests: int = 0
-    partial: int = 0
-    unpriced: int = 0
-    subscription: int = 0
-    cost_usd: float = 0.0
-    saved_tokens: int = 0
-    saved_usd: float = 0.0
-    potential_usd: float = 0.0
-    recoveries: int = 0
-    recovery_usd: float = 0.0
-    usage: Usage = field(default_factory=Usage)
-
-    def add(self, other: Sums) -> None:
-        for name in Sums.__dataclass_fields__:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+_DECODER = msgspec.json.Decoder(Exchange)
+_ROWS = exchanges.c
+_END_OF_TIME = 2.0**40
 
 
 @dataclass(frozen=True, slots=True)
-class Slice:
-    """The requests that share a model, an agent, a fault and a quarter of an hour."""
+class Period:
+    since: float = 0.0
+    until: float = _END_OF_TIME  # the first moment left out
 
-    model: str
-    agent: str
-    fault: str | None
-    at: float
-    sums: Sums
+    def __contains__(self, at: float) -> bool:
+        return self.since <= at < self.until
+
+
+ALL_TIME = Period()
+
+
+class DrawnThread(NamedTuple):
+    arm: str
+    steps: int
+    cost_usd: float
+    unpriced: int
 
 
 class Ledger:
@@ -55,46 +46,88 @@ class Ledger:
 
     def add(self, rows: Iterable[tuple[str, Exchange]]) -> None:
         """Each exchange comes with its user."""
-        values = [
-            {"user": user}
-            | {name: getattr(exchange, name) for name in _PLAIN}
-            | {name: getattr(exchange.usage, name) for name in _USAGE}
-            for user, exchange in rows
-        ]
+        # The sums are written in one order, so that two writers cannot deadlock.
+        ordered = sorted(rows, key=lambda row: (row[0], row[1].thread, row[1].arm or "", row[1].at))
+        if not ordered:
+            return
+        drawn = [_arm_row(user, exchange, exchange.arm) for user, exchange in ordered if exchange.arm]
         with self._database.write() as connection:
-            connection.execute(_INSERT, values)
+            connection.execute(_INSERT, [_exchange_row(*row) for row in ordered])
+            connection.execute(self._database.insert_adding(tallies, "amount"), _tally_rows(ordered))
+            if drawn:
+                connection.execute(self._database.insert_adding(arms, "steps", "unpriced", "cost_usd"), drawn)
 
-    def slices(self, user: str, since: float = 0, run: str | None = None) -> list[Slice]:
-        row = exchanges.c
-        quarter = cast(row.at / _QUARTER_HOUR, Integer).label("quarter")
-        query = (
-            select(
-                row.model,
-                row.agent,
-                row.fault,
-                quarter,
-                func.count(),
-                _count(row.metering == Metering.PARTIAL.value),
-                _count((row.metering != Metering.NONE.value) & row.cost_usd.is_(None)),
-                _count(row.subscription),
-                func.coalesce(func.sum(row.cost_usd), 0.0),
-                *(func.sum(row[name]) for name in ("saved_tokens", "saved_usd", "potential_usd")),
-                *(func.sum(row[name]) for name in ("recoveries", "recovery_usd", *_USAGE)),
-            )
-            .where(row.user == user, row.at >= since)
-            .group_by(row.model, row.agent, row.fault, quarter)
-        )
-        if run is not None:
-            query = query.where(row.run == run)
+    def tallies(self, user: str, period: Period = ALL_TIME) -> Tallies:
+        """Whole days come from the running sums, and the days that `period` cuts from their rows."""
+        first, last = period.since, period.until - LONGEST_DAY
+        found = Tallies(self._cut_days(user, period))
+        query = select(*(tallies.c[name] for name in Cell._fields), tallies.c.measure, tallies.c.amount)
+        query = query.where(tallies.c.user == user, tallies.c.day >= first, tallies.c.day <= last)
         with self._database.read() as connection:
-            return [_slice(*values) for values in connection.execute(query)]
+            for day, model, agent, project, measure, amount in connection.execute(query):
+                found[Cell(day, model, agent, project)][measure] += amount
+        return found
+
+    def drawn_threads(self, user: str, period: Period = ALL_TIME) -> list[DrawnThread]:
+        """The threads that began in `period` under a holdout, each whole."""
+        query = select(*(arms.c[name] for name in DrawnThread._fields))
+        query = query.where(arms.c.user == user, arms.c.at >= period.since, arms.c.at < period.until)
+        with self._database.read() as connection:
+            return [DrawnThread(*row) for row in connection.execute(query)]
+
+    def exchanges(self, user: str, period: Period = ALL_TIME, **equal: str) -> Iterator[Exchange]:
+        """Oldest first. `equal` may name an `id`, a `run`, a `session` or a `thread`."""
+        return self._load(_select(user, *_within(period), **equal).order_by(_ROWS.at))
+
+    def latest(self, user: str, **equal: str) -> Exchange | None:
+        found = list(self._load(_select(user, **equal).order_by(_ROWS.at.desc()).limit(1)))
+        return found[0] if found else None
+
+    def _cut_days(self, user: str, period: Period) -> Iterator[Exchange]:
+        first, last = period.since, period.until - LONGEST_DAY
+        early = (_ROWS.at < first + LONGEST_DAY, _ROWS.day < first)
+        late = (_ROWS.at > last, _ROWS.day > last, _ROWS.day >= first)
+        yield from self._load(_select(user, *early, *_within(period)))
+        yield from self._load(_select(user, *late, *_within(period)))
+
+    def _load(self, query: Select[Any]) -> Iterator[Exchange]:
+        with self._database.read() as connection:
+            yield from map(_DECODER.decode, connection.scalars(query))
 
 
-def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
-    return func.sum(case((condition, 1), else_=0))
+def _select(user: str, *conditions: ColumnElement[bool], **equal: str) -> Select[Any]:
+    return select(_ROWS.exchange).where(*conditions).filter_by(user=user, **equal)
 
 
-def _slice(model: str, agent: str, fault: str | None, quarter: int, *sums: Any) -> Slice:
-    total = Sums(*sums[: -len(_USAGE)])
-    total.usage = Usage(*sums[-len(_USAGE) :])
-    return Slice(model, agent, fault, quarter * _QUARTER_HOUR, total)
+def _within(period: Period) -> tuple[ColumnElement[bool], ...]:
+    return _ROWS.at >= period.since, _ROWS.at < period.until
+
+
+def _exchange_row(user: str, exchange: Exchange) -> dict[str, object]:
+    keys = {name: getattr(exchange, name) for name in ("id", "at", "run", "session", "thread")}
+    stored = msgspec.json.encode(exchange).decode()
+    return keys | {"user": user, "day": day_start(exchange.at), "exchange": stored}
+
+
+def _tally_rows(rows: Sequence[tuple[str, Exchange]]) -> list[dict[str, object]]:
+    by_user: defaultdict[str, Tallies] = defaultdict(Tallies)
+    for user, exchange in rows:
+        by_user[user].add(exchange)
+    return [
+        {"user": user, **cell._asdict(), "measure": measure, "amount": amount}
+        for user, cells in by_user.items()
+        for cell in sorted(cells)
+        for measure, amount in sorted(cells[cell].items())
+    ]
+
+
+def _arm_row(user: str, exchange: Exchange, arm: Arm) -> dict[str, object]:
+    return {
+        "user": user,
+        "thread": exchange.thread,
+        "arm": arm.value,
+        "at": exchange.at,
+        "steps": int(exchange.kind in (RequestKind.TURN, RequestKind.CONTINUATION)),
+        "unpriced": int(is_unpriced(exchange)),
+        "cost_usd": exchange.cost_usd or 0.0,
+    }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from sqlalchemy import (
     JSON,
     BigInteger,
-    Boolean,
     Column,
     Double,
     Index,
@@ -59,31 +58,62 @@ exchanges = Table(
     Column("user", Text, primary_key=True),
     Column("id", Text, primary_key=True),
     Column("at", Double, nullable=False),
-    Column("agent", Text, nullable=False),
-    Column("dialect", Text, nullable=False),
+    Column("day", BigInteger, nullable=False),  # the midnight before it, on the recording machine's clock
     Column("run", Text, nullable=False),
-    Column("project", Text, nullable=False),
+    Column("session", Text, nullable=False),
     Column("thread", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("model", Text, nullable=False),
-    Column("subscription", Boolean, nullable=False),
-    Column("status", Integer, nullable=False),
-    Column("fault", Text),
-    Column("metering", Text, nullable=False),
-    Column("uncached", BigInteger, nullable=False),
-    Column("cache_read", BigInteger, nullable=False),
-    Column("cache_write_short", BigInteger, nullable=False),
-    Column("cache_write_long", BigInteger, nullable=False),
-    Column("output", BigInteger, nullable=False),
-    Column("cost_usd", Double),
-    Column("saved_tokens", BigInteger, nullable=False),
-    Column("saved_usd", Double, nullable=False),
-    Column("potential_usd", Double, nullable=False),
-    Column("recoveries", Integer, nullable=False),
-    Column("recovery_usd", Double, nullable=False),
-    Column("engine_ms", Double, nullable=False),
+    Column("exchange", Text, nullable=False),  # core.exchanges.Exchange, as JSON
     Index("exchanges_by_time", "user", "at"),
+    Index("exchanges_by_run", "user", "run", "at"),
+    Index("exchanges_by_session", "user", "session", "at"),
     Index("exchanges_by_thread", "user", "thread", "at"),
+)
+
+# Running sums of the exchanges, written with them, so that a report's time grows with days, not requests.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("day", BigInteger, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("project", Text, primary_key=True),
+    Column("measure", Text, primary_key=True),  # see store.tallies.measures_of
+    Column("amount", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Running sums of each thread that the holdout drew for.
+arms = Table(
+    "arms",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("thread", Text, primary_key=True),
+    Column("arm", Text, primary_key=True),
+    Column("at", Double, nullable=False),  # of its first request
+    Column("steps", Integer, nullable=False),
+    Column("unpriced", Integer, nullable=False),
+    Column("cost_usd", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# With `--store-bodies`: each request as a list of chunks, and each distinct chunk once.
+bodies = Table(
+    "bodies",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("exchange", Text, primary_key=True),
+    Column("received", LargeBinary, nullable=False),  # the key of its root chunk
+    Column("sent", LargeBinary, nullable=False),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("key", LargeBinary, primary_key=True),
+    Column("height", Integer, nullable=False),  # 0 holds text; a higher one holds the keys of lower ones
+    Column("data", LargeBinary, nullable=False),  # compressed with zlib
 )
 
 decisions = Table(

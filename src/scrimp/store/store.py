@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from scrimp.core.home import prepare_home
+from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
 from scrimp.store.ledger import Ledger
@@ -25,6 +26,7 @@ class Store:
         self.decisions = Decisions(self.database)
         self.pins = Pins(self.database)
         self.ledger = Ledger(self.database)
+        self.bodies = Bodies(self.database)
         self.runs = Runs(self.database)
 
     def close(self) -> None:

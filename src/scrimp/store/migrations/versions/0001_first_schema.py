@@ -9,6 +9,34 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "arms",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("arm", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("unpriced", sa.Integer(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "thread", "arm"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "bodies",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("exchange", sa.Text(), nullable=False),
+        sa.Column("received", sa.LargeBinary(), nullable=False),
+        sa.Column("sent", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "exchange"),
+    )
+    op.create_table(
+        "chunks",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "key"),
+    )
+    op.create_table(
         "continuations",
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("response", sa.Text(), nullable=False),
@@ -48,31 +76,15 @@ def upgrade() -> None:
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
-        sa.Column("agent", sa.Text(), nullable=False),
-        sa.Column("dialect", sa.Text(), nullable=False),
+        sa.Column("day", sa.BigInteger(), nullable=False),
         sa.Column("run", sa.Text(), nullable=False),
-        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("subscription", sa.Boolean(), nullable=False),
-        sa.Column("status", sa.Integer(), nullable=False),
-        sa.Column("fault", sa.Text(), nullable=True),
-        sa.Column("metering", sa.Text(), nullable=False),
-        sa.Column("uncached", sa.BigInteger(), nullable=False),
-        sa.Column("cache_read", sa.BigInteger(), nullable=False),
-        sa.Column("cache_write_short", sa.BigInteger(), nullable=False),
-        sa.Column("cache_write_long", sa.BigInteger(), nullable=False),
-        sa.Column("output", sa.BigInteger(), nullable=False),
-        sa.Column("cost_usd", sa.Double(), nullable=True),
-        sa.Column("saved_tokens", sa.BigInteger(), nullable=False),
-        sa.Column("saved_usd", sa.Double(), nullable=False),
-        sa.Column("potential_usd", sa.Double(), nullable=False),
-        sa.Column("recoveries", sa.Integer(), nullable=False),
-        sa.Column("recovery_usd", sa.Double(), nullable=False),
-        sa.Column("engine_ms", sa.Double(), nullable=False),
+        sa.Column("exchange", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("user", "id"),
     )
+    op.create_index("exchanges_by_run", "exchanges", ["user", "run", "at"], unique=False)
+    op.create_index("exchanges_by_session", "exchanges", ["user", "session", "at"], unique=False)
     op.create_index("exchanges_by_thread", "exchanges", ["user", "thread", "at"], unique=False)
     op.create_index("exchanges_by_time", "exchanges", ["user", "at"], unique=False)
     op.create_table(
@@ -104,4 +116,16 @@ def upgrade() -> None:
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("run", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("user", "id"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("day", sa.BigInteger(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("measure", sa.Text(), nullable=False),
+        sa.Column("amount", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "day", "model", "agent", "project", "measure"),
+        sqlite_with_rowid=False,
     )

@@ -1,0 +1,120 @@
+"""Request bodies, for `--store-bodies`. A request mostly repeats the one before, and that is kept once.
+
+A body is cut where its content says so, which an edit elsewhere does not move. The list of a body's
+chunks is cut the same way, level upon level, so a longer conversation adds only its new chunks.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Executable, bindparam, select
+
+from scrimp.core.text import digest
+from scrimp.store.database import Database
+from scrimp.store.errors import StoreError
+from scrimp.store.schema import bodies, chunks
+
+_SEAM = re.compile(rb"\}\s*,\s*\{")  # between two messages, blocks or tools
+_SMALLEST_CHUNK = 512
+_KEY_BYTES = 16
+_FAN_OUT = 8
+_KEYS_PER_QUERY = 500
+_NAMED = (chunks.c.user == bindparam("user"), chunks.c.key.in_(bindparam("keys", expanding=True)))
+_SELECT_KEYS = select(chunks.c.key).where(*_NAMED)
+_SELECT_CHUNKS = select(chunks.c.key, chunks.c.height, chunks.c.data).where(*_NAMED)
+
+
+class Body(NamedTuple):
+    received: bytes  # from the agent
+    sent: bytes  # to the provider
+
+
+class _Chunk(NamedTuple):
+    height: int
+    data: bytes
+
+
+class Bodies:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, user: str, exchange_id: str, received: bytes, sent: bytes) -> None:
+        """Both bodies are given without their content encoding."""
+        tree: dict[bytes, _Chunk] = {}
+        root = _plant(received, tree)
+        row = {"user": user, "exchange": exchange_id, "received": root}
+        row["sent"] = root if sent == received else _plant(sent, tree)
+        with self._database.write() as connection:
+            known = {bytes(found[0]) for found in _look_up(connection, _SELECT_KEYS, user, list(tree))}
+            if new := [
+                {"user": user, "key": key, "height": tree[key].height, "data": zlib.compress(tree[key].data)}
+                for key in sorted(tree.keys() - known)
+            ]:
+                connection.execute(self._database.insert_new(chunks), new)
+            connection.execute(self._database.insert_new(bodies), row)
+
+    def get(self, user: str, exchange_id: str) -> Body | None:
+        query = select(bodies.c.received, bodies.c.sent).filter_by(user=user, exchange=exchange_id)
+        with self._database.read() as connection:
+            roots = connection.execute(query).first()
+            if roots is None:
+                return None
+            received = _gather(connection, user, bytes(roots.received))
+            same = roots.sent == roots.received
+            return Body(received, received if same else _gather(connection, user, bytes(roots.sent)))
+
+    def any(self, user: str) -> bool:
+        with self._database.read() as connection:
+            return connection.scalar(select(bodies.c.exchange).filter_by(user=user).limit(1)) is not None
+
+
+def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
+    """Add the body's chunks to `tree`, and return the key of its root."""
+    height, pieces = 0, _cut_text(body)
+    while True:
+        keys = []
+        for piece in pieces:
+            keys.append(digest(str(height), piece))
+            tree[keys[-1]] = _Chunk(height, piece)
+        if len(keys) == 1:
+            return keys[0]
+        height, pieces = height + 1, _cut_keys(keys)
+
+
+def _cut_text(body: bytes) -> list[bytes]:
+    cuts = [0]
+    while seam := _SEAM.search(body, cuts[-1] + _SMALLEST_CHUNK):
+        cuts.append(seam.end())
+    return [body[start:end] for start, end in pairwise([*cuts, len(body)])]
+
+
+def _cut_keys(keys: Sequence[bytes]) -> list[bytes]:
+    cuts = [0]
+    for index, key in enumerate(keys):
+        if key[0] % _FAN_OUT == 0 and index - cuts[-1] >= 2:  # two or more, so that each level is shorter
+            cuts.append(index)
+    return [b"".join(keys[start:end]) for start, end in pairwise([*cuts, len(keys)])]
+
+
+def _gather(connection: Connection, user: str, root: bytes) -> bytes:
+    keys = [root]
+    while True:
+        rows = _look_up(connection, _SELECT_CHUNKS, user, list(set(keys)))
+        try:
+            level = {bytes(key): _Chunk(height, zlib.decompress(data)) for key, height, data in rows}
+            joined = b"".join(level[key].data for key in keys)
+        except (KeyError, zlib.error) as error:
+            raise StoreError("the store holds a damaged request body") from error
+        if level[keys[0]].height == 0:
+            return joined
+        keys = [joined[start : start + _KEY_BYTES] for start in range(0, len(joined), _KEY_BYTES)]
+
+
+def _look_up(connection: Connection, query: Executable, user: str, keys: list[bytes]) -> Iterator[Any]:
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        yield from connection.execute(query, {"user": user, "keys": keys[start : start + _KEYS_PER_QUERY]})
