@@ -1,0 +1,168 @@
+"""The socket, and the way from a request to its answer."""
+
+import gzip
+import json
+import re
+import socket
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import zstandard
+
+from support.provider import anthropic, chat, gemini, responses
+from support.provider.cache import PromptCache
+from support.provider.prefix import prefix_breaks
+from support.provider.request import Refusal, Request
+from support.provider.script import Fail, Raw, next_step
+
+_DIALECTS = {"/messages": anthropic, "/completions": chat, "/responses": responses, "enerateContent": gemini}
+_DECODERS = {"gzip": gzip.decompress, "zstd": lambda data: zstandard.decompress(data, 2**30)}
+
+
+class Provider:
+    def __init__(self, script=(), *, check=True, listener=None):
+        self.script = script
+        self.queue = deque()  # steps that are used once, ahead of the script
+        self.rules = []
+        self.requests = []  # all of them, in order of arrival
+        self._check, self._cache, self._lock = check, PromptCache(), threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self._server.socket.close()
+        self._server.socket = listener or socket.create_server(("127.0.0.1", 0))
+        self._server.provider = self
+        self.port = self._server.socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, failure, *_):
+        self._server.shutdown()
+        self._server.server_close()
+        if self._check and not failure:
+            self.check()
+
+    @property
+    def turns(self):
+        """The requests that a model answered."""
+        return [request for request in self.requests if request.usage]
+
+    @property
+    def refusals(self):
+        return [request.refusal for request in self.requests if request.refusal]
+
+    def prefix_breaks(self):
+        return prefix_breaks(self.turns)
+
+    def check(self):
+        problems = self.refusals + self.prefix_breaks()
+        assert not problems, "\n".join(problems)
+
+    def respond(self, request):
+        """A `Raw` reply, or the events of a stream."""
+        with self._lock:
+            self.requests.append(request)
+            request.number = len(self.requests)
+        path = request.path.partition("?")[0]
+        dialect = next((dialect for end, dialect in _DIALECTS.items() if path.endswith(end)), None)
+        if "upgrade" in request.headers:
+            return _json(chat.error(426, "no WebSocket here"), 426)
+        if path.endswith(("/count_tokens", ":countTokens")):
+            return _json(dict.fromkeys(("input_tokens", "totalTokens"), len(request.raw) // 4))
+        if request.method != "POST" or not dialect:
+            return _json(chat.error(404, "not scripted"), 404)
+        try:
+            _read(request, dialect)
+            for rule in (dialect.check, *self.rules):
+                rule(request)
+        except Refusal as refusal:
+            request.refusal = str(refusal)
+            return _json(dialect.error(400, request.refusal), 400)
+        return self._answer(request, dialect)
+
+    def _answer(self, request, dialect):
+        step = request.step = next_step(self.queue.popleft() if self.queue else self.script, request)
+        if isinstance(step, Raw):
+            return step
+        if isinstance(step, Fail):
+            return _json(dialect.error(step.status, step.message), step.status, step.headers)
+        with self._lock:
+            request.usage = step.usage or self._cache.bill(request)
+        plain, events = dialect.answer(request, step, request.usage)
+        return events if request.body.get("stream") or ":stream" in request.path else _json(plain)
+
+
+def _read(request, dialect):
+    request.dialect = dialect.NAME
+    try:
+        body = json.loads(request.raw)
+        request.model = body.get("model") or re.search(r"/models/([^:]+):", request.path)[1]
+        request.body = body["request"] if "/v1internal" in request.path else body
+        request.blocks = dialect.read(request.body)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Refusal(f"the body is malformed: {error!r}") from error
+
+
+def _json(value, status=200, headers=None):
+    return Raw(json.dumps(value).encode(), status, {"content-type": "application/json", **(headers or {})})
+
+
+def _as_sse(event):
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+    def serve(self):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        wire = self._body()
+        raw = _DECODERS.get(headers.get("content-encoding"), bytes)(wire)
+        request = Request(self.command, self.path, headers, wire, raw)
+        reply = self.server.provider.respond(request)
+        if isinstance(reply, Raw):
+            self._begin(request, reply.status, {**reply.headers, "content-length": len(reply.body)})
+            self.wfile.write(b"" if self.command == "HEAD" else reply.body)
+        else:
+            self._begin(request, 200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+            self._stream(reply, request.step)
+
+    do_GET = do_POST = do_HEAD = do_PUT = do_PATCH = do_DELETE = serve
+
+    def _body(self):
+        if self.headers.get("transfer-encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("content-length") or 0))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:-2])
+        self.rfile.readline()
+        return b"".join(chunks)
+
+    def _begin(self, request, status, headers):
+        request.status = status
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def _stream(self, events, step):
+        for data in map(_as_sse, events[: step.cut_after]):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+            time.sleep(step.pause)
+        if step.cut_after is None:
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            self.close_connection = True
