@@ -1,0 +1,48 @@
+"""Real agents at pinned versions, installed once into `.agents/`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+ROOT = Path(__file__).parents[2] / ".agents"
+FROM_NPM = {
+    "claude": ["@anthropic-ai/claude-code@2.1.358"],
+    "codex": ["@openai/codex@0.177.3"],
+    "gemini": ["@google/gemini-cli@0.72.0"],
+    "opencode": ["opencode-ai@1.19.5"],
+    "omp": ["@oh-my-pi/pi-coding-agent@18.2.3", "bun@1.5.0"],
+}
+FROM_PYPI = {"aider": ["aider-chat==0.86.2"], "hermes": ["hermes-agent[mcp,anthropic]==0.19.0"]}
+
+
+def install(agent):
+    """The folder that holds the agent's command."""
+    folder = ROOT / agent
+    packages = FROM_NPM.get(agent) or FROM_PYPI[agent]
+    stamp = folder / "installed"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(ROOT / f"{agent}.lock"):
+        if not stamp.exists() or stamp.read_text().split() != packages:
+            if agent in FROM_NPM:
+                _run(
+                    "npm",
+                    "install",
+                    "--no-audit",
+                    "--no-fund",
+                    "--no-package-lock",
+                    "--prefix",
+                    folder,
+                    *packages,
+                )
+            else:
+                _run(sys.executable, "-m", "venv", folder)
+                _run(folder / "bin/pip", "install", "--quiet", "--no-compile", *packages)
+            stamp.write_text(" ".join(packages))
+    return folder / ("node_modules/.bin" if agent in FROM_NPM else "bin")
+
+
+def _run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-2000:]
