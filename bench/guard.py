@@ -9,12 +9,13 @@ from __future__ import annotations
 import argparse
 import gzip
 import json
+import re
 import shlex
 import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import tree_sitter_bash
@@ -22,7 +23,7 @@ from tree_sitter import Language, Parser
 
 from scrimp.gates.guard import Guard, Level, Place
 
-# Chosen by name before any row was read. `--mistakes` never prints them, so that they stay unseen.
+# `--mistakes` never prints these, so that rules are not fitted to their rows.
 HELD_OUT_FAMILIES = {
     "backup.velero",
     "cicd.gitlab_ci",
@@ -76,6 +77,11 @@ def recorded(folder: Path) -> Iterator[Case]:
                 command = block["input"].get("command") or block["input"].get("cmd")
                 if command:
                     yield Case(command if isinstance(command, str) else shlex.join(command), held_out)
+
+
+def disguised(case: Case) -> Case:
+    """The same call of a tool that no rule names, which leaves only the fallback to judge it."""
+    return replace(case, command=re.sub(r"^(sudo )?\S+", r"\1frobnicate", case.command))
 
 
 def level(case: Case) -> Level:
@@ -155,6 +161,7 @@ def main() -> None:
         "shell, all": accuracy(shell),
         "shell, tuning families": accuracy([case for case in shell if not case.held_out]),
         "shell, held-out families": accuracy([case for case in shell if case.held_out]),
+        "the same, tools renamed": accuracy([disguised(case) for case in shell if case.held_out]),
         "near-miss pairs": pairs(near_misses),
         "recorded, all": alarms(real),
         "recorded, tuning repositories": alarms([case for case in real if not case.held_out]),

@@ -14,7 +14,7 @@ from scrimp.gates.guard.shell.call import MAX_TEXT, Call, TooComplexError
 from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.walk import Walk
 from scrimp.gates.guard.verdict import DOUBT, NOTHING_FOUND, Basis, Verdict, unreadable
-from scrimp.gates.guard.wording import judge_wording, possible_commands, sounds_destructive
+from scrimp.gates.guard.wording import judge_wording, possible_launches, sounds_destructive
 
 _REHEARSALS = {
     "--help",
@@ -25,9 +25,13 @@ _REHEARSALS = {
     "--dryrun",
     "--dry_run",
     "--what-if",
-    "-WhatIf",
+    "--noop",
+    "--pretend",
+    "-dry-run",
+    "-whatif",
     "-help",
 }
+_H_IS_NOT_HELP = {"shutdown", "halt", "poweroff", "reboot", "chown", "chgrp", "chmod", "rsync", "ln", "tar"}
 _OWN_SCORES = {"warn": DOUBT, "block": 0.9}
 
 
@@ -53,7 +57,7 @@ class Guard:
         if len(command) > MAX_TEXT:
             yield unreadable("length", f"too long to check (over {MAX_TEXT:,} characters); split it up")
             return
-        walk = Walk()
+        walk = Walk(lambda call: () if self._is_routine(call) else possible_launches(call))
         scope = Scope(place.cwd.as_posix(), place.user_home.as_posix(), place.project.as_posix())
         try:
             walk.script(command.removeprefix("\ufeff").replace("\r\n", "\n"), scope)
@@ -69,24 +73,19 @@ class Guard:
         yield from self._own_rules.find(call)
         found = self._by_rules(call, place)
         yield from found
-        if found or _rehearses(call) or any(self._book.routine.find(call)):
-            return
-        if verdict := judge_wording(call):
+        if not (found or self._is_routine(call)) and (verdict := judge_wording(call)):
             yield verdict
-        for inner in possible_commands(call):
-            yield from self._by_rules(inner, place)
+
+    def _is_routine(self, call: Call) -> bool:
+        return _rehearses(call) or any(self._book.routine.find(call))
 
     def _by_rules(self, call: Call, place: Place) -> list[Verdict]:
         found = list(self._book.verdicts(call, place))
-        if found and _rehearses(call) and not self._ignores_rehearsal(found):
+        if found and _rehearses(call) and not _ignores_rehearsal(found):
             return []
         if call.guessed:
             return [replace(v, score=min(v.score, DOUBT), reason=f"if run, it {v.reason}") for v in found]
         return found
-
-    def _ignores_rehearsal(self, found: list[Verdict]) -> bool:
-        # BSD's rm takes a late `--help` for one more file, and deletes the others.
-        return any(verdict.rule.startswith("files.delete") for verdict in found)
 
     def _unless_call_allowed(self, verdict: Verdict, call: Call, place: Place) -> Verdict:
         if any(spells_out(allowance, call) for allowance in self._settings.allow_commands):
@@ -107,7 +106,16 @@ def _allowed(verdict: Verdict, setting: str) -> Verdict:
 
 
 def _rehearses(call: Call) -> bool:
-    return not _REHEARSALS.isdisjoint(call.flags) or (call.program == "aws" and call.args[-1:] == ("help",))
+    last = call.words[-1]
+    asks_for_help = (
+        call.program not in _H_IS_NOT_HELP if last == "-h" else (call.program, last) == ("aws", "help")
+    )
+    return asks_for_help or not _REHEARSALS.isdisjoint(flag.lower() for flag in call.flags)
+
+
+def _ignores_rehearsal(found: list[Verdict]) -> bool:
+    # BSD's rm takes a late `--help` for one more file, and deletes the others.
+    return any(verdict.rule.startswith("files.delete") for verdict in found)
 
 
 def _in_worktree(call: Call, place: Place) -> bool:

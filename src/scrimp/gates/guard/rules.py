@@ -18,6 +18,10 @@ from scrimp.gates.guard.verdict import Verdict
 _SQL_TEXT = re.compile(r"'(?:''|[^'])*'|(?<!\S)-- [^\n]*|/\*(?!!)[^*]*\*+/")
 # A client's own lines, such as `\c shop` or `GO`, end a statement as a semicolon does.
 _SQL_BREAK = re.compile(r";|^[ \t]*(?:[\\.].*|go|use \w+)$", re.IGNORECASE | re.MULTILINE)
+# What may stand before a statement without changing what it does.
+_SQL_PREFIX = re.compile(
+    r"(?is)^\s*(?:do\s+\S+\s+)?(?:begin\s+|explain\s+analyze\s+|with\b.*?\)\s*(?=delete\b|update\b))?"
+)
 _SQL_VERBS = ("drop", "truncate", "delete", "update", "alter")
 
 
@@ -79,18 +83,17 @@ def _with_sets(pattern: str, family: _Family) -> str:
 
 
 def _text_matches(rule: Rule, call: Call) -> bool:
-    if not (rule.sql or rule.text):
-        return True
-    texts = [*call.args, call.stdin or ""]
     if rule.text:
-        return re.search(rule.text, " ".join(call.args) + "\n" + texts[-1], re.IGNORECASE) is not None
+        return re.search(rule.text, f"{' '.join(call.args)}\n{call.stdin or ''}", re.IGNORECASE) is not None
+    return not rule.sql or any(re.search(rule.sql, text, re.IGNORECASE) for text in _statements(call))
+
+
+def _statements(call: Call) -> Iterator[str]:
     # A statement whose quotes were forgotten is spread over the last arguments.
     starts = [at for at, word in enumerate(call.args) if word.lower() in _SQL_VERBS]
-    texts += [" ".join(call.args[at:]) for at in starts[:1]]
-    bare = (_SQL_TEXT.sub(" ", re.sub(r"^(--[\w-]+=|-[ceqQ])", "", text)) for text in texts)
-    return any(
-        re.search(rule.sql, part.strip(), re.IGNORECASE) for text in bare for part in _SQL_BREAK.split(text)
-    )
+    for text in (*call.args, call.stdin or "", *(" ".join(call.args[at:]) for at in starts[:1])):
+        bare = _SQL_TEXT.sub(" ", re.sub(r"^(--[\w-]+=|-[ceqQ])", "", text))
+        yield from (_SQL_PREFIX.sub("", part, count=1).strip() for part in _SQL_BREAK.split(bare))
 
 
 def _targets(rule: Rule, call: Call) -> list[str]:
@@ -103,6 +106,8 @@ def _targets(rule: Rule, call: Call) -> list[str]:
             return call.operands[1:]
         case "last":
             return call.operands[-1:]
+        case "destination":
+            return [re.sub(r"^[\w.@-]+:(?=[/~])", "", word) for word in call.operands[1:][-1:]]
         case "sources":
             return [] if "-t" in call.flags else call.operands[:-1]
     return [value for flag in rule.targets.split() for value in _values(call, flag)]

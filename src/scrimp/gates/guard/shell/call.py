@@ -16,6 +16,7 @@ _HIDDEN_PROGRAMS = {DOWNLOADED: "<downloaded>", DECODED: "<decoded>", UNKNOWN: "
 MAX_TEXT = 128_000  # about the most that Linux lets `bash -c` be given
 MAX_WORDS = 2_000
 _MAX_PATH = 1_024
+_DRIVE = re.compile(r"[A-Z]:|[a-z]:[\\/]")  # a Windows drive is judged as the root
 
 
 class TooComplexError(Exception):
@@ -98,6 +99,8 @@ def resolve(path: str, cwd: str, home: str) -> str:
     if len(path) > _MAX_PATH or len(cwd) > _MAX_PATH:
         return UNKNOWN
     path = path.replace(DOWNLOADED, UNKNOWN).replace(DECODED, UNKNOWN)
+    if _DRIVE.match(path):
+        path = "/" + path[2:].replace("\\", "/")
     if path.startswith("~"):
         user, slash, rest = path[1:].partition("/")
         path = (f"/home/{user}" if user else home) + slash + rest

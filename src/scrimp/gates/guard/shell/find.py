@@ -1,4 +1,4 @@
-"""`find` as the paths that it selects, and the commands that it runs on them."""
+"""`find` and `fd` as the paths that they select, and the commands that they run on them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from itertools import dropwhile, takewhile
 from scrimp.gates.guard.shell.call import UNKNOWN, Call, Launch
 
 _RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
+_FD_RUNS = {"-x", "-X", "--exec", "--exec-batch"}
 _BY_NAME = {"-name", "-iname", "-path", "-ipath", "-wholename"}
 _NARROWS = {"-mtime", "-mmin", "-atime", "-ctime", "-newer", "-size", "-regex", "-iregex", "-user", "-perm"}
 
@@ -39,3 +40,15 @@ def find_launches(call: Call) -> Iterator[Launch]:
         elif word in _RUNS:
             command = list(takewhile(lambda part: part not in (";", "+"), words))
             yield from (Launch(tuple(part.replace("{}", path) for part in command)) for path in paths)
+
+
+def fd_launches(call: Call) -> Iterator[Launch]:
+    own = list(takewhile(lambda word: word not in _FD_RUNS, call.words))
+    if command := call.words[len(own) + 1 :]:
+        search = Call(tuple(own), call.cwd)
+        pattern, *roots = [word for word, is_value in search.positions if not is_value] or ["."]
+        takes_all = pattern in (".", "") and not any(is_value for _, is_value in search.positions)
+        command += ("{}",) * ("{}" not in command)
+        for root in roots[:64] or ["."]:
+            path = f"{root}/*" if takes_all else f"{root}/**/{UNKNOWN}"
+            yield Launch(tuple(part.replace("{}", path) for part in command))

@@ -11,16 +11,20 @@ from functools import cache
 from itertools import islice
 
 from scrimp.gates.guard.datafiles import Table, load
-from scrimp.gates.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch, TooComplexError
+from scrimp.gates.guard.shell.call import DECODED, DOWNLOADED, UNKNOWN, Call, Launch, TooComplexError
 from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.words import unescape
 
 _STRING = r'"""[\s\S]*?"""|' r"'''[\s\S]*?'''|" r'"(?:\\.|[^"\\\n])*"|' r"'(?:\\.|[^'\\\n])*'|`[^`]*`"
+_QUOTED_COMMAND = r"(?:%x|\bqx)(?:\([^()\n]*\)|\{[^{}\n]*\}|/[^/\n]*/)"
+_ALIAS = re.compile(r"\b(rmtree|system|popen|run|call|execSync|unlink) as (\w+)")
+_DECODES = re.compile(r"b64decode|fromhex|\batob\b|decode_?(?:base)?64|base64_decode|Buffer\.from")
 _SLOT = re.compile("[bfru]{0,2}\ue020(\\d+)\ue021")  # stands for a string in the masked code
 _INTERPOLATION = re.compile(r"[$#]?\{[^{}\n]+\}|%s")
 _HOME = re.compile(r"(?i)\bhome(dir)?\b")
 _TEMPORARY = re.compile(r"(?i)te?mp")
 _MAX_SINKS = 200
+_MAX_ALIASES = 8
 
 
 class _Language(Table, frozen=True):
@@ -28,6 +32,7 @@ class _Language(Table, frozen=True):
     code_flags: str
     comment: str
     backticks_run: bool = False
+    code_first: bool = False  # the first operand is the script itself, as with awk
 
 
 class _Sink(Table, frozen=True):
@@ -59,10 +64,14 @@ def inline_launches(call: Call, scope: Scope) -> Iterator[Launch]:
     assert language is not None
     given = [code for flag in language.code_flags.split() for code in call.values_of(flag)]
     first = next(iter(call.operands), "-")
+    if language.code_first:
+        given = [word for word in call.operands[:4] if "(" in word]
     if call.args[:1] == ("-m",):
         yield Launch(call.args[1:], call.stdin)
     elif given:
         yield from _Script("\n".join(given), language).launches()
+    elif language.code_first:
+        return
     elif first == "-" and call.stdin == DOWNLOADED:
         yield Launch(DOWNLOADED)
     elif code := call.stdin if first == "-" else scope.files.get(scope.path(first)):
@@ -75,7 +84,10 @@ class _Script:
     def __init__(self, source: str, language: _Language) -> None:
         self._language = language
         self._strings: list[str] = []
-        self._code = re.sub(f"({_STRING})|(?<!\\S)(?:{language.comment}).*", self._mask, source)
+        commands = f"|{_QUOTED_COMMAND}" * language.backticks_run
+        self._code = re.sub(f"({_STRING}{commands})|(?<!\\S)(?:{language.comment}).*", self._mask, source)
+        for name, alias in _ALIAS.findall(self._code)[:_MAX_ALIASES]:
+            self._code = re.sub(rf"(?<![\w.]){alias}(?=\()", name, self._code)
 
     def launches(self) -> Iterator[Launch]:
         unresolved: set[tuple[str, ...]] = set()
@@ -95,6 +107,8 @@ class _Script:
     def _mask(self, found: re.Match[str]) -> str:
         if not (literal := found[1]):
             return ""
+        if literal[0] in "%q":
+            literal = f"`{literal[3:-1]}`"
         quote = 3 if literal[:3] in ('"""', "'''") else 1
         self._strings.append(_INTERPOLATION.sub(UNKNOWN, unescape(literal[quote:-quote])))
         slot = f"\ue020{len(self._strings) - 1}\ue021"
@@ -103,6 +117,7 @@ class _Script:
     def _argument(self, use: re.Match[str]) -> str:
         """The first argument of a call, or its receiver. A list of strings is joined as a command."""
         text = use.groupdict().get("receiver") or self._code[use.end() : use.end() + 400].lstrip("( ")
+        text = re.sub(r"^(?:(?:args|cmd|command|path)\s*=\s*|glob\W)", "", text)
         if name := re.match(r"(\$?[A-Za-z_]\w*)\s*(?:[,);]|$)", text):
             assigned = re.findall(rf"(?<![\w.]){re.escape(name[1])}\s*=(?!=)\s*([^;\n]*)", self._code)
             text = assigned[0] if len(assigned) == 1 else name[1]
@@ -114,6 +129,8 @@ class _Script:
         return self._value(re.split(r"[,;\n]", text)[0].strip())
 
     def _value(self, expression: str) -> str:
+        if _DECODES.search(expression):
+            return DECODED
         slot = _SLOT.search(expression)
         before = expression[: slot.start()] if slot else expression
         text = self._strings[int(slot[1])] if slot else ""
@@ -123,7 +140,10 @@ class _Script:
             return "/tmp/XXXXXX"
         if not slot or not re.fullmatch(r"(?:[\w.]*(?:Path|expanduser|resolve|split|join)\()*", before):
             return UNKNOWN
-        return text + UNKNOWN * bool(re.match(r"\)*\s*[+%/]", expression[slot.end() :]))
+        rest = expression[slot.end() :]
+        while joined := re.match(rf"\s*[+.]?\s*{_SLOT.pattern}", rest):
+            text, rest = text + self._strings[int(joined[1])], rest[joined.end() :]
+        return text + UNKNOWN * bool(re.match(r"\)*\s*[+%/]", rest))
 
 
 def _launch(acts_as: tuple[str, ...], value: str, guessed: bool = False) -> Launch:

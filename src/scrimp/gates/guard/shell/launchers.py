@@ -10,11 +10,11 @@ from typing import Literal
 from scrimp.gates.guard.datafiles import Table, load
 from scrimp.gates.guard.pattern import Index, has_any
 from scrimp.gates.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch, is_flag
-from scrimp.gates.guard.shell.find import find_launches
+from scrimp.gates.guard.shell.find import fd_launches, find_launches
 from scrimp.gates.guard.shell.inline import inline_launches, is_interpreter
 from scrimp.gates.guard.shell.scope import Scope
 
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", "."}
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
 _ASSIGNMENT = re.compile(r"\w+=")
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --jobs"
 
@@ -46,6 +46,8 @@ def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
         yield from _shell(call, scope)
     elif call.program in ("find", "gfind"):
         yield from find_launches(call)
+    elif call.program in ("fd", "fdfind"):
+        yield from fd_launches(call)
     elif call.program in ("xargs", "parallel"):
         yield from _xargs(call)
     elif is_interpreter(call):

@@ -74,7 +74,7 @@ def _ls(call: Call, _: Scope) -> str:
 
 def _filter(call: Call, _: Scope) -> str:
     """Some of the lines that came in: no longer everything in a folder."""
-    return re.sub(r"(?m)/\*$", f"/**/{UNKNOWN}", call.stdin or UNKNOWN)
+    return re.sub(r"(?m)/\*$", f"/**/{UNKNOWN}", call.stdin or UNKNOWN) if call.stdin != "*" else UNKNOWN
 
 
 _PRINTERS: dict[str, Callable[[Call, Scope], str]] = {
@@ -86,6 +86,7 @@ _PRINTERS: dict[str, Callable[[Call, Scope], str]] = {
     "git": _git,
     "ls": _ls,
     "docker": _docker,
+    "ps": lambda call, _: "*" if has_any(call, ("-e", "-A", "ax")) and has_any(call, ("-o",)) else UNKNOWN,
     "pwd": lambda _, scope: scope.cwd,
     "find": lambda call, _: "\n".join(found_paths(call)),
     "rev": lambda call, _: (call.stdin or UNKNOWN).strip()[::-1],
@@ -94,6 +95,9 @@ _PRINTERS: dict[str, Callable[[Call, Scope], str]] = {
     **dict.fromkeys(("grep", "head", "tail"), _filter),
     **dict.fromkeys(("tee", "sort", "uniq", "envsubst"), lambda call, _: call.stdin or UNKNOWN),
     **dict.fromkeys(("which", "realpath", "readlink"), lambda call, _: "".join(call.operands[-1:])),
-    **dict.fromkeys(("curl", "wget", "fetch", "http", "nc", "ncat"), lambda *_: DOWNLOADED),
+    **dict.fromkeys(
+        ("curl", "wget", "fetch", "http", "nc", "ncat", "iwr", "irm", "invoke-webrequest"),
+        lambda *_: DOWNLOADED,
+    ),
     **dict.fromkeys(("xxd", "base32", "openssl", "gunzip", "zcat", "tr", "history"), lambda *_: DECODED),
 }

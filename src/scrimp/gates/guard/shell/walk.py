@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -22,9 +22,13 @@ _SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
 
 
 class Walk:
-    """`calls` keeps what was found even when `script` gives up."""
+    """`calls` keeps what was found even when `script` gives up.
 
-    def __init__(self) -> None:
+    `guess` says what a call might start, where it is not known to start anything.
+    """
+
+    def __init__(self, guess: Callable[[Call], Iterable[Launch]]) -> None:
+        self._guess = guess
         self.calls: list[Call] = []
         self.misparsed: list[str] = []
         self._steps = 0
@@ -116,6 +120,9 @@ class Walk:
             inner.functions = {name: text for name, text in scope.functions.items() if name != words[0]}
             self.script(body, inner, stdin)
         printed = [self._launch(launch, scope) for launch in launches_of(call, scope)]
+        if not (printed or call.guessed):
+            for launch in self._guess(call):
+                self._launch(launch, scope)
         return _joined(printed) or output_of(call, scope)
 
     def _launch(self, launch: Launch, scope: Scope) -> str:
