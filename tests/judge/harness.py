@@ -99,7 +99,8 @@ def scripted_upstream(respond):
                 for header in headers:
                     self.send_header(*header)
                 self.end_headers()
-                self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
+                if self.command != "HEAD":
+                    self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
 
         do_GET = do_HEAD = do_POST
 

@@ -1,6 +1,5 @@
 import gzip
 import json
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -35,7 +34,6 @@ def test_the_real_sdk_gets_all_three_types_and_the_models(server):
 
 
 def test_the_real_sdk_with_a_body_that_it_compresses(server):
-    pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     encodings = []
     hooks = {"request": [lambda request: encodings.append(request.headers.get("Content-Encoding"))]}
     with sdk.TypeSafeClient(

@@ -1,13 +1,15 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 from judge.harness import TOPIC, scripted_upstream
 from mcp import Client
 from mcp.server.mcpserver import MCPServer
-from support.command import scrimp
+from support.command import clean_environment, scrimp
 
 from scrimp.core.questions import Basis, YesNo
 from scrimp.core.settings import load_settings
@@ -50,6 +52,21 @@ def test_a_server_that_cannot_start_gives_a_flat_answer_with_its_last_words(home
     answer = client.ask("7", ODD)["q"]
     assert answer.basis is Basis.UNREACHABLE
     assert "nonsense" in answer.note
+
+
+def test_a_caller_loads_no_model_library_into_its_own_process(home):
+    program = """if True:
+        import sys
+        from scrimp.core.questions import Choice
+        from scrimp.runtime.judge import open_judge
+
+        judge = open_judge()
+        assert judge.wait_until_loaded().loaded
+        print(judge.ask("rain", {"q": Choice("", {"music": None, "weather": None})})["q"].choice)
+        print(*{"onnxruntime", "numpy", "tokenizers", "huggingface_hub"} & set(sys.modules))
+    """
+    environment = clean_environment(SCRIMP_HOME=str(home))
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).split() == [b"weather"]
 
 
 def test_the_command_asks_shows_and_stops(home):

@@ -37,7 +37,7 @@ def default_encoder():
         ("I was charged twice, and want my money back", "billing", "all-MiniLM"),
         ("the courier never showed up with my box", "shipping", "all-MiniLM"),
         ("Ich habe mein Kennwort vergessen", "login", "multilingual"),
-        ("Kargom hâlâ teslim edilmedi", "shipping", "multilingual"),
+        ("Paketim hâlâ gelmedi, kurye nerede?", "shipping", "multilingual"),
         ("请把钱退给我", "billing", "multilingual"),
     ],
 )

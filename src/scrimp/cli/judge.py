@@ -19,7 +19,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
-from scrimp.judge.address import Address, ModelInfo
+from scrimp.judge.address import Address
 from scrimp.judge.text import as_text
 from scrimp.judge.wire.replies import write_reply
 from scrimp.judge.wire.requests import MAX_BODY, Request, parse_json, read_request
@@ -97,7 +97,7 @@ def ask(
     client = JudgeClient(home, settings)
     answers = client.ask(request.state, request.questions)
     if any(answer.basis is Basis.MODEL_LOADING for answer in answers.values()):
-        _wait_for_models(client)
+        client.wait_until_loaded(lambda status: click.echo(status, err=True))
         answers = client.ask(request.state, request.questions)
     _print_answers(request, answers, settings.gate, as_json)
 
@@ -150,15 +150,6 @@ def _typed(state: str | None, question: str, options: tuple[str, ...], levels: t
     kind = "choice" if options else "score" if levels else "noul"
     asked = {"type": kind, "instructions": question, "criteria": list(levels) or criteria}
     return {"state": state, "questions": {"answer": asked}}
-
-
-def _wait_for_models(client: JudgeClient) -> None:
-    shown: set[ModelInfo] = set()
-    while (found := client.info()) and not found.loaded and not found.startup_error:
-        for model in set(found.models) - shown:
-            click.echo(f"{model.name}: {model.status}", err=True)
-            shown.add(model)
-        time.sleep(0.2)
 
 
 def _print_answers(request: Request, answers: dict[str, Answer], gate: float, as_json: bool) -> None:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import find_home
 from scrimp.core.questions import Answer, Basis, Content, Question
+from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
-from scrimp.judge.address import Address, Info
+from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain
 from scrimp.judge.http import CallError, call
 from scrimp.judge.upstream import ask_system_one
@@ -28,6 +31,12 @@ def build_chain(home: Path, settings: JudgeSettings) -> Chain:
     from scrimp.runtime.plugins import collect
 
     return Chain.build(collect("register_judge_backends", builtin), home, settings)
+
+
+def open_judge(home: Path | None = None) -> JudgeClient:
+    """The judge with the user's settings, for programs of your own."""
+    home = find_home(home)
+    return JudgeClient(home, load_settings(home).judge)
 
 
 class JudgeClient:
@@ -56,6 +65,21 @@ class JudgeClient:
         """Have a server running soon, without waiting for it."""
         if not self.info():
             self._spawn()
+
+    def wait_until_loaded(self, progress: Callable[[str], None] = lambda _: None) -> Info | None:
+        """Start the server, and wait however long its models take to arrive or to fail."""
+        try:
+            info: Info | None = self._server(time.monotonic() + self._seconds)
+        except CallError as error:
+            raise ScrimpError(error.note) from error
+        shown: set[ModelInfo] = set()
+        while info and not info.loaded and not info.startup_error:
+            for model in set(info.models) - shown:
+                progress(f"{model.name}: {model.status}")
+            shown |= set(info.models)
+            time.sleep(0.2)
+            info = self.info()
+        return info
 
     def _post(self, body: object) -> object:
         deadline = time.monotonic() + self._seconds

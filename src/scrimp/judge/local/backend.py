@@ -37,6 +37,7 @@ class _Request:
     english: bool | None = None
 
     def ready(self, loading: Loading[Model]) -> Model:
+        loading.start_if_due()
         model = loading.wait(max(0, self.started + _LOAD_WAIT_SECONDS - time.monotonic()))
         if model is None:
             basis = Basis.MODEL_UNAVAILABLE if loading.error else Basis.MODEL_LOADING

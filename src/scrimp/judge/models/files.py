@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scrimp.core.errors import ScrimpError
 
@@ -34,9 +36,10 @@ def find_model(name: str, progress: Progress) -> ModelFiles:
         if found := _collect(lambda file: folder / file if (folder / file).is_file() else None):
             return found
         raise ScrimpError(f"{folder} must hold config.json, tokenizer.json and one of {', '.join(_WEIGHTS)}")
-    if found := _collect(lambda file: _cached(name, file)) or _collect(
-        lambda file: _download(name, file, progress)
-    ):
+    if found := _collect(lambda file: _cached(name, file)):
+        return found
+    progress("downloading")
+    if found := _collect(lambda file: _download(name, file, progress)):
         return found
     raise ScrimpError(f"cannot download {name}; check the name and the connection, or name a folder instead")
 
@@ -58,8 +61,23 @@ def _download(name: str, file: str, progress: Progress) -> Path | None:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
 
-    progress(f"downloading {file}")
     try:
-        return Path(hf_hub_download(name, file))  # draws its own progress bar on a terminal
+        return Path(hf_hub_download(name, file, tqdm_class=_reporting_bar(file, progress)))
     except (EntryNotFoundError, RepositoryNotFoundError):
         return None
+
+
+def _reporting_bar(file: str, progress: Progress) -> type:
+    """A server that was started on demand has no terminal, so its progress is a status, not a bar."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            shown = {"disable": False, "name": None, "mininterval": 1, "leave": False, "file": io.StringIO()}
+            super().__init__(**options | shown)  # type: ignore[no-untyped-call]
+
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            if msg is None and self.total:
+                progress(f"downloading {file}, {self.n / self.total:.0%} of {self.total / 1000:,.0f} kB")
+
+    return Bar

@@ -68,7 +68,8 @@ class JudgeApi:
         body = await _body(http)
         requests = [read_request(one) for one in (body if isinstance(body, list) else [body])]
         check_count(sum(len(request.questions) for request in requests), MAX_QUESTIONS, ("questions",))
-        replies = [write_reply(request, await self._ask(http, request)) for request in requests]
+        answers = await asyncio.gather(*(self._ask(http, request) for request in requests))
+        replies = list(map(write_reply, requests, answers))
         return web.json_response(
             {"results": replies, "count": len(replies)} if isinstance(body, list) else replies[0]
         )

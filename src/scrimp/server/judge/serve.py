@@ -85,7 +85,7 @@ class _Idleness:
 
     def _is_busy(self, chain: Chain) -> bool:
         """A slow download must be let finish."""
-        return self._in_flight > 0 or any(not (one.wait(0) or one.error) for one in _models(chain))
+        return self._in_flight > 0 or any(one.busy for one in _models(chain))
 
 
 def _models(chain: Chain) -> list[Loading[Any]]:
