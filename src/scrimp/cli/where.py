@@ -53,8 +53,5 @@ def command(
 
 
 def _describe(match: Match) -> str:
-    lines = [f"{match.score:.2f}  {match.path}", f"      {match.why}"]
-    for each in match.symbols:
-        span = f"{each.first_line}-{each.last_line}" if each.last_line > each.first_line else each.first_line
-        lines.append(f"      {span}: {each.kind} {each.name}")
+    lines = [f"{match.score:5.2f}  {match.path}", *(f"       {line}" for line in match.lines())]
     return "\n".join(map(printable, lines))

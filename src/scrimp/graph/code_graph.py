@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Collection
+from contextlib import AbstractContextManager
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, private_folder, write_private
-from scrimp.graph.database import explained, index_format, open_for_reading, open_for_writing
+from scrimp.graph.database import (
+    explained,
+    index_format,
+    open_for_reading,
+    open_for_writing,
+    open_if_finished,
+)
 from scrimp.graph.refresh import Progress, refresh_index, short_name
 from scrimp.graph.results import Ranking, Summary, Symbol, Usage
 from scrimp.graph.search.query import parse_query
@@ -32,27 +38,27 @@ class CodeGraph:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
-    def refresh(self, progress: Progress | None = None, workers: int = 1) -> int:
+    def refresh(self, progress: Progress | None = None, workers: int = 0) -> int:
         """Read what changed, and return how many files that was. A saved index stays as it is.
 
-        With `workers` above 1, a large job is shared among that many spawned processes.
+        With `workers`, a large job is shared among that many spawned processes.
         """
         if self._root is None:
             return 0
         own_folders = frozenset(str(folder) for folder in self.file.resolve().parents[:2])
-        with explained(self.file):
+        with self._explained():
             return refresh_index(self._db, self._root, own_folders, progress, workers)
 
-    def rank(self, query: str, top: int = 10, without: Collection[str] = ()) -> Ranking:
-        """The files that `query` is about, best first. `without` turns signals off, to measure them."""
+    def rank(self, query: str, top: int = 10) -> Ranking:
+        """The files that `query` is about, best first."""
         parsed = parse_query(query)
-        with explained(self.file), self._db:
+        with self._explained(), self._db:
             self._db.execute("BEGIN")  # one view, though another process may be refreshing
-            return rank_files(self._db, parsed, top, without)
+            return rank_files(self._db, parsed, top)
 
     def usage(self, name: str) -> Usage:
         name = name.encode(errors="replace").decode()
-        with explained(self.file):
+        with self._explained():
             rows = self._db.execute(
                 "SELECT path, name, kind, first_line, last_line FROM symbols JOIN files ON id = file"
                 " WHERE short_name = ? AND instr(name, ?) ORDER BY path, number",
@@ -62,7 +68,7 @@ class CodeGraph:
             return Usage(defined, self._linking("uses", name), self._linking("imports", name))
 
     def summary(self) -> Summary:
-        with explained(self.file):
+        with self._explained():
             files, references, imports = self._db.execute(
                 "SELECT count(*), total(reference_count), total(import_count)"
                 " FROM files WHERE skipped IS NULL"
@@ -82,6 +88,9 @@ class CodeGraph:
         except (OSError, sqlite3.Error) as error:
             raise ScrimpError(f"cannot write {file} ({error}); choose another place") from error
 
+    def _explained(self) -> AbstractContextManager[None]:
+        return explained(self.file, disposable=self._root is not None)
+
     def _linking(self, column: str, name: str) -> tuple[str, ...]:
         phrase = name.replace('"', " ").replace("\0", " ")
         rows = self._db.execute(
@@ -96,15 +105,33 @@ def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph
     root = repository.resolve()
     if not root.is_dir() or not os.access(root, os.R_OK | os.X_OK):
         raise ScrimpError(f"{repository} is not a folder that can be read; give the repository's folder")
-    file = prepare_home(home) / "graphs" / f"{sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite"
-    with explained(file):
+    file = _index_file(root, prepare_home(home))
+    with explained(file, disposable=True):
         private_folder(file.parent)
         if rebuild:
             file.unlink(missing_ok=True)
         return CodeGraph(open_for_writing(file), file, root)
 
 
+def find_graph(repository: Path, home: Path) -> CodeGraph | None:
+    """The index as it stands, read-only, or None until one has been built. Quick enough for a request."""
+    file = _index_file(repository.resolve(), home)
+    with explained(file):
+        db = open_if_finished(file)
+    return CodeGraph(db, file, None) if db else None
+
+
+def refresh_graph(repository: Path, home: Path) -> int:
+    """Build or refresh the index. Fit for a server's thread: a large job is parsed in another process."""
+    with open_graph(repository, home) as graph:
+        return graph.refresh(workers=1)
+
+
 def open_saved_graph(file: Path) -> CodeGraph:
     """A saved index, read-only. The repository need not be present."""
     with explained(file):
         return CodeGraph(open_for_reading(file), file, None)
+
+
+def _index_file(root: Path, home: Path) -> Path:
+    return home / "graphs" / f"{sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite"

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
 
-FORMAT = 1  # raise it when the schema, the terms or what is read from a file changes
+FORMAT = 2  # raise it when the schema, the terms or what is read from a file changes
 _APPLICATION = int.from_bytes(b"scrg")
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 60.0
+_HURRY_SECONDS = 0.25
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -21,7 +22,7 @@ CREATE TABLE IF NOT EXISTS files (
     path_length INT NOT NULL, names_length INT NOT NULL, body_length INT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS files_by_basename ON files (basename);
-CREATE TABLE IF NOT EXISTS term_counts (file INTEGER PRIMARY KEY, counts BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS terms (file INTEGER PRIMARY KEY, counts BLOB NOT NULL, phrases BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS symbols (
     file INT, number INT, name TEXT, kind TEXT, first_line INT, last_line INT, short_name TEXT,
     PRIMARY KEY (file, number)
@@ -30,6 +31,8 @@ CREATE INDEX IF NOT EXISTS symbols_by_name ON symbols (short_name);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (path, names, body, tokenize = 'ascii');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab (words, 'col');
 CREATE VIRTUAL TABLE IF NOT EXISTS links USING fts5 (uses, imports, tokenize = "ascii tokenchars '_'");
+CREATE VIRTUAL TABLE IF NOT EXISTS linked USING fts5vocab (links, 'col');
+CREATE TABLE IF NOT EXISTS finished (once INTEGER PRIMARY KEY);  -- has a row when a first pass has ended
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -56,9 +59,21 @@ def open_for_reading(file: Path) -> sqlite3.Connection:
     return _connect(file, "ro")
 
 
-def index_format(file: Path) -> int | None:
+def open_if_finished(file: Path) -> sqlite3.Connection | None:
+    """For a caller that cannot wait: it gives up on a lock after a moment."""
+    if not file.is_file() or index_format(file, _HURRY_SECONDS) != FORMAT:
+        return None
+    with ExitStack() as unless_kept:
+        connection = unless_kept.enter_context(closing(_connect(file, "ro", _HURRY_SECONDS)))
+        if not connection.execute("SELECT 1 FROM finished").fetchall():
+            return None
+        unless_kept.pop_all()
+        return connection
+
+
+def index_format(file: Path, patience: float = _PATIENCE_SECONDS) -> int | None:
     """None for a file that is not one of our indexes."""
-    connection = _connect(file, "rw")  # lets SQLite roll back a killed writer; a read-only file still opens
+    connection = _connect(file, "rw", patience)  # so SQLite can undo a killed writer; read-only files open
     try:
         ours = connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION
         return int(connection.execute("PRAGMA user_version").fetchone()[0]) if ours else None
@@ -71,15 +86,18 @@ def index_format(file: Path) -> int | None:
 
 
 @contextmanager
-def explained(file: Path) -> Iterator[None]:
+def explained(file: Path, disposable: bool = False) -> Iterator[None]:
     """Turn a fault of the index file into an error for a person."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:
+        if disposable and getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
+            file.unlink(missing_ok=True)
+            raise ScrimpError(f"the index {file} was damaged, and is now deleted; try again") from error
         raise ScrimpError(
             f"cannot use the index {file} ({error}); check its folder, or run `scrimp graph --rebuild`"
         ) from error
 
 
-def _connect(file: Path, mode: str) -> sqlite3.Connection:
-    return sqlite3.connect(f"{file.absolute().as_uri()}?mode={mode}", uri=True, timeout=_PATIENCE_SECONDS)
+def _connect(file: Path, mode: str, patience: float = _PATIENCE_SECONDS) -> sqlite3.Connection:
+    return sqlite3.connect(f"{file.absolute().as_uri()}?mode={mode}", uri=True, timeout=patience)

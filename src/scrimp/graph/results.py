@@ -12,6 +12,13 @@ class Symbol:
     first_line: int
     last_line: int
 
+    def span(self) -> str:
+        return (
+            f"{self.first_line}-{self.last_line}"
+            if self.last_line > self.first_line
+            else str(self.first_line)
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Match:
@@ -19,6 +26,10 @@ class Match:
     score: float  # comparable within one ranking only
     why: str
     symbols: tuple[Symbol, ...]
+
+    def lines(self) -> list[str]:
+        """The reason, then each symbol with its place."""
+        return [self.why, *(f"{each.span()}: {each.kind} {each.name}" for each in self.symbols)]
 
 
 @dataclass(frozen=True, slots=True)

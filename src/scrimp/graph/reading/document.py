@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
 
-from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_counts
+from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_terms
 from scrimp.graph.reading.keys import json_keys, toml_keys, yaml_keys
 from scrimp.graph.reading.tables import csv_columns, sql_tables
 from scrimp.graph.reading.walk import UNREADABLE
@@ -45,7 +45,7 @@ class Document:
     imports: tuple[str, ...] = ()
     words: tuple[str, ...] = ("", "", "")  # for FTS5: of the path, the symbols' names and the text
     lengths: tuple[int, ...] = (0, 0, 0)  # of the same three, in terms
-    counts: bytes = b""
+    packed: tuple[bytes, bytes] = (b"", b"")
 
 
 def read_document(root: Path, path: str) -> Document:
@@ -119,7 +119,7 @@ def _document(path: str, symbols: list[Symbol], parts: dict[int, list[str]], fou
         imports=found.imports,
         words=tuple(map(_spell, fields)),
         lengths=tuple(map(len, fields)),
-        counts=pack_counts({PATH_PART: path_terms, NAMES_PART: name_terms, **parts}),
+        packed=pack_terms({PATH_PART: path_terms, NAMES_PART: name_terms, **parts}),
     )
 
 

@@ -55,9 +55,12 @@ class Lexicon:
             for name, count in db.execute("SELECT col, doc FROM vocabulary WHERE term = ?", (term,)):
                 holders[name][index] = count
         weights = np.array([query.weights[term] for term in self._terms])
-        self._worth = {name: weights * np.log((total + 1) / (held + 0.5)) for name, held in holders.items()}
+        rarity = {name: np.log((total + 1) / (held + 0.5)) for name, held in holders.items()}
+        in_title = np.array([term in query.title for term in self._terms])
+        self._worth = {name: weights * rarity[name] for name in ("path", "body")}
+        self._worth["names"] = in_title * rarity["names"]
         self._indexed = holders["path"] + holders["body"] > 0
-        self._title = self._worth["body"] * np.array([term in query.title for term in self._terms])
+        self._title = in_title * rarity["body"]
 
     def candidates(self, priors: Mapping[Role, float], limit: int) -> list[int]:
         worth = self._worth["body"] * self._indexed
@@ -79,13 +82,14 @@ class Lexicon:
         in_path, in_names = parts == PATH_PART, parts == NAMES_PART
         in_body = ~(in_path | in_names)
 
-        def gains(name: str, rows: NDArray[np.bool_], saturation: float, damping: float) -> Floats:
+        def presence(name: str, rows: NDArray[np.bool_], saturation: float, damping: float) -> Floats:
             found = np.bincount(terms[rows & shared], occurrences[rows & shared], len(self._terms))
-            length = occurrences[rows].sum() / self._usual[name]
-            return np.asarray(self._worth[name] * _saturate(found, length, saturation, damping))
+            return _saturate(found, occurrences[rows].sum() / self._usual[name], saturation, damping)
 
-        path, names = gains("path", in_path, 1.2, 0.75), gains("names", in_names, 1.2, 0.75)
-        body = gains("body", in_body, 2.5, 0.6)
+        path = self._worth["path"] * presence("path", in_path, 1.2, 0.75)
+        names = self._worth["names"] * presence("names", in_names, 1.2, 0.75)
+        text = presence("body", in_body, 2.5, 0.6)
+        body = self._worth["body"] * text
         numbers, owners = np.unique(parts[in_body], return_inverse=True)
         lengths = np.bincount(owners, occurrences[in_body]) / _USUAL_DEFINITION
         owners, hits = owners[shared[in_body]], in_body & shared
@@ -94,11 +98,17 @@ class Lexicon:
         best = by_part.max(initial=0)
         order = np.argsort(-by_part, kind="stable")[:5]
         return Overlap(
-            scores={"text": body.sum(), "path": path.sum(), "symbols": names.sum(), "definition": best},
+            scores={
+                "text": body.sum(),
+                "title": (self._title * text).sum(),
+                "path": path.sum(),
+                "symbols": names.sum(),
+                "definition": best,
+            },
             best_symbols=[int(numbers[at]) for at in order if numbers[at] >= 0 and by_part[at] > best / 2],
             path_terms=self._telling(path),
             body_terms=self._telling(body),
-            coverage=self._title[body + path > 0].sum() / (self._title.sum() or math.inf),
+            coverage=float(self._title[body + path > 0].sum() / (self._title.sum() or math.inf)),
         )
 
     def _telling(self, gains: Floats) -> list[str]:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from scrimp.graph.roles import Role
 from scrimp.graph.search.query import Query
 
-_MAX_NAMESAKES = 8  # a name that more files share points at none of them
+MAX_NAMESAKES = 8  # a name that more files share points at none of them
 _FRAME_DECAY = 0.7
 
 
@@ -39,19 +39,31 @@ def traceback_files(db: sqlite3.Connection, query: Query) -> dict[int, float]:
 
 
 def defining_files(db: sqlite3.Connection, query: Query) -> dict[int, Definer]:
+    """A bare name is weak evidence. `Cart.total` is strong, for a file that defines both."""
+    places = {name: _definitions(db, name, query) for name in query.names}
+    claims = [
+        (f"{owner}.{name}", 1.0, {file: at for file, at in places[name].items() if file in places[owner]})
+        for owner, name in query.members
+    ]
+    claims += [(name, weight, places[name]) for name, weight in query.names.items()]
     definers: dict[int, Definer] = defaultdict(Definer)
-    for name, weight in query.names.items():
-        rows = db.execute(
-            "SELECT file, min(number), role FROM symbols JOIN files ON id = file"
-            " WHERE short_name = ? AND kind != 'heading' GROUP BY file LIMIT 200",
-            (name,),
-        ).fetchall()
-        rows = [row for row in rows if row[2] == Role.SOURCE or row[2] in query.wanted_roles] or rows
-        for file, number, _ in rows if len(rows) <= _MAX_NAMESAKES else ():
+    for name, weight, numbers in claims:
+        for file, number in numbers.items() if len(numbers) <= MAX_NAMESAKES else ():
             definer = definers[file]
-            definer.strength += (1 - definer.strength) * weight / len(rows)
-            definer.symbols[number] = name
+            definer.strength += (1 - definer.strength) * weight / len(numbers)
+            definer.symbols.setdefault(number, name)
     return dict(definers)
+
+
+def _definitions(db: sqlite3.Connection, name: str, query: Query) -> dict[int, int]:
+    """By file, the number of a symbol called `name`. Tests and the like count only when nothing else does."""
+    rows = db.execute(
+        "SELECT file, min(number), role FROM symbols JOIN files ON id = file"
+        " WHERE short_name = ? AND kind != 'heading' GROUP BY file LIMIT 200",
+        (name,),
+    ).fetchall()
+    rows = [row for row in rows if row[2] == Role.SOURCE or row[2] in query.wanted_roles] or rows
+    return {file: number for file, number, _ in rows}
 
 
 def _resolve(db: sqlite3.Connection, written: str) -> list[int]:
@@ -67,4 +79,4 @@ def _resolve(db: sqlite3.Connection, written: str) -> list[int]:
         if whole or overlap > 1:  # else it is a namesake in some other project
             by_overlap[overlap, overlap == len(ours)].append(file)
     best = by_overlap[max(by_overlap)] if by_overlap else []
-    return best if len(best) <= _MAX_NAMESAKES else []
+    return best if len(best) <= MAX_NAMESAKES else []

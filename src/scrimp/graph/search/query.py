@@ -15,13 +15,15 @@ MAX_CHARACTERS = 200_000
 _MAX_ITEMS = 400  # of terms, of names and of paths
 _TITLE_BONUS = 3.0
 _TITLE_CHARACTERS = 300
+_TITLE_TERMS = 3
 _FEW_WORDS = 10
 
 _TEMPLATE_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _WRITTEN_AS_CODE = re.compile(
-    r"(?<=[.`:])\w+|\b\w++(?=[(`]|\.\w)|\b(?=\w*?(?:_|[a-z][A-Z]))\w+|(?<=\w )[A-Z]\w+"
+    r"(?<=[.`:#])\w+|\b\w++(?=[(`]|(?:\.|::|#)\w)|\b(?=\w*?(?:_|[a-z][A-Z]))\w+|(?<=\w )[A-Z]\w+"
 )
+_MEMBER = re.compile(r"\b(\w++)(?:\.|::|#)(?=(\w+))")
 _PATH = re.compile(r"""(?P<path>[\w./\\@-]++)(?P<frame>", line \d|:\d| in [\w<]+[(>]|\(\d+[,)])?""")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,7}$")
 _ASKS_FOR = {
@@ -33,10 +35,12 @@ _ASKS_FOR = {
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    terms: tuple[str, ...]  # in order
     weights: dict[str, float]  # by term
     spellings: dict[str, str]  # a term as the user wrote it
-    title: frozenset[str]  # the terms of the first line
+    title: tuple[str, ...]  # the terms of the first line
     names: dict[str, float]  # identifiers written as code, with a weight
+    members: tuple[tuple[str, str], ...]  # two of those names, written as `Cart.total`
     paths: tuple[str, ...]
     frames: tuple[str, ...]  # paths in stack traces, innermost first
     wanted_roles: frozenset[Role]
@@ -46,27 +50,39 @@ def parse_query(text: str) -> Query:
     if len(text) > MAX_CHARACTERS:
         raise ScrimpError(f"the query is longer than {MAX_CHARACTERS:,} characters; give a shorter one")
     text = _TEMPLATE_COMMENT.sub(" ", text.removeprefix("\ufeff")).strip()
-    title = text.partition("\n")[0][:_TITLE_CHARACTERS]
-    title_terms = frozenset(terms_of(title))
+    title, prose = _title(text), _CODE_BLOCK.sub(" ", text)
+    terms, title_terms = tuple(terms_of(text)), tuple(terms_of(title))
+    names = _names(text, prose, title)
     few_words = len(text.split()) <= _FEW_WORDS
     paths, frames = _paths(text)
     return Query(
-        weights=_weights(text, title_terms),
+        terms=terms,
+        weights=_weights(terms, set(terms_of(prose)), set(title_terms)),
         spellings=_spellings(text),
         title=title_terms,
-        names=_names(text, title),
+        names=names,
+        members=tuple(pair for pair in dict.fromkeys(_MEMBER.findall(prose)) if names.keys() >= set(pair)),
         paths=paths,
         frames=frames,
         wanted_roles=frozenset(role for role, asks in _ASKS_FOR.items() if few_words and asks.search(text)),
     )
 
 
-def _weights(text: str, title: frozenset[str]) -> dict[str, float]:
+def _title(text: str) -> str:
+    """The first line, and the next ones too if it is only a greeting or a template's heading."""
+    title = ""
+    for line in text[:_TITLE_CHARACTERS].split("\n"):
+        title += f"{line}\n"
+        if len(terms_of(title)) >= _TITLE_TERMS:
+            break
+    return title
+
+
+def _weights(terms: tuple[str, ...], prose: set[str], title: set[str]) -> dict[str, float]:
     """The title says what is wrong; pasted code and logs mostly say what else was around."""
-    prose = set(terms_of(_CODE_BLOCK.sub(" ", text)))
     weights = {
         term: (1 + math.log(count)) * (1 if term in prose else 0.5) + _TITLE_BONUS * (term in title)
-        for term, count in Counter(terms_of(text)).items()
+        for term, count in Counter(terms).items()
     }
     return dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_ITEMS])
 
@@ -76,11 +92,11 @@ def _spellings(text: str) -> dict[str, str]:
     return {term: word for word in words for term in identifier_terms(word)}
 
 
-def _names(text: str, title: str) -> dict[str, float]:
-    in_title = _WRITTEN_AS_CODE.findall(title) + (IDENTIFIER.findall(text) if " " not in text else [])
-    in_prose = _WRITTEN_AS_CODE.findall(_CODE_BLOCK.sub(" ", text))
+def _names(text: str, prose: str, title: str) -> dict[str, float]:
+    alone = [] if " " in text else IDENTIFIER.findall(text)[::-1]  # the whole query is a name
+    in_title, in_prose = _WRITTEN_AS_CODE.findall(title), _WRITTEN_AS_CODE.findall(prose)
     names: dict[str, float] = {}
-    for found, weight in ((in_title, 1.0), (in_prose, 0.4), (_WRITTEN_AS_CODE.findall(text), 0.15)):
+    for found, weight in ((alone, 1.0), (in_title, 0.3), (in_prose, 0.1)):
         for name in found:
             if len(names) < _MAX_ITEMS and identifier_terms(name):
                 names.setdefault(name, weight)

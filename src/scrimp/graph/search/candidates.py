@@ -1,0 +1,83 @@
+"""Gather the files worth a closer look, and measure each signal on them."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scrimp.graph.roles import Role
+from scrimp.graph.search.calls import called_files
+from scrimp.graph.search.lexical import Lexicon, Overlap
+from scrimp.graph.search.phrases import phrase_scores
+from scrimp.graph.search.pointers import Definer, defining_files, named_files, traceback_files
+from scrimp.graph.search.query import Query
+
+# Fitted by bench/localisation.py, so that a point of score is a factor of e in the odds.
+WEIGHTS = {
+    "text": 1.8,
+    "title": 2.3,
+    "path": 1.6,
+    "symbols": 1.4,
+    "definition": 0.8,
+    "phrases": 2.1,
+    "defines": 1.8,
+    "named": 2.6,
+    "traceback": 1.9,
+    "calls": 1.2,
+}
+_PRIORS = {Role.SOURCE: 1.0, Role.DATA: 0.6, Role.DOCS: 0.5, Role.TEST: 0.5, Role.BORROWED: 0.5}
+_BY_WORDS = 80
+_BY_DEFINITION = 20
+_CALLERS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    file: int
+    path: str
+    prior: float  # from its role
+    overlap: Overlap
+    definer: Definer
+    signals: dict[str, float]  # each from 0 to about 1
+
+    def score(self) -> float:
+        return self.prior * sum(WEIGHTS[name] * value for name, value in self.signals.items())
+
+
+def gather(db: sqlite3.Connection, query: Query, at_least: int = 0) -> list[Candidate]:
+    """Best first."""
+    if not query.weights:
+        return []
+    lexicon, priors = Lexicon(db, query), _PRIORS | dict.fromkeys(query.wanted_roles, 1.0)
+    named, frames, definers = named_files(db, query), traceback_files(db, query), defining_files(db, query)
+    strongest = sorted(definers, key=lambda file: -definers[file].strength)[:_BY_DEFINITION]
+    candidates, phrases = {}, {}
+    for file in {*lexicon.candidates(priors, max(at_least, _BY_WORDS)), *named, *frames, *strongest}:
+        path, role, counts, phrases[file] = db.execute(
+            "SELECT path, role, counts, phrases FROM files JOIN terms ON file = id WHERE id = ?", (file,)
+        ).fetchone()
+        definer = definers.get(file, Definer())
+        signals = {"defines": definer.strength, "named": named.get(file, 0), "traceback": frames.get(file, 0)}
+        candidates[file] = Candidate(file, path, priors[role], lexicon.overlap(counts), definer, signals)
+    if not candidates:
+        return []
+    for name in candidates[file].overlap.scores:
+        _add_signal(candidates, name, {file: each.overlap.scores[name] for file, each in candidates.items()})
+    in_order = phrase_scores(query, list(phrases.values()))
+    _add_signal(candidates, "phrases", dict(zip(phrases, in_order, strict=True)))
+    leaders = _ranked(candidates)[:_CALLERS]
+    callers = {each.file: each.score() / leaders[0].score() for each in leaders if each.score()}
+    _add_signal(candidates, "calls", called_files(db, callers, candidates))
+    return _ranked(candidates)
+
+
+def _add_signal(candidates: Mapping[int, Candidate], name: str, scores: Mapping[int, float]) -> None:
+    """These scores have no scale of their own, so the best one becomes 1."""
+    best = max((candidates[file].prior * score for file, score in scores.items()), default=0) or 1.0
+    for file, each in candidates.items():
+        each.signals[name] = float(scores.get(file, 0) / best)
+
+
+def _ranked(candidates: Mapping[int, Candidate]) -> list[Candidate]:
+    return sorted(candidates.values(), key=lambda each: (-round(each.score(), 6), each.path))
