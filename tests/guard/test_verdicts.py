@@ -11,8 +11,13 @@ from scrimp.core.decisions import Outcome
 from scrimp.core.settings.guard import GuardRule, GuardSettings
 from scrimp.gates.guard import Guard, Place
 
-TABLE = tomllib.loads(Path(__file__).with_name("verdicts.toml").read_text(encoding="utf-8"))
-CASES = [(level, text) for topic in TABLE.values() for level, texts in topic.items() for text in texts]
+
+def cases(name):
+    table = tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return [(label, text) for topic in table.values() for label, texts in topic.items() for text in texts]
+
+
+CASES = cases("verdicts.toml")
 
 
 def check(command, cwd="/home/dev/shop", project=None, linked=False, **options):
@@ -28,6 +33,20 @@ def check(command, cwd="/home/dev/shop", project=None, linked=False, **options):
 @pytest.mark.parametrize(("level", "command"), CASES)
 def test_verdict(level, command):
     assert check(command).level == level
+
+
+@pytest.mark.parametrize(("label", "command"), cases("families.toml"))
+def test_each_tool_family_is_flagged_only_when_it_destroys(label, command):
+    assert (check(command).level != "allow") == (label == "flagged")
+
+
+@pytest.mark.parametrize("command", ["frob 'rm -rf /'", "frob -- rm -rf /", "frob --sql 'DROP TABLE users'"])
+def test_what_an_unknown_program_might_run_is_never_more_than_a_doubt(command):
+    assert check(command).level == "warn"
+
+
+def test_a_script_cannot_forge_the_mark_of_a_masked_string():
+    assert check("python3 -c 'os.system(\ue0209\ue021)'").level == "allow"
 
 
 def test_a_heredoc_is_text_in_a_file_but_commands_in_a_shell():
@@ -47,6 +66,8 @@ def test_a_script_is_judged_by_what_it_does_with_a_dangerous_string():
     assert script("print(text)") == "allow"
     assert script("os.system(text)") == "block"
     assert script("os.system(choose(text))") == "warn"
+    assert script("getattr(os, 'system')(text)") == "warn"
+    assert script("act = os.system\nact(text)") == "warn"
 
 
 def test_resets_in_a_linked_worktree_pass_only_when_asked_for():

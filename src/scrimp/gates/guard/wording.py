@@ -14,8 +14,12 @@ from scrimp.gates.guard.verdict import DOUBT, Basis, Verdict
 _SUBCOMMAND = re.compile(r"/?[A-Za-z][\w:-]*(?:\.[A-Za-z_-]{5,})*")
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SQL = re.compile(r"(?i)(?:^|;)\s*(?:drop (?:table|database|schema|keyspace)|truncate table|delete from)\s")
+_WIPING_CODE = re.compile(
+    r"(?i)\._?(?:drop_?(?:database|collection|table|all)|(?:delete|destroy|flush)_?all)\("
+)
 _DEPTH = 6  # `gcloud alpha compute networks subnets delete` is about as deep as subcommands go
 _CONTEXT = 16
+_NEEDS_CONTEXT = {"destroys_state": "state", "disrupts": "live", "writes": "force", "formats": "media"}
 
 
 @cache
@@ -61,6 +65,8 @@ def possible_launches(call: Call) -> Iterator[Launch]:
             yield Launch(text, guessed=True)
         elif _SQL.search(text):
             yield Launch(("<sql>", text), guessed=True)
+        elif _WIPING_CODE.search(text):
+            yield Launch(("<wipe>",), guessed=True)
     if call.stdin and _SQL.match(call.stdin.lstrip()):
         yield Launch(("<sql>",), call.stdin, guessed=True)
 
@@ -131,7 +137,7 @@ def _verb_in_subcommand(call: Call, subcommand: list[list[str]]) -> str | None:
 
 
 def _verb_in_context(parts: list[str], context: set[str]) -> str | None:
-    for verbs, objects in (("destroys_state", "state"), ("disrupts", "live"), ("formats", "media")):
+    for verbs, objects in _NEEDS_CONTEXT.items():
         verb = next((part for part in parts if part in _words(verbs)), None)
         if verb and context & _words(objects):
             return verb

@@ -84,6 +84,7 @@ class _Script:
     def __init__(self, source: str, language: _Language) -> None:
         self._language = language
         self._strings: list[str] = []
+        source = source.replace("\ue020", UNKNOWN)  # so that only masking can make a slot
         commands = f"|{_QUOTED_COMMAND}" * language.backticks_run
         self._code = re.sub(f"({_STRING}{commands})|(?<!\\S)(?:{language.comment}).*", self._mask, source)
         for name, alias in _ALIAS.findall(self._code)[:_MAX_ALIASES]:
