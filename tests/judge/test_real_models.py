@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import constants, hf_hub_download
 from judge.harness import judge_server
 
 from scrimp.judge.local.language import is_english
@@ -63,10 +64,19 @@ def test_programmers_english_counts_as_english(default_encoder, text):
 
 
 def test_the_numpy_transformer_agrees_with_onnxruntime(default_encoder, tmp_path):
-    from huggingface_hub import hf_hub_download
-
     for file in ("config.json", "tokenizer.json", "model.safetensors"):
         (tmp_path / file).symlink_to(Path(hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", file)))
     texts = ["Will it rain in Oslo tomorrow?", "drop the users table"]
     ours, theirs = Encoder(Network(str(tmp_path))).embed(texts), default_encoder.embed(texts)
     assert np.all((ours * theirs).sum(axis=1) > 0.98)  # theirs is quantised
+
+
+@pytest.mark.usefixtures("default_encoder")
+def test_the_default_model_writes_nothing_outside_the_home(tmp_path):
+    """With its telemetry on, onnxruntime keeps a queue of events under the user's own folder."""
+    (user := tmp_path / "user").mkdir()
+    environment = {"HOME": str(user), "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    with judge_server(tmp_path / "home", **environment) as server:
+        assert server.settled()["loaded"]
+        assert server.ask("I want a refund", TEAM)["choice"] == "billing"
+    assert list(user.rglob("*")) == []
