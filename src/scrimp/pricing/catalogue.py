@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -33,7 +33,7 @@ class Tier(StrEnum):
 class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The defaults describe a model that we know nothing about: it binds thinking and offers nothing."""
 
-    name: str
+    name: Annotated[str, msgspec.Meta(min_length=1)]
     provider: str = ""
     tier: Tier | None = None
     aliases: tuple[str, ...] = ()
@@ -75,7 +75,7 @@ class Catalogue:
         extended = Catalogue(profiles, {**self.tiers, **{Tier(t): names for t, names in tiers.items()}})
         for name in (name for names in tiers.values() for name in names):
             if not extended.profile_of(name).provider:
-                raise ScrimpError(f"unknown model {name!r}; describe it under [route.models] in the settings")
+                raise ScrimpError(f"unknown model {name!r}; describe it under [[route.models]]")
         return extended
 
 
@@ -107,4 +107,4 @@ def _read_entry(name: str, entry: Mapping[str, Any], earlier: Mapping[str, Profi
     try:
         return msgspec.convert(inherited | stated, Profile)
     except msgspec.ValidationError as error:
-        raise ScrimpError(f"model {name!r}: {error}; correct it under [route.models]") from error
+        raise ScrimpError(f"model {name!r}: {error}; correct it under [[route.models]]") from error

@@ -10,6 +10,7 @@ from scrimp.core.features import Recovery
 from scrimp.core.settings.guard import GuardSettings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.pricing import PricingSettings
+from scrimp.core.settings.route import RouteSettings
 from scrimp.core.settings.section import Section
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^/\s]+")]
@@ -45,3 +46,4 @@ class Settings(Section, frozen=True):
     guard: GuardSettings = GuardSettings()
     judge: JudgeSettings = JudgeSettings()
     pricing: PricingSettings = PricingSettings()
+    route: RouteSettings = RouteSettings()
