@@ -1,94 +1,143 @@
-"""How often `scrimp where` finds the files that a real fix changed, beside plain BM25.
+"""How often `scrimp where` finds the files that a fix changed, beside BM25.
 
-Acc@k counts an issue only when every changed file is in the first k.
+Acc@k counts an issue only when every changed file is in the first k. The weights are fitted on the
+model-labelled issues of data/localisation_labels.tsv, and validated on real fixes in other projects.
 """
 
 import argparse
+import csv
+import gzip
 import json
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from localisation_baseline import PlainBM25
+import numpy as np
+from localisation_baseline import BM25
+from localisation_fit import Example, fit
 from localisation_releases import fetch
 
-from scrimp.graph import Ranking, open_graph
-from scrimp.graph.search.ranking import WEIGHTS
+from scrimp.graph import open_graph
+from scrimp.graph.database import open_for_reading
+from scrimp.graph.search.candidates import WEIGHTS, Candidate, gather
+from scrimp.graph.search.lexical import Lexicon
+from scrimp.graph.search.query import parse_query
 
-TUNED_ON = "sphinx-doc/sphinx"
+LABELS = Path(__file__).parent / "data/localisation_labels.tsv"
+SCRIMP = "scrimp where"
 DEPTH = 20
 NOTE_FILES = 3
 
 
 @dataclass
 class Outcome:
-    tuned: bool
+    fitted_on: bool
+    changed: list[str]
+    example: Example
     confident: bool
-    places: dict[str, list[int]]  # by system: where each changed file came, from 1
+    ranked: dict[str, list[str]]  # by system
+
+    def places(self, system: str) -> list[float]:
+        paths = list(map(as_installed, self.ranked[system][:DEPTH]))
+        return [paths.index(path) + 1 if path in paths else np.inf for path in self.changed]
 
 
-def places(ranked: list[str], changed: list[str]) -> list[int]:
-    paths = [path.removeprefix("src/") for path in ranked[:DEPTH]]  # a wheel drops the leading src/
-    wanted = [path.removeprefix("src/") for path in changed]
-    return [paths.index(path) + 1 if path in paths else sys.maxsize for path in wanted]
-
-
-def paths_of(ranking: Ranking) -> list[str]:
-    return [match.path for match in ranking.matches]
-
-
-def measure(root: Path, home: Path, issues: list[dict]) -> list[Outcome]:
-    baseline = PlainBM25(root)
-    outcomes = []
-    with open_graph(root, home) as graph:
-        graph.refresh()
-        for row in issues:
-            ranking = graph.rank(row["issue"], DEPTH)
-            ranked = {"plain BM25": baseline.rank(row["issue"]), "scrimp where": paths_of(ranking)}
-            for signal in (*WEIGHTS, "role"):
-                ranked[f"  without {signal}"] = paths_of(graph.rank(row["issue"], DEPTH, without=[signal]))
-            found = {system: places(paths, row["files"]) for system, paths in ranked.items()}
-            outcomes.append(Outcome(row["group"] == TUNED_ON, ranking.confident, found))
-    return outcomes
-
-
-def accuracy(outcomes: list[Outcome], system: str) -> str:
-    worst = [max(outcome.places[system]) for outcome in outcomes]
-    shares = [sum(place <= k for place in worst) / len(worst) for k in (1, 3, 5)]
-    return " ".join(f"{share:.3f}" for share in (*shares, sum(1 / place for place in worst) / len(worst)))
-
-
-def report(outcomes: list[Outcome]) -> None:
-    splits = {
-        "all": outcomes,
-        "tuned on": [each for each in outcomes if each.tuned],
-        "held out": [each for each in outcomes if not each.tuned],
-    }
-    splits = {f"{name} ({len(split)})": split for name, split in splits.items() if split}
-    print(f"{'Acc@1 Acc@3 Acc@5 MRR':24}" + "".join(f"{name:27}" for name in splits))
-    for system in outcomes[0].places:
-        print(f"{system:24}" + "    ".join(accuracy(split, system) for split in splits.values()))
-    print(f"\nA changed file comes first / is in the first {NOTE_FILES}")
-    for name, split in splits.items():
-        for confident in (True, False):
-            best = [min(each.places["scrimp where"]) for each in split if each.confident == confident]
-            hits = " / ".join(str(sum(place <= k for place in best)) for k in (1, NOTE_FILES))
-            print(f"{name:16}{'confident' if confident else 'not':10}{hits} of {len(best)}")
-
-
-def false_alarms(roots: list[Path], home: Path, prompts: list[str]) -> str:
-    alarms = 0
-    for root in roots:
-        with open_graph(root, home) as graph:
-            alarms += sum(graph.rank(prompt, 1).confident for prompt in prompts)
-    return f"{alarms} of {len(prompts) * len(roots)}"
+def as_installed(path: str) -> str:
+    return path.removeprefix("src/").removeprefix("lib/")
 
 
 def read_rows(file: Path) -> list[dict]:
     with file.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def fitting_rows(folder: Path) -> Iterator[dict]:
+    issues = {row["id"]: row for row in read_rows(folder / "routing_swe.jsonl")}
+    with LABELS.open(encoding="utf-8") as lines:
+        for label in csv.DictReader(lines, delimiter="\t"):
+            row = issues[label["id"]]
+            yield row | label | {"issue": row["prompt"], "files": label["files"].split(), "fitted_on": True}
+
+
+def user_turns(folder: Path) -> list[str]:
+    turns = []
+    for file in sorted(folder.glob("*.json.gz")):
+        for message in json.loads(gzip.decompress(file.read_bytes()))["messages"]:
+            if message["role"] == "user" and all(block["type"] == "text" for block in message["content"]):
+                turns.append("\n".join(block["text"] for block in message["content"])[:20_000])
+    return list(dict.fromkeys(turns))
+
+
+def example_of(project: str, candidates: list[Candidate], changed: list[str]) -> Example:
+    paths = [each.path for each in candidates]
+    signals = {name: np.array([each.prior * each.signals[name] for each in candidates]) for name in WEIGHTS}
+    return Example(project, paths, signals, np.array([as_installed(path) in changed for path in paths]))
+
+
+def measure(root: Path, home: Path, rows: list[dict]) -> Iterator[Outcome]:
+    peers = {"plain BM25": BM25(root), "BM25, split names, no tests": BM25(root, code_aware=True)}
+    with open_graph(root, home) as graph, closing(open_for_reading(graph.file)) as db:
+        graph.refresh()
+        for row in rows:
+            issue, changed = row["issue"], list(map(as_installed, row["files"]))
+            ranking, brief = graph.rank(issue, DEPTH), graph.rank(issue.partition("\n")[0], DEPTH)
+            ranked = {name: peer.rank(issue) for name, peer in peers.items()}
+            ranked[SCRIMP] = [match.path for match in ranking.matches]
+            ranked["  given only the title"] = [match.path for match in brief.matches]
+            query = parse_query(issue)
+            example = example_of(row["group"], gather(db, query, Lexicon(db, query)), changed)
+            yield Outcome("fitted_on" in row, changed, example, ranking.confident, ranked)
+
+
+def ablate(outcomes: list[Outcome]) -> None:
+    """Fit again with each signal left out, so that the others can make up for it."""
+    examples = [each.example for each in outcomes if each.fitted_on]
+    print(f"Weights in use  {WEIGHTS}\nWeights fitted  {fit(examples, list(WEIGHTS))}")
+    for signal in WEIGHTS:
+        weights = fit(examples, [name for name in WEIGHTS if name != signal])
+        for each in outcomes:
+            each.ranked[f"  without {signal}"] = each.example.rank(weights)
+
+
+def accuracy(outcomes: list[Outcome], system: str) -> str:
+    worst = np.array([max(each.places(system)) for each in outcomes])
+    return " ".join(f"{np.mean(figure):.3f}" for figure in (worst <= 1, worst <= 5, 1 / worst))
+
+
+def print_table(splits: dict[str, list[Outcome]], systems: list[str]) -> None:
+    print(
+        f"\n{'Acc@1 Acc@5 MRR':30}"
+        + "".join(f"{f'{name} ({len(rows)})':21}" for name, rows in splits.items())
+    )
+    for system in systems:
+        print(f"{system:30}" + "    ".join(accuracy(rows, system) for rows in splits.values()))
+
+
+def report(outcomes: list[Outcome]) -> None:
+    splits, projects = defaultdict(list), defaultdict(list)
+    for each in outcomes:
+        splits["fitting" if each.fitted_on else "validation"].append(each)
+        projects[each.example.project.partition("/")[2]].append(each)
+    print_table({**splits, "both": outcomes}, list(outcomes[0].ranked))
+    print_table(projects, ["plain BM25", SCRIMP])
+    print(f"\nA changed file comes first / is in the first {NOTE_FILES}")
+    for name, split in splits.items():
+        for confident in (True, False):
+            best = [min(each.places(SCRIMP)) for each in split if each.confident == confident]
+            hits = " / ".join(str(sum(place <= k for place in best)) for k in (1, NOTE_FILES))
+            print(f"{name:12}{'confident' if confident else 'not':10}{hits} of {len(best)}")
+
+
+def false_alarms(roots: list[Path], home: Path, prompts: list[str]) -> str:
+    alarms = 0
+    for number, root in enumerate(roots):
+        with open_graph(root, home) as graph:
+            alarms += sum(graph.rank(prompt, 1).confident for prompt in prompts[number :: len(roots)])
+    return f"{alarms} of {len(prompts)}"
 
 
 def main() -> None:
@@ -97,20 +146,22 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, required=True, help="a folder for the releases")
     parser.add_argument("--python", default=sys.executable, help="the Python whose pip fetches them")
     parser.add_argument("--source", action="store_true", help="search source archives, with tests and docs")
-    parser.add_argument("--unrelated", type=Path, help="rows whose `prompt` is about no repository")
+    parser.add_argument("--fit", action="store_true", help="fit and ablate, with routing_swe.jsonl beside it")
+    parser.add_argument("--unrelated", type=Path, help="a folder of conversations about other projects")
     arguments = parser.parse_args()
+    rows = [*read_rows(arguments.issues), *(fitting_rows(arguments.issues.parent) if arguments.fit else ())]
     by_release = defaultdict(list)
-    for row in read_rows(arguments.issues):
+    for row in rows:
         by_release[fetch(row["pypi"], arguments.cache, arguments.python, arguments.source)].append(row)
     with tempfile.TemporaryDirectory() as home:
-        report([each for root, rows in by_release.items() for each in measure(root, Path(home), rows)])
+        outcomes = [each for root, rows in by_release.items() for each in measure(root, Path(home), rows)]
+        if arguments.fit:
+            ablate(outcomes)
+        report(outcomes)
         if arguments.unrelated:
-            prompts = [row["prompt"] for row in read_rows(arguments.unrelated)[::10]]
-            one_a_project = {rows[0]["group"]: root for root, rows in by_release.items()}
-            print(
-                "\nConfident on unrelated prompts:",
-                false_alarms([*one_a_project.values()], Path(home), prompts),
-            )
+            roots = [*{rows[0]["group"]: root for root, rows in by_release.items()}.values()]
+            alarms = false_alarms(roots, Path(home), user_turns(arguments.unrelated))
+            print("\nConfident on turns about other projects:", alarms)
 
 
 if __name__ == "__main__":

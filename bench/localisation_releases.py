@@ -15,20 +15,26 @@ def fetch(requirement: str, cache: Path, python: str, source: bool) -> Path:
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         draft = Path(scratch) / "draft"
         if source:
-            _pip(python, "download", "--no-binary", requirement.partition("=")[0], "-d", scratch, requirement)
+            name = requirement.partition("=")[0]
+            _pip(python, requirement, ["download", "--no-binary", name, "-d", scratch])
             with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
                 archive.extractall(draft, filter="data")
             (draft,) = draft.iterdir()
         else:
-            _pip(python, "install", "--no-compile", "--target", str(draft), requirement)
+            install = ["install", "--no-compile", "--target", str(draft)]
+            wheels = (
+                [*install, "--only-binary", ":all:", "--python-version", each] for each in ("3.9", "3.7")
+            )
+            _pip(python, requirement, *wheels, install)
         draft.rename(folder)
     return folder
 
 
-def _pip(python: str, *arguments: str) -> None:
+def _pip(python: str, requirement: str, *attempts: list[str]) -> None:
     quiet = ["-q", "--no-deps", "--ignore-requires-python", "--disable-pip-version-check"]
-    done = subprocess.run(
-        [python, "-m", "pip", *arguments, *quiet], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        raise SystemExit(f"{done.stderr}\npip could not fetch {arguments[-1]}; try a Python 3.9 as --python")
+    for arguments in attempts:
+        command = [python, "-m", "pip", *arguments, *quiet, requirement]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if not done.returncode:
+            return
+    raise SystemExit(f"{done.stderr}\npip could not fetch {requirement}; try a Python 3.9 as --python")

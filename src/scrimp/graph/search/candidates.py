@@ -10,21 +10,19 @@ from scrimp.graph.roles import Role
 from scrimp.graph.search.calls import called_files
 from scrimp.graph.search.lexical import Lexicon, Overlap
 from scrimp.graph.search.phrases import phrase_scores
-from scrimp.graph.search.pointers import Definer, defining_files, named_files, traceback_files
+from scrimp.graph.search.pointers import Definer, Mention, defining_files, named_files
 from scrimp.graph.search.query import Query
 
 # Fitted by bench/localisation.py, so that a point of score is a factor of e in the odds.
 WEIGHTS = {
-    "text": 1.8,
-    "title": 2.3,
-    "path": 1.6,
-    "symbols": 1.4,
-    "definition": 0.8,
-    "phrases": 2.1,
-    "defines": 1.8,
-    "named": 2.6,
-    "traceback": 1.9,
-    "calls": 1.2,
+    "text": 2.1,
+    "title": 2.5,
+    "path": 1.3,
+    "symbols": 1.3,
+    "phrases": 2.2,
+    "defines": 1.3,
+    "named": 2.7,
+    "calls": 1.4,
 }
 _PRIORS = {Role.SOURCE: 1.0, Role.DATA: 0.6, Role.DOCS: 0.5, Role.TEST: 0.5, Role.BORROWED: 0.5}
 _BY_WORDS = 80
@@ -37,7 +35,9 @@ class Candidate:
     file: int
     path: str
     prior: float  # from its role
+    counts: bytes
     overlap: Overlap
+    mention: Mention
     definer: Definer
     signals: dict[str, float]  # each from 0 to about 1
 
@@ -45,21 +45,20 @@ class Candidate:
         return self.prior * sum(WEIGHTS[name] * value for name, value in self.signals.items())
 
 
-def gather(db: sqlite3.Connection, query: Query, at_least: int = 0) -> list[Candidate]:
+def gather(db: sqlite3.Connection, query: Query, lexicon: Lexicon, at_least: int = 0) -> list[Candidate]:
     """Best first."""
-    if not query.weights:
-        return []
-    lexicon, priors = Lexicon(db, query), _PRIORS | dict.fromkeys(query.wanted_roles, 1.0)
-    named, frames, definers = named_files(db, query), traceback_files(db, query), defining_files(db, query)
+    priors = _PRIORS | dict.fromkeys(query.wanted_roles, 1.0)
+    named, definers = named_files(db, query), defining_files(db, query)
     strongest = sorted(definers, key=lambda file: -definers[file].strength)[:_BY_DEFINITION]
     candidates, phrases = {}, {}
-    for file in {*lexicon.candidates(priors, max(at_least, _BY_WORDS)), *named, *frames, *strongest}:
+    for file in {*lexicon.candidates(priors, max(at_least, _BY_WORDS)), *named, *strongest}:
         path, role, counts, phrases[file] = db.execute(
             "SELECT path, role, counts, phrases FROM files JOIN terms ON file = id WHERE id = ?", (file,)
         ).fetchone()
-        definer = definers.get(file, Definer())
-        signals = {"defines": definer.strength, "named": named.get(file, 0), "traceback": frames.get(file, 0)}
-        candidates[file] = Candidate(file, path, priors[role], lexicon.overlap(counts), definer, signals)
+        mention, definer = named.get(file, Mention()), definers.get(file, Definer())
+        signals = {"named": mention.strength, "defines": definer.strength}
+        overlap = lexicon.overlap(counts)
+        candidates[file] = Candidate(file, path, priors[role], counts, overlap, mention, definer, signals)
     if not candidates:
         return []
     for name in candidates[file].overlap.scores:

@@ -1,6 +1,6 @@
-"""Signals from shared words: BM25 over a file's path, its names, its text and its best definition.
+"""Signals from shared words: BM25 over a file's path, its names and its text.
 
-FTS5's own BM25 takes no weight for a term and knows nothing of definitions, so it only picks candidates.
+FTS5's own BM25 takes no weight for a term, so it only picks candidates.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scrimp.graph.counts import NAMES_PART, PATH_PART, unpack_counts
+from scrimp.graph.counts import NAMES_PART, PATH_PART, Codes, unpack_counts
 from scrimp.graph.roles import Role
 from scrimp.graph.search.query import Query
 from scrimp.graph.terms import term_codes
@@ -24,6 +24,7 @@ Floats = NDArray[np.float64]
 _FIELDS = ("path", "names", "body")
 _SEARCH_TERMS = 32
 _USUAL_DEFINITION = 80  # terms
+_BEST_PARTS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,6 @@ class Overlap:
     """What one file shares with the query."""
 
     scores: dict[str, float]  # by signal
-    best_symbols: list[int]
     path_terms: list[str]
     body_terms: list[str]  # the most telling first
     coverage: float  # the share of the title, weighted by rarity, that the file holds
@@ -77,10 +77,8 @@ class Lexicon:
 
     def overlap(self, counts: bytes) -> Overlap:
         parts, codes, occurrences = unpack_counts(counts)
-        terms = np.searchsorted(self._codes, codes) % len(self._codes)
-        shared = self._codes[terms] == codes
+        terms, shared = self._look_up(codes)
         in_path, in_names = parts == PATH_PART, parts == NAMES_PART
-        in_body = ~(in_path | in_names)
 
         def presence(name: str, rows: NDArray[np.bool_], saturation: float, damping: float) -> Floats:
             found = np.bincount(terms[rows & shared], occurrences[rows & shared], len(self._terms))
@@ -88,28 +86,37 @@ class Lexicon:
 
         path = self._worth["path"] * presence("path", in_path, 1.2, 0.75)
         names = self._worth["names"] * presence("names", in_names, 1.2, 0.75)
-        text = presence("body", in_body, 2.5, 0.6)
+        text = presence("body", ~(in_path | in_names), 2.5, 0.6)
         body = self._worth["body"] * text
-        numbers, owners = np.unique(parts[in_body], return_inverse=True)
-        lengths = np.bincount(owners, occurrences[in_body]) / _USUAL_DEFINITION
-        owners, hits = owners[shared[in_body]], in_body & shared
-        each = self._worth["body"][terms[hits]] * _saturate(occurrences[hits], lengths[owners], 1.2, 0.75)
-        by_part = np.bincount(owners, each, len(numbers))
-        best = by_part.max(initial=0)
-        order = np.argsort(-by_part, kind="stable")[:5]
         return Overlap(
             scores={
                 "text": body.sum(),
                 "title": (self._title * text).sum(),
                 "path": path.sum(),
                 "symbols": names.sum(),
-                "definition": best,
             },
-            best_symbols=[int(numbers[at]) for at in order if numbers[at] >= 0 and by_part[at] > best / 2],
             path_terms=self._telling(path),
             body_terms=self._telling(body),
             coverage=float(self._title[body + path > 0].sum() / (self._title.sum() or math.inf)),
         )
+
+    def best_symbols(self, counts: bytes) -> list[int]:
+        """The numbers of the definitions that match best, each scored as a small document."""
+        parts, codes, occurrences = unpack_counts(counts)
+        terms, shared = self._look_up(codes)
+        in_body = (parts != PATH_PART) & (parts != NAMES_PART)
+        numbers, owners = np.unique(parts[in_body], return_inverse=True)
+        lengths = np.bincount(owners, occurrences[in_body]) / _USUAL_DEFINITION
+        owners, hits = owners[shared[in_body]], in_body & shared
+        gains = self._worth["body"][terms[hits]] * _saturate(occurrences[hits], lengths[owners], 1.2, 0.75)
+        scores = np.bincount(owners, gains, len(numbers))
+        best = np.argsort(-scores, kind="stable")[:_BEST_PARTS]
+        return [int(numbers[at]) for at in best if numbers[at] >= 0 and scores[at] > scores.max() / 2]
+
+    def _look_up(self, codes: Codes) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """Each code's place among the query's terms, and whether it is one of them at all."""
+        places = np.searchsorted(self._codes, codes) % len(self._codes)
+        return places, self._codes[places] == codes
 
     def _telling(self, gains: Floats) -> list[str]:
         return [self._terms[at] for at in np.argsort(-gains, kind="stable")[:8] if gains[at]]

@@ -6,12 +6,19 @@ import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple
 
 from scrimp.graph.roles import Role
 from scrimp.graph.search.query import Query
 
 MAX_NAMESAKES = 8  # a name that more files share points at none of them
+_INNERMOST_FRAME = 0.5
 _FRAME_DECAY = 0.7
+
+
+class Mention(NamedTuple):
+    strength: float = 0.0
+    reason: str = ""
 
 
 @dataclass(slots=True)
@@ -20,22 +27,19 @@ class Definer:
     symbols: dict[int, str] = field(default_factory=dict)  # by number, the most telling first
 
 
-def named_files(db: sqlite3.Connection, query: Query) -> dict[int, float]:
-    strengths: dict[int, float] = {}
-    for path in query.paths:
-        files = _resolve(db, path)
-        for file in files:
-            strengths[file] = max(strengths.get(file, 0), 1 / len(files))
-    crowd = max(1.0, sum(strengths.values())) ** 0.5
-    return {file: strength / crowd for file, strength in strengths.items()}
-
-
-def traceback_files(db: sqlite3.Connection, query: Query) -> dict[int, float]:
-    strengths: dict[int, float] = {}
+def named_files(db: sqlite3.Connection, query: Query) -> dict[int, Mention]:
+    """A file named outright counts for more than a stack frame, and an inner frame for more than an outer."""
+    mentions: dict[int, Mention] = {}
     for depth, files in enumerate(filter(None, (_resolve(db, path) for path in query.frames))):
         for file in files:
-            strengths.setdefault(file, _FRAME_DECAY**depth / len(files))
-    return strengths
+            strength = _INNERMOST_FRAME * _FRAME_DECAY**depth / len(files)
+            mentions.setdefault(file, Mention(strength, "in the traceback"))
+    meanings = sorted((_resolve(db, path) for path in query.paths), key=len, reverse=True)
+    named = {file: 1 / len(files) for files in meanings for file in files}
+    crowd = max(1.0, sum(named.values())) ** 0.5
+    for file, share in named.items():
+        mentions[file] = max(mentions.get(file, Mention()), Mention(share / crowd, "named in the query"))
+    return mentions
 
 
 def defining_files(db: sqlite3.Connection, query: Query) -> dict[int, Definer]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from scrimp.core.errors import ScrimpError
 from scrimp.graph.roles import Role
 from scrimp.graph.terms import IDENTIFIER, identifier_terms, terms_of
+from scrimp.syntax import split_identifiers
 
 MAX_CHARACTERS = 200_000
 _MAX_ITEMS = 400  # of terms, of names and of paths
@@ -88,8 +89,9 @@ def _weights(terms: tuple[str, ...], prose: set[str], title: set[str]) -> dict[s
 
 
 def _spellings(text: str) -> dict[str, str]:
-    words = sorted(dict.fromkeys(IDENTIFIER.findall(text)), key=len, reverse=True)  # the shortest wins
-    return {term: word for word in words for term in identifier_terms(word)}
+    whole = list(dict.fromkeys(IDENTIFIER.findall(text)))
+    words = [*split_identifiers(" ".join(whole)), *whole]
+    return {terms[-1]: word for word in words if (terms := identifier_terms(word))}
 
 
 def _names(text: str, prose: str, title: str) -> dict[str, float]:

@@ -8,20 +8,24 @@ from collections.abc import Iterable
 
 from scrimp.graph.results import Match, Ranking, Symbol
 from scrimp.graph.search.candidates import Candidate, gather
+from scrimp.graph.search.lexical import Lexicon
 from scrimp.graph.search.query import Query
 
 _SYMBOLS_SHOWN = 3
 _WORDS_SHOWN = 4
 _CALLED_OFTEN = 0.5
-_CONFIDENT_SHARE = 0.5
-_CONFIDENT_COVERAGE = 0.5
+_CONFIDENT_SHARE = 0.5  # of the odds, among all candidates
+_CONFIDENT_COVERAGE = 0.6
 _CONFIDENT_TERMS = 3
 
 
 def rank_files(db: sqlite3.Connection, query: Query, top: int) -> Ranking:
-    ranked = [each for each in gather(db, query, top) if each.score()]
+    if not query.weights:
+        return Ranking((), confident=False)
+    lexicon = Lexicon(db, query)
+    ranked = [each for each in gather(db, query, lexicon, top) if each.score()]
     matches = tuple(
-        Match(each.path, round(each.score(), 3), _why(each, query), _symbols(db, each))
+        Match(each.path, round(each.score(), 3), _why(each, query), _symbols(db, each, lexicon))
         for each in ranked[:top]
     )
     return Ranking(matches, _is_confident(ranked))
@@ -39,12 +43,13 @@ def _is_confident(ranked: list[Candidate]) -> bool:
 
 def _why(candidate: Candidate, query: Query) -> str:
     def spelled(terms: Iterable[str]) -> str:
-        return ", ".join(list(dict.fromkeys(query.spellings[term] for term in terms))[:_WORDS_SHOWN])
+        return ", ".join(
+            list(dict.fromkeys(query.spellings.get(term, term) for term in terms))[:_WORDS_SHOWN]
+        )
 
     overlap, defined = candidate.overlap, list(candidate.definer.symbols.values())
     reasons = (
-        candidate.signals["named"] and "named in the query",
-        candidate.signals["traceback"] and "in the traceback",
+        candidate.mention.reason,
         defined and f"defines {', '.join(defined[:_SYMBOLS_SHOWN])}",
         overlap.path_terms and f"path matches {spelled(overlap.path_terms)}",
         overlap.body_terms and f"mentions {spelled(overlap.body_terms)}",
@@ -53,8 +58,8 @@ def _why(candidate: Candidate, query: Query) -> str:
     return "; ".join(str(reason) for reason in reasons if reason)
 
 
-def _symbols(db: sqlite3.Connection, candidate: Candidate) -> tuple[Symbol, ...]:
-    numbers = dict.fromkeys([*list(candidate.definer.symbols)[:1], *candidate.overlap.best_symbols])
+def _symbols(db: sqlite3.Connection, candidate: Candidate, lexicon: Lexicon) -> tuple[Symbol, ...]:
+    numbers = dict.fromkeys([*list(candidate.definer.symbols)[:1], *lexicon.best_symbols(candidate.counts)])
     select = "SELECT name, kind, first_line, last_line FROM symbols WHERE file = ? AND number = ?"
     return tuple(
         Symbol(*db.execute(select, (candidate.file, number)).fetchone())
