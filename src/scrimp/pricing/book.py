@@ -1,19 +1,23 @@
-"""The price of a model's tokens, offline: genai-prices, and our own table for what it lacks."""
+"""The price of a model's tokens, offline: the user's own, then our table, then genai-prices."""
 
 from __future__ import annotations
 
 import re
 import tomllib
 from datetime import UTC, date, datetime
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from scrimp.core.settings.pricing import PricingSettings
+from scrimp.core.settings.pricing import ModelPrice, PricingSettings
 from scrimp.core.usage import Rates
+from scrimp.pricing.feed import bundled_feed, downloaded_feed
+
+if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
 
 _PER_MILLION = 1e-6
 _DAY = 86400
@@ -21,13 +25,9 @@ _STANDARD_TIERS = ("", "auto", "default", "standard")
 _DECORATION = re.compile(r"^(anthropic|openai|google|models)/|-\d{8}$|\[1m\]$")
 
 
-class _Listed(msgspec.Struct, frozen=True):
+class _Listed(ModelPrice, frozen=True, kw_only=True):
+    provider: str
     checked: date
-    input: float
-    cache_read: float
-    cache_write: float
-    cache_write_long: float
-    output: float
 
 
 class _Table(msgspec.Struct, frozen=True):
@@ -36,7 +36,8 @@ class _Table(msgspec.Struct, frozen=True):
     tiers: dict[str, dict[str, float]]
 
 
-class _Schedule(NamedTuple):
+class Schedule(NamedTuple):
+    origin: str  # where the prices come from, in words
     provider: str
     steps: list[tuple[int, Rates]]  # the rates for a prompt longer than each size, longest first
 
@@ -44,18 +45,39 @@ class _Schedule(NamedTuple):
 class PriceBook:
     def __init__(self, home: Path | None = None, settings: PricingSettings | None = None) -> None:
         self._home = home
-        self._settings = settings
+        self._own = {name.lower(): price for name, price in (settings or PricingSettings()).models.items()}
+        self._on_day = lru_cache(maxsize=4096)(self._look_up)
 
     def rates(self, model: str, at: float, prompt_tokens: int = 0, tier: str = "") -> Rates | None:
         """None where the price is unknown: it is never guessed."""
-        schedule = _schedule(model, int(at // _DAY))
+        schedule = self.schedule(model, at)
         if schedule is None:
             return None
         rates = next(rates for above, rates in schedule.steps if prompt_tokens > above)
-        if tier in _STANDARD_TIERS:
+        if tier in _STANDARD_TIERS or not schedule.provider:
             return rates
         factor = _table().tiers.get(schedule.provider, {}).get(tier)
         return None if factor is None else rates.times(factor)
+
+    def schedule(self, model: str, at: float) -> Schedule | None:
+        return self._on_day(model, int(at // _DAY))
+
+    @cached_property
+    def _downloaded(self) -> DataSnapshot | None:
+        return downloaded_feed(self._home) if self._home else None
+
+    def _look_up(self, model: str, day: int) -> Schedule | None:
+        name = _DECORATION.sub("", model.lower())
+        if own := self._own.get(model.lower(), self._own.get(name)):
+            return _flat("your settings", "", own)  # whatever the tier
+        listed = _table().models.get(name)
+        # The feed matches by prefix, which would give a model that it lacks the price of an older one.
+        newer = self._downloaded and _find("downloaded", self._downloaded, model, day, exactly=bool(listed))
+        if newer:
+            return newer
+        if listed:
+            return _flat(f"built in, checked {listed.checked}", listed.provider, listed)
+        return _find("built in", bundled_feed(), model, day, exactly=False) if model else None
 
 
 @cache
@@ -63,30 +85,33 @@ def _table() -> _Table:
     return msgspec.convert(tomllib.loads((files(__package__) / "prices.toml").read_text()), _Table)
 
 
-@lru_cache(maxsize=4096)
-def _schedule(model: str, day: int) -> _Schedule | None:
-    name = _DECORATION.sub("", model.lower())
-    if listed := _table().models.get(name):
-        rates = Rates(
-            listed.input, listed.cache_read, listed.cache_write, listed.cache_write_long, listed.output
-        )
-        return _Schedule("anthropic", [(-1, rates.times(_PER_MILLION))])
-    from genai_prices.data_snapshot import get_snapshot  # its data takes a while to import
+def _flat(origin: str, provider: str, price: ModelPrice) -> Schedule:
+    read = price.input if price.cache_read is None else price.cache_read
+    write = price.input if price.cache_write is None else price.cache_write
+    long_write = write if price.cache_write_long is None else price.cache_write_long
+    rates = Rates(price.input, read, write, long_write, price.output)
+    return Schedule(origin, provider, [(-1, rates.times(_PER_MILLION))])
 
-    for candidate in (model, name) if model else ():
+
+def _find(origin: str, feed: DataSnapshot, model: str, day: int, *, exactly: bool) -> Schedule | None:
+    name = _DECORATION.sub("", model.lower())
+    for candidate in (model, name):
         try:
-            provider, info = get_snapshot().find_provider_model(candidate, None, None, None)
+            provider, info = feed.find_provider_model(candidate, None, None, None)
         except LookupError:
             continue
-        return _from_library(provider.id, vars(info.get_prices(datetime.fromtimestamp(day * _DAY, UTC))))
+        if info.id == name or not exactly:
+            prices = vars(info.get_prices(datetime.fromtimestamp(day * _DAY, UTC)))
+            return _from_library(origin, provider.id, prices)
     return None
 
 
-def _from_library(provider: str, prices: dict[str, Any]) -> _Schedule | None:
+def _from_library(origin: str, provider: str, prices: dict[str, Any]) -> Schedule | None:
     if prices.get("input_mtok") is None:
         return None
     sizes = {-1, *(tier.start for price in prices.values() for tier in getattr(price, "tiers", ()))}
-    return _Schedule(provider, [(size, _rates_above(size, provider, prices)) for size in sorted(sizes)[::-1]])
+    steps = [(size, _rates_above(size, provider, prices)) for size in sorted(sizes, reverse=True)]
+    return Schedule(origin, provider, steps)
 
 
 def _rates_above(size: int, provider: str, prices: dict[str, Any]) -> Rates:

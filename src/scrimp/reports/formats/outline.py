@@ -1,0 +1,273 @@
+"""A report in words: which figures are shown, and what is said beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from scrimp.reports.formats.document import Row, Section
+from scrimp.reports.holdout import FEWEST_THREADS, Verdict
+from scrimp.reports.model import Audited, Band, Comparison, Group, Holdout, Part, Report
+from scrimp.reports.saving import RECOVERY_RISK, TOKEN_ERROR
+from scrimp.reports.units import counted, dollars, percent
+
+_MOST_ROWS = 8
+_LABELS = {
+    "system": "system prompt",
+    "tools": "tool definitions",
+    "user": "your messages",
+    "assistant": "the model's replies",
+    "read": "results: file reads",
+    "search": "results: searches",
+    "listing": "results: listings",
+    "diff": "results: diffs",
+    "output": "results: command output",
+    "data": "results: data",
+    "history_edited": "history edited by the agent",
+    "compacted": "compacted by scrimp",
+    "no_markers": "no cache markers",
+}
+
+
+def title_of(report: Report) -> str:
+    return "scrimp audit" if report.audited else "scrimp report"
+
+
+def period_of(report: Report) -> str:
+    days = [day.name for day in report.by_day]
+    return " to ".join(dict.fromkeys(days[:1] + days[-1:]))
+
+
+def outline(report: Report) -> list[Section]:
+    sections = [_spend(report)]
+    if report.totals.requests:
+        sections += [_delivered(report), _potential(report), _holdout(report), *_prompts(report)]
+        sections += _breakdowns(report)
+    sections += [_engine(report), _hooks(report)]
+    if report.audited:
+        sections.append(_files(report.audited))
+    return [section for section in sections if section.rows or section.notes]
+
+
+def amount(usd: float | None, share: float) -> str:
+    return percent(share) if usd is None else dollars(usd)
+
+
+def span(band: Band) -> str:
+    return f"{amount(band.low_usd, band.low_share)} to {amount(band.high_usd, band.high_share)}"
+
+
+def _spend(report: Report) -> Section:
+    if not report.totals.requests:
+        hint = (
+            "No provider call was found. Name a transcript or a folder of them: `scrimp audit PATH`."
+            if report.audited
+            else "No request went through the proxy in this period. Start with `scrimp run AGENT`, or see "
+            "your past spend with `scrimp audit`."
+        )
+        return Section("spend", "Spend", notes=[hint])
+    withheld = report.coverage.dollars_withheld
+    rows = [
+        Row(
+            part.name.replace("_", " "),
+            counted(part.count, "token") if withheld else dollars(part.cost_usd),
+            part.share,
+        )
+        for part in report.spend
+    ]
+    total = "withheld" if withheld else dollars(report.totals.cost_usd)
+    rows.append(Row(f"total, {counted(report.totals.requests, 'request')}", total))
+    return Section("spend", f"Spend, billed ({period_of(report)})", rows, list(_spend_notes(report)))
+
+
+def _spend_notes(report: Report) -> Iterator[str]:
+    coverage = report.coverage
+    if coverage.unpriced_requests:
+        effect = (
+            "dollars are withheld and shares are of tokens"
+            if coverage.dollars_withheld
+            else "they are left out of the dollars"
+        )
+        yield (
+            f"No price is known for {counted(coverage.unpriced_requests, 'request')} "
+            f"({percent(coverage.unpriced_share)} of the tokens), so {effect}. See `scrimp pricing --help`."
+        )
+    if coverage.partial_requests:
+        yield f"Interrupted, and counted as far as known: {counted(coverage.partial_requests, 'request')}."
+    if coverage.subscription_requests:
+        yield (
+            f"A subscription covered {counted(coverage.subscription_requests, 'request')}: those dollars "
+            "are list-price equivalents, not charges."
+        )
+    elif report.audited:
+        yield "On a subscription, these dollars are list-price equivalents, not charges."
+
+
+def _delivered(report: Report) -> Section:
+    saving = report.saving
+    if report.audited:
+        return Section("delivered", "")
+    title = "Saved, estimated"
+    rows = [_band_row(f.name, f.delivered) for f in saving.features if f.delivered.usd or f.delivered.share]
+    if not rows and not saving.recoveries:
+        return Section("delivered", title, notes=["Nothing: no applied feature changed the bill."])
+    recoveries = counted(saving.recoveries, "recovery", "recoveries")
+    price = f" ({dollars(saving.recovery_usd)})" if saving.recovery_usd else ""
+    note = (
+        f"Net of cache rewrites and of {recoveries}{price}; shares are of the bill without scrimp. The band "
+        f"allows {TOKEN_ERROR:.0%} of error in counting the removed tokens, and assumes that the model would "
+        "otherwise have taken the same steps. The provider's own cache discount is not counted."
+    )
+    return Section("delivered", title, rows + _total_rows(saving.delivered), [note])
+
+
+def _potential(report: Report) -> Section:
+    saving, audited = report.saving, report.audited
+    features = [f for f in saving.features if f.potential.usd or f.potential.share]
+    title = "Would have saved, estimated by replay" if audited else "Could also save, estimated"
+    if not features:
+        found_none = audited and audited.replayed_requests
+        return Section("potential", title, notes=["Nothing, in what was replayed."] if found_none else [])
+    gainful = [feature for feature in features if feature.potential.share > 0]
+    notes = [
+        f"Turn on {', '.join(f.name for f in gainful if f.command == command)}: `{command}`"
+        for command in dict.fromkeys(feature.command for feature in gainful)
+    ]
+    notes.append(
+        "Assumes that the model takes the same steps, and that fetching withheld text back costs "
+        f"{RECOVERY_RISK / 2:.0%} of what withholding saves. The band allows 0 to {RECOVERY_RISK:.0%} for "
+        f"that, and {TOKEN_ERROR:.0%} of error in counting tokens. Features overlap, so together they may "
+        "save less."
+    )
+    rows = [_band_row(feature.name, feature.potential) for feature in features]
+    return Section("potential", title, rows + _total_rows(saving.potential), notes)
+
+
+def _band_row(name: str, band: Band) -> Row:
+    return Row(name, "withheld" if band.usd is None else dollars(band.usd), band.share)
+
+
+def _total_rows(band: Band) -> list[Row]:
+    return [_band_row("total", band), Row("band", span(band))]
+
+
+def _holdout(report: Report) -> Section:
+    holdout, title = report.holdout, "Saved, measured by holdout"
+    if not holdout:
+        is_worth_measuring = report.saving.delivered.share and not report.audited
+        hint = "Not measured. `--holdout 10%` leaves that share of threads unedited, to compare with."
+        return Section("holdout", title, notes=[hint] if is_worth_measuring else [])
+    rows = [
+        Row("threads edited", f"{holdout.edited_threads:,}"),
+        Row("threads held out", f"{holdout.held_out_threads:,}"),
+    ]
+    if holdout.unpriced_threads:
+        rows.append(Row("threads left out for want of a price", f"{holdout.unpriced_threads:,}"))
+    if cost := holdout.cost:
+        if cost.edited is not None:
+            rows.append(Row("cost per thread, edited", dollars(cost.edited)))
+            rows.append(Row("cost per thread, held out", dollars(cost.held_out)))
+        rows += _interval_rows("cost saved", cost)
+    if steps := holdout.steps:
+        rows.append(Row("steps per thread, edited", f"{steps.edited:,.1f}"))
+        rows.append(Row("steps per thread, held out", f"{steps.held_out:,.1f}"))
+        rows += _interval_rows("steps saved", steps)
+    return Section("holdout", title, rows, [holdout_finding(holdout)])
+
+
+def _interval_rows(name: str, found: Comparison) -> list[Row]:
+    interval = f"{percent(found.low_share)} to {percent(found.high_share)}"
+    return [Row(name, percent(found.saved_share)), Row(f"{name}, 95% interval", interval)]
+
+
+def holdout_finding(holdout: Holdout) -> str:
+    if not (holdout.cost and holdout.steps):
+        return f"Too little data: each arm needs {FEWEST_THREADS} priced threads."
+    cost = {
+        Verdict.LOWER: "Edited threads cost less.",
+        Verdict.HIGHER: "Edited threads cost more.",
+        Verdict.NO_DIFFERENCE: "No difference in cost is shown: the interval holds zero.",
+    }[Verdict(holdout.cost.verdict)]
+    return cost + (" Edited threads take more steps." if holdout.steps.verdict == Verdict.HIGHER else "")
+
+
+def _prompts(report: Report) -> list[Section]:
+    sampled = " in the replay" if report.audited and report.audited.replayed_share < 1 else ""
+    sources = [Row(_label(part), f"{part.count:,}", part.share) for part in report.sources]
+    misses = [
+        Row(
+            f"{_label(part)} ({part.count:,})",
+            "withheld" if part.cost_usd is None else dollars(part.cost_usd),
+            part.share,
+        )
+        for part in report.misses
+    ]
+    return [
+        Section("sources", f"Prompt tokens by source{sampled}, estimated", sources),
+        Section("misses", f"Cache misses by cause{sampled}, estimated", misses),
+    ]
+
+
+def _breakdowns(report: Report) -> list[Section]:
+    return [
+        Section("projects", "By project", _group_rows(report.by_project, "other projects")),
+        Section("models", "By model", _group_rows(report.by_model, "other models")),
+        Section("agents", "By agent", _group_rows(report.by_agent, "other agents")),
+        Section("days", "By day", _group_rows(report.by_day[::-1], "earlier days")),
+    ]
+
+
+def _group_rows(groups: Sequence[Group], others: str) -> list[Row]:
+    if not any(group.name for group in groups):
+        return []
+    shown = groups if len(groups) <= _MOST_ROWS + 1 else groups[:_MOST_ROWS]
+    rows = [Row(group.name or "(unnamed)", _cost([group]), group.share, is_name=True) for group in shown]
+    if rest := groups[len(shown) :]:
+        rows.append(Row(f"{len(rest):,} {others}", _cost(rest), sum(group.share for group in rest)))
+    return rows
+
+
+def _cost(groups: Sequence[Group]) -> str:
+    if known := [group.cost_usd for group in groups if group.cost_usd is not None]:
+        return dollars(sum(known))
+    return counted(sum(group.requests for group in groups), "request")
+
+
+def _engine(report: Report) -> Section:
+    rows = [Row(f"fault: {_label(part)}", counted(part.count, "request")) for part in report.faults]
+    if latency := report.latency:
+        rows.append(Row("time to decide, half of requests", f"under {latency.median_ms:g} ms"))
+        rows.append(Row("time to decide, 99% of requests", f"under {latency.p99_ms:g} ms"))
+    return Section("engine", "Proxy", rows)
+
+
+def _hooks(report: Report) -> Section:
+    rows = []
+    for kind in report.hooks:
+        name = f"{kind.name}, {kind.outcome.replace('_', ' ')}"
+        rows.append(Row(f"{name} ({kind.mean_ms:,.1f} ms each)", f"{kind.count:,}", is_name=True))
+        if kind.expected_usd:
+            rows.append(Row(f"{name}, expected saving", dollars(kind.expected_usd), is_name=True))
+    note = "A hook sees no bill, so what it expected to save is no part of the figures above."
+    has_dollars = any(kind.expected_usd for kind in report.hooks)
+    return Section("hooks", "Decisions of the hooks, gates and judge", rows, [note] if has_dollars else [])
+
+
+def _files(audited: Audited) -> Section:
+    rows = [Row("files read", f"{audited.files:,}")]
+    if audited.unread_files:
+        rows.append(Row("files damaged or in no known format", f"{audited.unread_files:,}"))
+    if audited.skipped_rows:
+        rows.append(Row("rows skipped as torn or unknown", f"{audited.skipped_rows:,}"))
+    if not audited.replayed_requests:
+        return Section("files", "Transcripts", rows)
+    rows.append(Row("requests replayed", f"{audited.replayed_requests:,}"))
+    note = (
+        f"The saving is scaled up from a random {counted(audited.replayed_conversations, 'conversation')}, "
+        f"{percent(audited.replayed_share)} of the spend; its band leaves out the luck of that draw. "
+        "`--replay all` replays every request."
+    )
+    return Section("files", "Transcripts", rows, [note] if audited.replayed_share < 0.995 else [])
+
+
+def _label(part: Part) -> str:
+    return _LABELS.get(part.name, part.name.replace("_", " "))

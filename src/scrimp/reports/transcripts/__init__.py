@@ -1,0 +1,1 @@
+"""The agents' own transcripts, read as one stream of events."""
