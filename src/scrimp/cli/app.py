@@ -21,6 +21,8 @@ COMMANDS = {
     },
     "See": {
         "report": "Show where the money went, and what scrimp saved.",
+        "live": "Watch this conversation's spend, saving and cache.",
+        "show": "Show one request or decision, and what was cut from it.",
         "audit": "Show where the money went in your agents' own transcripts.",
         "pricing": "Show or update the prices of models.",
     },
@@ -32,12 +34,14 @@ COMMANDS = {
     "Decide": {
         "judge": "Ask the local judge, or serve its API.",
         "guard": "Judge whether a shell command is destructive.",
+        "route": "Show which model would answer a prompt, and why.",
+        "models": "Show the models that the router chooses from.",
     },
     "Keep": {
         "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
     },
 }
-ALIASES = {"savings": "report"}
+ALIASES = {"savings": "report", "explain": "show"}
 
 
 class _Commands(click.Group):

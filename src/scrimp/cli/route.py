@@ -1,0 +1,78 @@
+"""`scrimp route`: what the router would do with a prompt."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import dollars, print_json, print_rows, printable
+from scrimp.core.errors import ScrimpError
+from scrimp.core.settings.load import load_settings
+from scrimp.pricing.catalogue import Tier
+from scrimp.routing.prompts import abridged
+from scrimp.routing.situation import EXPLANATIONS, Route, Situation
+from scrimp.runtime.router import build_router
+
+
+@click.command("route")
+@click.argument("words", metavar="PROMPT...", nargs=-1, required=True)
+@click.option("--model", metavar="NAME", help="The agent's own model.  [default: the first strong one]")
+@click.option(
+    "--cached",
+    metavar="TOKENS",
+    type=click.IntRange(0, 10_000_000),
+    default=0,
+    help="Price it for a conversation of this size in that model's cache.",
+)
+@click.option("--judge-url", metavar="URL", help="Ask this System One server instead of the local model.")
+@json_option
+@home_option
+def command(
+    words: tuple[str, ...], model: str | None, cached: int, judge_url: str | None, as_json: bool, home: Path
+) -> None:
+    """Show which model would answer a prompt, and why. No agent is started and nothing is recorded.
+
+    `-` reads PROMPT from standard input. In a conversation the router also sees how earlier turns went.
+    """
+    typed = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
+    if not (prompt := abridged(typed.replace("\r\n", "\n").strip())):
+        raise ScrimpError("the prompt is empty; give a few words, or `-` and a prompt on standard input")
+    router = build_router(home, load_settings(home, {"judge.url": judge_url}, Path.cwd()))
+    own = model or router.catalogue.tiers[Tier.STRONG][0]
+    situation = Situation(prompt=prompt, own_model=own, at=time.time(), tokens=cached, cached={own: cached})
+    route = router.decide(situation)
+    tier = router.catalogue.profile_of(route.model).tier
+    if as_json:
+        print_json(_as_json(route, own, tier))
+    else:
+        print_rows(_rows(route, own, tier), align="<")
+
+
+def _as_json(route: Route, own: str, tier: Tier | None) -> dict[str, object]:
+    answer = route.answer
+    return {
+        "model": route.model,
+        "tier": tier,
+        "own_model": own,
+        "reason": route.why,
+        "expected_saving_usd": route.saving_usd,
+        "scores": (answer and not answer.abstained and dict(answer.probabilities)) or None,
+        "judge": answer and {key: getattr(answer, key) for key in ("decider", "version", "basis", "note")},
+    }
+
+
+def _rows(route: Route, own: str, tier: Tier | None) -> list[tuple[str, str]]:
+    change = "unchanged" if route.model == own else f"in place of {own}"
+    rows = [("model", f"{route.model} ({tier or 'no tier'}), {change}"), ("why", EXPLANATIONS[route.why])]
+    if answer := route.answer:
+        scores = ", ".join(f"{label} {share:.2f}" for label, share in answer.probabilities.items())
+        rows.append(
+            ("judge", f"{answer.decider}: {answer.note or answer.basis if answer.abstained else scores}")
+        )
+    if route.saving_usd is not None:
+        rows.append(("saving", f"{dollars(route.saving_usd)} estimated, net of cache rewrites"))
+    return [(label, printable(value)) for label, value in rows]

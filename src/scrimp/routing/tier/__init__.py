@@ -1,0 +1,1 @@
+"""The tier question, and the small model that answers it."""
