@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from scrimp.core.text import digest, estimate_tokens
+from scrimp.core.text import digest, estimate_tokens, to_bytes
 
 JsonPath = tuple[str | int, ...]
 
@@ -76,7 +76,8 @@ class Message:
     @cached_property
     def digest(self) -> bytes:
         """Of its content: cache marks, and the choice of a string or one block, make no difference."""
-        parts = [part.digest for part in self.calls] + [part.digest for part in self.results]
+        parts = [call.digest for call in self.calls]
+        parts += [to_bytes(result.call_id) + result.digest for result in self.results]
         return digest(self.role, *self.texts, *parts)
 
     @cached_property
@@ -113,6 +114,7 @@ class Preamble:
     model: str = ""
     system: Field | None = None
     tools: Field | None = None
+    effort: str = ""  # the settings of its reasoning, only to be compared
     long_cache: bool = False  # it asks for the dearer, longer cache lifetime
     previous_response: str = ""  # the provider holds the history, and the messages only add to it
     is_kept: bool = False  # a later request may name this one's response

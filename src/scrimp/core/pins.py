@@ -7,6 +7,14 @@ import msgspec
 from scrimp.core.features import Recovery
 
 
+class Stub(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Stands in for an earlier result, in every request that holds the pin which carries it."""
+
+    key: bytes
+    shown: bytes | None = None  # a JSON string; None where compaction is only observed
+    ref: str = ""
+
+
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     """Holds the text shown, never a recipe. `Pin()` means "leave it alone".
 
@@ -18,9 +26,17 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     gaps: tuple[tuple[int, int], ...] = ()  # the original's lines that are not shown, from 1, inclusive
     recovery: Recovery = Recovery.NONE  # the route that withheld text depends on
     needs: tuple[bytes, ...] = ()  # keys of the earlier text that it points at
-    saved_tokens: int = 0
-    potential_tokens: int = 0  # what would have been saved, had the codec been applied
+    stubs: tuple[Stub, ...] = ()
+    # Estimated tokens. The first two are by feature, and hold for this request and every later one.
+    saved: dict[str, int] = {}
+    potential: dict[str, int] = {}  # what would have been saved, had the feature been applied
+    rewritten_tokens: int = 0  # cached text that its stubs make the provider write again
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
+
+    @property
+    def edits(self) -> bool:
+        """Whether a request that holds it differs from the client's. Every edit books its tokens."""
+        return bool(self.saved)
 
 
 LEAVE_ALONE = Pin()

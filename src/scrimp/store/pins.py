@@ -49,7 +49,7 @@ class Pins:
             {**common, "key": key, "ref": pin.ref, "pin": msgspec.msgpack.encode(pin)}
             for key, pin in sorted(proposed.items())  # one order, so that two writers cannot deadlock
         ]
-        edits = any(pin.shown is not None for pin in proposed.values())
+        edits = any(pin.edits for pin in proposed.values())
         with self._database.write(durable=edits) as connection:
             if rows:
                 connection.execute(self._database.insert_new(pins), rows)

@@ -6,7 +6,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from scrimp.core.home import write_private
+from scrimp.core.home import private_folder, write_private
 from scrimp.core.references import Reference, UnknownReferenceError, ref_from_hash
 from scrimp.core.text import to_bytes, to_text
 from scrimp.store.errors import StoreError
@@ -23,6 +23,13 @@ class Vault:
     def was_ever_used(self) -> bool:
         """Whether this home may have sent an edit. It is answered without the database."""
         return self._root.exists()
+
+    def mark_used(self) -> None:
+        """Call before any edit is pinned, whether or not it has an original."""
+        try:
+            private_folder(self._root)
+        except OSError as error:
+            raise StoreError(f"cannot create {self._root}: {error.strerror}") from error
 
     def put(self, user: str, ref: str, text: str) -> None:
         """Returns once the text is on disk and reads back exactly."""

@@ -30,6 +30,7 @@ _CHATGPT_BACKEND = "/backend-api/codex"
 class Client:
     agent: str = "unknown"
     session: str = ""  # a digest; sub-agents and title calls may share it
+    branch: str = ""  # tells a sub-agent from its siblings, where the client says
     is_subagent: bool = False
     is_auxiliary: bool = False
     subscription: bool = False
@@ -43,6 +44,7 @@ def identify(headers: Mapping[str, str], path: str) -> Client:
     return Client(
         agent=next((name for start, name in _AGENTS.items() if user_agent.startswith(start)), "unknown"),
         session=digest(session).hex()[:12] if session else "",
+        branch=headers.get("x-claude-code-agent-id", ""),
         is_subagent=any(name in headers for name in _SUBAGENT_HEADERS),
         is_auxiliary=headers.get("x-claude-code-request-class") in ("auxiliary", "compaction")
         or ('"request_kind"' in codex_turn and '"request_kind":"turn"' not in codex_turn)

@@ -8,9 +8,20 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 from scrimp.core.conversation import Field, Message, Preamble, ToolCall
+from scrimp.core.exchanges import Miss
 from scrimp.core.usage import Usage
 
 Json = dict[str, Any]
+
+_STATED_MISSES = {
+    "model_changed": Miss.MODEL_SWITCHED,
+    "system_changed": Miss.SYSTEM_CHANGED,
+    "tools_changed": Miss.TOOLS_CHANGED,
+    "messages_changed": Miss.HISTORY_EDITED,
+    "input_changed": Miss.HISTORY_EDITED,
+    "context_compacted": Miss.HISTORY_EDITED,
+    "reasoning_effort_changed": Miss.EFFORT_SWITCHED,
+}
 
 
 class Endpoint(Enum):
@@ -28,6 +39,9 @@ class Reply:
     usage: Usage | None = None
     extra_usage: Usage = field(default_factory=Usage)  # billed, but no part of the prompt that we sent
     is_finished: bool = False
+    awaits_tools: bool = False
+    stated_miss: Miss | None = None  # the provider's own diagnosis
+    says_prefix_changed: bool = False  # it refused or dropped reasoning that was bound to another prefix
     calls: list[ToolCall] = field(default_factory=list)
     stated: Json = field(default_factory=dict)  # the provider's own usage fields, as last stated
 
@@ -51,6 +65,15 @@ class Dialect(Protocol):
         """Take in one stream event, or a whole plain response."""
 
     def error(self, status: int, message: str) -> Json: ...
+
+
+def stated_miss(reason: object) -> Miss | None:
+    return _STATED_MISSES.get(text(reason))
+
+
+def names_prefix_mismatch(response: Json) -> bool:
+    changes = tables(response.get("input_transformations"))
+    return any(text(change.get("reason")).startswith("prefix_") for change in changes)
 
 
 def value(fields: Mapping[str, Field], key: str) -> Any:

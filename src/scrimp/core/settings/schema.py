@@ -40,6 +40,7 @@ class Settings(Section, frozen=True):
     recovery: Recovery | None = None
     store: str | None = None
     store_bodies: bool = False
+    budget: Annotated[int, Meta(gt=0)] | None = None  # prompt tokens, for the compiler
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()

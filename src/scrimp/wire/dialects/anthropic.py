@@ -7,7 +7,18 @@ from collections.abc import Mapping
 from scrimp.core.conversation import Field, Message, Preamble, ToolCall, ToolResult
 from scrimp.core.usage import Usage
 from scrimp.wire.content import role_of, texts_at, texts_of
-from scrimp.wire.dialect import Endpoint, Json, Reply, count, table, tables, text, value
+from scrimp.wire.dialect import (
+    Endpoint,
+    Json,
+    Reply,
+    count,
+    names_prefix_mismatch,
+    stated_miss,
+    table,
+    tables,
+    text,
+    value,
+)
 
 _ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large"}
 
@@ -32,6 +43,7 @@ class AnthropicMessages:
             system=fields.get("system"),
             tools=fields.get("tools"),
             long_cache="1h" in marks,
+            effort=_effort(fields),
             previous_response=text(table(value(fields, "thread")).get("previous_message_id")),
             provider_may_drop_history="compaction" in fields
             or any(not text(edit.get("type")).startswith("clear_thinking") for edit in edits),
@@ -63,6 +75,8 @@ class AnthropicMessages:
         reply.id = text(message.get("id")) or reply.id
         reply.model = text(message.get("model")) or reply.model
         reply.is_finished |= event.get("type") in ("message", "message_stop")
+        _note_outcome(reply, message)
+        _note_outcome(reply, table(event.get("delta")))
         if stated := table(message.get("usage")):
             # Counts are cumulative, and a later event leaves out or nulls what it does not restate.
             reply.stated |= {key: number for key, number in stated.items() if number is not None}
@@ -75,6 +89,19 @@ class AnthropicMessages:
     def error(self, status: int, message: str) -> Json:
         kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def _effort(fields: Mapping[str, Field]) -> str:
+    thinking, output = table(value(fields, "thinking")), table(value(fields, "output_config"))
+    return f"{thinking.get('type')} {thinking.get('budget_tokens')} {output.get('effort')}"
+
+
+def _note_outcome(reply: Reply, message: Json) -> None:
+    reply.awaits_tools |= message.get("stop_reason") in ("tool_use", "pause_turn")
+    diagnosis = table(table(message.get("diagnostics")).get("cache_miss_reason"))
+    reply.stated_miss = stated_miss(diagnosis.get("type")) or reply.stated_miss
+    is_refused = "bound to a different conversation" in text(table(message.get("error")).get("message"))
+    reply.says_prefix_changed |= is_refused or names_prefix_mismatch(message)
 
 
 def usage_of(stated: Json) -> Usage:

@@ -24,6 +24,7 @@ class OpenAIChat:
         return Preamble(
             model=text(value(fields, "model")),
             tools=fields.get("tools"),
+            effort=text(value(fields, "reasoning_effort")),
             long_cache=asks_for_long_cache(fields),
         )
 
@@ -41,6 +42,7 @@ class OpenAIChat:
         reply.tier = text(event.get("service_tier")) or reply.tier
         choices = tables(event.get("choices"))
         reply.is_finished |= any(choice.get("finish_reason") for choice in choices)
+        reply.awaits_tools |= any(choice.get("finish_reason") == "tool_calls" for choice in choices)
         for holder in (*choices, event):  # some compatible servers put usage inside a choice
             if stated := table(holder.get("usage")):
                 reply.usage = usage_of(stated, "prompt_tokens", "completion_tokens")

@@ -6,7 +6,17 @@ from collections.abc import Mapping
 
 from scrimp.core.conversation import Field, Message, Preamble, Role, ToolCall, ToolResult
 from scrimp.wire.content import role_of, texts_at, texts_of
-from scrimp.wire.dialect import Endpoint, Json, Reply, table, tables, text, value
+from scrimp.wire.dialect import (
+    Endpoint,
+    Json,
+    Reply,
+    names_prefix_mismatch,
+    stated_miss,
+    table,
+    tables,
+    text,
+    value,
+)
 from scrimp.wire.dialects.openai import arguments_of, asks_for_long_cache, error_of, usage_of
 
 # Other outputs (computer, MCP, tool search) are structured, or were made by the provider.
@@ -33,6 +43,7 @@ class OpenAIResponses:
             model=text(value(fields, "model")),
             system=fields.get("instructions"),
             tools=fields.get("tools"),
+            effort=text(table(value(fields, "reasoning")).get("effort")),
             long_cache=asks_for_long_cache(fields),
             previous_response=text(previous),
             is_kept=value(fields, "store") is not False,
@@ -61,10 +72,14 @@ class OpenAIResponses:
         reply.is_finished |= event.get("type") in _LAST_EVENTS or "usage" in event
         if stated := table(response.get("usage")):
             reply.usage = usage_of(stated, "input_tokens", "output_tokens")
+        diagnosis = table(response.get("prompt_cache_diagnostics"))
+        reply.stated_miss = stated_miss(diagnosis.get("reason")) or reply.stated_miss
+        reply.says_prefix_changed |= names_prefix_mismatch(response)
         for item in (*tables(response.get("output")), table(event.get("item"))):
             if text(item.get("type")).endswith("_call"):
                 call = _call(item)
                 reply.calls = [*(known for known in reply.calls if known.id != call.id), call]
+                reply.awaits_tools = True
 
     def error(self, status: int, message: str) -> Json:
         return error_of(status, message)

@@ -1,0 +1,38 @@
+"""`scrimp mcp`: scrimp's tools for any agent that speaks MCP."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import click
+from mcp.server.mcpserver import MCPServer
+
+from scrimp import __version__
+from scrimp.cli.options import home_option
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.settings import load_settings
+from scrimp.mcp.expand import add_expand_tool
+from scrimp.store.vault import Vault
+
+
+@click.command("mcp")
+@click.option("--judge", is_flag=True, help="Add the tools `judge` and `judge_info`.")
+@click.option("--where", is_flag=True, help="Add the tool `where`, for the current folder.")
+@home_option
+def command(judge: bool, where: bool, home: Path) -> None:
+    """Serve the read-only tool `expand` over MCP, on standard input and output.
+
+    The other tools are off unless asked for, since an agent pays for every schema.
+    """
+    server = MCPServer("scrimp", version=__version__, log_level="WARNING")
+    add_expand_tool(server, partial(Vault(home).get, LOCAL_USER))
+    if judge:
+        from scrimp.mcp.judge import add_judge_tools
+
+        add_judge_tools(server, home, load_settings(home))
+    if where:
+        from scrimp.mcp.where import add_where_tool
+
+        add_where_tool(server, home, Path.cwd())
+    server.run()

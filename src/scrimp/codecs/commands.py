@@ -1,0 +1,125 @@
+"""What a shell command prints, as far as its words tell. Nothing is run, and nothing rewritten."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    READ = "read"
+    SEARCH = "search"
+    LISTING = "listing"
+    DIFF = "diff"
+    OUTPUT = "output"  # of any other command
+    DATA = "data"  # from any other tool: MCP, the web, an edit's receipt
+
+
+class Printed(NamedTuple):
+    """One pipeline's output."""
+
+    kind: Kind
+    paths: tuple[str, ...] = ()
+    is_ranged: bool = False  # the caller chose which lines, or how many
+
+
+LONGEST_COMMAND = 20_000
+_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n\s*\2(?=\s|$)", re.DOTALL)
+_TOKEN = re.compile(
+    r"""\d?>&\d|&?\d?>>?|&&|\|\||\|&?|[;\n&()]|(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|[^\s;|&()>'"\\])++"""
+)
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""")
+_SEPARATORS = frozenset({"&&", "||", ";", "\n", "&", "(", ")"})
+_PREFIXES = frozenset(
+    {"sudo", "env", "time", "command", "do", "then", "else", "if", "!", "{", "rtk", "xargs"}
+)
+_SILENT = frozenset(
+    {
+        "cd",
+        "echo",
+        "printf",
+        "export",
+        "set",
+        "true",
+        "pwd",
+        "wc",
+        "test",
+        "[",
+        "for",
+        "done",
+        "fi",
+        "}",
+        "source",
+    }
+)
+_SHELLS = frozenset({"sh", "bash", "zsh"})
+_WHOLE_READERS = frozenset({"cat", "nl", "bat", "less", "more", "type", "Get-Content"})
+_SLICERS = frozenset({"sed", "head", "tail", "awk"})
+_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
+_LISTERS = frozenset({"ls", "find", "fd", "tree"})
+_LISTING_FLAGS = frozenset({"--files", "-l", "-rl", "-rln", "--files-with-matches", "--name-only"})
+
+
+def printed_by(command: str) -> list[Printed]:
+    printed: list[Printed] = []
+    for pipeline in pipelines(command):
+        program, *arguments = pipeline[0]
+        if program in _SHELLS and len(arguments) == 2 and arguments[0] in ("-c", "-lc"):
+            printed += printed_by(arguments[1])
+        elif program not in _SILENT or len(pipeline) > 1:
+            printed.append(_of_pipeline(pipeline))
+    return printed
+
+
+def pipelines(command: str) -> list[list[list[str]]]:
+    """Pipelines of commands of words, without prefixes such as `sudo`, `FOO=1` and redirections."""
+    script = _HEREDOC.sub(r"\3", command[:LONGEST_COMMAND]).replace("\\\n", " ")
+    found: list[list[list[str]]] = [[[]]]
+    tokens = iter(_TOKEN.findall(script))
+    for token in tokens:
+        words = found[-1][-1]
+        if token in _SEPARATORS:
+            found.append([[]])
+        elif token in ("|", "|&"):
+            found[-1].append([])
+        elif token.endswith(">"):
+            next(tokens, None)
+        elif ">&" in token[:3] or (not words and (token in _PREFIXES or re.match(r"\w+=", token))):
+            continue
+        else:
+            word = _QUOTED.sub(lambda match: match[match.lastindex or 0], token)
+            words.append(word if words else word.rpartition("/")[2])
+    return [stages for pipeline in found if (stages := [words for words in pipeline if words])]
+
+
+def _of_pipeline(pipeline: list[list[str]]) -> Printed:
+    first, *filters = pipeline
+    printed = _of_command(first)
+    for program, *_ in filters:
+        if program in _SLICERS:
+            printed = printed._replace(is_ranged=True)
+        elif program in _SEARCHERS:
+            searches_files = printed.kind in (Kind.READ, Kind.LISTING, Kind.DIFF)
+            printed = Printed(Kind.SEARCH) if searches_files else printed._replace(is_ranged=True)
+        elif program not in _WHOLE_READERS and program not in ("sort", "uniq", "tee", "cut"):
+            printed = Printed(Kind.OUTPUT)
+    return printed
+
+
+def _of_command(words: list[str]) -> Printed:
+    program, *arguments = words
+    operands = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
+    if program in _WHOLE_READERS:
+        return Printed(Kind.READ, tuple(operands))
+    if program in _SLICERS:
+        return Printed(Kind.READ, tuple(operands[program in ("sed", "awk") :]), is_ranged=True)
+    if program in _SEARCHERS or (program == "git" and "grep" in operands[:2]):
+        return Printed(Kind.LISTING if _LISTING_FLAGS.intersection(arguments) else Kind.SEARCH)
+    if program in _LISTERS or (program == "git" and "ls-files" in operands[:2]):
+        return Printed(Kind.LISTING)
+    if program == "git" and "show" in operands[:2] and ":" in operands[-1]:
+        return Printed(Kind.READ, (operands[-1].partition(":")[2],))
+    if program == "diff" or (program in ("git", "gh") and {"diff", "show"}.intersection(operands[:2])):
+        return Printed(Kind.DIFF)
+    return Printed(Kind.OUTPUT)

@@ -1,0 +1,86 @@
+"""Find the lines of a command's output that report a failure, and those that explain it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+PASSED = re.compile(
+    r"\s*(?:"
+    r"\S+::.* PASSED\b.*|PASSED \S+::.*|\[gw\d+\] \[ *\d+%\] PASSED .*"  # pytest -v
+    r"|\S+\.py \.+\s*(?:\[ *\d+%\])?|\.{20,}\s*(?:\[ *\d+%\])?"  # pytest
+    r"|test.* \.\.\. ok"  # cargo, unittest
+    r"|[✓✔√] .*|PASS +\S.*|\(pass\) .*|ok \d+ .*"  # jest, vitest, mocha, bun, TAP
+    r"|--- PASS: .*|=== (?:RUN|PAUSE|CONT|NAME) .*|ok +\t.*|\? +\t.*\[no test files\]"  # go
+    r"|(?:Compiling|Downloaded|Downloading|Checking|Fresh) \S+ v\d.*|go: downloading .*"  # build steps
+    r")\s*"
+)
+_HINT = re.compile(
+    r"err|fail|fatal|panic|exception|traceback|assert|denied|abort|not |cannot|can't|unable|critical"
+    r"|segm|timed out|killed|refused|undefined|no such|warn|^e |[✗✘✕\xd7●⎯]|:\d+:\d+"
+)
+_FAILURE = re.compile(
+    r"(?i:\b(?:errors?|err!|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback|denied|aborted"
+    r"|critical|segmentation fault|timed out|killed|refused|not found|not ok|cannot|can't|unable to"
+    r"|undefined (?:reference|symbol)|no such file|assertion)\b)"
+    r"|[a-z](?:Error|Exception)\b|\bERR\b|^E  |^\s*[✗✘✕\xd7●] |^\S+\.\w+:\d+:\d+:? |\bwarning(?:\[\w+\])?: "
+)
+_NONE_FAILED = re.compile(
+    r"(?i)\b(?:0|no) (?:errors?|fail\w*)|\b(?:errors?|fail\w*)\"?[=:] ?(?:0|null|none|false|\[\])"
+)
+# From one of these on, a test runner prints nothing but failures and its summary.
+_REPORT = re.compile(
+    r"=+ (?:FAILURES|ERRORS) =+|failures:|⎯+ .*(?:Failed|Errors?).*|\s*\d+ failing|\s*● .* \u203a .*"
+    r"|(?:FAIL|ERROR): test.*"
+)
+_EXPLAINS = re.compile(r"\s|\d+ +\||>|goroutine |Caused by|Expected|Received")
+_LONGEST_EXPLANATION = 200
+_LONGEST_LINE = 2000
+
+
+def failure_lines(lines: Sequence[str]) -> frozenset[int]:
+    found: set[int] = set()
+    explained_until = 0
+    for index, whole in enumerate(lines):
+        line = whole[:_LONGEST_LINE]
+        if not _HINT.search(line.lower()) or PASSED.fullmatch(line):
+            continue
+        if _REPORT.fullmatch(line.rstrip()):
+            rest = range(index, len(lines))
+            return frozenset(
+                found.union(at for at in rest if not PASSED.fullmatch(lines[at][:_LONGEST_LINE]))
+            )
+        if _FAILURE.search(_NONE_FAILED.sub("", line)):
+            found.add(index)
+            if index >= explained_until:
+                explained_until = _end_of_explanation(lines, index)
+                found.update(range(_start_of_go_test(lines, index), explained_until))
+    return frozenset(found)
+
+
+def _end_of_explanation(lines: Sequence[str], index: int) -> int:
+    """A trace, a code frame or an assertion's detail: indented under the failure, perhaps after a gap."""
+    depth, end = _indent(lines[index]), index + 1
+    is_go_panic = lines[index].startswith("panic: ")
+    for at in range(index + 1, min(len(lines), index + _LONGEST_EXPLANATION)):
+        line = lines[at][:_LONGEST_LINE]
+        if not line.strip():
+            continue
+        continues = _indent(line) > depth or (depth == 0 and _EXPLAINS.match(line)) or is_go_panic
+        if not continues or PASSED.fullmatch(line):
+            break
+        end = at + 1
+    return end
+
+
+def _start_of_go_test(lines: Sequence[str], index: int) -> int:
+    """`go test -v` prints a test's messages before its verdict."""
+    start = index
+    if lines[index].startswith("--- FAIL"):
+        while start > max(0, index - _LONGEST_EXPLANATION) and lines[start - 1].startswith((" ", "\t")):
+            start -= 1
+    return start
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

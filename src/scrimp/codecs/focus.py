@@ -1,0 +1,68 @@
+"""What the conversation is about just now, so that a codec can keep it in view."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from scrimp.syntax import split_identifiers
+
+_WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
+_TOKEN = re.compile(r"[A-Za-z_]\w{2,80}(?:\.[a-z]{1,4}\b)?", re.ASCII)
+_LONGEST_TEXT = 20_000
+
+
+def names_in(text: str) -> set[str]:
+    """Identifiers and file names, as against prose."""
+    words = set(_TOKEN.findall(text))
+    return {word for word in words if not word.isalpha() or not (word[1:].islower() or word.isupper())}
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    task: str = ""  # the user's first and latest words
+    recent: str = ""  # what the model has said and asked for lately
+    edited_files: frozenset[str] = frozenset()  # by base name
+    likely_files: frozenset[str] = frozenset()  # by base name, as the code graph ranks them
+
+    def is_named_by_user(self, name: str) -> bool:
+        return name in self._task_words
+
+    def is_named_lately(self, name: str) -> bool:
+        return name in self._recent_words
+
+    def is_about(self, path: str) -> bool:
+        name = base_name(path)
+        return name in self.edited_files or name in self.likely_files or self.is_named_by_user(name)
+
+    def overlap(self, name: str) -> float:
+        """The share of an identifier's parts that the task or the recent turns use."""
+        parts = {part.lower() for part in split_identifiers(name) if len(part) > 2}
+        return len(parts & self._parts) / len(parts) if parts else 0.0
+
+    def mentions(self, names: Iterable[str]) -> int:
+        return sum(name in self._task_words or name in self._recent_words for name in names)
+
+    @cached_property
+    def _task_words(self) -> frozenset[str]:
+        return _words(self.task)
+
+    @cached_property
+    def _recent_words(self) -> frozenset[str]:
+        return _words(self.recent)
+
+    @cached_property
+    def _parts(self) -> frozenset[str]:
+        words = " ".join(self._task_words | self._recent_words)
+        return frozenset(part.lower() for part in split_identifiers(words))
+
+
+def _words(text: str) -> frozenset[str]:
+    words = _WORD.findall(text[-_LONGEST_TEXT:])
+    return frozenset(words).union(part for word in words if "." in word for part in word.split("."))
+
+
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,42 @@
+"""The seam between codecs and the rest: a codec names runs of lines that could be left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Protocol
+
+from scrimp.codecs.focus import Focus
+from scrimp.codecs.reading import Reading
+
+LARGE, HUGE = 400_000, 8_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    """Lines `start` up to, and not including, `stop`."""
+
+    start: int
+    stop: int
+    label: str = ""  # what the marker calls them
+    doubt: float = 0.5  # 0 for noise, 1 for what the model probably wants; the least doubtful go first
+    quotes_failures: bool = False  # the label itself shows what failed, so a failure line may be folded
+    withholds: bool = True  # False where the same text is shown elsewhere in the request
+    needs: bytes = b""  # the key of that text
+
+
+class Codec(Protocol):
+    name: str
+    largest: int  # characters that it can get through well within the deadline
+
+    def folds(self, reading: Reading, focus: Focus) -> Iterable[Fold]:
+        """Candidates only. Whether each is used is priced later, and the renderer marks the gap."""
+
+
+def runs_of(indexes: Iterable[int], shortest: int = 1) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of consecutive indexes."""
+    for _, run in groupby(enumerate(indexes), lambda pair: pair[1] - pair[0]):
+        members = [index for _, index in run]
+        if len(members) >= shortest:
+            yield members[0], members[-1] + 1

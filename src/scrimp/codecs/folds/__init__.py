@@ -1,0 +1,26 @@
+"""The built-in codecs. Each names lines that could be withheld; the price decides whether they are."""
+
+from scrimp.codecs.folds.data import LargeJson
+from scrimp.codecs.folds.diffs import GeneratedDiffs
+from scrimp.codecs.folds.logs import LongOutput, PassingTests, RepetitiveLog
+from scrimp.codecs.folds.searches import LongLines, LongListing, ManyHits
+from scrimp.codecs.folds.source import MarkdownSections, SourceOutline
+from scrimp.core.plugins import Add, hookimpl
+
+
+@hookimpl
+def register_codecs(add: Add) -> None:
+    """Where two codecs name the same line, the earlier one has it."""
+    for codec in (
+        SourceOutline,
+        MarkdownSections,
+        GeneratedDiffs,
+        PassingTests,
+        LargeJson,
+        LongLines,
+        ManyHits,
+        LongListing,
+        RepetitiveLog,
+        LongOutput,
+    ):
+        add(codec())

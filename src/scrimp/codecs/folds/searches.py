@@ -1,0 +1,87 @@
+"""Searches and listings: every file or folder stays in view, with its first few lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from scrimp.codecs.commands import Kind
+from scrimp.codecs.focus import Focus
+from scrimp.codecs.fold import LARGE, Fold
+from scrimp.codecs.prefixes import hit_path
+from scrimp.codecs.reading import Reading
+
+_FEWEST_HITS = 30
+_HITS_KEPT = 2
+_FEWEST_ENTRIES = 80
+_ENTRIES_KEPT = 4
+_SHORTEST_FOLD = 3
+_LONG_LINE = 800
+_PREVIEW = 200
+
+
+class ManyHits:
+    name = "hits"
+    largest = LARGE
+
+    def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
+        if Kind.SEARCH not in reading.intent.kinds or len(reading.body) < _FEWEST_HITS:
+            return
+        for path, group in groupby(reading.body, _Paths(reading).of):
+            lines = list(group)
+            start, stop = lines[0] + _HITS_KEPT, lines[-1] + 1
+            if path and stop - start >= _SHORTEST_FOLD:
+                yield Fold(start, stop, "more from this file", doubt=0.9 if focus.is_about(path) else 0.4)
+
+
+class _Paths:
+    """Tells which file each line comes from, when asked in order. Context lines go with their hit."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._path = reading, ""
+        self._beside_reads = Kind.READ in reading.intent.kinds
+
+    def of(self, index: int) -> str:
+        line = self._reading.lines[index]
+        if not (self._path and (line == "--" or line.startswith((f"{self._path}:", f"{self._path}-")))):
+            path = hit_path(line)
+            is_sure = not self._beside_reads or line[len(path) + 1 : len(path) + 2].isdigit()
+            self._path = path if is_sure else ""
+        return self._path
+
+
+class LongListing:
+    name = "listing"
+    largest = LARGE
+
+    def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
+        if not reading.is_only(Kind.LISTING, Kind.SEARCH) or len(reading.body) < _FEWEST_ENTRIES:
+            return
+
+        def folder(index: int) -> str:
+            line = reading.lines[index]
+            is_entry = ":" not in line and " " not in line and not focus.is_about(line)
+            return line.rstrip("/").rpartition("/")[0] if is_entry else ""
+
+        for parent, group in groupby(reading.body, folder):
+            lines = list(group)
+            start, stop = lines[0] + _ENTRIES_KEPT, lines[-1] + 1
+            if parent and stop - start >= _SHORTEST_FOLD:
+                yield Fold(start, stop, "more in this folder", doubt=0.3 + 0.7 * focus.overlap(parent))
+
+
+class LongLines:
+    """Minified code, source maps and logged payloads, which a search or a command dragged in."""
+
+    name = "long_line"
+    largest = LARGE
+
+    def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
+        if not reading.is_only(Kind.SEARCH, Kind.OUTPUT, Kind.LISTING) or reading.has_diff:
+            return
+        for index in reading.body:
+            line = reading.lines[index]
+            if len(line) > _LONG_LINE and len(reading.body) > 1:
+                yield Fold(
+                    index, index + 1, f"{len(line)} characters, beginning {line[:_PREVIEW]}", doubt=0.2
+                )

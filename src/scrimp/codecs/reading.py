@@ -1,0 +1,154 @@
+"""A tool result taken apart into lines, with what is known about each."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from scrimp.codecs.commands import Kind
+from scrimp.codecs.failures import failure_lines
+from scrimp.codecs.frames import inside_frame
+from scrimp.codecs.intent import Intent
+from scrimp.core.references import split_lines
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9])")
+_NUMBER_STYLES = (
+    re.compile(r" *(\d{1,7})(?:\t|→|$)"),  # Claude Code, `nl`, `cat -n`
+    re.compile(r"(?:<content>)?(\d{1,7}):(?: |$)"),  # OpenCode
+    re.compile(r" *(\d{1,7})[:|]"),  # oh-my-pi, Hermes
+)
+_NUMBERING_COMMAND = re.compile(r"\bnl\b|\bcat +-\w*n")
+_EDIT_TAG = re.compile(r"\[\S+#[0-9A-F]{4}\]")
+_DIFF_START = re.compile(r"^diff --git |^@@ -\d", re.MULTILINE)
+
+
+class Numbered(NamedTuple):
+    number: int
+    width: int  # of the prefix
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Lines are indexed from 0 here, and from 1 wherever a model or a person sees them."""
+
+    text: str
+    intent: Intent
+    agent_edits_by_number: bool = False
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """As a terminal would leave them. A file's lines are never cleaned: an edit must match them."""
+        lines = split_lines(self.text)
+        if self.shows_files or ("\x1b" not in self.text and "\r" not in self.text):
+            return lines
+        return [_as_drawn(line) for line in lines]
+
+    @property
+    def shows_files(self) -> bool:
+        return Kind.READ in self.intent.kinds or bool(self.intent.edited_paths) or self._has_plain_diff
+
+    @property
+    def _has_plain_diff(self) -> bool:
+        return self.has_diff and "\x1b" not in self.text
+
+    @cached_property
+    def has_diff(self) -> bool:
+        return "@@ -" in self.text and bool(_DIFF_START.search(_ESCAPE.sub("", self.text)))
+
+    def is_only(self, *kinds: Kind) -> bool:
+        return self.intent.kinds.issubset(kinds)
+
+    @cached_property
+    def body(self) -> range:
+        return inside_frame(self.lines)
+
+    @cached_property
+    def edits_by_number(self) -> bool:
+        return self.agent_edits_by_number or bool(self.lines and _EDIT_TAG.fullmatch(self.lines[0]))
+
+    @cached_property
+    def numbers(self) -> dict[int, Numbered]:
+        """The lines that the tool itself numbered. Numbers that are a file's own text are not among them."""
+        commands = self.intent.commands
+        styles: tuple[re.Pattern[str], ...]
+        if commands:
+            styles = _NUMBER_STYLES[:1] if any(map(_NUMBERING_COMMAND.search, commands)) else ()
+        else:
+            styles = _NUMBER_STYLES if self.intent.paths or self.intent.edited_paths else ()
+        for style in styles:
+            matches = ((index, style.match(self.lines[index])) for index in self.body)
+            found = {index: Numbered(int(m[1]), m.end()) for index, m in matches if m}
+            counted = {index: own for index, own in found.items() if _counts_on(found, index)}
+            if counted and (commands or len(counted) >= 0.8 * len(self.body)):
+                return counted
+        return {}
+
+    @cached_property
+    def content(self) -> list[str]:
+        """The lines without the tool's numbers."""
+        if not self.numbers:
+            return self.lines
+        content = list(self.lines)
+        for index, numbered in self.numbers.items():
+            content[index] = content[index][numbered.width :]
+        return content
+
+    @cached_property
+    def whole_file(self) -> str:
+        """The path, if this is one file read from its first line with no range asked for."""
+        intent = self.intent
+        is_one_read = len(intent.printed) == 1 and len(intent.paths) == 1 and self.is_only(Kind.READ)
+        return intent.paths[0] if is_one_read and not intent.is_ranged else ""
+
+    def file_line(self, index: int) -> int | None:
+        """The line's number in its file, where that is certain."""
+        if index in self.numbers:
+            return self.numbers[index].number
+        if self.whole_file and not self.numbers and self._starts_at_the_top:
+            return index - self.body.start + 1
+        return None
+
+    @cached_property
+    def _starts_at_the_top(self) -> bool:
+        """An agent's own cut, or an `echo` before the read, would shift every later line."""
+        prints_more = any(re.search(r"[;&\n]", command.strip()) for command in self.intent.commands)
+        return not prints_more and not re.search(r"(tokens|characters|lines|output) truncated", self.text)
+
+    @cached_property
+    def failures(self) -> frozenset[int]:
+        """Lines that report or explain a failure. No codec may hide one."""
+        return failure_lines(self.content) if Kind.OUTPUT in self.intent.kinds else frozenset()
+
+    def size(self, start: int, stop: int) -> int:
+        """Characters of content."""
+        return self._sizes[stop] - self._sizes[start]
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.content)]
+
+
+def _counts_on(found: dict[int, Numbered], index: int) -> bool:
+    number = found[index].number
+    neighbours = ((found.get(index + step), number + step) for step in (-1, 1))
+    return any(other and other.number == expected for other, expected in neighbours)
+
+
+def _as_drawn(line: str) -> str:
+    """Without colour, and without the earlier states of a progress line."""
+    line = _ESCAPE.sub("", line)
+    text = line.rstrip("\r")
+    if "\r" not in text:
+        return line
+    *earlier, last = [state for state in text.split("\r") if state.strip()] or [""]
+    # Only a state that looks like the next one was redrawn; anything else was a line of its own.
+    shapes = [re.sub(r"[\W\d_]+|[kKMG]i?B", "", state) for state in (*earlier, last)]
+    kept = [
+        state
+        for state, shape, following in zip(earlier, shapes, shapes[1:], strict=False)
+        if shape not in following
+    ]
+    return "\r".join([*kept, last]) + line[len(text) :]

@@ -1,0 +1,131 @@
+"""Runs of lines that the request already shows. Folding one withholds nothing."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from scrimp.codecs.fold import Fold
+from scrimp.codecs.reading import Reading
+
+SHORTEST_RUN = 5
+_SMALLEST_FOLD = 100  # characters; a marker costs about half of that
+_SEED = 3  # lines that must match before a run is followed
+_MOST_LINES_SEARCHED = 100_000
+_MOST_STARTS_TRIED = 8
+_HIDDEN = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Text in the request, as one hash a line. Hashes hold within this process, and are never stored."""
+
+    key: bytes
+    label: str
+    hashes: Sequence[int]
+
+
+def written_passage(key: bytes, text: str) -> Passage:
+    """Text that the model wrote, in an edit or a patch."""
+    lines = text.split("\n")
+    if "*** Begin Patch" in text[:200]:
+        lines = [line[1:] for line in lines if not line.startswith("-")]
+    return Passage(key, "as you wrote them above", _hashed(lines))
+
+
+def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]) -> list[Passage]:
+    """What a result shows. `gaps` count from 1, inclusive."""
+    hashes = _hashed(reading.content)
+    for first, last in gaps:
+        hashes[first - 1 : last] = array("q", [_HIDDEN]) * (last - first + 1)
+    passages = [Passage(key, "as shown above", hashes)]
+    if reading.has_diff:  # it shows the new side of a file too
+        pairs = zip(reading.content, hashes, strict=False)
+        new_side = (shown and _hash(line[1:]) for line, shown in pairs if not line.startswith("-"))
+        passages.append(Passage(key, "as in the diff above", array("q", new_side)))
+    return passages
+
+
+def repeats(reading: Reading, earlier: Sequence[Passage]) -> list[Fold]:
+    """Each run keeps its first and last line in view, so that the model can find the rest."""
+    taken = bytearray(len(reading.lines))
+    for index in (*range(reading.body.start), *range(reading.body.stop, len(taken)), *reading.failures):
+        taken[index] = 1
+    folds = list(_runs_in(_hashed(reading.content), earlier, reading, taken))
+    if reading.has_diff:
+        for sign in "+- ":
+            signed = array(
+                "q", (_hash(line[1:]) if line[:1] == sign else _HIDDEN for line in reading.content)
+            )
+            folds += _runs_in(signed, earlier, reading, taken)
+    return folds
+
+
+def echoes(reading: Reading) -> Iterator[Fold]:
+    """One line, over and over."""
+    index = reading.body.start
+    for _, same in groupby(reading.content[reading.body.start : reading.body.stop]):
+        stop = index + sum(1 for _ in same)
+        if stop - index > 3 and reading.size(index + 1, stop) >= _SMALLEST_FOLD:
+            yield Fold(index + 1, stop, "the same as the line above", withholds=False)
+        index = stop
+
+
+def _runs_in(
+    hashes: Sequence[int], earlier: Sequence[Passage], reading: Reading, taken: bytearray
+) -> Iterator[Fold]:
+    starts = _index(hashes, earlier)
+    at = 0
+    while starts and at < len(hashes):
+        candidates = starts.get(tuple(hashes[at : at + _SEED]), ())
+        lengths = [
+            (_common_length(hashes, at, source.hashes, start, taken), source) for source, start in candidates
+        ]
+        length, source = max(lengths, key=lambda found: found[0], default=(0, None))
+        first, last = at, at + length - 1
+        while first < last and len(reading.content[first].strip()) < 4:  # a brace anchors nothing
+            first += 1
+        if source and last - first + 1 >= SHORTEST_RUN and reading.size(first + 1, last) >= _SMALLEST_FOLD:
+            taken[first : last + 1] = b"\1" * (last + 1 - first)
+            yield Fold(first + 1, last, source.label, withholds=False, needs=source.key)
+            at += length
+        else:
+            at += 1
+
+
+def _index(
+    hashes: Sequence[int], earlier: Sequence[Passage]
+) -> dict[tuple[int, ...], list[tuple[Passage, int]]]:
+    """Where each seed of these lines occurs, newest passage first."""
+    lines = set(hashes) - {_HIDDEN}
+    seeds = set(zip(hashes, hashes[1:], hashes[2:], strict=False))
+    starts: dict[tuple[int, ...], list[tuple[Passage, int]]] = {}
+    searched = 0
+    for passage in reversed(earlier):
+        old = passage.hashes
+        searched += len(old)
+        if searched > _MOST_LINES_SEARCHED:
+            break
+        if len(lines.intersection(old)) < SHORTEST_RUN - 1:
+            continue
+        for start, seed in enumerate(zip(old, old[1:], old[2:], strict=False)):
+            if seed in seeds and len(places := starts.setdefault(seed, [])) < _MOST_STARTS_TRIED:
+                places.append((passage, start))
+    return starts
+
+
+def _common_length(new: Sequence[int], at: int, old: Sequence[int], start: int, taken: bytearray) -> int:
+    length, longest = 0, min(len(new) - at, len(old) - start)
+    while length < longest and _HIDDEN != new[at + length] == old[start + length] and not taken[at + length]:
+        length += 1
+    return length
+
+
+def _hash(line: str) -> int:
+    return hash(line) or 1  # the empty line hashes to 0
+
+
+def _hashed(lines: Iterable[str]) -> array[int]:
+    return array("q", [hash(line) or 1 for line in lines])

@@ -1,0 +1,1 @@
+"""One request from end to end: read it, decide, pin, splice, and account for its reply."""

@@ -1,0 +1,140 @@
+"""Turn the tokens that a request saved into dollars, by what the provider then read and wrote.
+
+The provider's own cache discount is never our saving: a token that we left out counts at the price
+that it would have had, and a rewrite that we caused counts against us.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from scrimp.core.exchanges import Exchange, Miss
+from scrimp.core.features import Feature
+from scrimp.core.usage import Rates, Usage
+from scrimp.slots.cache.misses import Sent, Suspect, missed_tokens
+
+CLIENTS_OWN_CHANGES = (Miss.TOOLS_CHANGED, Miss.SYSTEM_CHANGED, Miss.HISTORY_EDITED)
+_SCALE_RANGE = (0.6, 1.8)  # beyond it, the difference is media or reasoning, not the vocabulary
+
+
+@dataclass(slots=True)
+class Tokens:
+    """Estimated, by feature."""
+
+    old: Counter[str] = field(default_factory=Counter)  # left out of text that was sent before
+    new: Counter[str] = field(default_factory=Counter)
+    rewritten: int = 0  # by a compaction in this request
+
+
+@dataclass(kw_only=True, slots=True)
+class Books:
+    """What is known of a request before its reply."""
+
+    sent: Sent
+    last: Sent | None
+    suspect: Suspect
+    prompt_tokens: int  # estimated, as sent; 0 where the provider holds part of it
+    fixed_tokens: int
+    shared_tokens: int  # of the prompt, in common with the last request
+    saved: Tokens
+    potential: Tokens
+    recovered_old: int = 0
+    recovered_new: int = 0
+    recoveries: int = 0
+    is_only_recovery: bool = False  # the step did nothing but fetch text back
+    added_marks: bool = False  # the client set none
+    shortened_lifetime: bool = False
+    client_lifetime: float = 0.0
+
+
+def scale_of(books: Books, usage: Usage) -> float | None:
+    if not books.prompt_tokens or not usage.prompt:
+        return None
+    return min(max(usage.prompt / books.prompt_tokens, _SCALE_RANGE[0]), _SCALE_RANGE[1])
+
+
+def name_miss(exchange: Exchange, books: Books, stated: Miss | None, rates: Rates | None) -> int:
+    """Returns the tokens missed."""
+    missed = missed_tokens(books.last.billed_tokens, exchange.usage) if books.last else 0
+    if missed:
+        cause, exchange.miss_place = books.suspect
+        exchange.miss = stated if stated and cause is Miss.UNEXPLAINED else cause
+        exchange.miss_usd = missed * (_unread_price(exchange.usage, rates) - rates.cache_read) if rates else 0
+    return missed
+
+
+def book_tokens(exchange: Exchange, books: Books, scale: float) -> None:
+    exchange.saved_tokens = round(scale * (books.saved.old.total() + books.saved.new.total()))
+    exchange.sources = {source: round(scale * tokens) for source, tokens in exchange.sources.items()}
+    exchange.recoveries = books.recoveries
+
+
+def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float, missed: int) -> None:
+    usage = exchange.usage
+    new = _unread_price(usage, rates)
+    old = _price_of_history(exchange, books, rates, scale, missed)
+    for tokens, dollars in ((books.saved, exchange.saved_usd), (books.potential, exchange.potential_usd)):
+        for feature in tokens.old.keys() | tokens.new.keys():
+            dollars[feature] = scale * (tokens.old[feature] * old + tokens.new[feature] * new)
+    if exchange.miss is Miss.COMPACTED:
+        _add(exchange.saved_usd, Feature.COMPACT, -exchange.miss_usd)
+    if books.potential.rewritten:
+        _add(exchange.potential_usd, Feature.COMPACT, -scale * books.potential.rewritten * (new - old))
+    _book_marks(exchange, books, rates, scale)
+    _book_lifetime(exchange, books, rates)
+    exchange.recovery_usd = scale * (books.recovered_old * old + books.recovered_new * new)
+    if books.is_only_recovery:
+        exchange.recovery_usd += rates.cache_read * usage.cache_read
+
+
+def _unread_price(usage: Usage, rates: Rates) -> float:
+    """What this request paid for each token that was not in the cache."""
+    unread = usage.uncached + usage.cache_write
+    paid = rates.uncached * usage.uncached + rates.cache_write_cost(usage)
+    return paid / unread if unread else rates.cache_read
+
+
+def _price_of_history(exchange: Exchange, books: Books, rates: Rates, scale: float, missed: int) -> float:
+    """What a token among the earlier messages would have cost in this request."""
+    usage, fixed = exchange.usage, books.fixed_tokens * scale
+    if exchange.miss is Miss.COMPACTED:
+        return rates.cache_read
+    if books.last and books.last.billed_tokens:
+        unread_share = min(1, missed / max(1, books.last.billed_tokens - fixed))
+    else:
+        unread_share = float(usage.cache_read <= fixed * 1.1)
+    return rates.cache_read + unread_share * (_unread_price(usage, rates) - rates.cache_read)
+
+
+def _book_marks(exchange: Exchange, books: Books, rates: Rates, scale: float) -> None:
+    usage = exchange.usage
+    if books.added_marks:
+        uncached = Usage(uncached=usage.prompt, output=usage.output)
+        _add(exchange.saved_usd, Feature.CACHE, rates.cost(uncached) - rates.cost(usage))
+    elif exchange.miss is Miss.NO_MARKERS:
+        shared = min(usage.uncached, books.shared_tokens * scale)
+        premium = (usage.uncached - shared) * (rates.cache_write_short - rates.uncached)
+        _add(exchange.potential_usd, Feature.CACHE, shared * (rates.uncached - rates.cache_read) - premium)
+
+
+def _book_lifetime(exchange: Exchange, books: Books, rates: Rates) -> None:
+    """What refreshing, or choosing the lifetime, changed. The refreshes are booked as they are sent."""
+    usage, last = exchange.usage, books.last
+    asked = rates.cache_write_long if books.shortened_lifetime else _unread_price(usage, rates)
+    if books.shortened_lifetime:
+        _add(
+            exchange.saved_usd, Feature.KEEPALIVE, usage.cache_write_short * (asked - rates.cache_write_short)
+        )
+    if last is None:
+        return
+    would_have_expired = books.sent.at > last.at + books.client_lifetime
+    if would_have_expired and last.refreshed_at and not exchange.miss:
+        _add(exchange.saved_usd, Feature.KEEPALIVE, usage.cache_read * (asked - rates.cache_read))
+    elif not would_have_expired and exchange.miss is Miss.EXPIRED:
+        missed = min(last.billed_tokens, usage.prompt) - usage.cache_read
+        _add(exchange.saved_usd, Feature.KEEPALIVE, -missed * (asked - rates.cache_read))
+
+
+def _add(dollars: dict[str, float], feature: Feature, amount: float) -> None:
+    dollars[feature] = dollars.get(feature, 0.0) + amount

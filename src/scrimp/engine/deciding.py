@@ -1,0 +1,137 @@
+"""Ask the slots, let the compiler choose, and make the choice durable before anything is sent."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from scrimp.core.decisions import Decision, Outcome
+from scrimp.core.exchanges import Exchange, Fault
+from scrimp.core.pins import LEAVE_ALONE, Pin
+from scrimp.engine.request import PinsUnreadableError
+from scrimp.slots.compiler import compile_plan
+from scrimp.slots.history import History, Place
+from scrimp.slots.proposal import Edit, Option, Proposal, Reason
+from scrimp.slots.slot import Slot
+from scrimp.slots.view import View
+from scrimp.store.errors import StoreError
+from scrimp.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_FAULTS = (Reason.DEADLINE, Reason.CODEC_FAILED, Reason.CODEC_SWITCHED_OFF, Reason.SLOT_FAILED)
+
+
+@dataclass(slots=True)
+class Draft:
+    """What one request's decisions come to."""
+
+    fields: dict[bytes, dict[str, Any]] = field(default_factory=dict)  # of each pin
+    originals: dict[str, str] = field(default_factory=dict)
+    decisions: list[Decision] = field(default_factory=list)
+
+    def pins_for(self, places: Sequence[Place]) -> dict[bytes, Pin]:
+        keys = (place.key for place in places)
+        return {key: Pin(**self.fields[key]) if self.fields.get(key) else LEAVE_ALONE for key in keys}
+
+
+def gather(slots: Sequence[Slot], view: View) -> list[Proposal]:
+    """A slot sees what those before it have offered, so that it does not undo their work."""
+    for slot in slots if view.fresh else ():
+        try:
+            view.offered.extend(list(slot.propose(view)))
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning(
+                "slot %s failed: %s", slot.feature, type(error).__name__
+            )  # its message may quote text
+            view.offered.append(Proposal(slot.feature, view.fresh[-1], reason=Reason.SLOT_FAILED))
+    return list(view.offered)
+
+
+def decide(slots: Sequence[Slot], view: View, exchange: Exchange, budget: int | None = None) -> Draft:
+    proposals = gather(slots, view)
+    plan = compile_plan(proposals, None if budget is None else view.economics.prompt_tokens - budget)
+    draft = Draft()
+    for proposal, option in zip(proposals, plan.choices, strict=True):
+        edit = option.work_out() if option else None
+        _enter(draft, proposal, edit, is_applied=proposal.feature in view.applied)
+        draft.decisions.append(_record(proposal, option, edit, view, exchange))
+    return draft
+
+
+def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> bool:
+    """False where the store is away, but this home has never edited anything."""
+    if not history.unpinned:
+        return True
+    try:
+        history.adopt(store.pins.get(user, [place.key for place in history.unpinned]))
+    except StoreError as error:
+        exchange.fault = Fault.STORE_UNAVAILABLE
+        if store.vault.was_ever_used:
+            raise PinsUnreadableError(f"{error}; nothing was sent, so try again") from error
+        log.warning("relaying untouched: %s", error)
+        return False
+    return True
+
+
+def settle(store: Store, user: str, history: History, exchange: Exchange, draft: Draft) -> None:
+    """Pins every place that has no pin yet, and adopts what the store then holds."""
+    pins = draft.pins_for(history.unpinned)
+    try:
+        if any(pin.edits for pin in pins.values()):
+            store.vault.mark_used()
+        for ref, text in draft.originals.items():
+            store.vault.put(user, ref, text)
+        if pins or draft.decisions:
+            history.adopt(store.pins.settle(user, exchange, pins, draft.decisions))
+    except StoreError as error:
+        log.warning("no new edit: %s", error)
+        exchange.fault = Fault.STORE_UNAVAILABLE
+        load_pins(store, user, history, exchange)  # the write may have landed all the same
+
+
+def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool) -> None:
+    fields = draft.fields.setdefault(proposal.place.key, {})
+    fields.update(proposal.facts)
+    if edit:
+        fields.update(edit.fields if is_applied else edit.observed_fields)
+        fields.setdefault("saved" if is_applied else "potential", {})[proposal.feature.value] = (
+            edit.saved_tokens
+        )
+        if is_applied:
+            draft.originals.update(edit.originals)
+
+
+def _record(
+    proposal: Proposal, option: Option | None, edit: Edit | None, view: View, exchange: Exchange
+) -> Decision:
+    if option and edit:
+        outcome = Outcome.APPLIED if proposal.feature in view.applied else Outcome.OBSERVED
+        reason = Reason.PAYS if option.value > 0 else Reason.FITS_BUDGET
+    else:
+        reason = (
+            Reason.NOT_SMALLER if option else Reason.DOES_NOT_PAY if proposal.options else proposal.reason
+        )
+        outcome = Outcome.FELL_BACK if reason in _FAULTS else Outcome.DECLINED
+    taken = option if edit else None
+    pointer = edit.subject if edit and outcome is Outcome.APPLIED else ""
+    return Decision(
+        kind=proposal.feature.value,
+        choice=taken.name if taken else "leave",
+        outcome=outcome,
+        reason=reason,
+        decider=proposal.decider,
+        version=proposal.version,
+        agent=exchange.agent,
+        thread=exchange.thread,
+        turn=len(view.history.turns),
+        subject=pointer or proposal.place.key.hex(),
+        features={"message": proposal.place.index, "saved_tokens": edit.saved_tokens if edit else 0}
+        | dict(taken.features if taken else {}),
+        options={one.name: round(one.value, 6) for one in proposal.options},
+        confidence=1 - taken.risk if taken else None,
+        expected_usd=taken.value if taken and view.economics.is_priced else None,
+        latency_ms=round(proposal.latency_ms, 3),
+    )

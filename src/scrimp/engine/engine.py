@@ -1,0 +1,305 @@
+"""The one engine behind the proxy, the hooks, the audit and the library."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from scrimp.core.conversation import Conversation
+from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, RequestKind
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.settings.schema import Settings
+from scrimp.core.text import digest, label
+from scrimp.engine import accounting, deciding, viewing
+from scrimp.engine.detour import Detour, Steering
+from scrimp.engine.held import HeldConversations
+from scrimp.engine.recorder import Recorder
+from scrimp.engine.recovery import route_for
+from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.engine.threads import Thread, Threads
+from scrimp.pricing.book import PriceBook
+from scrimp.pricing.catalogue import Profile
+from scrimp.slots.codec.runner import Codecs
+from scrimp.slots.economics import Economics
+from scrimp.slots.history import Held
+from scrimp.slots.slot import Changes, Slot
+from scrimp.slots.view import View
+from scrimp.store.errors import StoreError
+from scrimp.store.store import Store
+from scrimp.wire import caching
+from scrimp.wire.clients import Client, identify
+from scrimp.wire.dialect import Endpoint, Reply
+from scrimp.wire.reader import Reader
+from scrimp.wire.spans import NotJsonError, WrongShapeError, splice
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """What an engine is made of. `runtime.build` gathers them."""
+
+    store: Store
+    settings: Settings
+    prices: PriceBook
+    profile_of: Callable[[str], Profile]
+    codecs: Codecs
+    slots: Sequence[Slot]
+    is_paused: Callable[[], bool] = lambda: False
+    steering: Steering | None = None
+    likely_files: Callable[[View], Sequence[str]] = lambda view: ()
+
+
+class Engine:
+    """Safe to call from many threads. `prepare` blocks on the store; `finish` does not."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts, self.store = parts, parts.store
+        self.recorder = Recorder(parts.store)
+        self._reader, self._threads = Reader(), Threads()
+        self._held = HeldConversations(parts.store.pins)
+
+    def prepare(self, inbound: Inbound) -> Prepared:
+        """Raises only `PinsUnreadableError`, and has then recorded the request."""
+        started = time.perf_counter()
+        prepared = self.untouched(inbound)
+        try:
+            conversation = prepared.conversation = self._reader.read(
+                inbound.dialect, inbound.path, inbound.body
+            )
+            self._prepare(prepared, conversation)
+        except NotJsonError:
+            prepared.exchange.fault = Fault.UNPARSEABLE
+        except WrongShapeError:
+            prepared.exchange.fault = Fault.WRONG_SHAPE
+        except PinsUnreadableError:
+            self.finish(prepared, 503, Reply())
+            raise
+        except Exception as error:  # noqa: BLE001 - fail open
+            self._survive(prepared, error)
+        prepared.exchange.engine_ms = 1000 * (time.perf_counter() - started)
+        return prepared
+
+    def untouched(self, inbound: Inbound, fault: Fault | None = None) -> Prepared:
+        client = identify(inbound.headers, inbound.path)
+        exchange = Exchange(
+            id=secrets.token_hex(6),
+            at=inbound.at,
+            agent=inbound.run.agent or client.agent,
+            dialect=inbound.dialect.name,
+            run=inbound.run.id,
+            project=inbound.run.project,
+            session=client.session,
+            subscription=client.subscription,
+            fault=fault,
+        )
+        is_billed = inbound.dialect.endpoint(inbound.path) is not Endpoint.COUNT
+        client = replace(client, agent=exchange.agent)
+        outbound = Outbound(inbound.body)
+        return Prepared(
+            inbound=inbound, client=client, exchange=exchange, outbound=outbound, is_billed=is_billed
+        )
+
+    def fall_back(self, prepared: Prepared, status: int) -> None:
+        """The detour was refused: `prepared.outbound` becomes the request as the client asked for it."""
+        detour, fallback, steering = prepared.detour, prepared.fallback, self.parts.steering
+        if detour and fallback and steering and prepared.conversation:
+            prepared.outbound, prepared.detour, prepared.fallback = fallback, None, None
+            prepared.exchange.model = label(prepared.conversation.preamble.model)
+            if prepared.books:
+                prepared.books.sent.model = self.parts.profile_of(prepared.exchange.model).name
+            steering.refused(prepared.inbound.run.user, prepared.exchange, detour, status)
+
+    def finish(self, prepared: Prepared, status: int, reply: Reply) -> Exchange:
+        """Call once for every prepared request, however it ended."""
+        exchange, run = prepared.exchange, prepared.inbound.run
+        exchange.status, exchange.model = status, label(reply.model) or exchange.model
+        if reply.usage is not None:
+            self._meter(prepared, reply)
+        if reply.says_prefix_changed and prepared.outbound.body is not prepared.inbound.body:
+            self._report_broken_prefix(prepared)
+        if prepared.is_billed:
+            self.recorder.add(run.user, exchange)
+        if prepared.is_billed and run.store_bodies:
+            bodies = prepared.inbound.body, prepared.outbound.body
+            self.recorder.later(partial(self.store.bodies.add, run.user, exchange.id, *bodies))
+        if reply.id and prepared.thread and prepared.conversation and prepared.conversation.preamble.is_kept:
+            state = self._held.note(run.user, reply, prepared.thread.anchor, exchange.step + 1)
+            add = self.store.pins.add_continuation
+            self.recorder.later(partial(add, run.user, label(reply.id), state, exchange.at))
+        return exchange
+
+    def close(self) -> None:
+        self.recorder.close()
+        self.store.close()
+
+    def _prepare(self, prepared: Prepared, conversation: Conversation) -> None:
+        exchange, client, run = prepared.exchange, prepared.client, prepared.inbound.run
+        exchange.model = label(conversation.preamble.model)
+        exchange.kind = viewing.kind_of(conversation, client) if prepared.is_billed else RequestKind.AUXILIARY
+        anchor, held = self._anchor(run.user, conversation)
+        exchange.thread = digest(anchor, client.session, client.branch).hex()[:12]
+        # Side calls share a thread's pins, but must not disturb what is known of its cache.
+        name = exchange.thread + "+" * (exchange.kind is RequestKind.AUXILIARY)
+        thread = prepared.thread = self._threads.get(name, exchange.thread, anchor, len(conversation.body))
+        exchange.arm = viewing.arm_of(exchange.thread, run)
+        if exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
+            prepared.applied = run.apply
+        with thread.lock:
+            view, has_store = self._view(prepared, conversation, thread, held)
+            view = self._steer(prepared, view)
+            if prepared.is_billed and has_store:
+                draft = deciding.decide(self.parts.slots, view, exchange, self.parts.settings.budget)
+                deciding.settle(self.store, run.user, view.history, exchange, draft)
+            for place in view.history.unpinned:
+                place.was_sent |= prepared.is_billed
+            self._write(prepared, view, thread)
+
+    def _anchor(self, user: str, conversation: Conversation) -> tuple[bytes, Held | None]:
+        if not (response := conversation.preamble.previous_response):
+            return digest(user, conversation.opening_words), None
+        try:
+            return self._held.find(user, response)
+        except StoreError:  # all that it carries is new, so there is nothing to replay
+            return digest(user, response), Held()
+
+    def _view(
+        self, prepared: Prepared, conversation: Conversation, thread: Thread, held: Held | None
+    ) -> tuple[View, bool]:
+        exchange, run = prepared.exchange, prepared.inbound.run
+        history, shared = viewing.follow(thread, conversation, run.project, held)
+        has_store = deciding.load_pins(self.store, run.user, history, exchange)
+        exchange.step = history.steps
+        is_side_call = exchange.kind is RequestKind.AUXILIARY
+        tokens = conversation.fixed_tokens + history.sources.total() - history.saved[Feature.TOOL_GATE]
+        view = View(
+            conversation=conversation,
+            history=history,
+            dialect=prepared.inbound.dialect,
+            client=prepared.client,
+            run=run,
+            settings=self.parts.settings,
+            at=exchange.at,
+            kind=exchange.kind,
+            applied=prepared.applied,
+            route=route_for(run, conversation, history),
+            profile=self.parts.profile_of(exchange.model),
+            economics=self._economics(exchange.model, prepared.client, conversation, thread, tokens),
+            fresh=[] if is_side_call or not has_store else viewing.fresh_places(history, conversation),
+            shared_messages=shared,
+            last=thread.last,
+            find_files=self.parts.likely_files,
+        )
+        if history.routes and view.route.recovery is Recovery.NONE and not is_side_call:
+            exchange.fault = Fault.RECOVERY_ROUTE_MISSING
+            if not thread.is_warned:
+                log.warning(
+                    "thread %s has withheld text but no way to recover it; use `scrimp run`", thread.id
+                )
+            thread.is_warned = True
+        return view, has_store
+
+    def _economics(
+        self, model: str, client: Client, conversation: Conversation, thread: Thread, tokens: int
+    ) -> Economics:
+        rates = self.parts.prices.rates(model, time.time(), int(tokens * thread.scale))
+        is_long = caching.asks_for_long(conversation)
+        return Economics.of(rates and rates.times(thread.scale), is_long, tokens, client.is_subagent)
+
+    def _steer(self, prepared: Prepared, view: View) -> View:
+        if self.parts.steering is None or not prepared.is_billed or prepared.thread is None:
+            return view
+        try:
+            detour = self.parts.steering.steer(view, prepared.exchange, prepared.inbound.headers)
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning("the router failed: %s", type(error).__name__)
+            prepared.exchange.fault = Fault.INTERNAL_ERROR
+            return view
+        if detour is None:
+            return view
+        prepared.detour, prepared.exchange.model = detour, label(detour.model)
+        tokens = view.economics.prompt_tokens
+        economics = self._economics(detour.model, view.client, view.conversation, prepared.thread, tokens)
+        target = self.parts.profile_of(detour.model)
+        # The thread may go back to the model that was asked for, and must then still suit it.
+        profile = msgspec.structs.replace(
+            target, binds_thinking=target.binds_thinking or view.profile.binds_thinking
+        )
+        return replace(view, profile=profile, economics=economics)
+
+    def _write(self, prepared: Prepared, view: View, thread: Thread) -> None:
+        changes = Changes()
+        for slot in self.parts.slots:
+            slot.replay(view, changes)
+        asked = prepared.inbound.headers.get("anthropic-beta", "")
+        plain = Outbound(splice(view.conversation.body, changes.splices), _with_betas(asked, changes.betas))
+        prepared.outbound = plain
+        if detour := prepared.detour:
+            prepared.outbound, prepared.fallback = _detoured(plain, detour, asked, changes.betas), plain
+        prepared.exchange.sources = viewing.sources_of(view)
+        sent = viewing.sent_as(view, prepared.exchange.at, changes)
+        prepared.books = viewing.open_books(view, sent, changes, sum(prepared.exchange.sources.values()))
+
+    def _survive(self, prepared: Prepared, error: Exception) -> None:
+        """Our own bug. Relay untouched, unless that could undo an earlier edit."""
+        log.error("the engine failed: %s in %s", type(error).__name__, _where(error))
+        prepared.exchange.fault, prepared.outbound = Fault.INTERNAL_ERROR, Outbound(prepared.inbound.body)
+        prepared.detour = prepared.fallback = prepared.books = None
+        if prepared.thread:
+            prepared.thread.history = None
+        if prepared.conversation and prepared.conversation.answered and self.store.vault.was_ever_used:
+            self.finish(prepared, 503, Reply())
+            raise PinsUnreadableError("an internal fault kept earlier edits from being sent again") from error
+
+    def _meter(self, prepared: Prepared, reply: Reply) -> None:
+        exchange, books, thread = prepared.exchange, prepared.books, prepared.thread
+        exchange.usage = usage = reply.usage or exchange.usage
+        exchange.metering = Metering.COMPLETE if reply.is_finished else Metering.PARTIAL
+        rates = self.parts.prices.rates(exchange.model, exchange.at, usage.prompt, reply.tier)
+        if books and thread:
+            thread.scale = accounting.scale_of(books, usage) or thread.scale
+            missed = accounting.name_miss(exchange, books, reply.stated_miss, rates)
+            if rates:
+                accounting.book_savings(exchange, books, rates, thread.scale, missed)
+            accounting.book_tokens(exchange, books, thread.scale)
+            books.sent.billed_tokens, books.sent.reply_id, books.sent.miss = (
+                usage.prompt,
+                reply.id,
+                exchange.miss,
+            )
+            thread.last = books.sent
+        exchange.usage = usage + reply.extra_usage
+        exchange.cost_usd = rates.cost(exchange.usage) if rates else None
+        if thread:
+            thread.spent_usd += exchange.cost_usd or 0
+            thread.saved_usd += sum(exchange.saved_usd.values()) - exchange.recovery_usd
+
+    def _report_broken_prefix(self, prepared: Prepared) -> None:
+        cause = prepared.books.suspect.cause if prepared.books else None
+        if cause not in accounting.CLIENTS_OWN_CHANGES:
+            prepared.exchange.fault = Fault.PREFIX_BROKEN
+            log.error("the provider says that the prefix of thread %s changed", prepared.exchange.thread)
+
+
+def _with_betas(asked: str, added: Sequence[str]) -> dict[str, str | None]:
+    missing = [beta for beta in added if beta not in asked]
+    return {"anthropic-beta": ",".join(filter(None, (asked, *missing)))} if missing else {}
+
+
+def _detoured(plain: Outbound, detour: Detour, asked: str, betas: Sequence[str]) -> Outbound:
+    fitted = detour.headers.get("anthropic-beta", asked) or ""
+    return Outbound(detour.rewrite(plain.body), {**detour.headers, **_with_betas(fitted, betas)})
+
+
+def _where(error: Exception) -> str:
+    """The place alone: an error's message may quote the request."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{Path(frame.filename).name}:{frame.lineno}"

@@ -1,0 +1,79 @@
+"""Write the ledger off the request's path, a batch at a time."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from scrimp.core.exchanges import Exchange
+from scrimp.store.errors import StoreError
+from scrimp.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_LINGER_SECONDS = 0.01
+_RETRY_SECONDS = 2
+_MOST_EXCHANGES = 20_000  # held while the store is away; the oldest go first
+_MOST_CHORES = 64
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._exchanges: deque[tuple[str, Exchange]] = deque(maxlen=_MOST_EXCHANGES)
+        self._chores: deque[Callable[[], None]] = deque(maxlen=_MOST_CHORES)
+        self._has_work, self._closing = threading.Event(), threading.Event()
+        self._one_writer = threading.Lock()
+        self._is_failing = False
+        self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
+        self._thread.start()
+
+    def add(self, user: str, exchange: Exchange) -> None:
+        self._exchanges.append((user, exchange))
+        self._has_work.set()
+
+    def later(self, chore: Callable[[], None]) -> None:
+        """A write that is tried once."""
+        self._chores.append(chore)
+        self._has_work.set()
+
+    def flush(self) -> bool:
+        """Write what is waiting now. False if the store is away."""
+        with self._one_writer:
+            batch = [self._exchanges.popleft() for _ in range(len(self._exchanges))]
+            try:
+                if batch:
+                    self._store.ledger.add(batch)
+                    batch = []
+                while self._chores:
+                    self._chores.popleft()()
+            except StoreError as error:
+                self._exchanges.extendleft(reversed(batch))
+                if not self._is_failing:
+                    log.warning("the ledger must wait: %s", error)
+                self._is_failing = True
+                return False
+            self._is_failing = False
+            return True
+
+    def close(self) -> None:
+        self._closing.set()
+        self._has_work.set()
+        self._thread.join()
+        self.flush()
+
+    def _work(self) -> None:
+        while self._has_work.wait() and not self._closing.wait(_LINGER_SECONDS):
+            self._has_work.clear()
+            try:
+                is_written = self.flush()
+            except Exception as error:  # noqa: BLE001 - one bad row must not end all recording
+                log.error("a batch of the ledger is lost: %s", type(error).__name__)
+                continue
+            if not is_written:
+                self._closing.wait(_RETRY_SECONDS)
+                self._has_work.set()
+            elif self._closing.is_set():
+                return

@@ -1,0 +1,52 @@
+"""What is remembered of recent threads. Forgetting one costs time and a diagnosis, never a pin."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from scrimp.slots.cache.misses import Sent
+from scrimp.slots.history import History
+
+_REMEMBERED_BYTES = 8 * 1024 * 1024  # of bodies; the index of one takes about three times that
+_REMEMBERED_THREADS = 2000
+
+
+@dataclass(eq=False)
+class Thread:
+    id: str
+    anchor: bytes
+    history: History | None = None
+    size: int = 0
+    last: Sent | None = None
+    scale: float = 1.0  # billed tokens for each estimated one
+    spent_usd: float = 0.0  # these two count from when this process first saw the thread
+    saved_usd: float = 0.0
+    is_warned: bool = False
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Threads:
+    def __init__(self) -> None:
+        self._recent: OrderedDict[str, Thread] = OrderedDict()
+        self._indexed: OrderedDict[str, Thread] = OrderedDict()  # those that still hold a history
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, name: str, thread_id: str, anchor: bytes, size: int) -> Thread:
+        with self._lock:
+            thread = self._recent.pop(name, None) or Thread(thread_id, anchor)
+            self._recent[name] = self._indexed[name] = thread
+            self._indexed.move_to_end(name)
+            self._bytes += size - thread.size
+            thread.size = size
+            while len(self._indexed) > 1 and (
+                self._bytes > _REMEMBERED_BYTES + size or len(self._indexed) > _REMEMBERED_THREADS
+            ):
+                _, oldest = self._indexed.popitem(last=False)
+                self._bytes -= oldest.size
+                oldest.history, oldest.size = None, 0
+            if len(self._recent) > _REMEMBERED_THREADS:
+                self._recent.popitem(last=False)
+            return thread

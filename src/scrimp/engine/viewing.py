@@ -1,0 +1,127 @@
+"""Place a request in its thread, and work out what the slots and the books need to know of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from scrimp.core.conversation import Conversation
+from scrimp.core.exchanges import Arm, Miss, RequestKind, Source
+from scrimp.core.features import Feature
+from scrimp.core.runs import Run
+from scrimp.core.text import digest
+from scrimp.engine.accounting import Books, Tokens
+from scrimp.engine.threads import Thread
+from scrimp.slots.cache import misses
+from scrimp.slots.cache.misses import Sent, Suspect
+from scrimp.slots.history import Held, History, Place, Site
+from scrimp.slots.slot import Changes
+from scrimp.slots.view import View
+from scrimp.wire import caching
+from scrimp.wire.clients import Client
+
+_AGENTS_WITH_TOOLS = ("claude", "opencode", "omp", "gemini")
+_SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY"  # Claude Code's own compaction
+
+
+def kind_of(conversation: Conversation, client: Client) -> RequestKind:
+    latest = conversation.messages[conversation.answered :]
+    tools = conversation.preamble.tools
+    is_side_call = (
+        client.agent in _AGENTS_WITH_TOOLS and not (tools and tools.value) and not conversation.answered
+    )
+    is_summary = any(text.startswith(_SUMMARY_REQUEST) for message in latest for text in message.texts)
+    if client.is_auxiliary or is_side_call or is_summary:
+        return RequestKind.AUXILIARY
+    has_results = any(message.results for message in latest)
+    is_turn = not has_results and any(message.user_words for message in latest)
+    return RequestKind.TURN if is_turn else RequestKind.CONTINUATION
+
+
+def arm_of(thread: str, run: Run) -> Arm | None:
+    """Drawn from the thread's id, so that it holds across restarts and workers."""
+    if not run.holdout or not run.apply:
+        return None
+    draw = int.from_bytes(digest("holdout", thread)[:6], "big") / 2**48
+    return Arm.HELD_OUT if draw < run.holdout else Arm.EDITED
+
+
+def follow(
+    thread: Thread, conversation: Conversation, project: str, held: Held | None
+) -> tuple[History, int]:
+    """The thread's history up to this request, and how many messages it shares with the last."""
+    history = thread.history
+    shared = history.shares_with(conversation.messages) if history else conversation.answered
+    if held is not None or history is None or shared < len(history.messages):
+        history = History(thread.anchor, project, held)
+    thread.history = history
+    history.extend(conversation.messages)
+    return history, len(conversation.messages) if held else shared
+
+
+def fresh_places(history: History, conversation: Conversation) -> list[Place]:
+    return [
+        place for place in history.unpinned if place.index >= conversation.answered and not place.was_sent
+    ]
+
+
+def sent_as(view: View, at: float, changes: Changes) -> Sent:
+    conversation = view.conversation
+    tools, system = misses.fingerprints(conversation.preamble)
+    is_long = caching.asks_for_long(conversation) and not changes.shortened_lifetime
+    return Sent(
+        at=at,
+        model=view.profile.name,
+        effort=conversation.preamble.effort,
+        tools=tools,
+        system=system,
+        messages=len(conversation.messages),
+        lifetime=caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long),
+        is_lifetime_sure=caching.needs_marks(view.dialect),
+        is_marked=not caching.needs_marks(view.dialect) or bool(changes.added_marks or view.client_marks),
+    )
+
+
+def sources_of(view: View) -> dict[str, int]:
+    preamble, sources = view.conversation.preamble, Counter(view.history.sources)
+    sources[Source.SYSTEM] += preamble.system.tokens if preamble.system else 0
+    sources[Source.TOOLS] += (preamble.tools.tokens if preamble.tools else 0) - view.history.saved[
+        Feature.TOOL_GATE
+    ]
+    return {str(source): tokens for source, tokens in sources.items() if tokens > 0}
+
+
+def open_books(view: View, sent: Sent, changes: Changes, prompt_tokens: int) -> Books:
+    conversation, history, last = view.conversation, view.history, view.last
+    latest = history.places_from(conversation.answered)
+    saved, potential = Tokens(Counter(history.saved)), Tokens(Counter(history.potential))
+    for pin in (place.pin for place in latest if place.pin):
+        for tokens, own in ((saved, pin.saved), (potential, pin.potential)):
+            # A stub replaces text that was sent before, so it saves a read even in its first request.
+            new = {feature: count for feature, count in own.items() if feature != Feature.COMPACT}
+            tokens.old.subtract(new)
+            tokens.new.update(new)
+            tokens.rewritten += pin.rewritten_tokens if Feature.COMPACT in own else 0
+    recovered = [
+        place.pin.recovered_tokens if place.pin else 0 for place in latest if isinstance(place, Site)
+    ]
+    unshared = sum(message.tokens for message in conversation.messages[view.shared_messages :])
+    is_long = caching.asks_for_long(conversation)
+    return Books(
+        sent=sent,
+        last=last,
+        suspect=misses.suspect(last, sent, view.shared_messages, saved.rewritten > 0)
+        if last
+        else Suspect(Miss.UNEXPLAINED),
+        prompt_tokens=0 if conversation.preamble.previous_response else prompt_tokens,
+        fixed_tokens=conversation.fixed_tokens,
+        shared_tokens=max(0, prompt_tokens - unshared),
+        saved=saved,
+        potential=potential,
+        recovered_old=history.recovered_tokens - sum(recovered),
+        recovered_new=sum(recovered),
+        recoveries=sum(map(bool, recovered)),
+        is_only_recovery=bool(recovered) and all(recovered),
+        added_marks=bool(changes.added_marks) and not view.client_marks,
+        shortened_lifetime=changes.shortened_lifetime,
+        client_lifetime=caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long),
+    )

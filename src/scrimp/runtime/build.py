@@ -1,0 +1,60 @@
+"""Put an engine together from the settings and the plugins."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from scrimp.codecs import folds
+from scrimp.core.features import Recovery, parse_features
+from scrimp.core.runs import Run
+from scrimp.core.settings.schema import Settings
+from scrimp.engine.engine import Engine, Parts
+from scrimp.pricing.book import PriceBook
+from scrimp.pricing.catalogue import profile_of
+from scrimp.runtime import state
+from scrimp.runtime.plugins import collect
+from scrimp.slots import risk
+from scrimp.slots.codec.runner import Codecs
+from scrimp.slots.codec.slot import CodecSlot
+from scrimp.slots.slot import Slot
+from scrimp.store.store import Store
+from scrimp.wire import dialects
+from scrimp.wire.dialect import Dialect
+
+
+def build_engine(home: Path, settings: Settings) -> Engine:
+    """The store is opened on first use, so an engine can start while its database is away."""
+    codecs = Codecs(collect("register_codecs", folds))
+    parts = Parts(
+        store=Store(home, settings.store),
+        settings=settings,
+        prices=PriceBook(home, settings.pricing),
+        profile_of=profile_of,
+        codecs=codecs,
+        slots=_slots(codecs),
+        is_paused=state.pause_file(home).exists,
+    )
+    return Engine(parts)
+
+
+def _slots(codecs: Codecs) -> list[Slot]:
+    return [
+        CodecSlot(codecs, risk.shipped("codec")),
+    ]
+
+
+def all_dialects() -> list[Dialect]:
+    return collect("register_dialects", dialects)
+
+
+def default_run(home: Path, settings: Settings) -> Run:
+    """For clients that were pointed at the proxy by hand."""
+    return Run(
+        apply=parse_features(settings.apply or ()),
+        recovery=settings.recovery or Recovery.NONE,
+        expand_options=state.home_option(home),
+        holdout=settings.holdout,
+        store_bodies=settings.store_bodies,
+        upstreams=settings.upstreams,
+        codec=settings.codec,
+    )

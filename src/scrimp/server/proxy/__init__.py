@@ -1,0 +1,1 @@
+"""The proxy: the engine's door for HTTP."""

@@ -1,0 +1,217 @@
+"""One request to a provider and its reply back, chunk by chunk."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from scrimp.core.exchanges import Fault
+from scrimp.core.runs import Run
+from scrimp.engine.engine import Engine
+from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.server.proxy.upstream import Upstream, reply_headers, request_headers
+from scrimp.wire import encodings
+from scrimp.wire.clients import provider_of, upstream_url
+from scrimp.wire.dialect import Dialect, Reply
+from scrimp.wire.meter import Meter
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_ENGINE_THREADS = 16  # they wait on the store, and on a judge
+_CLIENT_LEFT = 499
+_REFUSALS = (400, 403, 404, 413, 422)
+_TOO_LARGE = f"the request is over {encodings.LARGEST_BODY // 2**20} MiB"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A client's request, and where it goes."""
+
+    request: web.Request
+    run: Run
+    path: str
+    url: str
+    dialect: Dialect | None  # None for a route that is only relayed
+    speaks: Dialect  # for the shape of our own errors
+
+
+OnAnswer = Callable[[Call, Prepared, Reply], None]
+
+
+class Relay:
+    def __init__(self, engine: Engine, dialects: Sequence[Dialect], upstream: Upstream) -> None:
+        self._engine, self._dialects, self._upstream = engine, dialects, upstream
+        self._pool = ThreadPoolExecutor(_ENGINE_THREADS, "engine")
+        self.on_request: Callable[[Prepared], None] = lambda prepared: None
+        self.on_answer: OnAnswer = lambda call, prepared, reply: None
+
+    def place(self, request: web.Request, run: Run, target: str) -> Call:
+        path = target.partition("?")[0]
+        known = next((dialect for dialect in self._dialects if dialect.endpoint(path)), None)
+        provider = provider_of(path, request.headers, known)
+        family = {"chatgpt": "openai", "code_assist": "gemini"}.get(provider, provider)
+        speaks = known or next(dialect for dialect in self._dialects if dialect.provider == family)
+        url = upstream_url(run.upstreams, provider, target)
+        return Call(request, run, path, url, known if request.method == "POST" else None, speaks)
+
+    async def handle(self, call: Call) -> web.StreamResponse:
+        if "websocket" in call.request.headers.get("upgrade", "").lower():
+            return refusal(call.speaks, 426, "WebSocket is not relayed; use HTTP")
+        body = await _read_body(call.request)
+        if call.dialect is None:
+            return refusal(call.speaks, 413, _TOO_LARGE) if body is None else await self._pass_on(call, body)
+        headers = call.request.headers
+        inbound = Inbound(
+            dialect=call.dialect,
+            path=call.path,
+            body=body or b"",
+            run=call.run,
+            at=time.time(),
+            headers=headers,
+        )
+        try:
+            prepared = (
+                self._engine.untouched(inbound, Fault.TOO_LARGE)
+                if body is None
+                else await self.in_thread(self._prepare, inbound)
+            )
+        except PinsUnreadableError as error:
+            return refusal(call.speaks, 503, str(error))
+        if prepared.exchange.fault is Fault.TOO_LARGE:
+            self._engine.finish(prepared, 413, Reply())
+            return refusal(call.speaks, 413, _TOO_LARGE)
+        return await self._exchange(call, prepared, inbound.body)
+
+    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _prepare(self, inbound: Inbound) -> Prepared:
+        if encoding := inbound.headers.get("content-encoding"):
+            try:
+                inbound = replace(inbound, body=encodings.decode(inbound.body, encoding))
+            except encodings.TooLargeError:
+                return self._engine.untouched(inbound, Fault.TOO_LARGE)
+            except encodings.UndecodableError:
+                return self._engine.untouched(inbound, Fault.UNDECODABLE)
+        return self._engine.prepare(inbound)
+
+    async def _pass_on(self, call: Call, body: bytes) -> web.StreamResponse:
+        try:
+            answer = await self._upstream.send(
+                call.request.method, call.url, request_headers(call.request.headers, {}), body
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return _unreachable(call, error)
+        return await _stream(call.request, answer, lambda chunk: None)
+
+    async def _exchange(self, call: Call, prepared: Prepared, received: bytes) -> web.StreamResponse:
+        status, meter = _CLIENT_LEFT, None
+        self.on_request(prepared)
+        try:
+            try:
+                answer = await self._send(call, prepared, received)
+                if prepared.fallback and answer.status in _REFUSALS:
+                    answer.close()
+                    await self.in_thread(self._engine.fall_back, prepared, answer.status)
+                    answer = await self._send(call, prepared, received)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                status, prepared.exchange.fault = 502, Fault.UPSTREAM_UNREACHABLE
+                return _unreachable(call, error)
+            status, meter = answer.status, Meter(call.speaks, answer.headers.get("content-encoding", ""))
+            return await _stream(
+                call.request, answer, meter.feed, lambda: self._finish(call, prepared, status, meter)
+            )
+        finally:
+            if meter is None:
+                self._finish(call, prepared, status, None)
+
+    async def _send(self, call: Call, prepared: Prepared, received: bytes) -> aiohttp.ClientResponse:
+        outbound: Outbound = prepared.outbound
+        body = received if outbound.body is prepared.inbound.body else outbound.body
+        if body is not received and (encoding := call.request.headers.get("content-encoding")):
+            body = await self.in_thread(encodings.encode, body, encoding)
+        return await self._upstream.send(
+            "POST", call.url, request_headers(call.request.headers, outbound.headers), body
+        )
+
+    def _finish(self, call: Call, prepared: Prepared, status: int, meter: Meter | None) -> None:
+        try:
+            reply = meter.close() if meter else Reply()
+            self._engine.finish(prepared, status, reply)
+            self.on_answer(call, prepared, reply)
+        except Exception as error:  # noqa: BLE001 - the reply is paid for, and must not fail over its books
+            log.error("a request went unrecorded: %s", type(error).__name__)
+
+
+def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
+    """In the provider's own shape, so that the agent shows it."""
+    retry = {"retry-after": "1", "x-should-retry": "true"} if status == 503 else {}
+    return web.json_response(dialect.error(status, f"scrimp: {message}"), status=status, headers=retry)
+
+
+def _unreachable(call: Call, error: Exception) -> web.Response:
+    """The error's own text may hold the URL, whose query may hold a key."""
+    origin = URL(call.url, encoded=True).origin()
+    cause = getattr(getattr(error, "os_error", None), "strerror", None) or type(error).__name__
+    return refusal(call.speaks, 502, f"no answer from {origin} ({cause}); check the network and --upstream")
+
+
+async def _read_body(request: web.Request) -> bytes | None:
+    """None where it is too large."""
+    if (request.content_length or 0) > encodings.LARGEST_BODY:
+        return None
+    chunks, size = [], 0
+    while chunk := await request.content.readany():
+        size += len(chunk)
+        if size > encodings.LARGEST_BODY:
+            return None
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+async def _stream(
+    request: web.Request,
+    answer: aiohttp.ClientResponse,
+    copy_to: Callable[[bytes], None],
+    on_end: Callable[[], None] = lambda: None,
+) -> web.StreamResponse:
+    """`on_end` runs however the stream ends, and before the client can have sent its next request."""
+    response = web.StreamResponse(
+        status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers)
+    )
+    try:
+        await response.prepare(request)
+        while chunk := await answer.content.readany():
+            try:
+                await response.write(chunk)
+            finally:
+                _copy(copy_to, chunk)
+        answer.release()
+    except (aiohttp.ClientError, ConnectionError, TimeoutError):
+        # A clean end would pass a cut reply off as a whole one.
+        if request.transport:
+            request.transport.close()
+    finally:
+        answer.close()
+        on_end()
+    return response
+
+
+def _copy(copy_to: Callable[[bytes], None], chunk: bytes) -> None:
+    try:
+        copy_to(chunk)
+    except Exception as error:  # noqa: BLE001 - a fault in metering never fails a reply
+        log.error("a reply could not be metered: %s", type(error).__name__)

@@ -1,0 +1,75 @@
+"""Run the proxy until it is told to stop, or has been idle for long enough."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from scrimp import __version__
+from scrimp.core.home import write_private
+from scrimp.core.settings.schema import Settings
+from scrimp.engine.engine import Engine
+from scrimp.runtime import state
+from scrimp.runtime.build import all_dialects, build_engine, default_run
+from scrimp.server.listen import serving, stop_on_signal
+from scrimp.server.proxy.app import Proxy
+from scrimp.server.proxy.relay import Relay
+from scrimp.server.proxy.upstream import Upstream
+from scrimp.store.errors import NewerSchemaError, StoreError
+
+log = logging.getLogger(__name__)
+
+
+async def serve(home: Path, settings: Settings, listener: socket.socket, idle_exit: float | None) -> None:
+    stop = stop_on_signal()
+    engine, upstream = build_engine(home, settings), Upstream()
+    relay = Relay(engine, all_dialects(), upstream)
+    proxy = Proxy(engine, relay, default_run(home, settings))
+    try:
+        _open_store(engine)
+        async with serving(proxy.application(), listener):
+            with _address_published(home, listener):
+                warming = asyncio.ensure_future(
+                    relay.in_thread(engine.parts.prices.rates, "gpt-4o", time.time())
+                )
+                await _until_stopped(stop, proxy, idle_exit)
+                await warming
+    finally:
+        await upstream.close()
+        relay.close()
+        engine.close()
+
+
+def _open_store(engine: Engine) -> None:
+    try:
+        engine.store.database.migrate()
+    except NewerSchemaError:
+        raise
+    except StoreError as error:
+        log.warning("%s; `scrimp doctor` says what to do", error)
+
+
+async def _until_stopped(stop: asyncio.Event, proxy: Proxy, idle_exit: float | None) -> None:
+    while not stop.is_set() and (idle_exit is None or proxy.idle_seconds < idle_exit):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), None if idle_exit is None else idle_exit - proxy.idle_seconds)
+
+
+@contextlib.contextmanager
+def _address_published(home: Path, listener: socket.socket) -> Iterator[None]:
+    path = state.address_file(home)
+    address = json.dumps({"pid": os.getpid(), "port": listener.getsockname()[1], "version": __version__})
+    write_private(path, address.encode())
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            if path.read_text() == address:  # another proxy of this home may have started since
+                path.unlink()

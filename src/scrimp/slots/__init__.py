@@ -1,0 +1,1 @@
+"""Policies for what a request carries. Each returns priced proposals, and none does I/O."""

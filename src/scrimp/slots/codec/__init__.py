@@ -1,0 +1,1 @@
+"""The `codec` slot: shorten each tool result before it is first sent."""

@@ -1,0 +1,179 @@
+"""Offer each fresh result in a form that withholds nothing, and in a few that withhold more and more."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+from scrimp.codecs import prefixes
+from scrimp.codecs.envelope import render
+from scrimp.codecs.fold import HUGE, LARGE, Fold
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import Reading
+from scrimp.codecs.repeats import Passage, echoes, repeats, shown_passages
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.references import ref_from_hash
+from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.slots.codec import exempt
+from scrimp.slots.codec.cuts import Cut, cuts
+from scrimp.slots.codec.runner import Codecs
+from scrimp.slots.codec.visible import Visible, shown_names
+from scrimp.slots.history import Site
+from scrimp.slots.proposal import Edit, Option, Proposal, Reason
+from scrimp.slots.risk import RiskModel
+from scrimp.slots.slot import Changes
+from scrimp.slots.view import View
+from scrimp.wire.edits import span_in_message
+from scrimp.wire.spans import Splice, to_json
+
+SHORTEST_RESULT = 400  # characters
+_SMALLEST_SAVING = 10  # tokens
+_SMALLEST_CUT = 100
+_INSTRUCTION_TOKENS = 30  # what the header adds when text is withheld
+# A model also reads to understand, which leaves no trace to fit on. So no cut counts as safer than
+# this, and a recovery counts for more than its bill: it costs the user time too.
+_LEAST_RISK = 0.01
+_CAUTION = 1.0
+
+
+@dataclass(slots=True)
+class _Siblings:
+    """What the results before this one, in the same request, are sure to show."""
+
+    names: set[str] = field(default_factory=set)
+    passages: list[Passage] = field(default_factory=list)
+
+
+class CodecSlot:
+    feature = Feature.CODEC
+
+    def __init__(self, codecs: Codecs, risk: RiskModel) -> None:
+        self.codecs, self.risk = codecs, risk
+
+    def propose(self, view: View) -> Iterator[Proposal]:
+        siblings = _Siblings()
+        for site in view.fresh_sites:
+            started = time.perf_counter()
+            if reason := _reason_to_leave(site, view):
+                is_recovery = reason is Reason.RECOVERY_OUTPUT
+                facts = {"recovered_tokens": max(1, site.result.tokens)} if is_recovery else {}
+                yield Proposal(self.feature, site, reason=reason, facts=facts)
+                continue
+            for proposal in self._offer(_Result(site, view, siblings)):
+                yield replace(proposal, latency_ms=1000 * (time.perf_counter() - started))
+
+    def replay(self, view: View, changes: Changes) -> None:
+        """Writes the stubs of `compact` too, since a site shows one or the other."""
+        for site in view.history.edited:
+            start, end = span_in_message(view.conversation, site.index, site.result.path)
+            changes.splices.append(Splice(start, end, site.shown or b""))
+
+    def _offer(self, result: _Result) -> Iterator[Proposal]:
+        site, view = result.site, result.view
+        lossless = result.edit(())
+        saved = lossless.saved_tokens if lossless else 0
+        options = [Option("lossless", saved, saved * view.economics.carrying, lambda: lossless)] * bool(saved)
+        hidden = list(result.repeated)
+        if result.may_withhold:
+            candidates, troubles = self.codecs.candidates(result.reading, view.focus, result.repeated)
+            yield from (Proposal(self.feature, site, reason=why, decider=codec) for codec, why in troubles)
+            hidden += [candidate.fold for candidate in candidates]
+            if candidates:
+                depths = cuts(
+                    site, view, result.reading, candidates, partial(result.unseen, result.kept(hidden))
+                )
+                options += [
+                    self._priced(cut, result, saved) for cut in depths if cut.saved_tokens >= _SMALLEST_CUT
+                ]
+        result.show_to_siblings(hidden)
+        has_route = view.route.recovery is not Recovery.NONE
+        reason = Reason.NOTHING_TO_CUT if has_route else Reason.NO_RECOVERY_ROUTE
+        facts = {"recovered_tokens": site.result.tokens} if result.is_asked_again else {}
+        yield Proposal(self.feature, site, options, reason, facts, "risk_model", self.risk.version)
+
+    def _priced(self, cut: Cut, result: _Result, lossless_tokens: int) -> Option:
+        economics = result.view.economics
+        saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
+        risk = max(_LEAST_RISK, self.risk.chance(cut.features))
+        value = saved * economics.carrying - _CAUTION * risk * economics.recovery(result.site.result.tokens)
+        name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
+        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features)
+
+
+def _reason_to_leave(site: Site, view: View) -> Reason | None:
+    if reason := exempt.exemption(site, view.run.codec):
+        return reason
+    if not SHORTEST_RESULT <= len(site.result.text) <= HUGE:
+        return Reason.SHORT if len(site.result.text) < SHORTEST_RESULT else Reason.TOO_LARGE
+    return Reason.ALREADY_SHORTENED if exempt.is_shortened_already(site) else None
+
+
+class _Result:
+    """One fresh result, and the forms that it could take."""
+
+    def __init__(self, site: Site, view: View, siblings: _Siblings) -> None:
+        self.site, self.view, self._siblings = site, view, siblings
+        self._wrapped = unwrap(site.result.text)
+        self._visible = Visible.of(view.history, before=view.fresh[0].index)
+        self.reading = Reading(self._wrapped.text, site.intent, view.edits_by_number)
+        self._is_large = len(self.reading.text) > LARGE
+        self.is_asked_again = exempt.is_asked_again(site, view.history)
+        self._is_wanted_whole = self.is_asked_again or exempt.follows_failed_edit(site, view.history)
+        self._headings = {} if self._is_large else prefixes.headings(self.reading)
+
+    @property
+    def may_withhold(self) -> bool:
+        has_route = self.view.route.recovery is not Recovery.NONE
+        return has_route and not (
+            self._is_wanted_whole or exempt.was_withheld_before(self.site, self.view.history)
+        )
+
+    @cached_property
+    def repeated(self) -> list[Fold]:
+        reading = self.reading
+        if self._is_wanted_whole or reading.edits_by_number:
+            return []
+        folds = [] if reading.shows_files else list(echoes(reading))
+        if not self._is_large and not self.view.conversation.preamble.provider_may_drop_history:
+            folds += repeats(reading, [*self._visible.passages, *self._siblings.passages])
+        return folds
+
+    def kept(self, hidden: Sequence[Fold]) -> set[str]:
+        return shown_names(self.reading, _gaps(hidden))
+
+    def unseen(self, kept: set[str], names: set[str]) -> set[str]:
+        return names - self._visible.names - self._siblings.names - kept
+
+    def show_to_siblings(self, hidden: Sequence[Fold]) -> None:
+        if self.site is not self.view.fresh_sites[-1] and not self._is_large:
+            self._siblings.names |= self.kept(hidden)
+            self._siblings.passages += shown_passages(self.site.key, self.reading, _gaps(hidden))
+
+    def edit(self, withheld: Sequence[Fold]) -> Edit | None:
+        original, route = self._wrapped.text, self.view.route
+        envelope = render(self.reading, [*self.repeated, *withheld], self._headings, route, self._ref)
+        shown = self._wrapped.around(envelope.text)
+        if len(to_bytes(shown)) >= len(to_bytes(self.site.result.text)):
+            return None
+        saved = self.site.result.tokens - estimate_tokens(shown)
+        if saved < _SMALLEST_SAVING:
+            return None
+        gaps = _gaps(envelope.folds)
+        fields = {
+            "shown": to_json(shown),
+            "ref": self._ref,
+            "gaps": gaps,
+            "recovery": route.recovery if envelope.withholds else Recovery.NONE,
+            "needs": tuple(dict.fromkeys(fold.needs for fold in self.repeated if fold.needs)),
+        }
+        return Edit(saved, fields, {"gaps": gaps}, {self._ref: original}, self._ref)
+
+    @cached_property
+    def _ref(self) -> str:
+        return ref_from_hash(to_bytes(self._wrapped.text))
+
+
+def _gaps(folds: Sequence[Fold]) -> tuple[tuple[int, int], ...]:
+    return tuple(sorted((fold.start + 1, fold.stop) for fold in folds))

@@ -1,0 +1,47 @@
+"""What a token in the prompt costs from now on, and what it costs to fetch one back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from scrimp.core.usage import Rates
+
+# Decisions need only the ratios, so a model with no known price gets the usual ones.
+_USUAL = Rates(
+    uncached=3e-6, cache_read=3e-7, cache_write_short=3.75e-6, cache_write_long=6e-6, output=1.5e-5
+)
+# In recorded work the steps still to come hardly depend on those already taken.
+_STEPS_TO_COME = 45
+_SUBAGENT_STEPS_TO_COME = 12
+_RECOVERY_CALL_TOKENS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Economics:
+    """Dollars per estimated token."""
+
+    read: float
+    write: float
+    output: float
+    prompt_tokens: int
+    steps_to_come: float
+    is_priced: bool = True
+
+    @classmethod
+    def of(cls, rates: Rates | None, long_cache: bool, prompt_tokens: int, is_subagent: bool) -> Economics:
+        known = rates or _USUAL
+        write = known.cache_write_long if long_cache else known.cache_write_short
+        steps = _SUBAGENT_STEPS_TO_COME if is_subagent else _STEPS_TO_COME
+        return cls(known.cache_read, write, known.output, prompt_tokens, steps, is_priced=rates is not None)
+
+    @property
+    def carrying(self) -> float:
+        """Of a new token: written once, then read at every step."""
+        return self.write + self.read * self.steps_to_come
+
+    def recovery(self, tokens: int) -> float:
+        """One more request, and then the text: all of it, though a model may fetch less."""
+        request = self.read * self.prompt_tokens + self.output * _RECOVERY_CALL_TOKENS
+        return request + (tokens + _RECOVERY_CALL_TOKENS) * (
+            self.write + self.read * self.steps_to_come * 0.8
+        )

@@ -1,0 +1,31 @@
+"""The chance that a model will need text that was withheld: logistic models, kept as data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+
+class RiskModel(msgspec.Struct, frozen=True):
+    version: str
+    bias: float
+    weights: dict[str, float]  # a feature that is not here counts for nothing
+
+    def chance(self, features: Mapping[str, float]) -> float:
+        score = self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
+        return 1 / (1 + math.exp(-max(-30.0, min(30.0, score))))
+
+
+@cache
+def shipped(name: str) -> RiskModel:
+    """`codec` or `compact`. `bench/fit_risk.py` rebuilds them."""
+    return msgspec.json.decode((files(__package__) / "models" / f"{name}.json").read_bytes(), type=RiskModel)
+
+
+def log_scale(count: float, most: float) -> float:
+    """Capped, so that input far larger than any seen in training gets no extreme answer."""
+    return round(math.log1p(min(max(count, 0), most)), 3)

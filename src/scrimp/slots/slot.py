@@ -1,0 +1,30 @@
+"""The seam between the engine and each policy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from scrimp.core.features import Feature
+from scrimp.slots.proposal import Proposal
+from scrimp.slots.view import View
+from scrimp.wire.spans import Splice
+
+
+@dataclass(slots=True)
+class Changes:
+    splices: list[Splice] = field(default_factory=list)
+    betas: list[str] = field(default_factory=list)  # Anthropic's, to add to the client's
+    added_marks: int = 0
+    shortened_lifetime: bool = False
+
+
+class Slot(Protocol):
+    feature: Feature
+
+    def propose(self, view: View) -> Iterable[Proposal]:
+        """About `view.fresh` only. It runs whether or not the feature is applied."""
+
+    def replay(self, view: View, changes: Changes) -> None:
+        """Write what the history's pins hold. What was sent once must go again, applied or not."""

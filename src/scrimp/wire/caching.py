@@ -1,0 +1,125 @@
+"""How each provider's prompt cache is marked, how long it lives, and how it is refreshed."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from scrimp.core.conversation import Conversation, Field
+from scrimp.wire.dialect import Dialect, Json, table, tables, value
+from scrimp.wire.edits import add_member, span_in_field, span_in_message
+from scrimp.wire.spans import Splice, to_json
+
+MOST_MARKS = 4
+_MINUTE, _HOUR = 60, 3600
+_UNMARKABLE = ("thinking", "redacted_thinking")
+# Inside a JSON string these quotes would be escaped, so only a real member matches.
+_LONG_MARK = re.compile(rb'"cache_control"\s*:\s*\{[^{}]*?"ttl"\s*:\s*("1h")')
+
+
+def needs_marks(dialect: Dialect) -> bool:
+    """Other providers cache by themselves, and may keep a prefix for longer than they promise."""
+    return dialect.name == "anthropic"
+
+
+def lifetime(dialect: Dialect, takes_cache_options: bool, is_long: bool) -> float:
+    if needs_marks(dialect):
+        return _HOUR if is_long else 5 * _MINUTE
+    if takes_cache_options:
+        return 12 * _HOUR if is_long else 30 * _MINUTE
+    return 5 * _MINUTE
+
+
+def marks_of(conversation: Conversation) -> list[str]:
+    """The lifetime of each of the client's marks, in the prompt's order. The automatic one counts too."""
+    preamble = conversation.preamble
+    marks = [*_field_marks(preamble.tools), *_field_marks(preamble.system)]
+    marks += [
+        mark for message in conversation.messages if message.cache_marks for mark in message.cache_marks
+    ]
+    automatic = table(value(conversation.fields, "cache_control"))
+    return [*marks, automatic.get("ttl", "5m")] if automatic else marks
+
+
+def asks_for_long(conversation: Conversation) -> bool:
+    """For the history, whatever it asks for the system prompt."""
+    last = next((message for message in reversed(conversation.messages[-8:]) if message.cache_marks), None)
+    return last.cache_marks[-1] == "1h" if last else conversation.preamble.long_cache
+
+
+@lru_cache(maxsize=16)
+def _field_marks(field: Field | None) -> tuple[str, ...]:
+    marks = (table(block.get("cache_control")) for block in tables(field.value if field else None))
+    return tuple(mark.get("ttl", "5m") for mark in marks if mark)
+
+
+def mark_message(conversation: Conversation, index: int, ttl: str = "5m") -> list[Splice]:
+    """Nothing where the message cannot take a mark, or has one."""
+    message = conversation.messages[index]
+    if message.cache_marks:
+        return []
+    content = json.loads(message.raw).get("content")
+    if isinstance(content, str) and content:
+        return _as_marked_block(span_in_message(conversation, index, ("content",)), ttl)
+    if not _can_be_marked(blocks := tables(content)):
+        return []
+    start, _ = span_in_message(conversation, index, ("content", len(blocks) - 1))
+    return [add_member(conversation.body, start, "cache_control", _mark(ttl))]
+
+
+def mark_system(conversation: Conversation) -> list[Splice]:
+    system = value(conversation.fields, "system")
+    if isinstance(system, str) and system:
+        return _as_marked_block(span_in_field(conversation, "system"), "5m")
+    if not _can_be_marked(blocks := tables(system)):
+        return []
+    start, _ = span_in_field(conversation, "system", (len(blocks) - 1,))
+    return [add_member(conversation.body, start, "cache_control", _mark("5m"))]
+
+
+def shorten_history_marks(conversation: Conversation) -> Iterator[Splice]:
+    """The marks on tools and system keep the long lifetime: other threads share those."""
+    for message, at in zip(conversation.messages, conversation.offsets, strict=True):
+        if "1h" in message.cache_marks:
+            for match in _LONG_MARK.finditer(message.raw):
+                yield Splice(at + match.start(1), at + match.end(1), b'"5m"')
+
+
+def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_options: bool) -> Json | None:
+    """The members that turn a request into one that only renews its cache. None where none would do."""
+    fields = conversation.fields
+    if conversation.preamble.previous_response:
+        return None
+    if needs_marks(dialect):
+        is_refused = (
+            table(value(fields, "thinking")).get("type") == "enabled"
+            or "format" in table(value(fields, "output_config"))
+            or table(value(fields, "tool_choice")).get("type") in ("any", "tool")
+        )
+        return None if is_refused else {"max_tokens": 0, "stream": False}
+    if dialect.name == "responses" and takes_cache_options:
+        options = table(value(fields, "prompt_cache_options")) | {"prewarm": True}
+        return {"prompt_cache_options": options, "stream": False, "store": False}
+    return None
+
+
+def _can_be_marked(blocks: list[Json]) -> bool:
+    last = blocks[-1] if blocks else {}
+    return (
+        bool(last)
+        and last.get("type") not in _UNMARKABLE
+        and last.get("text") != ""
+        and "cache_control" not in last
+    )
+
+
+def _as_marked_block(span: tuple[int, int], ttl: str) -> list[Splice]:
+    """To the provider a string and one text block are the same."""
+    closing = b',"cache_control":' + to_json(_mark(ttl)) + b"}]"
+    return [Splice(span[0], span[0], b'[{"type":"text","text":'), Splice(span[1], span[1], closing)]
+
+
+def _mark(ttl: str) -> Json:
+    return {"type": "ephemeral"} if ttl == "5m" else {"type": "ephemeral", "ttl": ttl}
