@@ -58,7 +58,9 @@ def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
     found = {
         name: book.schedule(name, time.time()) for name in models or (*settings.models, *shipped().models)
     }
-    listed = [row for name, schedule in found.items() for row in _listed(name, schedule)]
+    listed = [
+        row for name, schedule in found.items() if schedule or models for row in _listed(name, schedule)
+    ]
     if as_json:
         print_json(listed)
     else:

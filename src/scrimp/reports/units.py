@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 
-def dollars(amount: float | None) -> str:
+def dollars(amount: float | None, digits: int = 0) -> str:
     if amount is None:
         return "unknown"
-    digits = 4 if 0 < abs(amount) < 0.1 else 2
+    digits = digits or (4 if 0 < abs(amount) < 0.1 else 2)
     return f"{'-' if amount < 0 else ''}${abs(amount):,.{digits}f}"
 
 

@@ -68,9 +68,9 @@ class Bodies:
             same = roots.sent == roots.received
             return Body(received, received if same else _gather(connection, user, bytes(roots.sent)))
 
-    def any(self, user: str) -> bool:
+    def exchange_ids(self, user: str) -> set[str]:
         with self._database.read() as connection:
-            return connection.scalar(select(bodies.c.exchange).filter_by(user=user).limit(1)) is not None
+            return set(connection.scalars(select(bodies.c.exchange).filter_by(user=user)))
 
 
 def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:

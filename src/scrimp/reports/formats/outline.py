@@ -11,6 +11,7 @@ from scrimp.reports.saving import RECOVERY_RISK, TOKEN_ERROR
 from scrimp.reports.units import counted, dollars, percent
 
 _MOST_ROWS = 8
+_LEAST_SHARE = 0.0005
 _LABELS = {
     "system": "system prompt",
     "tools": "tool definitions",
@@ -192,7 +193,11 @@ def holdout_finding(holdout: Holdout) -> str:
 
 def _prompts(report: Report) -> list[Section]:
     sampled = " in the replay" if report.audited and report.audited.replayed_share < 1 else ""
-    sources = [Row(_label(part), f"{part.count:,}", part.share) for part in report.sources]
+    sources = [
+        Row(_label(part), f"{part.count:,}", part.share)
+        for part in report.sources
+        if part.share >= _LEAST_SHARE
+    ]
     misses = [
         Row(
             f"{_label(part)} ({part.count:,})",
@@ -201,8 +206,10 @@ def _prompts(report: Report) -> list[Section]:
         )
         for part in report.misses
     ]
+    unlogged = "What a transcript leaves out counts as system prompt at first, and as replies later."
+    notes = [unlogged] if report.audited and sources else []
     return [
-        Section("sources", f"Prompt tokens by source{sampled}, estimated", sources),
+        Section("sources", f"Prompt tokens by source{sampled}, estimated", sources, notes),
         Section("misses", f"Cache misses by cause{sampled}, estimated", misses),
     ]
 

@@ -26,6 +26,10 @@ class Call(msgspec.Struct, array_like=True, gc=False):
     origin: str = ""  # where known, it tells apart different calls with one key
     has_reply: bool = True  # False where only its usage was logged
 
+    @property
+    def tokens(self) -> int:
+        return self.usage.prompt + self.usage.output
+
 
 class Said(NamedTuple):
     role: Role

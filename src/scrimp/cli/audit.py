@@ -1,0 +1,101 @@
+"""`scrimp audit`: where the money went, from the agents' own transcripts."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from scrimp.cli.output import printable
+from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import prepare_home
+from scrimp.core.settings import Settings, load_settings
+from scrimp.reports.transcripts.find import logs_at, usual_logs
+from scrimp.runtime.audit import Audit
+from scrimp.store import open_store
+from scrimp.store.store import DATABASE_FILE, Store
+
+_USUALLY_REPLAYED = "2000"
+_MOST_NAMED = 10
+
+
+@click.command("audit")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--replay",
+    metavar="N|all",
+    default=_USUALLY_REPLAYED,
+    show_default=True,
+    help="About how many requests to replay; 0 gives the spend alone.",
+)
+@readout_options
+def command(
+    paths: tuple[Path, ...],
+    replay: str,
+    since: str | None,
+    until: str | None,
+    as_json: bool,
+    markdown: bool,
+    html: bool,
+    home: Path,
+) -> None:
+    """Show where the money went in your agents' own transcripts, and what scrimp would have saved.
+
+    PATH is a transcript of Claude Code, Codex, Gemini CLI, OpenCode, pi or oh-my-pi, a folder of them,
+    or a scrimp home with stored bodies. With none, the usual places are searched. Nothing is sent anywhere.
+    """
+    form, period = chosen_format(json=as_json, markdown=markdown, html=html), period_between(since, until)
+    settings, progress = load_settings(home), _Progress()
+    audit = Audit(
+        home=prepare_home(home),
+        settings=settings,
+        period=period,
+        most_replayed=_count(replay),
+        progress=progress,
+    )
+    homes = [path for path in paths if (path / DATABASE_FILE).is_file()]
+    logs = logs_at(path for path in paths if path not in homes) if paths else usual_logs()
+    stores = [open_store(path) for path in homes] if paths else _own_store(home, settings)
+    try:
+        report = audit.run(logs, stores)
+    finally:
+        progress.clear()
+    _name(audit.unread)
+    print_report(report, form, unread=audit.unread)
+
+
+class _Progress:
+    """A terminal gets one line that updates, a log gets a line every few seconds, a quick job neither."""
+
+    def __init__(self) -> None:
+        self._is_terminal, self._due = sys.stderr.isatty(), time.monotonic() + 0.5
+
+    def __call__(self, doing: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + (0.1 if self._is_terminal else 5)
+            self.clear()
+            click.echo(f"{doing}: {done:,} of {total:,}", err=True, nl=not self._is_terminal)
+
+    def clear(self) -> None:
+        if self._is_terminal:
+            click.echo("\r\x1b[K", err=True, nl=False, color=True)
+
+
+def _count(typed: str) -> int:
+    if typed != "all" and not (typed.isdecimal() and len(typed) < 12):
+        raise ScrimpError("--replay takes a number of requests, or `all`")
+    return sys.maxsize if typed == "all" else int(typed)
+
+
+def _own_store(home: Path, settings: Settings) -> list[Store]:
+    return [open_store(home, settings.store)] if settings.store or (home / DATABASE_FILE).exists() else []
+
+
+def _name(unread: dict[str, str]) -> None:
+    for path, problem in list(unread.items())[:_MOST_NAMED]:
+        click.echo(printable(f"scrimp: {path}: {problem}"), err=True)
+    if len(unread) > _MOST_NAMED:
+        click.echo(f"scrimp: and {len(unread) - _MOST_NAMED:,} more files; --json names them all", err=True)

@@ -1,0 +1,122 @@
+"""`scrimp show`: one request or decision, and what was cut from it."""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+
+import click
+import msgspec
+
+from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.output import print_json, printable
+from scrimp.cli.readout import store_option
+from scrimp.core.errors import ScrimpError
+from scrimp.core.exchanges import Exchange
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.settings import load_settings
+from scrimp.core.text import label
+from scrimp.reports.cuts import Cut, Piece, pieces_of
+from scrimp.reports.formats.decision import cut_heading, decision_sections, prompt_section, request_sections
+from scrimp.reports.formats.text import as_text
+from scrimp.runtime.build import all_dialects
+from scrimp.store import open_store
+from scrimp.store.history import Recorded, newest_decisions
+from scrimp.store.store import Store
+from scrimp.wire.reader import Reader
+from scrimp.wire.spans import NotJsonError, WrongShapeError
+
+_MOST_DECISIONS = 10_000
+_LONGEST_DECISION_ID = 18
+_DIFF_LINES = 24
+
+
+@click.command("show")
+@click.argument("wanted", metavar="[ID]", required=False)
+@click.option("--full", is_flag=True, help="Print every cut in full, earlier ones too.")
+@json_option
+@colour_option
+@home_option
+@store_option
+@click.pass_context
+def command(
+    ctx: click.Context, wanted: str | None, full: bool, as_json: bool, home: Path, store: str | None
+) -> None:
+    """Show one request or decision, and what was cut from it.
+
+    `scrimp live` lists recent IDs. With none, `scrimp show` takes the latest request,
+    and `scrimp explain` the router's latest decision.
+    """
+    opened = open_store(home, load_settings(home, {"store": store}).store)
+    found = _find(opened, label(wanted)) if wanted else _latest(opened, is_route=ctx.info_name == "explain")
+    if isinstance(found, Exchange):
+        _print_request(opened, found, full, as_json)
+    elif as_json:
+        print_json({"decision": msgspec.to_builtins(found)})
+    else:
+        click.echo(as_text(decision_sections(found)))
+
+
+def _find(store: Store, wanted: str) -> Exchange | Recorded:
+    if exchange := store.ledger.latest(LOCAL_USER, id=wanted):
+        return exchange
+    is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_DECISION_ID
+    if is_number and (found := newest_decisions(store.database, LOCAL_USER, 1, id=int(wanted))):
+        return found[0]
+    raise ScrimpError(
+        f"no request or decision {wanted!r} in {store.home}; `scrimp live --once` lists recent ones"
+    )
+
+
+def _latest(store: Store, is_route: bool) -> Exchange | Recorded:
+    if not is_route:
+        if exchange := store.ledger.latest(LOCAL_USER):
+            return exchange
+        raise ScrimpError("no request has gone through the proxy yet; start with `scrimp run AGENT`")
+    if found := newest_decisions(store.database, LOCAL_USER, 1, kind="route"):
+        return found[0]
+    raise ScrimpError(
+        "the router has decided nothing yet; give an ID, or see the latest request with `scrimp show`"
+    )
+
+
+def _print_request(store: Store, exchange: Exchange, full: bool, as_json: bool) -> None:
+    decisions = newest_decisions(store.database, LOCAL_USER, _MOST_DECISIONS, exchange=exchange.id)[::-1]
+    pieces = _pieces(store, exchange)
+    if as_json:
+        shown = {"request": exchange, "decisions": decisions, "bodies_stored": pieces is not None}
+        print_json(msgspec.to_builtins(shown | {"prompt": pieces or []}))
+        return
+    click.echo(as_text([*request_sections(exchange, decisions), prompt_section(pieces)]))
+    for cut in pieces or ():
+        if isinstance(cut, Cut):
+            click.echo("\n" + printable(cut_heading(cut)))
+            if full or (cut.decision and cut.decision.exchange == exchange.id):
+                _print_difference(cut, full)
+
+
+def _pieces(store: Store, exchange: Exchange) -> list[Piece] | None:
+    body = store.bodies.get(LOCAL_USER, exchange.id)
+    if body is None:
+        return None
+    by_name = {dialect.name: dialect for dialect in all_dialects()}
+    try:
+        received, sent = (Reader().read(by_name[exchange.dialect], "", raw) for raw in body)
+    except (KeyError, NotJsonError, WrongShapeError):
+        return []
+    of_thread = newest_decisions(
+        store.database, LOCAL_USER, _MOST_DECISIONS, thread=exchange.thread, outcome="applied"
+    )
+    by_subject = {one.subject: one for one in reversed(of_thread) if one.at <= exchange.at}
+    return pieces_of(received, sent, by_subject.get)
+
+
+def _print_difference(cut: Cut, full: bool) -> None:
+    sides = (text.split("\n") for text in (cut.agent_sent, cut.model_saw))
+    lines = list(
+        difflib.unified_diff(next(sides), next(sides), "the agent sent", "the model saw", n=1, lineterm="")
+    )
+    for line in lines if full else lines[:_DIFF_LINES]:
+        click.echo("  " + printable(line.expandtabs()))
+    if not full and len(lines) > _DIFF_LINES:
+        click.echo(f"  ... {len(lines) - _DIFF_LINES:,} more lines with --full")
