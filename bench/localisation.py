@@ -26,6 +26,7 @@ from scrimp.graph.database import open_for_reading
 from scrimp.graph.search.candidates import WEIGHTS, Candidate, gather
 from scrimp.graph.search.lexical import Lexicon
 from scrimp.graph.search.query import parse_query
+from scrimp.syntax import definitions
 
 LABELS = Path(__file__).parent / "data/localisation_labels.tsv"
 SCRIMP = "scrimp where"
@@ -35,7 +36,7 @@ NOTE_FILES = 3
 
 @dataclass
 class Outcome:
-    fitted_on: bool
+    split: str
     changed: list[str]
     example: Example
     confident: bool
@@ -60,7 +61,7 @@ def fitting_rows(folder: Path) -> Iterator[dict]:
     with LABELS.open(encoding="utf-8") as lines:
         for label in csv.DictReader(lines, delimiter="\t"):
             row = issues[label["id"]]
-            yield row | label | {"issue": row["prompt"], "files": label["files"].split(), "fitted_on": True}
+            yield row | label | {"issue": row["prompt"], "files": label["files"].split(), "split": "fitting"}
 
 
 def user_turns(folder: Path) -> list[str]:
@@ -78,24 +79,33 @@ def example_of(project: str, candidates: list[Candidate], changed: list[str]) ->
     return Example(project, paths, signals, np.array([as_installed(path) in changed for path in paths]))
 
 
+def queries_of(root: Path, row: dict) -> Iterator[tuple[str, str, list[str]]]:
+    """The issue, and two stand-ins for what people type: its title, and a name from the file that changed."""
+    changed = list(map(as_installed, row["files"]))
+    yield row.get("split", "validation"), row["issue"], changed
+    yield "titles", row["issue"].partition("\n")[0], changed
+    for file in (root / folder / changed[0] for folder in ("", "src", "lib")):
+        found = definitions(file.read_text("utf-8"), "python") if file.is_file() else []
+        if names := [each.name for each in found if each.depth == 0]:
+            yield "names", names[len(row["issue"]) % len(names)], changed[:1]
+
+
 def measure(root: Path, home: Path, rows: list[dict]) -> Iterator[Outcome]:
     peers = {"plain BM25": BM25(root), "BM25, split names, no tests": BM25(root, code_aware=True)}
     with open_graph(root, home) as graph, closing(open_for_reading(graph.file)) as db:
         graph.refresh()
-        for row in rows:
-            issue, changed = row["issue"], list(map(as_installed, row["files"]))
-            ranking, brief = graph.rank(issue, DEPTH), graph.rank(issue.partition("\n")[0], DEPTH)
-            ranked = {name: peer.rank(issue) for name, peer in peers.items()}
+        for split, text, changed in (each for row in rows for each in queries_of(root, row)):
+            ranking, query = graph.rank(text, DEPTH), parse_query(text)
+            ranked = {name: peer.rank(text)[:DEPTH] for name, peer in peers.items()}
             ranked[SCRIMP] = [match.path for match in ranking.matches]
-            ranked["  given only the title"] = [match.path for match in brief.matches]
-            query = parse_query(issue)
-            example = example_of(row["group"], gather(db, query, Lexicon(db, query)), changed)
-            yield Outcome("fitted_on" in row, changed, example, ranking.confident, ranked)
+            candidates = gather(db, query, Lexicon(db, query)) if query.weights else []
+            example = example_of(rows[0]["group"], candidates, changed)
+            yield Outcome(split, changed, example, ranking.confident, ranked)
 
 
 def ablate(outcomes: list[Outcome]) -> None:
     """Fit again with each signal left out, so that the others can make up for it."""
-    examples = [each.example for each in outcomes if each.fitted_on]
+    examples = [each.example for each in outcomes if each.split == "fitting"]
     print(f"Weights in use  {WEIGHTS}\nWeights fitted  {fit(examples, list(WEIGHTS))}")
     for signal in WEIGHTS:
         weights = fit(examples, [name for name in WEIGHTS if name != signal])
@@ -120,9 +130,10 @@ def print_table(splits: dict[str, list[Outcome]], systems: list[str]) -> None:
 def report(outcomes: list[Outcome]) -> None:
     splits, projects = defaultdict(list), defaultdict(list)
     for each in outcomes:
-        splits["fitting" if each.fitted_on else "validation"].append(each)
-        projects[each.example.project.partition("/")[2]].append(each)
-    print_table({**splits, "both": outcomes}, list(outcomes[0].ranked))
+        splits[each.split].append(each)
+        if each.split in ("validation", "fitting"):
+            projects[each.example.project.partition("/")[2]].append(each)
+    print_table(splits, list(outcomes[0].ranked))
     print_table(projects, ["plain BM25", SCRIMP])
     print(f"\nA changed file comes first / is in the first {NOTE_FILES}")
     for name, split in splits.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from scrimp.graph.terms import terms_of
 from scrimp.syntax import Outline, language_of, outline
 
 MAX_BYTES = 1_000_000
+_SNIFFED_BYTES = 8000
 _MAX_REPEATS = 6  # BM25 has all but saturated by here, and FTS5 pays for every position
 _LOOSE_LINES = 60
 _SHORT_HELPER = 15  # lines
@@ -56,7 +58,7 @@ def read_document(root: Path, path: str) -> Document:
         return Document(path, UNREADABLE)
     if reason := _reason_to_skip(path, data):
         return Document(path, reason)
-    text = data.decode("utf-8-sig", errors="replace")
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
     if is_source(path) or is_prose(path):
         found = outline(text, language_of(path) or "")
         symbols = [Symbol(d.name[:_MAX_NAME], d.kind, d.first_line, d.last_line) for d in found.definitions]
@@ -67,9 +69,11 @@ def read_document(root: Path, path: str) -> Document:
 
 
 def _reason_to_skip(path: str, data: bytes) -> str | None:
-    if b"\0" in data[:8000]:
+    in_rows = path.lower().endswith(_READ_FROM_THE_TOP)
+    start = data[:_SNIFFED_BYTES]
+    if b"\0" in (start.partition(b"\n")[0] if in_rows else start):  # exports pad their values with it
         return "binary"
-    if len(data) > MAX_BYTES and not path.lower().endswith(_READ_FROM_THE_TOP):
+    if len(data) > MAX_BYTES and not in_rows:
         return "oversized"
     long_lines = len(data) > 2000 and len(data) / (data.count(b"\n") + 1) > _MINIFIED_LINE
     return "minified" if (long_lines or ".min." in path) and is_source(path) else None
@@ -83,7 +87,7 @@ def _data_symbols(path: str, text: str) -> list[Symbol]:
     kind, reader = _DATA_READERS[suffix]
     first_lines: dict[str, int] = {}
     for name, line in reader(text):
-        first_lines.setdefault(name[:_MAX_NAME], line)
+        first_lines.setdefault(name[:_MAX_NAME].encode(errors="replace").decode(), line)
         if len(first_lines) == _MAX_DATA_NAMES:
             break
     return [Symbol(name, kind, line, line) for name, line in first_lines.items()]

@@ -5,6 +5,7 @@ The usual loaders give no lines and nothing at all for a file with one error, so
 
 from __future__ import annotations
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ Keys = Iterator[tuple[str, int]]
 
 _MAX_DEPTH = 64
 _JSON_TOKEN = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?([ \t]*:)?|//.*|/\*(?s:.*?)(?:\*/|\Z)|[{}\[\]\n]')
+_YAML_SECTION = re.compile(r"^(?=[\w.-]+:\s)", re.MULTILINE)
 _TOML_TOKEN = re.compile(
     r'"""(?s:\\.|.)*?(?:"{3,5}|\Z)|'
     r"'''(?s:.*?)(?:'{3,5}|\Z)|"
@@ -47,30 +49,48 @@ def json_keys(text: str) -> Keys:
         elif token[0] in ("}", "]"):
             del stack[-1:]
         elif token[2] and stack and not stack[-1].is_list:
-            stack[-1].key = token[1]
+            stack[-1].key = _unescape(token[1])
             yield stack[-1].child_path(), line
         else:
             line += token[0].count("\n")
 
 
+def _unescape(key: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(f'"{key}"')) if "\\" in key else key
+    return key
+
+
 def yaml_keys(text: str) -> Keys:
-    """Reads up to the first error. Aliases are not expanded and no object is built."""
+    """After an error, as in a template, each top-level key is read by itself, so a key may come twice."""
+    try:
+        yield from _yaml_keys(text, 1)
+    except yaml.YAMLError:
+        line = 1
+        for section in _YAML_SECTION.split(text):
+            with suppress(yaml.YAMLError):
+                yield from _yaml_keys(section, line)
+            line += section.count("\n")
+
+
+def _yaml_keys(text: str, first_line: int) -> Keys:
+    """Aliases are not expanded and no object is built."""
     stack: list[_Container] = []
-    with suppress(yaml.YAMLError):
-        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            if isinstance(event, yaml.CollectionEndEvent):
-                stack.pop()
-            elif isinstance(event, yaml.NodeEvent) and stack and not stack[-1].is_list:
-                mapping = stack[-1]
-                if mapping.wants_key:
-                    mapping.key = getattr(event, "value", "?")
-                    yield mapping.child_path(), event.start_mark.line + 1
-                mapping.wants_key = not mapping.wants_key
-            if isinstance(event, yaml.CollectionStartEvent):
-                path = stack[-1].child_path() if stack else ""
-                stack.append(_Container(path, isinstance(event, yaml.SequenceStartEvent)))
-                if len(stack) > _MAX_DEPTH:
-                    return
+    for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(event, yaml.CollectionEndEvent):
+            stack.pop()
+        elif isinstance(event, yaml.NodeEvent) and stack and not stack[-1].is_list:
+            mapping = stack[-1]
+            if mapping.wants_key:
+                mapping.key = getattr(event, "value", "?")
+                if isinstance(event, yaml.ScalarEvent):
+                    yield mapping.child_path(), first_line + event.start_mark.line
+            mapping.wants_key = not mapping.wants_key
+        if isinstance(event, yaml.CollectionStartEvent):
+            path = stack[-1].child_path() if stack else ""
+            stack.append(_Container(path, isinstance(event, yaml.SequenceStartEvent)))
+            if len(stack) > _MAX_DEPTH:
+                return
 
 
 def toml_keys(text: str) -> Keys:

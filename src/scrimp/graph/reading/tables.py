@@ -45,7 +45,7 @@ def csv_columns(text: str) -> Iterator[tuple[str, int]]:
 
 
 def _sample(text: str, delimiter: str) -> list[tuple[list[str], int]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     with suppress(csv.Error):
         for row in islice(reader, _ROWS_SAMPLED):

@@ -15,14 +15,14 @@ from scrimp.graph.search.query import Query
 
 # Fitted by bench/localisation.py, so that a point of score is a factor of e in the odds.
 WEIGHTS = {
-    "text": 2.1,
-    "title": 2.5,
+    "text": 2.2,
+    "title": 2.4,
     "path": 1.3,
-    "symbols": 1.3,
+    "symbols": 1.4,
     "phrases": 2.2,
     "defines": 1.3,
-    "named": 2.7,
-    "calls": 1.4,
+    "named": 2.6,
+    "calls": 1.3,
 }
 _PRIORS = {Role.SOURCE: 1.0, Role.DATA: 0.6, Role.DOCS: 0.5, Role.TEST: 0.5, Role.BORROWED: 0.5}
 _BY_WORDS = 80
@@ -39,7 +39,7 @@ class Candidate:
     overlap: Overlap
     mention: Mention
     definer: Definer
-    signals: dict[str, float]  # each from 0 to about 1
+    signals: dict[str, float]  # 0 for no evidence, about 1 for strong
 
     def score(self) -> float:
         return self.prior * sum(WEIGHTS[name] * value for name, value in self.signals.items())

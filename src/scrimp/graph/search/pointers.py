@@ -12,6 +12,7 @@ from scrimp.graph.roles import Role
 from scrimp.graph.search.query import Query
 
 MAX_NAMESAKES = 8  # a name that more files share points at none of them
+_IN_FEW_WORDS = 3.0  # an issue names files in passing; "fix cart.py" means that file
 _INNERMOST_FRAME = 0.5
 _FRAME_DECAY = 0.7
 
@@ -36,9 +37,9 @@ def named_files(db: sqlite3.Connection, query: Query) -> dict[int, Mention]:
             mentions.setdefault(file, Mention(strength, "in the traceback"))
     meanings = sorted((_resolve(db, path) for path in query.paths), key=len, reverse=True)
     named = {file: 1 / len(files) for files in meanings for file in files}
-    crowd = max(1.0, sum(named.values())) ** 0.5
+    weight = (_IN_FEW_WORDS if query.few_words else 1.0) / max(1.0, sum(named.values())) ** 0.5
     for file, share in named.items():
-        mentions[file] = max(mentions.get(file, Mention()), Mention(share / crowd, "named in the query"))
+        mentions[file] = max(mentions.get(file, Mention()), Mention(share * weight, "named in the query"))
     return mentions
 
 

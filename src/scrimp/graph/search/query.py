@@ -45,6 +45,7 @@ class Query:
     paths: tuple[str, ...]
     frames: tuple[str, ...]  # paths in stack traces, innermost first
     wanted_roles: frozenset[Role]
+    few_words: bool
 
 
 def parse_query(text: str) -> Query:
@@ -66,6 +67,7 @@ def parse_query(text: str) -> Query:
         paths=paths,
         frames=frames,
         wanted_roles=frozenset(role for role, asks in _ASKS_FOR.items() if few_words and asks.search(text)),
+        few_words=few_words,
     )
 
 
