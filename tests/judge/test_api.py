@@ -72,6 +72,9 @@ def test_an_unknown_yes_or_no_is_flat_and_never_reaches_a_half(server):
         ("it is about billing, never music", {}, "needs_reasoning"),
         ("rain today", {"criteria": {"3": None, "4": None}}, "needs_reasoning"),
         ("rain today", {"criteria": {"yes": None, "no": None}}, "needs_reasoning"),
+        ("17 times 3", {"criteria": {"a": "fifty-one", "b": "seventeen"}}, "needs_reasoning"),
+        ("3 cats and 4 dogs", {"criteria": {"even": None, "odd": None}}, "needs_reasoning"),
+        ("rain 12, song 15", {"instructions": "Which is larger?"}, "needs_reasoning"),
         ("", {"instructions": None}, "nothing_to_read"),
     ],
 )
@@ -79,6 +82,13 @@ def test_where_it_is_blind_it_answers_flat_and_says_why(server, state, changes, 
     answer = server.ask(state, TOPIC | changes)
     assert len(set(answer["probabilities"].values())) == 1
     assert (answer["confidence"], answer["reason"]) == (0, reason)
+
+
+def test_a_match_that_the_state_denies_keeps_its_rank_but_not_its_confidence(server):
+    plain, denied = (server.ask(f"it is {word} about the weather", TOPIC) for word in ("all", "not"))
+    assert plain["choice"] == denied["choice"] == "weather"
+    assert denied["answer_confidence"] < 0.6 < plain["answer_confidence"]
+    assert "deny" in denied["note"]
 
 
 def one(question):

@@ -16,6 +16,8 @@ def settle(state, question):
         ("17", "Is it prime?", True),
         ("The number is 91.", "Is this number prime?", False),
         ("91", "is this a composite number", True),
+        ({"count": 17}, "Is `count` a prime number?", True),
+        ("18", "Is the given number in the state odd?", False),
         ("1", "Is it composite?", False),
         ({"n": -4}, "Is n even?", True),
         ({"number": 7}, "The number is not odd.", False),

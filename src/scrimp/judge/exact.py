@@ -16,6 +16,7 @@ from scrimp.judge.numbers import NUMBER, Numbers, is_prime
 from scrimp.judge.text import as_text, yes_no_meanings
 
 _LONGEST_QUESTION = 200
+_FILLER = re.compile(r"`|(?<=the )given | in the state\b")
 _TERM = rf"(?:{NUMBER}|(?:the |this (?!an? ))?[a-z_]\w*)"
 _CLAIM = re.compile(rf"is ({_TERM}) (not )?(.+)|({_TERM}) (?:is )?(not )?(.+)")
 _PROPERTY = re.compile(r"(?:an? )?(even|odd|prime|composite)(?: number| integer)?")
@@ -31,7 +32,9 @@ _EXTREME = re.compile(
     r"(?:which(?: number| one| of these)?(?: is)?|pick|choose) (?:the )?"
     r"(?:(larg|bigg|great|high)|small|low)(?:er|est)(?: number)?"
 )
-_EITHER = re.compile(rf"is ({_TERM}) .+ or .+|(?:what is the )?parity(?: of ({_TERM}))?|[a-z]+ or [a-z]+|")
+_EITHER = re.compile(
+    rf"is ({_TERM}) .+ or .+|(?:(?:what is the )?parity|classify)(?: (?:of )?({_TERM}))?|[a-z]+ or [a-z]+|"
+)
 
 
 class Exact:
@@ -51,7 +54,7 @@ class Exact:
 def _settle(question: Question, numbers: Numbers) -> str | None:
     if len(question.labels) == 1:
         return question.labels[0]
-    asked = " ".join(as_text(question.instructions).lower().split()).rstrip("?. ")
+    asked = _FILLER.sub("", " ".join(as_text(question.instructions).lower().split())).rstrip("?. ")
     if len(asked) > _LONGEST_QUESTION:
         return None
     if isinstance(question, YesNo):

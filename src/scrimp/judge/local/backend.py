@@ -12,9 +12,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import NO, YES, Answer, Basis, Choice, Content, Question, Score, YesNo
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.heads import Head, HeadShelf
-from scrimp.judge.local.blind_spots import why_similarity_fails
+from scrimp.judge.local.blind_spots import denies, why_similarity_fails
 from scrimp.judge.local.language import in_other_script, is_english
-from scrimp.judge.local.scoring import Entailment, by_head, by_similarity
+from scrimp.judge.local.scoring import Entailment, by_head, by_similarity, doubted
 from scrimp.judge.models.bert import Floats
 from scrimp.judge.models.encoder import Encoder
 from scrimp.judge.models.loading import Loading, Model
@@ -73,7 +73,8 @@ class LocalModels:
                     return answer
             except ScrimpError as error:
                 head_fault = str(error)
-            return replace(self._untrained(request, question), note=head_fault)
+            answer = self._untrained(request, question)
+            return replace(answer, note=head_fault or answer.note)
         except _CannotTellError as why:
             return Answer.flat(question, why.basis, self._english.name, head_fault or why.note)
 
@@ -115,7 +116,10 @@ class LocalModels:
         if not (loading := self._english if english else self._multilingual):
             raise _CannotTellError(Basis.UNSUPPORTED_LANGUAGE, "not English; set judge.multilingual = true")
         vectors = request.ready(loading).embed([request.state, *options])
-        return _answer(question, by_similarity(vectors[1:] @ vectors[0]), Basis.ZERO_SHOT, loading.name)
+        shares, note = by_similarity(vectors[1:] @ vectors[0]), ""
+        if denies(request.state, options[shares.argmax()]):
+            shares, note = doubted(shares), "the state may deny its best match"
+        return replace(_answer(question, shares, Basis.ZERO_SHOT, loading.name), note=note)
 
     def _entailed(self, request: _Request, question: YesNo | Score) -> Answer:
         if not self._nli:

@@ -14,18 +14,37 @@ _ASKS_FOR_THE_OPPOSITE = re.compile(
     r"(?:\b(?:not|never|except|(?<!at )least|unrelated|irrelevant|opposite)\b|n['\u2019]t\b)",
     re.IGNORECASE,
 )
-_NUMERIC = re.compile(r"[\W\d]*")
+_NUMERIC = re.compile(
+    r"(?:[\W\d]|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|even|odd|prime|composite)\b)*",
+    re.IGNORECASE,
+)
+_COMPARES = re.compile(r"\b(?:(?:larg|bigg|great|high|small|low|few)(?:er|est))\b", re.IGNORECASE)
+# Not "cannot": "I cannot log in" is about logging in.
+_DENIED = re.compile(r"(?: not| never| no|(?:do|does|did|is|was|are|were)n t)(?=((?: \w+){1,3}))")
 
 
 def why_similarity_fails(state: str, instructions: str, options: Sequence[str]) -> str:
     """Empty when nothing speaks against it."""
     if _ASKS_FOR_THE_OPPOSITE.search(instructions[:MAX_CHARACTERS]):
         return "the question asks for what does not match"
-    if all(_NUMERIC.fullmatch(option) for option in options):
-        return "the options are numbers"
+    if all(_NUMERIC.fullmatch(option[:MAX_CHARACTERS]) for option in options):
+        return "the options are about numbers"
+    if _COMPARES.search(instructions[:MAX_CHARACTERS]) and len(re.findall(r" \d+\b", _spaced(state))) > 1:
+        return "the question compares numbers"
     if _names_rivals(state, options):
         return "the state names several of the options"
     return ""
+
+
+def denies(state: str, option: str) -> bool:
+    """To an encoder, "did not pass" is very like "passed"."""
+    denied = _stems(" ".join(_DENIED.findall(_spaced(state))))
+    return bool(denied & _stems(_spaced(option))) and not _DENIED.search(_spaced(option))
+
+
+def _stems(words: str) -> set[str]:
+    return {word[:4] for word in words.split() if len(word) > 3}
 
 
 def _names_rivals(state: str, options: Sequence[str]) -> bool:

@@ -32,6 +32,11 @@ def by_similarity(cosines: Floats, sharpness: float = SHARPNESS, close: float = 
     return softmax(cosines * trust * sharpness)
 
 
+def doubted(shares: Floats) -> Floats:
+    """The same ranking, but under the default gate even with two options."""
+    return 0.15 * shares + 0.85 / len(shares)
+
+
 def by_head(head: Head, embedding: Floats, labels: Sequence[str]) -> Floats:
     logits = np.array(head.weights) @ embedding + head.bias
     return softmax(logits[[head.labels.index(label) for label in labels]])
