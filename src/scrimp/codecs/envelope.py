@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from scrimp.codecs.fold import Fold
+from scrimp.codecs.frames import inside_frame
 from scrimp.codecs.prefixes import NUMBER_EVERY, Heading, is_thinned
 from scrimp.codecs.reading import Reading
 from scrimp.core.features import Recovery
+from scrimp.core.references import split_lines
 
 OPENING = "[scrimp: "
 
@@ -20,6 +22,9 @@ class Route:
     recovery: Recovery = Recovery.NONE
     tool: str = ""
     options: str = ""
+
+    def instruction(self, ref: str) -> str:
+        return f"{'run' if self.recovery is Recovery.SHELL else 'call'} {self.to_original(ref)}"
 
     def to_original(self, ref: str) -> str:
         if self.recovery is Recovery.SHELL:
@@ -59,11 +64,18 @@ def render(
     return Envelope("\n".join(lines) + ("\n" if reading.text.endswith("\n") else ""), merged)
 
 
+def stub_for(text: str, route: Route, ref: str) -> str:
+    """All that stays of an old result: its frame, and the way to the rest."""
+    lines = split_lines(text)
+    body = inside_frame(lines)
+    notice = f"{OPENING}old result hidden, {len(body)} lines. If you need it, {route.instruction(ref)}]"
+    return "\n".join([*lines[: body.start], notice, *lines[body.stop :]])
+
+
 def _header(notes: list[str], hidden: int, route: Route, ref: str) -> str:
     if hidden:
         summary = "; ".join([f"{hidden} line{'s' * (hidden > 1)} hidden where marked", *notes])
-        verb = "run" if route.recovery is Recovery.SHELL else "call"
-        how = f"{verb} {route.to_original(ref)}; {ref}:A-B gives lines A-B"
+        how = f"{route.instruction(ref)}; {ref}:A-B gives lines A-B"
         return f"{OPENING}{summary}. If you need them, {how}]"
     summary = "; ".join(notes) or "colour and redrawn progress removed"
     if route.recovery is Recovery.NONE:

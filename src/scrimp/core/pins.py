@@ -13,6 +13,20 @@ class Stub(msgspec.Struct, frozen=True, omit_defaults=True):
     key: bytes
     shown: bytes | None = None  # a JSON string; None where compaction is only observed
     ref: str = ""
+    recovery: Recovery = Recovery.NONE
+
+
+class RoutePin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The model that answers one user turn, and what the next turn's decision needs to know."""
+
+    model: str
+    asked: str  # in the turn's first request
+    own_model: str  # what would answer with no router
+    is_chosen: bool = False  # the user picked `own_model`
+    was_named: bool = False  # the prompt named `model`
+    refused: tuple[str, ...] = ()  # models that turned this thread away
+    own_cached: int = 0  # tokens left in the own model's cache
+    own_cache_expires: float = 0.0
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,6 +46,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     potential: dict[str, int] = {}  # what would have been saved, had the feature been applied
     rewritten_tokens: int = 0  # cached text that its stubs make the provider write again
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
+    route: RoutePin | None = None
 
     @property
     def edits(self) -> bool:

@@ -9,13 +9,16 @@ from scrimp.core.features import Recovery, parse_features
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine, Parts
+from scrimp.engine.steering import RouteSteering
 from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import profile_of
 from scrimp.runtime import state
 from scrimp.runtime.plugins import collect
+from scrimp.runtime.router import build_routes
 from scrimp.slots import risk
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
+from scrimp.slots.compact.slot import CompactSlot
+from scrimp.slots.relevance import Rules
 from scrimp.slots.slot import Slot
 from scrimp.store.store import Store
 from scrimp.wire import dialects
@@ -25,11 +28,14 @@ from scrimp.wire.dialect import Dialect
 def build_engine(home: Path, settings: Settings) -> Engine:
     """The store is opened on first use, so an engine can start while its database is away."""
     codecs = Codecs(collect("register_codecs", folds))
+    store = Store(home, settings.store)
+    routes = build_routes(store, settings)
     parts = Parts(
-        store=Store(home, settings.store),
+        store=store,
         settings=settings,
         prices=PriceBook(home, settings.pricing),
-        profile_of=profile_of,
+        profile_of=routes.router.catalogue.profile_of,
+        steering=RouteSteering(routes),
         codecs=codecs,
         slots=_slots(codecs),
         is_paused=state.pause_file(home).exists,
@@ -40,6 +46,7 @@ def build_engine(home: Path, settings: Settings) -> Engine:
 def _slots(codecs: Codecs) -> list[Slot]:
     return [
         CodecSlot(codecs, risk.shipped("codec")),
+        CompactSlot(risk.shipped("compact"), Rules()),
     ]
 
 

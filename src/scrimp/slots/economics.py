@@ -11,7 +11,7 @@ _USUAL = Rates(
     uncached=3e-6, cache_read=3e-7, cache_write_short=3.75e-6, cache_write_long=6e-6, output=1.5e-5
 )
 # In recorded work the steps still to come hardly depend on those already taken.
-_STEPS_TO_COME = 45
+_STEPS_TO_COME = 50
 _SUBAGENT_STEPS_TO_COME = 12
 _RECOVERY_CALL_TOKENS = 100
 

@@ -88,6 +88,14 @@ class Held:
     calls: Mapping[str, ToolCall] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """One compaction, by the indexes of messages."""
+
+    decided_at: int
+    last_stub: int
+
+
 class History:
     """The keys made here are stored: how they are worked out can never change."""
 
@@ -104,7 +112,7 @@ class History:
         self.saved: Counter[str] = Counter()
         self.potential: Counter[str] = Counter()
         self.routes: set[Recovery] = set()  # that withheld text depends on
-        self.compactions = 0
+        self.batches: list[Batch] = []
         self.recovered_tokens = 0
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
         self._by_key: dict[bytes, Site] = {}
@@ -155,16 +163,18 @@ class History:
         if isinstance(place, Site) and pin.shown is not None:
             self.edited.append(place)
             self.sources[place.source] -= pin.saved.get(Feature.CODEC, 0)
-        for stub in pin.stubs:
-            if site := self._by_key.get(stub.key):
-                self._replace(site, stub)
-        self.compactions += bool(pin.stubs)
+        stubbed = [(site, stub) for stub in pin.stubs if (site := self._by_key.get(stub.key))]
+        for site, stub in stubbed:
+            self._replace(site, stub)
+        if stubbed:
+            self.batches.append(Batch(place.index, max(site.index for site, _ in stubbed)))
 
     def _replace(self, site: Site, stub: Stub) -> None:
         if stub.shown is not None:
             if site.shown is None:
                 self.edited.append(site)
             self.sources[site.source] -= site.tokens
+            self.routes.add(stub.recovery)
         site.stub = stub
 
     def _rebind(self, index: int, message: Message) -> None:

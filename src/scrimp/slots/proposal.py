@@ -69,3 +69,4 @@ class Proposal:
     decider: str = "rules"
     version: str = "1"
     latency_ms: float = 0.0
+    needs: Sequence[bytes] = ()  # keys of earlier text that its options point at

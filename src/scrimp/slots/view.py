@@ -58,6 +58,13 @@ class View:
             last and (last.model != self.profile.name or (last.is_lifetime_sure and self.at > last.expires))
         )
 
+    @property
+    def provider_may_drop_history(self) -> bool:
+        we_ask = Feature.COMPACT in self.applied and self.settings.compact.ask_provider
+        return self.conversation.preamble.provider_may_drop_history or (
+            we_ask and self.profile.binds_thinking
+        )
+
     @cached_property
     def client_marks(self) -> list[str]:
         return caching.marks_of(self.conversation)

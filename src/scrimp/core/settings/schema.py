@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from scrimp.core.features import Recovery
+from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
 from scrimp.core.settings.guard import GuardSettings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.pricing import PricingSettings
@@ -44,6 +45,8 @@ class Settings(Section, frozen=True):
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
+    compact: CompactSettings = CompactSettings()
+    keepalive: KeepaliveSettings = KeepaliveSettings()
     guard: GuardSettings = GuardSettings()
     judge: JudgeSettings = JudgeSettings()
     pricing: PricingSettings = PricingSettings()

@@ -91,7 +91,8 @@ class CodecSlot:
         has_route = view.route.recovery is not Recovery.NONE
         reason = Reason.NOTHING_TO_CUT if has_route else Reason.NO_RECOVERY_ROUTE
         facts = {"recovered_tokens": site.result.tokens} if result.is_asked_again else {}
-        yield Proposal(self.feature, site, options, reason, facts, "risk_model", self.risk.version)
+        version = self.risk.version
+        yield Proposal(self.feature, site, options, reason, facts, "risk_model", version, needs=result.needs)
 
     def _priced(self, cut: Cut, result: _Result, lossless_tokens: int) -> Option:
         economics = result.view.economics
@@ -136,9 +137,13 @@ class _Result:
         if self._is_wanted_whole or reading.edits_by_number:
             return []
         folds = [] if reading.shows_files else list(echoes(reading))
-        if not self._is_large and not self.view.conversation.preamble.provider_may_drop_history:
+        if not self._is_large and not self.view.provider_may_drop_history:
             folds += repeats(reading, [*self._visible.passages, *self._siblings.passages])
         return folds
+
+    @property
+    def needs(self) -> tuple[bytes, ...]:
+        return tuple(dict.fromkeys(fold.needs for fold in self.repeated if fold.needs))
 
     def kept(self, hidden: Sequence[Fold]) -> set[str]:
         return shown_names(self.reading, _gaps(hidden))
@@ -166,7 +171,7 @@ class _Result:
             "ref": self._ref,
             "gaps": gaps,
             "recovery": route.recovery if envelope.withholds else Recovery.NONE,
-            "needs": tuple(dict.fromkeys(fold.needs for fold in self.repeated if fold.needs)),
+            "needs": self.needs,
         }
         return Edit(saved, fields, {"gaps": gaps}, {self._ref: original}, self._ref)
 

@@ -28,8 +28,8 @@ class Visible:
     def of(cls, history: History, before: int) -> Visible:
         """Of the messages before the one at `before`."""
         visible = history.notes.get(cls)
-        if not isinstance(visible, cls) or visible._compactions != history.compactions:
-            visible = history.notes[cls] = cls(history.compactions)
+        if not isinstance(visible, cls) or visible._compactions != len(history.batches):
+            visible = history.notes[cls] = cls(len(history.batches))
         visible._catch_up(history, before)
         return visible
 

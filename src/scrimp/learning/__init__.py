@@ -1,0 +1,1 @@
+"""Learn from conversations what was needed, and fit the models that decide."""

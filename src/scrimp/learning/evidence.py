@@ -1,0 +1,49 @@
+"""What a model took from tool results: lines and names that it wrote, which nobody had said before.
+
+This finds only use that leaves a trace. Text that was read to understand leaves none.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from scrimp.core.conversation import Message, Role
+from scrimp.slots.history import History, Site
+
+_SHORTEST_QUOTE = 20
+_SHORTEST_NAME = 6
+_NAME = re.compile(r"[A-Za-z_]\w*(?:[.-]\w+)*")
+_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:-[A-Za-z]+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    step: int  # replies before the one that wrote it
+    text: str
+    sources: Sequence[Site]  # every earlier result that holds it, oldest first
+
+
+def uses(history: History, system: str = "") -> Iterator[Use]:
+    said, step = system, 0
+    for index, message in enumerate(history.messages):
+        written = _written(message)
+        if message.role is Role.ASSISTANT:
+            earlier = [site for site in history.sites if site.index < index]
+            for text in sorted(_traces(written)):
+                if text not in said and (sources := [site for site in earlier if text in site.result.text]):
+                    yield Use(step, text, sources)
+        elif index and history.messages[index - 1].role is Role.ASSISTANT:
+            step += 1
+        said += "\n" + written
+
+
+def _written(message: Message) -> str:
+    return "\n".join([*message.texts, *(text for call in message.calls for text in call.strings)])
+
+
+def _traces(written: str) -> set[str]:
+    quotes = {line for line in map(str.strip, written.splitlines()) if len(line) >= _SHORTEST_QUOTE}
+    names = {name for name in _NAME.findall(written) if len(name) >= _SHORTEST_NAME}
+    return quotes | {name for name in names if not _PLAIN_WORD.fullmatch(name)}

@@ -1,0 +1,195 @@
+"""Replace old results with stubs, in batches, where the reads saved will repay the rewrite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from scrimp.codecs.envelope import stub_for
+from scrimp.codecs.frames import unwrap
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.pins import Stub
+from scrimp.core.references import ref_from_hash
+from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.slots.compact.stale import may_be_stubbed, measured
+from scrimp.slots.history import History, Site
+from scrimp.slots.proposal import Edit, Option, Proposal, Reason
+from scrimp.slots.relevance import Relevance
+from scrimp.slots.risk import RiskModel
+from scrimp.slots.slot import Changes
+from scrimp.slots.view import View
+from scrimp.wire import caching
+from scrimp.wire.dialect import table, tables, value
+from scrimp.wire.edits import set_field
+from scrimp.wire.spans import to_json
+
+_LOOK_EVERY = 4  # steps, while the cache is warm
+_SMALLEST_BATCH = 4000  # tokens
+_STUB_TOKENS = 35
+# A rewrite is certain and the steps to come are not, and waiting makes the next batch larger.
+_PAYBACK = 1.2
+# A thread may end at any step. A rewrite may cost what it has saved so far, and this share of its bill.
+_OVERDRAFT = 0.015
+_CAUTION = 1.0
+_PROVIDER_EDIT = {
+    "type": "clear_tool_uses_20250919",
+    "clear_at_least": {"type": "input_tokens", "value": 30_000},
+}
+_PROVIDER_BETA = "context-management-2025-06-27"
+
+
+class _Stale(NamedTuple):
+    site: Site
+    risk: float
+    gain: float  # dollars, before the rewrite
+
+
+class CompactSlot:
+    feature = Feature.COMPACT
+
+    def __init__(self, risk: RiskModel, relevance: Relevance) -> None:
+        self.risk, self.relevance = risk, relevance
+
+    def propose(self, view: View) -> Iterator[Proposal]:
+        history, carrier = view.history, view.fresh[-1]
+        if view.economics.prompt_tokens - view.conversation.fixed_tokens < 2 * _SMALLEST_BATCH:
+            return
+        if reason := _reason_not_to(view):
+            if view.fresh_turn and view.conversation.answered:
+                yield Proposal(self.feature, carrier, reason=reason)
+            return
+        if history.steps % _LOOK_EVERY and not view.is_cold and view.settings.budget is None:
+            return
+        sites = [site for site in history.sites if may_be_stubbed(site, view)]
+        if sum(site.tokens for site in sites) >= _SMALLEST_BATCH:
+            stale = self._priced(sites, view)
+            starts = {0, _rewritten_from(view, _frontier(history))}
+            options = [option for start in sorted(starts) if (option := _batch(stale, start, view))]
+            yield Proposal(
+                self.feature, carrier, options, Reason.DOES_NOT_PAY, {}, "risk_model", self.risk.version
+            )
+
+    def replay(self, view: View, changes: Changes) -> None:
+        """The codec's slot writes the stubs. This keeps the cache entry where the next batch starts."""
+        if self.feature not in view.applied or not caching.needs_marks(view.dialect):
+            return
+        if view.profile.binds_thinking and view.settings.compact.ask_provider:
+            _ask_provider(view, changes)
+        elif (index := _frontier(view.history, before=view.conversation.answered)) and _has_spare_mark(view):
+            is_long = caching.asks_for_long(view.conversation) and not changes.shortened_lifetime
+            changes.splices += caching.mark_message(view.conversation, index, "1h" if is_long else "5m")
+
+    def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
+        economics, priced = view.economics, []
+        per_token = economics.write if view.is_cold else economics.read
+        per_token += economics.read * economics.steps_to_come
+        for old in measured(sites, view, self.relevance):
+            risk = self.risk.chance(old.features)
+            loss = _CAUTION * risk * economics.recovery(old.site.result.tokens)
+            priced.append(_Stale(old.site, risk, (old.site.tokens - _STUB_TOKENS) * per_token - loss))
+        return priced
+
+
+def _reason_not_to(view: View) -> Reason | None:
+    preamble = view.conversation.preamble
+    if view.profile.binds_thinking:
+        return Reason.BINDS_THINKING
+    if preamble.previous_response or preamble.provider_may_drop_history:
+        return Reason.UNSUPPORTED
+    return Reason.NO_RECOVERY_ROUTE if view.route.recovery is Recovery.NONE else None
+
+
+def _frontier(history: History, before: int | None = None) -> int:
+    """The message of the last stub, among batches decided before the message at `before`."""
+    batches = [batch for batch in history.batches if before is None or batch.decided_at < before]
+    return batches[-1].last_stub if batches else 0
+
+
+def _has_spare_mark(view: View) -> bool:
+    return 0 < len(view.client_marks) < caching.MOST_MARKS
+
+
+def _rewritten_from(view: View, frontier: int) -> int:
+    """A cache entry exists only where a request set a mark, unless the provider caches by itself."""
+    has_entry = _has_spare_mark(view) or not caching.needs_marks(view.dialect)
+    return frontier + 1 if frontier and has_entry else 0
+
+
+def _batch(stale: Sequence[_Stale], start: int, view: View) -> Option | None:
+    chosen = _not_pointed_at([one for one in stale if one.gain > 0 and one.site.index >= start], view)
+    saved = sum(one.site.tokens - _STUB_TOKENS for one in chosen)
+    if saved < _SMALLEST_BATCH:
+        return None
+    economics = view.economics
+    first = start if caching.needs_marks(view.dialect) else chosen[0].site.index
+    rewritten = 0 if view.is_cold else max(0, _tokens_sent(view, first) - saved)
+    cost = rewritten * (economics.write - economics.read)
+    gain = sum(one.gain for one in chosen)
+    value = gain - _PAYBACK * cost
+    if cost > _credit(view):
+        value = min(value, -cost)
+    features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
+    risk = min(1.0, max(one.risk for one in chosen))
+    work_out = partial(_stubbed, [one.site for one in chosen], rewritten, view)
+    return Option(f"{len(chosen)} stubs from message {first}", saved, value, work_out, risk, features)
+
+
+def _not_pointed_at(chosen: Sequence[_Stale], view: View) -> list[_Stale]:
+    """A result that says "as shown above" keeps its source, unless it goes too."""
+    going = {one.site.key: one for one in chosen}
+    needed = {key for proposal in view.offered for key in proposal.needs}
+    for site in reversed(view.history.sites):
+        if site.key in needed:
+            going.pop(site.key, None)
+        if site.pin and site.key not in going and not (site.stub and site.stub.shown):
+            needed.update(site.pin.needs)
+    return list(going.values())
+
+
+def _tokens_sent(view: View, first: int) -> int:
+    """Of the messages from `first` on that the provider has cached."""
+    history, answered = view.history, view.conversation.answered
+    sites = (site for site in history.sites if first <= site.index < answered)
+    cut = sum(site.result.tokens - (_STUB_TOKENS if site.stub else site.tokens) for site in sites)
+    return sum(message.tokens for message in history.messages[first : answered - 1]) - cut
+
+
+def _credit(view: View) -> float:
+    """Worked out from the pins, so that it survives a restart."""
+    history, economics = view.history, view.economics
+    credit = (
+        _OVERDRAFT * view.economics.prompt_tokens * (economics.write + economics.read * history.steps * 0.7)
+    )
+    for place in history.places_from(0):
+        if pin := place.pin:
+            reads = economics.read * (history.steps - place.step)
+            saved = pin.saved if Feature.COMPACT in view.applied else pin.saved | pin.potential
+            credit += sum(saved.values()) * reads + saved.get(Feature.CODEC, 0) * economics.write
+            credit -= pin.rewritten_tokens * (economics.write - economics.read)
+    return credit - history.recovered_tokens * economics.carrying
+
+
+def _stubbed(sites: Sequence[Site], rewritten: int, view: View) -> Edit:
+    stubs, originals, saved = [], {}, 0
+    for site in sites:
+        original = unwrap(site.result.text)
+        ref = ref_from_hash(to_bytes(original.text))
+        shown = original.around(stub_for(original.text, view.route, ref))
+        stubs.append(Stub(site.key, to_json(shown), ref, view.route.recovery))
+        originals[ref] = original.text
+        saved += site.tokens - estimate_tokens(shown)
+    observed = {"stubs": tuple(Stub(stub.key) for stub in stubs), "rewritten_tokens": rewritten}
+    fields = {"stubs": tuple(stubs), "rewritten_tokens": rewritten}
+    return Edit(saved, fields, observed, originals)
+
+
+def _ask_provider(view: View, changes: Changes) -> None:
+    """The provider's own clearing keeps the binding. A client that manages its context keeps its way."""
+    if not view.conversation.preamble.provider_may_drop_history:
+        management = table(value(view.conversation.fields, "context_management"))
+        edits = [*tables(management.get("edits")), _PROVIDER_EDIT]
+        changes.splices.append(
+            set_field(view.conversation, "context_management", management | {"edits": edits})
+        )
+        changes.betas.append(_PROVIDER_BETA)

@@ -1,0 +1,76 @@
+"""Which old results could become stubs, and the measures of how stale each is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from scrimp.codecs.commands import Kind
+from scrimp.codecs.focus import base_name, names_in
+from scrimp.core.features import Feature
+from scrimp.slots.codec import exempt
+from scrimp.slots.codec.visible import Visible
+from scrimp.slots.history import Site
+from scrimp.slots.relevance import Relevance
+from scrimp.slots.risk import log_scale
+from scrimp.slots.view import View
+
+PROTECTED_STEPS = 4
+_SMALLEST = 150  # tokens
+_SAMPLE = 60_000  # characters of a result that are searched for names
+
+
+@dataclass(frozen=True, slots=True)
+class Old:
+    site: Site
+    features: dict[str, float]
+
+
+def may_be_stubbed(site: Site, view: View) -> bool:
+    is_stubbed = site.stub and (site.stub.shown is not None or Feature.COMPACT not in view.applied)
+    return (
+        view.history.steps - site.step >= PROTECTED_STEPS
+        and site.pin is not None
+        and site.tokens >= _SMALLEST
+        and not is_stubbed
+        and exempt.exemption(site, view.run.codec) is None
+    )
+
+
+def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterator[Old]:
+    history, focus = view.history, view.focus
+    said = Visible.of(history, before=view.fresh[0].index).said
+    asked = ["\n".join(site.call.strings)[:500] if site.call else "" for site in sites]
+    scores = relevance.scores(
+        f"{history.turns[-1].words if history.turns else ''}\n{focus.recent}"[-4000:], asked
+    )
+    last_read = {path: site for site in history.sites for path in site.intent.paths}
+    last_edit = {base_name(path): site for site in history.sites for path in site.intent.edited_paths}
+    for site, score in zip(sites, scores, strict=True):
+        names, files = _names(site, view), [base_name(path) for path in site.intent.paths]
+        edited = [last_edit[name].step for name in files if name in last_edit]
+        features = {
+            "tokens": log_scale(site.tokens, 8000),
+            "age": log_scale(history.steps - site.step, 100),
+            "turns_since": log_scale(sum(turn.index > site.index for turn in history.turns), 8),
+            "unsaid": log_scale(len(names - said), 300),
+            "said": log_scale(len(names & said), 300),
+            "mentions": log_scale(focus.mentions(names), 50),
+            "relevance": round(score, 3),
+            "is_read_again": any(last_read[path].index > site.index for path in site.intent.paths),
+            "is_edited": bool(edited),
+            "is_edited_lately": any(history.steps - step <= 2 * PROTECTED_STEPS for step in edited),
+            "is_likely_file": any(name in focus.likely_files for name in files),
+            "is_withheld": site.is_withheld,
+            "has_edited": bool(focus.edited_files),
+            "steps": log_scale(history.steps, 150),
+            **{f"is_{kind}": kind in site.intent.kinds for kind in Kind},
+        }
+        yield Old(site, {name: float(value) for name, value in features.items() if value})
+
+
+def _names(site: Site, view: View) -> set[str]:
+    key = (names_in, site.key)
+    if not isinstance(names := view.history.notes.get(key), set):
+        names = view.history.notes[key] = names_in(site.result.text[:_SAMPLE])
+    return names
