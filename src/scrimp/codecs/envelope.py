@@ -47,13 +47,20 @@ def is_envelope(text: str) -> bool:
 
 
 def render(
-    reading: Reading, folds: Iterable[Fold], headings: dict[int, Heading], route: Route, ref: str
+    reading: Reading,
+    folds: Iterable[Fold],
+    headings: dict[int, Heading],
+    route: Route,
+    ref: str,
+    keeps_places: bool = False,
 ) -> Envelope:
     writer = _Writer(reading, headings)
     merged, at = _merged(folds), reading.body.start
     for fold in merged:
         writer.write(at, fold.start)
         writer.lines.append(_marker(reading, fold, ref))
+        if keeps_places:
+            writer.leave_blank(fold.start + 1, fold.stop)
         at = fold.stop
     writer.write(at, reading.body.stop)
     notes = writer.notes
@@ -141,6 +148,10 @@ class _Writer:
             if line != "--":
                 self._heading = heading
             self.lines.append(line)
+
+    def leave_blank(self, start: int, stop: int) -> None:
+        self._note("hidden lines are shown blank")
+        self.lines += [f"{index + 1}\t" for index in range(start, stop)]
 
     def _note(self, note: str) -> None:
         if note not in self.notes:

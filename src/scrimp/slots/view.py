@@ -45,6 +45,7 @@ class View:
     profile: Profile  # of the model that will answer
     economics: Economics
     fresh: Sequence[Place]  # never sent, and not yet decided
+    is_renumbered: bool = False  # the host numbers the lines of what we show, so none may move
     shared_messages: int = 0  # with the thread's last request
     last: Sent | None = None  # the thread's last answered request, if this process saw it
     find_files: Callable[[View], Sequence[str]] = lambda view: ()
@@ -86,7 +87,7 @@ class View:
     def edits_by_number(self) -> bool:
         """Whether the agent's edit tool takes line numbers, so that a read must keep every one."""
         tools = self.conversation.preamble.tools
-        return self.client.agent == "omp" or bool(tools and _takes_line_numbers(tools))
+        return self.is_renumbered or self.client.agent == "omp" or bool(tools and _takes_line_numbers(tools))
 
     @cached_property
     def focus(self) -> Focus:

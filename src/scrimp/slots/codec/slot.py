@@ -158,7 +158,8 @@ class _Result:
 
     def edit(self, withheld: Sequence[Fold]) -> Edit | None:
         original, route = self._wrapped.text, self.view.route
-        envelope = render(self.reading, [*self.repeated, *withheld], self._headings, route, self._ref)
+        folds = [*self.repeated, *withheld]
+        envelope = render(self.reading, folds, self._headings, route, self._ref, self.view.is_renumbered)
         shown = self._wrapped.around(envelope.text)
         if len(to_bytes(shown)) >= len(to_bytes(self.site.result.text)):
             return None
