@@ -1,0 +1,78 @@
+"""What a host's hook reports and what it is told, in the same terms for every host.
+
+oh-my-pi's extension and OpenCode's plugin send and read these as JSON: add fields, and never rename one.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+HOSTS = ("claude", "omp", "opencode")
+
+
+class EventKind(StrEnum):
+    SESSION_START = "session_start"
+    PROMPT = "prompt"
+    TOOL_CALL = "tool_call"  # before it runs
+    TOOL_RESULT = "tool_result"
+    TOOL_FAILURE = "tool_failure"  # where the host reports it apart, and its text cannot be replaced
+    COMPACTION = "compaction"
+    STOP = "stop"
+
+
+class Subscription(NamedTuple):
+    hosts: tuple[str, ...] = HOSTS
+    waits: bool = False  # for a daemon that must be started first
+
+
+# The events that `scrimp setup` installs. `server.hooks.handlers` says who answers each.
+INSTALLED = {
+    EventKind.SESSION_START: Subscription(),
+    EventKind.PROMPT: Subscription(waits=True),
+    EventKind.TOOL_RESULT: Subscription(),
+}
+
+CLAUDE_EVENTS = {
+    EventKind.SESSION_START: "SessionStart",
+    EventKind.PROMPT: "UserPromptSubmit",
+    EventKind.TOOL_CALL: "PreToolUse",
+    EventKind.TOOL_RESULT: "PostToolUse",
+    EventKind.TOOL_FAILURE: "PostToolUseFailure",
+    EventKind.COMPACTION: "PreCompact",
+    EventKind.STOP: "Stop",
+}
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    kind: EventKind
+    host: str = ""
+    session: str = ""
+    subagent: str = ""  # its id, where it shares the session's
+    folder: str = ""
+    model: str = ""
+    call_id: str = ""
+    tool: str = ""
+    arguments: dict[str, Any] = {}
+    text: str = ""  # the prompt, or the tool's output as the model would see it
+    is_error: bool = False
+    is_renumbered: bool = False  # the host will number the lines afresh, so none may move
+    expand_tool: str = ""  # empty where this model may have no way to get withheld text back
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An empty field asks for nothing. No field can grant a permission."""
+
+    shown: str = ""  # in place of the tool's output
+    context: str = ""  # added for the model
+    notice: str = ""  # for the user alone
+    ask: str = ""  # why the user should confirm the call
+    block: str = ""  # why the call must not run, or the turn must not end
+
+    def joined(self, other: Reply) -> Reply:
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        texts = ("\n".join(filter(None, pair)) for pair in pairs)
+        fields = dict(zip(self.__struct_fields__, texts, strict=True))
+        return Reply(**fields | {"shown": self.shown or other.shown})

@@ -1,0 +1,1 @@
+"""The hooks' door: a Unix socket in the home, served by the proxy's process."""

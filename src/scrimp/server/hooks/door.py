@@ -1,0 +1,56 @@
+"""From the bytes that the shim sent to the bytes that it prints. Any fault gives an empty reply."""
+
+from __future__ import annotations
+
+import json
+import logging
+from pathlib import Path
+
+import msgspec
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.hooks import Event, Reply
+from scrimp.core.settings import load_settings
+from scrimp.server.hooks import claude
+from scrimp.server.hooks.handlers import Handlers, Occasion
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_ANSWER = 0.25  # kept back from the shim's deadline, to store the decision and send it
+
+
+class Door:
+    def __init__(self, home: Path, handlers: Handlers) -> None:
+        self._home, self._handlers = home, handlers
+
+    def answer(self, message: bytes) -> bytes:
+        try:
+            header, _, body = message.partition(b"\n")
+            host, deadline = header.decode().split()[:2]
+            sent = json.loads(body)
+            if host == "claude":
+                reply = claude.write(sent, self._reply(claude.read(sent), float(deadline)))
+            else:
+                event = msgspec.convert(sent | {"host": host}, Event)
+                reply = msgspec.to_builtins(self._reply(event, float(deadline)))
+            return json.dumps(reply).encode() if reply else b""
+        except Exception as error:  # noqa: BLE001 - fail open
+            _report(error)
+            return b""
+
+    def _reply(self, event: Event, deadline: float) -> Reply:
+        reply = Reply()
+        if handlers := self._handlers.get(event.kind):
+            settings = load_settings(self._home, project=Path(event.folder) if event.folder else None)
+            occasion = Occasion(event, settings, deadline - _SECONDS_TO_ANSWER)
+            for handler in handlers:
+                try:
+                    reply = reply.joined(handler(occasion) or Reply())
+                except Exception as error:  # noqa: BLE001 - fail open
+                    _report(error)
+        return reply
+
+
+def _report(error: Exception) -> None:
+    """Only our own errors are sure not to quote the event."""
+    log.warning("a hook did nothing: %s", error if isinstance(error, ScrimpError) else type(error).__name__)
