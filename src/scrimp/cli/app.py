@@ -39,6 +39,7 @@ COMMANDS = {
     },
     "Keep": {
         "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
+        "hook": "Answer one hook event of an agent.",
     },
 }
 ALIASES = {"savings": "report", "explain": "show"}

@@ -13,6 +13,11 @@ def address_file(home: Path) -> Path:
     return home / "proxy.json"
 
 
+def hook_socket(home: Path) -> Path:
+    """The shim, which imports nothing of ours, knows this name too."""
+    return home / "hook.sock"
+
+
 def pause_file(home: Path) -> Path:
     """While it exists nothing new is edited. Earlier edits still replay."""
     return home / "paused"

@@ -39,6 +39,9 @@ class Proxy:
     def idle_seconds(self) -> float:
         return 0 if self._open_requests else time.monotonic() - self._last_used
 
+    def note_use(self) -> None:
+        self._last_used = time.monotonic()
+
     async def _health(self, request: web.Request) -> web.Response:
         if "run" in request.match_info:  # a launcher says that its agent is still there
             self._last_used = time.monotonic()

@@ -18,6 +18,7 @@ from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine
 from scrimp.runtime import state
 from scrimp.runtime.build import all_dialects, build_engine, default_run
+from scrimp.server.hooks.serve import serving_hooks
 from scrimp.server.listen import serving, stop_on_signal
 from scrimp.server.proxy.app import Proxy
 from scrimp.server.proxy.relay import Relay
@@ -34,7 +35,7 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
     proxy = Proxy(engine, relay, default_run(home, settings))
     try:
         _open_store(engine)
-        async with serving(proxy.application(), listener):
+        async with serving(proxy.application(), listener), serving_hooks(home, engine, proxy.note_use):
             with _address_published(home, listener):
                 warming = asyncio.ensure_future(
                     relay.in_thread(engine.parts.prices.rates, "gpt-4o", time.time())
