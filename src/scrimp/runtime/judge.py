@@ -88,17 +88,19 @@ class JudgeClient:
 
     def _server(self, deadline: float) -> Info:
         # Asked before every call: it proves whose port this is, and holds off the idle exit.
-        process = None
+        earlier, process = self._process, None
         while not (info := self._address.info(deadline - time.monotonic())):
             if time.monotonic() > deadline:
                 raise CallError(Basis.TIMED_OUT, "the judge is still starting")
-            try:
-                # A clean exit means that another server held the lock, perhaps on its way out.
-                process = process if process and process.poll() != 0 else self._spawn()
-            except OSError as error:
-                raise CallError(Basis.UNREACHABLE, f"cannot start the judge: {error}") from error
-            if process.poll():
+            status = process.poll() if process else 0
+            # An earlier server may have been dying as this call began, which says nothing about a new one.
+            if status and process is not earlier:
                 raise CallError(Basis.UNREACHABLE, f"the judge did not start: {last_line(self._log)}")
+            if status is not None:  # 0: another server held the lock, perhaps on its way out
+                try:
+                    process = self._spawn()
+                except OSError as error:
+                    raise CallError(Basis.UNREACHABLE, f"cannot start the judge: {error}") from error
             time.sleep(_POLL_SECONDS)
         return info
 
