@@ -12,7 +12,7 @@ from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import load_settings
-from scrimp.pricing.catalogue import Tier
+from scrimp.pricing.catalogue import Tier, plain_name
 from scrimp.routing.prompts import abridged
 from scrimp.routing.situation import EXPLANATIONS, Route, Situation
 from scrimp.runtime.router import build_router
@@ -43,7 +43,9 @@ def command(
         raise ScrimpError("the prompt is empty; give a few words, or `-` and a prompt on standard input")
     router = build_router(home, load_settings(home, {"judge.url": judge_url}, Path.cwd()))
     own = model or router.catalogue.tiers[Tier.STRONG][0]
-    situation = Situation(prompt=prompt, own_model=own, at=time.time(), tokens=cached, cached={own: cached})
+    situation = Situation(
+        prompt=prompt, own_model=own, at=time.time(), tokens=cached, cached={plain_name(own): cached}
+    )
     route = router.decide(situation)
     tier = router.catalogue.profile_of(route.model).tier
     if as_json:

@@ -22,6 +22,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     expand_tool: str = ""  # how to call it, where the launcher attached it but requests do not list it
     expand_options: str = ""  # what `scrimp expand` needs, to find the store from the agent's shell
     chosen_model: str = ""  # the user named it on the agent's command line
+    exclude_models: tuple[str, ...] = ()  # that the router may not choose in this project
     chosen_effort: bool = False
     holdout: float = 0.0  # the share of threads to leave unedited
     store_bodies: bool = False

@@ -14,8 +14,7 @@ _STEPS_TO_LOSE_CACHE = 10  # by then the own model's entry has expired, or is ou
 
 
 def expected_saving(situation: Situation, steps: int, own: Rates, target: Rates, target_model: str) -> float:
-    kept = min(situation.cached.get(situation.own_model, 0), situation.tokens)
-    held = min(situation.cached.get(target_model, 0), situation.tokens)
+    kept, held = situation.cached_by(situation.own_model), situation.cached_by(target_model)
     saving = _turn_cost(situation, steps, own, kept) - _turn_cost(situation, steps, target, held)
     if any(turn.has_reasoning for turn in situation.earlier or ()):
         saving -= _REASONING_REDONE * target.output

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.usage import Rates
-from scrimp.pricing.catalogue import Catalogue, Profile, Tier, shipped
+from scrimp.pricing.catalogue import Catalogue, Profile, Tier, plain_name, shipped
 from scrimp.routing.costs import GROWTH_PER_STEP
 from scrimp.routing.situation import Situation, Why
 
@@ -29,8 +29,8 @@ class Resolver:
     exclude: tuple[str, ...]
     rates: RatesOf
 
-    def allows(self, profile: Profile) -> bool:
-        return not any(fnmatchcase(profile.name, pattern) for pattern in self.exclude)
+    def allows(self, profile: Profile, *also_excluded: str) -> bool:
+        return not any(fnmatchcase(profile.name, pattern) for pattern in (*self.exclude, *also_excluded))
 
     def of_tier(self, tier: Tier) -> Iterable[Profile]:
         return map(self.catalogue.profile_of, self.catalogue.tiers.get(tier, ()))
@@ -40,9 +40,9 @@ class Resolver:
         provider = self.catalogue.profile_of(situation.own_model).provider
         objections = []
         for profile in candidates:
-            if profile.provider != provider or not self.allows(profile):
+            if profile.provider != provider or not self.allows(profile, *situation.exclude):
                 continue
-            if profile.name in situation.refused:
+            if profile.name in map(plain_name, situation.refused):
                 objections.append(Why.TARGET_REFUSED)
             elif situation.tokens * _MARGIN + _STEPS_OF_ROOM * GROWTH_PER_STEP > profile.window:
                 objections.append(Why.CONTEXT_TOO_LARGE)
@@ -52,12 +52,12 @@ class Resolver:
                 return profile
         return objections[0] if objections else Why.NONE_ALLOWED
 
-    def is_outgrown(self, target: str, own: str, tokens: int, at: float) -> bool:
+    def is_outgrown(self, target: str, own: str, tokens: int, at: float, minds_price: bool = True) -> bool:
         """The next step may pass the target's window, or a price step that the own model does not have."""
         soon = int(tokens * _MARGIN) + GROWTH_PER_STEP
         if soon > self.catalogue.profile_of(target).window:
             return True
-        return self._steps_up(target, soon, at) and not self._steps_up(own, soon, at)
+        return minds_price and self._steps_up(target, soon, at) and not self._steps_up(own, soon, at)
 
     def _steps_up(self, model: str, tokens: int, at: float) -> bool:
         return self.rates(model, at, tokens) != self.rates(model, at, 0)

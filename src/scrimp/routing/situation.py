@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from scrimp.core.questions import Answer
-from scrimp.pricing.catalogue import Profile, Tier
+from scrimp.pricing.catalogue import Profile, Tier, plain_name
 from scrimp.routing.turns import Turn
 
 
@@ -21,10 +21,14 @@ class Situation:
     last_model: str = ""  # what answered the turn before
     is_subagent: bool = False
     tokens: int = 0
-    cached: Mapping[str, int] = field(default_factory=dict)  # tokens that each model can read from its cache
+    cached: Mapping[str, int] = field(default_factory=dict)  # tokens in each model's cache, by plain name
     long_cache: bool = False
     refused: frozenset[str] = frozenset()  # models that turned this thread away
+    exclude: tuple[str, ...] = ()  # the project's own patterns, beside the user's
     fits: Callable[[Profile], bool] = lambda _: True  # the request can be put to that model
+
+    def cached_by(self, model: str) -> int:
+        return min(self.cached.get(plain_name(model), 0), self.tokens)
 
 
 class Why(StrEnum):

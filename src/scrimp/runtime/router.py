@@ -16,11 +16,13 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.schema import Settings
+from scrimp.engine.routes import PinnedRoutes
 from scrimp.judge.upstream import Upstream
 from scrimp.pricing.book import PriceBook
 from scrimp.routing.router import Router
 from scrimp.routing.tier.model import TierModel, shipped_model
 from scrimp.routing.tier.question import prompt_in
+from scrimp.store.store import Store
 
 _JEV_URL, _JEV_KEY = "https://api.typesafe.ai", "TYPESAFE_API_KEY"
 _SECONDS_A_TRY = 1.5
@@ -30,6 +32,13 @@ _TRIES = 2
 def build_router(home: Path, settings: Settings, local_only: bool = False) -> Router:
     remote = None if local_only else remote_judge(settings.judge)
     return Router(remote or local_judge(home), settings.route, PriceBook(home, settings.pricing).rates)
+
+
+def build_routes(store: Store, settings: Settings) -> PinnedRoutes:
+    home = store.home
+    return PinnedRoutes(
+        store.pins, build_router(home, settings), build_router(home, settings, local_only=True)
+    )
 
 
 def tier_model_path(home: Path) -> Path:

@@ -1,0 +1,1 @@
+"""Coding agents: launching them through the proxy, hooking them, and reading their transcripts."""
