@@ -15,9 +15,11 @@ COMMANDS = {
     "Use": {
         "run": "Run an agent through scrimp.",
         "demo": "See the saving on a sample conversation, offline.",
+        "agents": "List the agents that scrimp can run, and what each gets.",
     },
     "Proxy": {
         "up": "Start the proxy in the foreground.",
+        "inject": "Print the settings that point a client at the proxy.",
     },
     "See": {
         "report": "Show where the money went, and what scrimp saved.",

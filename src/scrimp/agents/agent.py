@@ -1,0 +1,105 @@
+"""What scrimp must know about one agent to launch it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from scrimp.agents.arguments import Arguments
+from scrimp.core.features import Recovery
+from scrimp.core.settings.schema import Upstreams
+
+MCP_SERVER = "scrimp"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """The agent as the user would have started it."""
+
+    arguments: Arguments
+    environment: Mapping[str, str]
+    folder: Path
+
+    def settings_folder(self, variable: str, under_home: str) -> Path:
+        return Path(self.environment.get(variable) or Path.home() / under_home).expanduser()
+
+
+@dataclass(frozen=True, slots=True)
+class BaseUrl:
+    """Where the user's own settings send one provider's traffic."""
+
+    url: str
+    source: str
+    is_trusted: bool = True  # false for a project's file that the agent itself would ask about first
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Choices:
+    """What the user has already chosen for the agent."""
+
+    base_urls: Mapping[str, BaseUrl] = field(default_factory=dict)  # by key of `Upstreams`
+    model: str = ""
+    effort: bool = False
+    can_recover: bool = True
+    warning: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Link:
+    """What the agent is to be connected to."""
+
+    url: str
+    upstreams: Upstreams
+    recovery: Recovery
+    scrimp: tuple[str, ...]  # how to start scrimp, whatever the PATH
+    home: Path
+    folder: Path  # where `Wiring.files` will be
+    headers: Mapping[str, str] = field(default_factory=dict)  # for a proxy that asks for a token
+
+    @property
+    def mcp_command(self) -> list[str]:
+        return [*self.scrimp, "mcp", "--home", str(self.home)]
+
+    @property
+    def script(self) -> Path:
+        """Alone in its folder, so that the agent's PATH gains no Python of ours."""
+        return self.folder / "bin" / "scrimp"
+
+    def path_with_scrimp(self, own: str) -> str:
+        return os.pathsep.join([str(self.script.parent), own or os.defpath])
+
+    def url_for(self, own: BaseUrl | None, version: str = "/v1") -> str:
+        """For a client whose base URL includes the API's version. Any other path is in the upstream."""
+        return self.url + (version if not own or own.url.rstrip("/").endswith(version) else "")
+
+    def header_lines(self, own: str, separator: str = "\n") -> str:
+        return separator.join(filter(None, [own, *map(": ".join, self.headers.items())]))
+
+
+@dataclass(frozen=True, slots=True)
+class Wiring:
+    """How to start the agent so that it uses a `Link`. None of the user's files is written."""
+
+    arguments: Arguments
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to the user's
+    files: Mapping[str, str] = field(default_factory=dict)
+
+
+class Agent(Protocol):
+    name: str  # also its command
+    title: str
+    install: str  # the command that installs it
+    resume: str  # its arguments for going on with the last conversation
+    recoveries: tuple[Recovery, ...]  # those that can be attached, the default first
+    expand_tool: str  # see `Run.expand_tool`
+    sends_headers: bool  # whether `wire` passes on `Link.headers`
+
+    def choices(self, invocation: Invocation) -> Choices: ...
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring: ...
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        """Arguments that start on `prompt`, with `model` unless that is empty."""

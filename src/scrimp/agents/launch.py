@@ -1,0 +1,122 @@
+"""One launch of an agent through the proxy."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from scrimp.agents.agent import Agent, Choices, Invocation, Link, Wiring
+from scrimp.agents.executable import command_line
+from scrimp.agents.process import run_to_its_end
+from scrimp.agents.upstreams import choose_upstreams
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import SAFE, Recovery, parse_features
+from scrimp.core.home import write_private
+from scrimp.core.runs import LOCAL_USER, Run
+from scrimp.core.settings.schema import Settings, Upstreams
+from scrimp.runtime import state
+from scrimp.runtime.daemon import SCRIMP_COMMAND
+
+_LOCAL_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):(?P<port>\d+)(?:/run/(?P<run>\w+))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    agent: Agent
+    invocation: Invocation
+    choices: Choices
+    settings: Settings
+    home: Path
+
+    def recovery(self, asked: Recovery | None) -> Recovery:
+        """One named on the command line must be possible. One from the settings is a preference."""
+        possible = self.agent.recoveries
+        if asked and asked not in possible:
+            raise ScrimpError(f"{self.agent.title} cannot recover by {asked}; choose {' or '.join(possible)}")
+        preferred = self.settings.recovery if self.settings.recovery in possible else None
+        return (asked or preferred or possible[0]) if self.choices.can_recover else Recovery.NONE
+
+    def upstreams(self, given: str | None, port: int, stored: Callable[[str], Run | None]) -> Upstreams:
+        """`port` is that of our proxy, and `stored` finds an earlier launch, such as the one we are in."""
+
+        def behind(url: str) -> Upstreams | None:
+            local = _LOCAL_URL.fullmatch(url)
+            if local and local["run"] and (outer := stored(local["run"])):
+                return outer.upstreams
+            return self.settings.upstreams if local and int(local["port"]) == port else None
+
+        return choose_upstreams(self.settings.upstreams, self.choices.base_urls, given, behind)
+
+    def describe(self, recovery: Recovery, upstreams: Upstreams) -> Run:
+        settings = self.settings
+        return Run(
+            id=secrets.token_hex(8),
+            user=LOCAL_USER,
+            agent=self.agent.name,
+            project=str(self.invocation.folder),
+            apply=SAFE if settings.apply is None else parse_features(settings.apply),
+            recovery=recovery,
+            expand_tool=self.agent.expand_tool if recovery is Recovery.MCP else "",
+            expand_options=state.home_option(self.home),
+            chosen_model=self.choices.model,
+            chosen_effort=self.choices.effort,
+            holdout=settings.holdout,
+            store_bodies=settings.store_bodies,
+            upstreams=upstreams,
+            codec=settings.codec,
+        )
+
+    def link(self, url: str, run: Run) -> Link:
+        return Link(
+            url=url,
+            upstreams=run.upstreams,
+            recovery=run.recovery,
+            scrimp=SCRIMP_COMMAND,
+            home=self.home,
+            folder=self.home / "launches" / (run.id or self.agent.name),
+        )
+
+    def wire(self, link: Link) -> Wiring:
+        """The agent's wiring with what all agents need, and its files written."""
+        wiring, own = self.agent.wire(self.invocation, link), self.invocation.environment
+        environment = {**wiring.environment, **_bypass_web_proxy(own)}
+        if link.recovery is Recovery.SHELL:
+            _write_script(link)
+            environment["PATH"] = link.path_with_scrimp(own.get("PATH", ""))
+        for name, text in wiring.files.items():
+            write_private(link.folder / name, text.encode())
+        return Wiring(wiring.arguments, environment, wiring.files)
+
+    def run(self, program: Path, link: Link) -> int:
+        try:
+            wiring = self.wire(link)
+            environment = {**self.invocation.environment, **wiring.environment}
+            return run_to_its_end(command_line(program, wiring.arguments), environment)
+        finally:
+            shutil.rmtree(link.folder, ignore_errors=True)
+
+
+def _bypass_web_proxy(environment: Mapping[str, str]) -> dict[str, str]:
+    """A company's web proxy cannot reach our loopback. scrimp goes through it in the agent's place."""
+    names = {name.lower(): value for name, value in environment.items() if value}
+    if not names.keys() & {"http_proxy", "https_proxy", "all_proxy"} or names.get("no_proxy") == "*":
+        return {}
+    hosts = ",".join(filter(None, [names.get("no_proxy"), "127.0.0.1"]))
+    return {"NO_PROXY": hosts, "no_proxy": hosts}
+
+
+def _write_script(link: Link) -> None:
+    script = link.script
+    line = f'SCRIMP_HOME={shlex.quote(str(link.home))} exec {shlex.join(link.scrimp)} "$@"'
+    write_private(script, os.fsencode(f"#!/bin/sh\n{line}\n"))
+    script.chmod(0o700)
+    if sys.platform == "win32":
+        write_private(script.with_suffix(".cmd"), f"@{subprocess.list2cmdline(link.scrimp)} %*\r\n".encode())

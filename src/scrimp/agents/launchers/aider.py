@@ -1,0 +1,85 @@
+"""aider. It makes no tool calls, so its requests are only relayed and metered."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import (
+    Layer,
+    base_url,
+    dig,
+    environment_layer,
+    found,
+    read_layer,
+    repository_of,
+    text_at,
+)
+from scrimp.core.features import Recovery
+
+# The first of each pair wins.
+_ANTHROPIC = ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")
+_OPENAI = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+
+
+class Aider:
+    name = "aider"
+    title = "aider"
+    install = "pipx install aider-chat"
+    resume = "--restore-chat-history"
+    recoveries = (Recovery.NONE,)
+    expand_tool = ""
+    sends_headers = False
+
+    def choices(self, invocation: Invocation) -> Choices:
+        layers = _variables(invocation)
+        return Choices(
+            base_urls=found(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
+            model=invocation.arguments.value("--model").rpartition("/")[2],
+            effort=invocation.arguments.has("--reasoning-effort", "--thinking-tokens"),
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        layers, arguments = _variables(invocation), invocation.arguments
+        route = {_ANTHROPIC[0]: link.url, _OPENAI[0]: link.url_for(_first(layers, _OPENAI))}
+        # Its files beat the environment. Our `--set-env` beats them, but hides theirs, so those are repeated.
+        if overridden := [f"{name}={url}" for name, url in route.items() if text_at(layers[:-1], name)]:
+            own = [] if arguments.has("--set-env") else _set_env(invocation)
+            arguments = arguments.with_last(*(f"--set-env={pair}" for pair in (*own, *overridden)))
+        return Wiring(arguments, route)
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        return arguments.with_option("--model", model).with_option("--message", prompt)
+
+
+def _first(layers: list[Layer], names: tuple[str, str]) -> BaseUrl | None:
+    return base_url(layers, names[0]) or base_url(layers, names[1])
+
+
+def _variables(invocation: Invocation) -> list[Layer]:
+    """Strongest first; the last is the environment."""
+    arguments, environment = invocation.arguments, environment_layer(invocation.environment)
+    dotenvs = _files(invocation, ".env", arguments.value("--env-file"), "env")
+    option = (
+        arguments.value("--openai-api-base")
+        or text_at([*dotenvs, environment], "AIDER_OPENAI_API_BASE")
+        or text_at(_configs(invocation), "openai-api-base")
+    )
+    pairs = dict(pair.partition("=")[::2] for pair in _set_env(invocation))
+    return [Layer("aider's options", {_OPENAI[1]: option}), Layer("set-env", pairs), *dotenvs, environment]
+
+
+def _set_env(invocation: Invocation) -> list[str]:
+    configured = (dig(layer.values, "set-env") for layer in _configs(invocation))
+    pairs = invocation.arguments.values("--set-env") or next(filter(None, configured), [])
+    return [str(pair) for pair in pairs] if isinstance(pairs, list) else [str(pairs)]
+
+
+def _configs(invocation: Invocation) -> list[Layer]:
+    return _files(invocation, ".aider.conf.yml", invocation.arguments.value("-c", "--config"), "yml")
+
+
+def _files(invocation: Invocation, name: str, given: str, kind: str) -> list[Layer]:
+    usual = (folder / name for folder in (invocation.folder, repository_of(invocation.folder), Path.home()))
+    return [read_layer(path, kind=kind) for path in (invocation.folder / given, *usual)]

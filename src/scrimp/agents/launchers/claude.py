@@ -1,0 +1,159 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from scrimp.agents.agent import MCP_SERVER, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.executable import version_of
+from scrimp.agents.their_settings import (
+    Layer,
+    base_url,
+    dig,
+    found,
+    merged,
+    parse_layer,
+    read_layer,
+    repository_of,
+    text_at,
+)
+from scrimp.core.features import Recovery
+from scrimp.core.settings.schema import Upstreams
+
+_BASE_URL = "ANTHROPIC_BASE_URL"
+_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+_FIRST_PARTY = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
+_KEEPS_ITS_WINDOW = (2, 1, 358)  # behind a base URL; 2.1.280 falls from 1M to 200k
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
+# These start no conversation, and some are only recognised as the first argument.
+_HOUSEKEEPING = re.compile(
+    "accept-program|attach|auth|auto-mode|doctor|gateway|import|install|kill|logs|mcp|plugins?|purge|"
+    "respawn|rm|setup-token|stop|update|upgrade"
+)
+
+
+class ClaudeCode:
+    name = "claude"
+    title = "Claude Code"
+    install = "npm install -g @anthropic-ai/claude-code"
+    resume = "--continue"
+    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
+    expand_tool = ""
+    sends_headers = True
+
+    def choices(self, invocation: Invocation) -> Choices:
+        layers = _layers(invocation)
+        return Choices(
+            base_urls=found(anthropic=base_url(layers, "env", _BASE_URL)),
+            model=invocation.arguments.value("--model"),
+            effort=invocation.arguments.has("--effort"),
+            warning=_warning(layers),
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        layers, arguments = _layers(invocation), invocation.arguments
+        route = {_BASE_URL: link.url}
+        if link.headers:
+            trusted = [layer for layer in layers if layer.is_trusted]
+            route[_HEADERS] = link.header_lines(text_at(trusted, "env", _HEADERS))
+        environment = _as_if_direct(layers, link) | route
+        if arguments and _HOUSEKEEPING.fullmatch(arguments[0]):
+            return Wiring(arguments, environment)
+        arguments = arguments.with_first(*_recovery(link))
+        # A settings file beats the environment, and only the last `--settings` counts.
+        if not any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
+            return Wiring(arguments, environment)
+        settings = json.dumps(merged(_movable(invocation), {"env": route}))
+        arguments = arguments.without("--settings").with_first(f"--settings={link.folder / 'settings.json'}")
+        return Wiring(arguments, environment, {"settings.json": settings})
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        return arguments.with_option("--model", model).with_operand(prompt)
+
+
+def _recovery(link: Link) -> list[str]:
+    """Both options add to the user's own. Without `=`, they would swallow a prompt that follows."""
+    if link.recovery is Recovery.MCP:
+        command, *arguments = link.mcp_command
+        servers = {"mcpServers": {MCP_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}}
+        return [f"--mcp-config={json.dumps(servers)}", f"--allowedTools=mcp__{MCP_SERVER}__expand"]
+    return ["--allowedTools=Bash(scrimp expand:*)"] if link.recovery is Recovery.SHELL else []
+
+
+def _as_if_direct(layers: list[Layer], link: Link) -> dict[str, str]:
+    """Give back what Claude Code switches off behind a base URL, where the user has not decided."""
+    wanted = {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+    if not base_url(layers, "env", _BASE_URL) or _goes_to_anthropic(link):
+        wanted["ENABLE_TOOL_SEARCH"] = "true"
+    # This one also turns on fields that a gateway may refuse, so it is set only where needed and true.
+    if _goes_to_anthropic(link) and version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
+        wanted[_FIRST_PARTY] = "1"
+    unset = [name for name in wanted if all(dig(layer.values, "env", name) is None for layer in layers)]
+    return {name: wanted[name] for name in unset}
+
+
+def _goes_to_anthropic(link: Link) -> bool:
+    return link.upstreams.anthropic == Upstreams().anthropic
+
+
+def _warning(layers: list[Layer]) -> str:
+    for name in _CLOUDS:
+        if text_at(layers, "env", name).lower() in ("1", "true", "yes", "on"):
+            return f"{name} is set, so requests will not pass through scrimp; see `scrimp setup`"
+    managed = Path(_MANAGED.get(sys.platform, "/etc/claude-code")) / "managed-settings.json"
+    if base_url([read_layer(managed)], "env", _BASE_URL):
+        return f"{managed} sets the base URL, so requests will not pass through scrimp"
+    return ""
+
+
+def _layers(invocation: Invocation) -> list[Layer]:
+    """Strongest first; the last is the environment."""
+    arguments, folder = invocation.arguments, invocation.folder
+    state = read_layer(invocation.settings_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
+    user = invocation.settings_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
+    is_trusted = arguments.has("-p", "--print") or any(
+        dig(state.values, "projects", parent.as_posix(), "hasTrustDialogAccepted")
+        for parent in (folder, *folder.parents)
+    )
+    files = [
+        ("local", folder / ".claude/settings.local.json"),
+        ("local", repository_of(folder) / ".claude/settings.local.json"),
+        ("project", folder / ".claude/settings.json"),
+        ("user", user),
+    ]
+    sources = arguments.value("--setting-sources") if arguments.has("--setting-sources") else None
+    sources = "" if arguments.has("--restricted") else sources
+    read = [
+        read_layer(path, is_trusted or path == user)
+        for kind, path in files
+        if sources is None or kind in sources
+    ]
+    return [_given(invocation), *read, state, Layer("the environment", {"env": invocation.environment})]
+
+
+def _given(invocation: Invocation) -> Layer:
+    value = invocation.arguments.value("--settings")
+    if not value or value.lstrip().startswith("{"):
+        return parse_layer(value, "--settings")
+    return read_layer(invocation.folder / value, kind="json")
+
+
+def _movable(invocation: Invocation) -> Mapping[str, Any]:
+    """The user's `--settings`, fit for another file: a rule's `/path` starts at its own file's folder."""
+    source, settings, _ = _given(invocation)
+    folder = invocation.folder if source == "--settings" else Path(source).parent
+
+    def anchored(rule: object) -> object:
+        start = re.match(r"(?:Read|Edit|Write)\((?=/[^/])", rule) if isinstance(rule, str) else None
+        return f"{start[0]}/{folder.as_posix()}{start.string[start.end() :]}" if start else rule
+
+    lists = {kind: dig(settings, "permissions", kind) for kind in ("allow", "ask", "deny")}
+    rules = {kind: list(map(anchored, items)) for kind, items in lists.items() if isinstance(items, list)}
+    return merged(settings, {"permissions": rules}) if rules else settings

@@ -1,0 +1,121 @@
+"""Codex CLI."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+import tomlkit
+
+from scrimp.agents.agent import MCP_SERVER, BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import Layer, base_url, dig, found, read_layer, text_at
+from scrimp.core.features import Recovery
+
+_CONFIG = ("-c", "--config")
+_BUILT_IN = "openai"
+_PATH = "shell_environment_policy.set.PATH"
+
+
+class Codex:
+    name = "codex"
+    title = "Codex"
+    install = "npm install -g @openai/codex"
+    resume = "resume --last"
+    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
+    expand_tool = f"mcp__{MCP_SERVER}__expand"
+    sends_headers = True
+
+    def choices(self, invocation: Invocation) -> Choices:
+        layers, given = _layers(invocation), _overrides(invocation.arguments)
+        own = _own_base_url(layers)
+        is_local = invocation.arguments.has("--oss") or (_provider(layers) != _BUILT_IN and not own)
+        return Choices(
+            # A gateway of the user's gets a ChatGPT log-in's requests too.
+            base_urls=found(openai=own, chatgpt=own),
+            model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
+            effort=bool(text_at(given, "model_reasoning_effort")),
+            warning="this provider has no base_url, so requests will not pass through scrimp" * is_local,
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        layers = _layers(invocation)
+        settings, environment = _route(layers, link)
+        if link.recovery is Recovery.MCP:
+            command, *arguments = link.mcp_command
+            # Requests do not list the tool, so the proxy could not tell that it had failed to start.
+            server = {"command": command, "args": arguments, "required": True, "startup_timeout_sec": 60}
+            settings[f"mcp_servers.{MCP_SERVER}"] = server
+        if link.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
+            own = text_at(layers, *_PATH.split(".")) or invocation.environment.get("PATH", "")
+            settings[_PATH] = link.path_with_scrimp(own)
+        words = [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+        # Beside the user's own: some versions drop those before a subcommand when more follow it.
+        return Wiring(invocation.arguments.with_after(_CONFIG, *words), environment)
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        return arguments.with_option("--model", model).with_operand(prompt)
+
+
+def _route(layers: list[Layer], link: Link) -> tuple[dict[str, object], dict[str, str]]:
+    """The provider keeps its name where it can, since `resume` lists only that provider's sessions."""
+    provider, own = _provider(layers), _own_base_url(layers)
+    url = link.url_for(own)
+    if provider != _BUILT_IN and not own:
+        return {}, {}
+    if provider == _BUILT_IN and not link.headers:
+        return {"openai_base_url": url}, {}
+    settings: dict[str, object] = {}
+    if provider == _BUILT_IN:  # which takes no headers
+        provider = settings["model_provider"] = MCP_SERVER
+        settings[f"model_providers.{provider}"] = {"name": "OpenAI", "requires_openai_auth": True}
+    settings[f"model_providers.{provider}.base_url"] = url
+    variables = {header: f"SCRIMP_HEADER_{number}" for number, header in enumerate(link.headers)}
+    settings |= {f"model_providers.{provider}.env_http_headers.{h}": name for h, name in variables.items()}
+    return settings, {name: link.headers[header] for header, name in variables.items()}
+
+
+def _provider(layers: list[Layer]) -> str:
+    return text_at(layers, "model_provider") or _BUILT_IN
+
+
+def _own_base_url(layers: list[Layer]) -> BaseUrl | None:
+    if (provider := _provider(layers)) == _BUILT_IN:
+        return base_url(layers, "openai_base_url")
+    return base_url(layers, "model_providers", provider, "base_url")
+
+
+def _layers(invocation: Invocation) -> list[Layer]:
+    """Strongest first. Codex lets no project's file choose the provider."""
+    arguments, home = invocation.arguments, invocation.settings_folder("CODEX_HOME", ".codex")
+    user = [] if arguments.has("--ignore-user-config") else [read_layer(home / "config.toml")]
+    if profile := arguments.value("-p", "--profile") or text_at(user, "profile"):
+        inside = [Layer(layer.source, dig(layer.values, "profiles", profile) or {}) for layer in user]
+        user = [read_layer(home / f"{profile}.config.toml"), *inside, *user]
+    variable = Layer("OPENAI_BASE_URL", {"openai_base_url": invocation.environment.get("OPENAI_BASE_URL")})
+    return [*_overrides(arguments), *user, read_layer(Path("/etc/codex/config.toml")), variable]
+
+
+def _overrides(arguments: Arguments) -> list[Layer]:
+    return [Layer("-c", _override(text)) for text in reversed(arguments.values(*_CONFIG))]
+
+
+def _override(text: str) -> Mapping[str, object]:
+    key, _, literal = text.partition("=")
+    try:
+        value = tomllib.loads(f"value={literal}")["value"]
+    except ValueError:
+        value = literal.strip().strip("\"'")
+    *outer, name = key.strip().split(".")
+    table = {name: value}
+    for section in reversed(outer):
+        table = {section: table}
+    return table
+
+
+def _toml(value: object) -> str:
+    """As an array's item, where a table is written on one line."""
+    array = tomlkit.array()
+    array.append(value)
+    return array.as_string()[1:-1]

@@ -1,0 +1,83 @@
+"""Gemini CLI.
+
+It takes MCP servers only from the user's files or from one that root owns, so it recovers by the shell.
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from scrimp.agents.agent import Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.core.features import Recovery
+
+_API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
+_SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
+# The lowest priority, so that any rule of the user's comes first.
+_POLICY = """[[rule]]
+toolName = "run_shell_command"
+commandPrefix = "scrimp expand"
+decision = "allow"
+priority = 0
+"""
+
+
+class GeminiCli:
+    name = "gemini"
+    title = "Gemini CLI"
+    install = "npm install -g @google/gemini-cli"
+    resume = "--resume latest"
+    recoveries = (Recovery.SHELL, Recovery.NONE)
+    expand_tool = ""
+    sends_headers = True
+
+    def choices(self, invocation: Invocation) -> Choices:
+        variables = _variables(invocation)
+        would_displace = _names_policies(invocation) and not invocation.arguments.has("--policy")
+        return Choices(
+            base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
+            model=invocation.arguments.value("-m", "--model"),
+            can_recover=not would_displace,
+            warning="your settings name policyPaths, so no text is withheld; give them as --policy too"
+            * would_displace,
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        arguments, environment = invocation.arguments, {_API: link.url, _LOG_IN: link.url}
+        if link.headers:
+            environment[_HEADERS] = link.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
+        if link.recovery is not Recovery.SHELL:
+            return Wiring(arguments, environment)
+        # Any `--policy` takes the place of the user's own folder, so that is named again.
+        own = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]
+        policies = [f"--policy={path}" for path in (*own, link.folder / "expand.toml")]
+        return Wiring(arguments.with_last(*policies), environment, {"expand.toml": _POLICY})
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        return arguments.with_option("--model", model).with_option("--prompt-interactive", prompt)
+
+
+def _user_folder(invocation: Invocation) -> Path:
+    return invocation.settings_folder("GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _variables(invocation: Invocation) -> list[Layer]:
+    """The environment, then the one `.env` file that Gemini CLI would load."""
+    home = _user_folder(invocation).parent
+    folders = (invocation.folder, *invocation.folder.parents, home)
+    files = ((folder, folder / name) for folder in folders for name in (".gemini/.env", ".env"))
+    nearest = next(([read_layer(path, folder == home)] for folder, path in files if path.is_file()), [])
+    return [environment_layer(invocation.environment), *nearest]
+
+
+def _names_policies(invocation: Invocation) -> bool:
+    system = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"))
+    files = (
+        invocation.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system / "settings.json",
+        invocation.environment.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system / "system-defaults.json",
+        invocation.folder / ".gemini/settings.json",
+        _user_folder(invocation) / "settings.json",
+    )
+    return bool(text_at((read_layer(Path(file)) for file in files), "policyPaths"))

@@ -1,0 +1,123 @@
+"""Hermes Agent.
+
+It takes MCP servers only from the user's own file, so it recovers by the shell. Its files beat the
+environment, and its one way to override them for a launch is a folder of managed settings.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Recovery
+
+_OVERLAY = "HERMES_MANAGED_DIR"
+_OPENROUTER = BaseUrl("https://openrouter.ai/api/v1", "Hermes's default")
+# By provider: its upstream, and the variable that holds its base URL.
+_PROVIDERS = {
+    "anthropic": ("anthropic", "ANTHROPIC_BASE_URL"),
+    "openai-api": ("openai", "OPENAI_BASE_URL"),
+    "openrouter": ("openai", "OPENROUTER_BASE_URL"),
+    "custom": ("openai", "CUSTOM_BASE_URL"),
+}
+
+
+class _Route(NamedTuple):
+    provider: str
+    own: BaseUrl | None
+    config: list[Layer]
+
+
+class Hermes:
+    name = "hermes"
+    title = "Hermes"
+    install = "pipx install hermes-agent"
+    resume = "--continue"
+    recoveries = (Recovery.SHELL, Recovery.NONE)
+    expand_tool = ""
+    sends_headers = False
+
+    def choices(self, invocation: Invocation) -> Choices:
+        route = _route(invocation)
+        return Choices(
+            base_urls=found(**{_upstream(route): route.own}),
+            model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        provider, own, config = route = _route(invocation)
+        url = link.url if _upstream(route) == "anthropic" else link.url_for(own)
+        model = {"base_url": url} if text_at(config, "model", "base_url") else {}
+        if mode := _mode_by_host(route):
+            model["api_mode"] = mode
+        files = {".env": f"{_PROVIDERS[provider][1]}={url}\n", "config.yaml": json.dumps({"model": model})}
+        return Wiring(invocation.arguments, {_OVERLAY: str(link.folder)}, files)
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        option = "--query" if "chat" in arguments else "--oneshot"
+        return arguments.with_option("--model", model).with_option(option, prompt)
+
+
+def _route(invocation: Invocation) -> _Route:
+    arguments = invocation.arguments
+    if (managed := Path(invocation.environment.get(_OVERLAY) or "/etc/hermes")).is_dir():
+        raise ScrimpError(f"{managed} manages Hermes's settings; have its base URL set to `scrimp up` there")
+    home = invocation.settings_folder("HERMES_HOME", ".hermes")
+    active = home / "active_profile"
+    profile = arguments.value("-p", "--profile") or (active.read_text().strip() if active.is_file() else "")
+    home = home / "profiles" / profile if profile not in ("", "default") else home
+    config = (
+        [] if arguments.has("--ignore-user-config", "--safe-mode") else [read_layer(home / "config.yaml")]
+    )
+    variables = [read_layer(home / ".env"), environment_layer(invocation.environment)]
+    provider = _provider(arguments, config, variables)
+    in_config = base_url(config, "model", "base_url")
+    is_its_own = text_at(config, "model", "provider") in (provider, "auto", "") and provider != "openrouter"
+    own = (in_config if is_its_own else None) or base_url(variables, _PROVIDERS[provider][1])
+    model = (
+        arguments.value("-m", "--model") or text_at(config, "model", "default") or text_at(config, "model")
+    )
+    if provider == "openrouter" and not own and "claude" in model:
+        raise ScrimpError(
+            "Hermes stops caching Claude's prompts when OpenRouter is behind a proxy, which costs more "
+            "than scrimp saves; add `--provider anthropic`, or run it without scrimp"
+        )
+    return _Route(provider, own or (_OPENROUTER if provider == "openrouter" else None), config)
+
+
+def _provider(arguments: Arguments, config: list[Layer], variables: list[Layer]) -> str:
+    provider = (
+        arguments.value("--provider")
+        or text_at(config, "model", "provider")
+        or text_at(variables, "HERMES_INFERENCE_PROVIDER")
+        or "auto"
+    ).lower()
+    if provider == "auto" and text_at(config, "model", "base_url"):
+        return "custom"
+    if provider == "auto":
+        has_its_key = text_at(variables, "OPENROUTER_API_KEY") or text_at(variables, "OPENAI_API_KEY")
+        return "openrouter" if has_its_key else "anthropic"
+    if provider not in _PROVIDERS:
+        raise ScrimpError(f"cannot relay Hermes's provider {provider!r}; use one of {', '.join(_PROVIDERS)}")
+    return provider
+
+
+def _upstream(route: _Route) -> str:
+    mode = text_at(route.config, "model", "api_mode") or _mode_by_host(route)
+    is_custom_claude = route.provider == "custom" and mode == "anthropic_messages"
+    return "anthropic" if is_custom_claude else _PROVIDERS[route.provider][0]
+
+
+def _mode_by_host(route: _Route) -> str:
+    """The API that Hermes would pick from a URL that it no longer sees."""
+    url = route.own.url.rstrip("/").removesuffix("/v1") if route.own else ""
+    if text_at(route.config, "model", "api_mode") or route.provider in ("anthropic", "openrouter"):
+        return ""
+    if url in ("", "https://api.openai.com"):
+        return "codex_responses"
+    return "anthropic_messages" if url.endswith(("/anthropic", "//api.anthropic.com")) else ""

@@ -1,0 +1,70 @@
+"""oh-my-pi.
+
+Its requests list no MCP tools, and no variable moves every provider, so an extension does both jobs.
+"""
+
+from __future__ import annotations
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer
+from scrimp.core.features import Recovery
+
+_ANTHROPIC = "ANTHROPIC_BASE_URL"
+# By upstream: oh-my-pi's name for the provider, and the API's version.
+_PROVIDERS = {"anthropic": ("anthropic", "/v1"), "openai": ("openai", "/v1"), "gemini": ("google", "/v1beta")}
+
+
+class OhMyPi:
+    name = "omp"
+    title = "oh-my-pi"
+    install = "bun install -g @oh-my-pi/pi-coding-agent"
+    resume = "--continue"
+    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
+    expand_tool = ""
+    sends_headers = True
+
+    def choices(self, invocation: Invocation) -> Choices:
+        return Choices(
+            base_urls=_base_urls(invocation),
+            model=invocation.arguments.value("--model").rpartition("/")[2],
+            effort=invocation.arguments.has("--thinking"),
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        own = _base_urls(invocation)
+        urls = {name: link.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
+        settings = {
+            "providers": {
+                name: {"baseUrl": url, "headers": dict(link.headers)} for name, url in urls.items()
+            },
+            "expand": [*link.scrimp, "expand", f"--home={link.home}"]
+            if link.recovery is Recovery.MCP
+            else None,
+        }
+        extension = files(__package__).joinpath("omp.js").read_text(encoding="utf-8")
+        return Wiring(
+            invocation.arguments.with_last(f"--extension={link.folder / 'scrimp-run.js'}"),
+            {_ANTHROPIC: link.url},
+            {"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"},
+        )
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        return arguments.with_option("--model", model).with_operand(prompt)
+
+
+def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
+    profile = invocation.arguments.value("--profile") or invocation.environment.get("OMP_PROFILE")
+    folder = invocation.settings_folder("PI_CODING_AGENT_DIR", ".omp/agent")
+    folder = Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
+    models = [read_layer(folder / name) for name in ("models.yml", "models.yaml")]
+    dotenvs = (
+        read_layer(place / ".env") for place in (invocation.folder, folder, folder.parent, Path.home())
+    )
+    variables = [environment_layer(invocation.environment), *dotenvs]
+    listed = {key: base_url(models, "providers", name, "baseUrl") for key, (name, _) in _PROVIDERS.items()}
+    return found(anthropic=base_url(variables, _ANTHROPIC)) | found(**listed)

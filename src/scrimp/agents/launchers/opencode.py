@@ -1,0 +1,122 @@
+"""OpenCode."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+
+from scrimp.agents.agent import MCP_SERVER, BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.their_settings import (
+    Layer,
+    Table,
+    base_url,
+    dig,
+    environment_layer,
+    found,
+    merged,
+    parse_layer,
+    read_layer,
+    text_at,
+    up_to_repository,
+)
+from scrimp.core.features import Recovery
+
+_INLINE = "OPENCODE_CONFIG_CONTENT"
+_FILES = ("opencode.jsonc", "opencode.json")
+# By upstream: OpenCode's name for the provider, the start of its variables, and the API's version.
+_PROVIDERS = {
+    "anthropic": ("anthropic", "ANTHROPIC", "/v1"),
+    "openai": ("openai", "OPENAI", "/v1"),
+    "gemini": ("google", "GOOGLE_GENERATIVE_AI", "/v1beta"),
+}
+_UPSTREAM_OF_PACKAGE = {"@ai-sdk/anthropic": "anthropic", "@ai-sdk/google": "gemini"}
+
+
+class OpenCode:
+    name = "opencode"
+    title = "OpenCode"
+    install = "npm install -g opencode-ai"
+    resume = "--continue"
+    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
+    expand_tool = ""
+    sends_headers = True
+
+    def choices(self, invocation: Invocation) -> Choices:
+        return Choices(
+            base_urls=found(**{upstream: own for upstream, (_, own) in _providers(invocation).items()}),
+            model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
+            effort=invocation.arguments.has("--variant"),
+        )
+
+    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        ours: Table = {"provider": {}}
+        for upstream, (provider, own) in _providers(invocation).items():
+            options = {"baseURL": link.url_for(own, _PROVIDERS[upstream][2]), "headers": dict(link.headers)}
+            ours["provider"][provider] = {"options": options}
+        if link.recovery is Recovery.MCP:
+            ours["mcp"] = {MCP_SERVER: {"type": "local", "command": link.mcp_command}}
+        layers = _layers(invocation)
+        # A single word stands for every tool, and our table would take its place.
+        if link.recovery is Recovery.MCP and not any(_has_one_rule(layer) for layer in layers):
+            ours["permission"] = {f"{MCP_SERVER}_expand": "allow"}
+        return Wiring(invocation.arguments, {_INLINE: json.dumps(merged(layers[0].values, ours))})
+
+    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
+        arguments = arguments.with_option("--model", model)
+        return (
+            arguments.with_operand(prompt)
+            if "run" in arguments
+            else arguments.with_option("--prompt", prompt)
+        )
+
+
+def _has_one_rule(layer: Layer) -> bool:
+    return isinstance(layer.values.get("permission"), str)
+
+
+def _providers(invocation: Invocation) -> dict[str, tuple[str, BaseUrl | None]]:
+    """By upstream. Naming a provider enables it, so only those that the user has set up are named."""
+    layers, variables = _layers(invocation), [environment_layer(invocation.environment)]
+    log_ins = read_layer(invocation.settings_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
+    chosen = (invocation.arguments.value("-m", "--model") or text_at(layers, "model")).partition("/")[0]
+    providers = {
+        upstream: (name, _base_url(invocation, layers, name) or base_url(variables, f"{prefix}_BASE_URL"))
+        for upstream, (name, prefix, _) in _PROVIDERS.items()
+        if name == chosen
+        or name in log_ins.values
+        or text_at(variables, f"{prefix}_API_KEY")
+        or text_at(layers, "provider", name)
+    }
+    is_built_in = any(chosen == name for name, _, _ in _PROVIDERS.values())
+    if not is_built_in and (own := _base_url(invocation, layers, chosen)):
+        package = text_at(layers, "provider", chosen, "npm")
+        providers[_UPSTREAM_OF_PACKAGE.get(package, "openai")] = (chosen, own)
+    return providers
+
+
+def _base_url(invocation: Invocation, layers: list[Layer], provider: str) -> BaseUrl | None:
+    own = base_url(layers, "provider", provider, "options", "baseURL")
+    if not own:
+        return None
+    return replace(
+        own, url=re.sub(r"\{env:(\w+)\}", lambda m: dig(invocation.environment, m[1]) or "", own.url)
+    )
+
+
+def _layers(invocation: Invocation) -> list[Layer]:
+    """Strongest first."""
+    environment, project = invocation.environment, list(up_to_repository(invocation.folder))
+    folders = [
+        invocation.settings_folder("OPENCODE_CONFIG_DIR", ".opencode"),
+        *(folder / ".opencode" for folder in project),
+        *project,
+    ]
+    user = invocation.settings_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+    files = [
+        *(folder / name for folder in folders for name in _FILES),
+        invocation.folder / environment.get("OPENCODE_CONFIG", ""),
+        *(user / name for name in (*_FILES, "config.json")),
+    ]
+    return [parse_layer(environment.get(_INLINE, ""), _INLINE), *map(read_layer, files)]

@@ -1,0 +1,125 @@
+"""`scrimp inject`: the settings that point a client at `scrimp up`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import click
+import msgspec
+
+from scrimp.agents.agent import Agent, Invocation
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.launch import Launch
+from scrimp.agents.registry import agent_named
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import print_json
+from scrimp.core.features import Recovery
+from scrimp.core.settings import Settings, load_settings
+from scrimp.core.settings.load import variable_for
+from scrimp.runtime import background, state
+
+_BY_HAND = ("cline", "openai")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instructions:
+    proxy: str  # the command that starts it
+    url: str
+    environment: dict[str, str] = field(default_factory=dict)
+    command: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@click.command("inject")
+@click.argument("name", metavar="AGENT")
+@click.option("--port", type=click.IntRange(1, 65535), metavar="PORT", help="The proxy's.  [default: 8787]")
+@json_option
+@home_option
+def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
+    """Print the settings that point an agent at `scrimp up`, as lines for a shell.
+
+    AGENT is any that `scrimp agents` lists, cline, or openai for any OpenAI-compatible client.
+    """
+    settings = load_settings(home, {"port": port or background.running_port(home)}, Path.cwd())
+    if name in _BY_HAND:
+        instructions = _by_hand(name, home, settings)
+    else:
+        instructions = _for_agent(agent_named(name, *_BY_HAND), home, settings)
+    if as_json:
+        print_json(asdict(instructions))
+        return
+    _comment(f"Keep the proxy running:\n  {instructions.proxy}")
+    for variable, value in instructions.environment.items():
+        click.echo(f"export {variable}={_quoted(value)}")
+    if instructions.command:
+        _comment(f"Then start the agent:\n  {shlex.join(instructions.command)}")
+    _comment("\n".join(instructions.notes))
+
+
+def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
+    invocation = Invocation(Arguments(), os.environ, Path.cwd())
+    launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
+    # Only a launch can tell the proxy of a tool that requests do not list.
+    recovery = launch.recovery(Recovery.SHELL if agent.expand_tool else None)
+    upstreams = launch.upstreams(None, settings.port, lambda _: None)
+    link = launch.link(_url(settings), msgspec.structs.replace(launch.describe(recovery, upstreams), id=""))
+    wiring = launch.wire(link)
+    own = [
+        f"{variable_for(f'upstreams.{provider}')}={shlex.quote(url)}"
+        for provider, url in msgspec.structs.asdict(upstreams).items()
+        if url != getattr(settings.upstreams, provider)
+    ]
+    return Instructions(
+        proxy=" ".join([*own, _up(home, settings, recovery)]),
+        url=link.url,
+        environment=dict(wiring.environment),
+        command=[agent.name, *wiring.arguments],
+        notes=[
+            *filter(None, [launch.choices.warning]),
+            f"`scrimp run {agent.name}` does all of this for you.",
+        ],
+    )
+
+
+def _by_hand(name: str, home: Path, settings: Settings) -> Instructions:
+    url = _url(settings)
+    other = "For another provider, add --upstream with its base URL, less the final /v1."
+    if name == "openai":
+        variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1")
+        notes = ["Keep your key as it is.", other]
+        return Instructions(
+            proxy=_up(home, settings, Recovery.NONE), url=url, environment=variables, notes=notes
+        )
+    notes = [
+        "In Cline's API settings, keep your key and choose one:",
+        f"  Anthropic, with the custom base URL {url}",
+        f"  OpenAI Compatible, with the base URL {url}/v1",
+        other,
+    ]
+    return Instructions(proxy=_up(home, settings, Recovery.NONE), url=url, notes=notes)
+
+
+def _url(settings: Settings) -> str:
+    return f"http://127.0.0.1:{settings.port}"
+
+
+def _up(home: Path, settings: Settings, recovery: Recovery) -> str:
+    port = "" if settings.port == Settings().port else f"--port {settings.port}"
+    return " ".join(
+        filter(None, [f"scrimp up --apply safe --recovery {recovery}", port, state.home_option(home)])
+    )
+
+
+def _quoted(value: str) -> str:
+    """A longer PATH is shown as an addition, so that the line can be kept in a profile."""
+    path = os.environ.get("PATH", "")
+    is_longer_path = path and value.endswith(os.pathsep + path)
+    return f'{shlex.quote(value.removesuffix(path))}"$PATH"' if is_longer_path else shlex.quote(value)
+
+
+def _comment(text: str) -> None:
+    for line in text.splitlines():
+        click.echo(f"# {line}")

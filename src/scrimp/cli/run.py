@@ -1,0 +1,96 @@
+"""`scrimp run`: an agent, through the proxy."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scrimp.agents.agent import Invocation
+from scrimp.agents.arguments import Arguments
+from scrimp.agents.executable import find_program
+from scrimp.agents.launch import Launch
+from scrimp.agents.process import exit_as
+from scrimp.agents.registry import agent_named
+from scrimp.cli.options import home_option
+from scrimp.cli.proxy_options import proxy_options, settings_flags
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Recovery
+from scrimp.core.runs import LOCAL_USER, Run
+from scrimp.core.settings import load_settings
+from scrimp.core.settings.load import variable_for
+from scrimp.reports.closing import closing_line
+from scrimp.runtime import background, state
+from scrimp.store.errors import StoreError
+from scrimp.store.store import Store
+
+
+@click.command("run", context_settings={"ignore_unknown_options": True})
+@click.argument("name", metavar="AGENT")
+@click.argument("arguments", metavar="[-- ARGS]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--observe", is_flag=True, help="Change nothing new; record what would be saved.")
+@proxy_options
+@home_option
+def command(name: str, arguments: tuple[str, ...], observe: bool, home: Path, **flags: Any) -> None:
+    """Run an agent through scrimp, with the safe features applied. ARGS go to the agent.
+
+    AGENT is claude, codex, gemini, opencode, omp, aider or hermes.
+    """
+    if observe and flags["apply"] is not None:
+        raise ScrimpError("--observe applies nothing; give it or --apply, not both")
+    agent, folder = agent_named(name), Path.cwd()
+    if not (program := find_program(agent.name)):
+        raise ScrimpError(f"`{agent.name}` is not on your PATH; install it with `{agent.install}`")
+    settings = load_settings(home, settings_flags(**flags | {"apply": "none"} if observe else flags), folder)
+    invocation = Invocation(Arguments(arguments), dict(os.environ), folder)
+    launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
+    with closing(Store(home, settings.store)) as store:
+        run = _describe(launch, store, flags)
+        store.runs.add(run)
+        port = background.ensure_proxy(home, settings.port)
+        _say(launch.choices.warning)
+        with background.kept_alive(home, port, run.id):
+            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run))
+        _say(_last_line(launch, store, run))
+    exit_as(status)
+
+
+def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
+    running = background.running_port(launch.home)
+    if flags["judge_url"] and running:
+        raise ScrimpError("the running proxy has its judge already; `scrimp stop` it to use --judge-url")
+    if flags["judge_url"]:
+        os.environ[variable_for("judge.url")] = flags["judge_url"]  # for the proxy that we will start
+    stored = partial(store.runs.get, LOCAL_USER)
+    return launch.describe(
+        launch.recovery(flags["recovery"] and Recovery(flags["recovery"])),
+        launch.upstreams(flags["upstream"], running or launch.settings.port, stored),
+    )
+
+
+def _last_line(launch: Launch, store: Store, run: Run) -> str:
+    try:
+        line = closing_line(store, run.user, run.id)
+        was_edited = any(e.saved_tokens or e.saved_usd for e in store.ledger.exchanges(run.user, run=run.id))
+    except StoreError as error:  # the agent's exit status matters more
+        return str(error)
+    if not was_edited:
+        return line
+    options = [state.home_option(launch.home)]
+    if run.recovery is not launch.recovery(None):  # the recovery tool is part of the prefix
+        options.append(f"--recovery {run.recovery}")
+    if (given := click.get_current_context().params["upstream"]) is not None:
+        options.append(f"--upstream {shlex.quote(given)}")
+    resume = " ".join(filter(None, ["scrimp run", run.agent, *options, "--", launch.agent.resume]))
+    return f"{line}; resume with `{resume}`"
+
+
+def _say(line: str) -> None:
+    if line:
+        with suppress(OSError):  # the terminal may be gone
+            click.echo(f"scrimp: {line}", err=True)

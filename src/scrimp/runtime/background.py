@@ -1,0 +1,115 @@
+"""The proxy that launches share: found if it is running, started if it is not."""
+
+from __future__ import annotations
+
+import json
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import prepare_home
+from scrimp.runtime import state
+from scrimp.runtime.daemon import last_line, start_detached
+
+IDLE_SECONDS = 3600
+_START_SECONDS = 60
+_ANSWER_SECONDS = 10
+_WATCH_SECONDS = 0.5
+
+
+def running_port(home: Path) -> int | None:
+    """The port of this home's live proxy. Starts nothing."""
+    try:
+        port = int(json.loads(state.address_file(home).read_bytes())["port"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return port if _serves(home, port) else None
+
+
+def ensure_proxy(home: Path, preferred_port: int) -> int:
+    """The port of a live proxy, which is any free one if the preferred one is taken."""
+    with _starting(home):
+        return running_port(home) or _start(home, preferred_port if _is_free(preferred_port) else 0)
+
+
+@contextmanager
+def kept_alive(home: Path, port: int, run_id: str) -> Iterator[None]:
+    """Hold off the proxy's idle exit, and bring it back on the same port should it die.
+
+    When the block ends, the run's requests are all in the ledger.
+    """
+    done = threading.Event()
+
+    def watch() -> None:
+        pause = 0.0
+        while not done.wait(pause):
+            pause = _WATCH_SECONDS
+            try:
+                if _ask(port, f"/run/{run_id}/health") is None and _is_free(port):
+                    _revive(home, port, done)
+            except (ScrimpError, OSError):  # the reason is in the proxy's log; the screen is the agent's
+                pause = 10 * _WATCH_SECONDS
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        _ask(port, f"/run/{run_id}", "DELETE")
+
+
+def _revive(home: Path, port: int, done: threading.Event) -> None:
+    with _starting(home):
+        if _is_free(port) and not done.is_set():
+            _start(home, port)
+
+
+def _starting(home: Path) -> FileLock:
+    return FileLock(prepare_home(home) / "proxy-start.lock", mode=0o600)
+
+
+def _start(home: Path, port: int) -> int:
+    log = home / "proxy.log"
+    process = start_detached(["up", f"--port={port}", f"--home={home}", f"--idle-exit={IDLE_SECONDS}"], log)
+    threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie if it dies before us
+    deadline = time.monotonic() + _START_SECONDS
+    while not (found := running_port(home)) or port not in (0, found):
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.02)
+            raise ScrimpError(f"the proxy did not start: {last_line(log)}")
+        if time.monotonic() > deadline:
+            process.terminate()
+            raise ScrimpError(f"the proxy did not start in {_START_SECONDS} seconds; see {log}")
+    return found
+
+
+def _serves(home: Path, port: int) -> bool:
+    health = _ask(port, "/health") or {}
+    return health.get("service") == "scrimp" and Path(str(health.get("home"))).resolve() == home.resolve()
+
+
+def _ask(port: int, path: str, method: str = "GET") -> dict[str, Any] | None:
+    try:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=_ANSWER_SECONDS)) as connection:
+            connection.request(method, path)
+            body = json.loads(connection.getresponse().read(65536))
+    except (OSError, HTTPException, ValueError, OverflowError):
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
