@@ -1,0 +1,36 @@
+import pytest
+from routing.harness import Proxy, ScriptedJudge
+from routing.refusals import as_real_models_do
+from support.provider import Provider
+
+
+@pytest.fixture(scope="session")
+def shared_servers(tmp_path_factory):
+    with Provider(check=False) as provider, ScriptedJudge() as judge:
+        options = ("--apply", "route", "--judge-url", judge.url)
+        with Proxy(tmp_path_factory.mktemp("home"), provider.url, *options) as proxy:
+            yield provider, judge, proxy
+
+
+@pytest.fixture
+def provider(shared_servers):
+    """Fails the test if it refused a request or saw a prefix move, unless the test clears `requests`."""
+    provider = shared_servers[0]
+    provider.requests.clear()
+    provider.queue.clear()
+    provider.rules[:] = [as_real_models_do]
+    yield provider
+    provider.check()
+
+
+@pytest.fixture
+def judge(shared_servers):
+    judge = shared_servers[1]
+    judge.asked.clear()
+    judge.faults.clear()
+    return judge
+
+
+@pytest.fixture
+def proxy(shared_servers, provider, judge):
+    return shared_servers[2]
