@@ -88,11 +88,12 @@ def _print_request(store: Store, exchange: Exchange, full: bool, as_json: bool) 
         print_json(msgspec.to_builtins(shown | {"prompt": pieces or []}))
         return
     click.echo(as_text([*request_sections(exchange, decisions), prompt_section(pieces)]))
-    for cut in pieces or ():
-        if isinstance(cut, Cut):
-            click.echo("\n" + printable(cut_heading(cut)))
-            if full or (cut.decision and cut.decision.exchange == exchange.id):
-                _print_difference(cut, full)
+    if cuts := [piece for piece in pieces or () if isinstance(piece, Cut)]:
+        click.echo("\nCuts (`scrimp expand REF` prints an original)")
+    for cut in cuts:
+        click.echo("  " + printable(cut_heading(cut)))
+        if full or (cut.decision and cut.decision.exchange == exchange.id):
+            _print_difference(cut, full)
 
 
 def _pieces(store: Store, exchange: Exchange) -> list[Piece] | None:
@@ -117,6 +118,6 @@ def _print_difference(cut: Cut, full: bool) -> None:
         difflib.unified_diff(next(sides), next(sides), "the agent sent", "the model saw", n=1, lineterm="")
     )
     for line in lines if full else lines[:_DIFF_LINES]:
-        click.echo("  " + printable(line.expandtabs()))
+        click.echo("    " + printable(line.expandtabs()))
     if not full and len(lines) > _DIFF_LINES:
-        click.echo(f"  ... {len(lines) - _DIFF_LINES:,} more lines with --full")
+        click.echo(f"    ... {len(lines) - _DIFF_LINES:,} more lines with --full")

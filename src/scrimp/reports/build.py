@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import astuple
@@ -147,6 +148,6 @@ def _latency(bands: Mapping[str, float]) -> Latency | None:
         for band in sorted(map(int, bands)):
             if (left := left - bands[str(band)]) <= 0:
                 break
-        return round(float(2 ** (band / LATENCY_BANDS_PER_DOUBLING)), 2)
+        return math.ceil(10 * 2 ** (band / LATENCY_BANDS_PER_DOUBLING)) / 10
 
     return Latency(quantile(0.5), quantile(0.99)) if bands else None

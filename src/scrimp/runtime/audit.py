@@ -15,7 +15,7 @@ from scrimp.core.text import digest
 from scrimp.pricing.book import PriceBook
 from scrimp.pricing.feed import FEED_FILE
 from scrimp.reports.audit.conversations import Conversation, stored_conversations, transcribed_conversations
-from scrimp.reports.audit.memory import Memory
+from scrimp.reports.audit.memory import Memory, Summary
 from scrimp.reports.build import build_report
 from scrimp.reports.model import Audited, Report
 from scrimp.reports.transcripts.log import Log
@@ -39,7 +39,7 @@ class Audit:
     def run(self, logs: Sequence[Log], stores: Sequence[Store] = ()) -> Report:
         memory, prices = Memory(self.home), PriceBook(self.home, self.settings.pricing)
         try:
-            summaries = []
+            summaries: list[Summary] = []
             for log in logs:
                 self.progress("reading", len(summaries), len(logs))
                 summaries.append(memory.summary(log))

@@ -19,8 +19,8 @@ from scrimp.store.database import Database
 from scrimp.store.errors import StoreError
 from scrimp.store.schema import bodies, chunks
 
-_SEAM = re.compile(rb"\}\s*,\s*\{")  # between two messages, blocks or tools
-_SMALLEST_CHUNK = 512
+_SEAM = re.compile(rb'[}\]], ?[{"]|[}\]],\r?\n')  # after a message, a block, a tool or a list of them
+_LONG_PIECE = 1024
 _KEY_BYTES = 16
 _FAN_OUT = 8
 _KEYS_PER_QUERY = 500
@@ -87,10 +87,14 @@ def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
 
 
 def _cut_text(body: bytes) -> list[bytes]:
-    cuts = [0]
-    while seam := _SEAM.search(body, cuts[-1] + _SMALLEST_CHUNK):
-        cuts.append(seam.end())
-    return [body[start:end] for start, end in pairwise([*cuts, len(body)])]
+    """A long piece stands alone, and short ones run together up to one whose checksum says so."""
+    cuts = {0, len(body)}
+    for start, end in pairwise([0, *(seam.end() for seam in _SEAM.finditer(body)), len(body)]):
+        if end - start >= _LONG_PIECE:
+            cuts |= {start, end}
+        elif zlib.crc32(body[start:end]) % _FAN_OUT == 0:
+            cuts.add(end)
+    return [body[start:end] for start, end in pairwise(sorted(cuts))] or [b""]
 
 
 def _cut_keys(keys: Sequence[bytes]) -> list[bytes]:

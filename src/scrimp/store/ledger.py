@@ -64,8 +64,8 @@ class Ledger:
         query = select(*(tallies.c[name] for name in Cell._fields), tallies.c.measure, tallies.c.amount)
         query = query.where(tallies.c.user == user, tallies.c.day >= first, tallies.c.day <= last)
         with self._database.read() as connection:
-            for day, model, agent, project, measure, amount in connection.execute(query):
-                found[Cell(day, model, agent, project)][measure] += amount
+            for *cell, measure, amount in connection.execute(query):
+                found[Cell._make(cell)][measure] += amount
         return found
 
     def drawn_threads(self, user: str, period: Period = ALL_TIME) -> list[DrawnThread]:

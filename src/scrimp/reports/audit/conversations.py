@@ -109,7 +109,8 @@ def _priced(summary: Summary, calls: Sequence[Call], prices: PriceBook) -> Itera
 
 
 def _rebuilt(log: Log, summary: Summary) -> Iterator[Rebuilt]:
-    return rebuild(sized_steps(lambda: Reading(log).events(), {call.key: call for call in summary.calls}))
+    final = {call.key: call for call in summary.calls}
+    return rebuild(sized_steps(lambda: Reading(log, wants_text=True).events(), final))
 
 
 def _fingerprint(usage: Usage) -> tuple[int, int]:

@@ -73,7 +73,7 @@ class Memory:
 
 
 def _summarise(log: Log) -> Summary:
-    reading = Reading(log)
+    reading = Reading(log, wants_text=False)
     calls: dict[tuple[str, str], Call] = {}
     for call in reading.events():
         if isinstance(call, Call) and call.tokens:

@@ -86,7 +86,7 @@ def cut_heading(cut: Cut) -> str:
         if cut.decision
         else "compacted"
     )
-    return f"{cut.name}: {why}; original: scrimp expand {cut.ref}"
+    return f"{cut.ref}  {cut.name}: {why}"
 
 
 def _verdict(decision: Recorded) -> str:

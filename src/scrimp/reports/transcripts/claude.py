@@ -38,8 +38,8 @@ class ClaudeCode(Reader):
         ("XDG_CONFIG_HOME", "~/.config", "claude/projects/**/*.jsonl*"),
     )
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wants_text: bool) -> None:
+        super().__init__(wants_text)
         self._is_subagent: bool | None = None
 
     @staticmethod
@@ -75,7 +75,7 @@ class ClaudeCode(Reader):
         role = Role(row["type"])
         if role is Role.ASSISTANT:
             yield _call(row, has_reply=is_own)
-        if is_own:
+        if is_own and self.wants_text:
             yield from _parts(role, message.get("content"))
 
 

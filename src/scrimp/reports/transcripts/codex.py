@@ -35,8 +35,8 @@ class Codex(Reader):
         ("CODEX_HOME", "~/.codex", "archived_sessions/**/*.jsonl*"),
     )
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wants_text: bool) -> None:
+        super().__init__(wants_text)
         self._model = self._tier = self._turn = ""
         self._is_fork = self._has_records = False
         self._totals = [0] * len(_COUNTS)
@@ -51,7 +51,8 @@ class Codex(Reader):
         payload = table(row.get("payload"))
         match row.get("type"):
             case "response_item":
-                yield from self._in_order(_parts(payload))
+                if self.wants_text:
+                    yield from self._in_order(_parts(payload))
             case "event_msg":
                 yield from self._event(row, payload)
             case "token_usage_record":

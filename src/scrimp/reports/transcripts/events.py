@@ -72,7 +72,8 @@ class Reader:
     agent = ""
     places: ClassVar[tuple[tuple[str, str, str], ...]] = ()  # a variable, the folder it moves, a pattern
 
-    def __init__(self) -> None:
+    def __init__(self, wants_text: bool) -> None:
+        self.wants_text = wants_text  # without it, a reader may skip all but the calls
         self.folder = ""  # where the agent worked
 
     @staticmethod

@@ -26,8 +26,8 @@ class GeminiCli(Reader):
     agent = "gemini"
     places = (("GEMINI_CLI_HOME", "~", ".gemini/tmp/*/chats/**/*.json*"),)
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, wants_text: bool) -> None:
+        super().__init__(wants_text)
         self._newest: Json = {}  # it may yet be written again
         self._read: set[str] = set()
 

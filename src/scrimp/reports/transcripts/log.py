@@ -7,6 +7,7 @@ import io
 import json
 import re
 import sqlite3
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import zstandard
 
 from scrimp.core.text import digest, label
@@ -51,9 +53,9 @@ class Log:
 class Reading:
     """One pass over a log. Its attributes are final once `events` has ended."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, *, wants_text: bool) -> None:
         self._log = log
-        self._reader = Reader()
+        self._reader = Reader(wants_text)
         self._clock = log.modified
         self.skipped = 0
         self.problem = ""
@@ -67,11 +69,14 @@ class Reading:
         return project_name(self._reader.folder or _folder_beside(self._log.path))
 
     def events(self) -> Iterator[Event]:
-        for number, event in enumerate(self._read()):
+        number = 0
+        for event in self._read():
             if isinstance(event, Call):
+                number += 1
                 event.key = digest(self.agent, event.key or f"{self._log.name} {number}").hex()[:20]
                 event.at = self._clock = event.at or self._clock
-                event.model, event.tier, event.origin = map(label, (event.model, event.tier, event.origin))
+                names = (event.model, event.tier, event.origin)
+                event.model, event.tier, event.origin = (sys.intern(label(name)) for name in names)
             yield event
 
     def _read(self) -> Iterator[Event]:
@@ -80,7 +85,7 @@ class Reading:
         for row in islice(rows, _ROWS_TO_RECOGNISE):
             opening.append(row)
             if reader := next((reader for reader in READERS if reader.recognises(row)), None):
-                self._reader = reader()
+                self._reader = reader(self._reader.wants_text)
                 break
         else:
             self.problem = self.problem or (UNKNOWN_FORMAT if opening else "")
@@ -134,9 +139,16 @@ def _open(path: Path) -> IO[bytes]:
     return io.BufferedReader(_OPENERS.get(path.suffix, io.FileIO)(path, "rb"), 256 * 1024)
 
 
+def _decode(line: bytes | str) -> object:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:
+        return json.loads(line)  # slower, but it takes the half of an emoji that a truncation leaves
+
+
 def _parse(line: bytes | str) -> Json:
     try:
-        row = json.loads(line)
+        row = _decode(line)
     except (ValueError, RecursionError):
         return {}
     return row if isinstance(row, dict) else {}
