@@ -23,6 +23,15 @@ def pause_file(home: Path) -> Path:
     return home / "paused"
 
 
+def how_to_resume(home: Path) -> str:
+    run = " ".join(filter(None, ("scrimp run AGENT", home_option(home), "-- --continue")))
+    return (
+        f"Resume a conversation that scrimp shortened with `{run}` (for Codex, `-- resume`). Without scrimp, "
+        "hidden text cannot be fetched, and what the proxy shortened is sent whole again, "
+        "which costs the cache and can cost the model's earlier reasoning."
+    )
+
+
 def home_option(home: Path) -> str:
     """What a command in another shell needs, to find this home."""
     return "" if home == default_home() else f"--home {shlex.quote(str(home))}"
