@@ -72,6 +72,7 @@ class Launch:
             store_bodies=settings.store_bodies,
             upstreams=upstreams,
             codec=settings.codec,
+            keep_tools=settings.tool_gate.keep,
         )
 
     def link(self, url: str, run: Run) -> Link:

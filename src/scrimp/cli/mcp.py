@@ -13,20 +13,26 @@ from scrimp.cli.options import home_option
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.mcp.expand import add_expand_tool
+from scrimp.mcp.load_tools import add_load_tool
 from scrimp.store.vault import Vault
 
 
 @click.command("mcp")
 @click.option("--judge", is_flag=True, help="Add the tools `judge` and `judge_info`.")
 @click.option("--where", is_flag=True, help="Add the tool `where`, for the current folder.")
+@click.option(
+    "--load-tools", is_flag=True, help="Add the tool `load_tools`, which the tool gate needs in OpenCode."
+)
 @home_option
-def command(judge: bool, where: bool, home: Path) -> None:
+def command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     """Serve the read-only tool `expand` over MCP, on standard input and output.
 
     The other tools are off unless asked for, since an agent pays for every schema.
     """
     server = MCPServer("scrimp", version=__version__, log_level="WARNING")
     add_expand_tool(server, partial(Vault(home).get, LOCAL_USER))
+    if load_tools:
+        add_load_tool(server)
     if judge:
         from scrimp.mcp.judge import add_judge_tools
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
@@ -15,6 +16,11 @@ def default_home() -> Path:
 
 def find_home(flag: Path | None) -> Path:
     return Path(flag or os.environ.get("SCRIMP_HOME") or default_home()).expanduser().absolute()
+
+
+def graph_file(home: Path, root: Path) -> Path:
+    """Where the index of the repository at `root`, a resolved path, is kept."""
+    return home / "graphs" / f"{sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite"
 
 
 def private_folder(path: Path) -> Path:

@@ -29,6 +29,28 @@ class RoutePin(msgspec.Struct, frozen=True, omit_defaults=True):
     own_cache_expires: float = 0.0
 
 
+class GatePin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The tools that a thread keeps out of its prompt, and the model's way back to them."""
+
+    agent: str
+    model: str
+    deferred: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    search: bytes = b""  # the definition of the provider's search tool
+    loader: str = ""  # or the name of our own tool, whose results become references
+    note: str = ""  # follows the user's words
+    beta: str = ""
+
+
+class EffortPin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An update of the effort, which holds from one user turn on."""
+
+    level: str
+    dialect: str
+    model: str
+    beta: str = ""
+
+
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     """Holds the text shown, never a recipe. `Pin()` means "leave it alone".
 
@@ -47,6 +69,10 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     rewritten_tokens: int = 0  # cached text that its stubs make the provider write again
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
     route: RoutePin | None = None
+    gate: GatePin | None = None
+    loaded: tuple[str, ...] = ()  # deferred tools, whose references stand in for this result
+    effort: EffortPin | None = None
+    note: str = ""  # of likely files; it follows the user's words
 
     @property
     def edits(self) -> bool:

@@ -8,6 +8,7 @@ from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings.schema import CodecSettings, Upstreams
 
 LOCAL_USER = "local"
+PREVIEW_AGENT = "compile"  # `scrimp compile`, whose requests are never sent
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -22,6 +23,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     expand_tool: str = ""  # how to call it, where the launcher attached it but requests do not list it
     expand_options: str = ""  # what `scrimp expand` needs, to find the store from the agent's shell
     chosen_model: str = ""  # the user named it on the agent's command line
+    keep_tools: tuple[str, ...] = ()  # that the tool gate may not hide in this project
     exclude_models: tuple[str, ...] = ()  # that the router may not choose in this project
     chosen_effort: bool = False
     holdout: float = 0.0  # the share of threads to leave unedited

@@ -56,7 +56,7 @@ def decide(slots: Sequence[Slot], view: View, exchange: Exchange, budget: int | 
     draft = Draft()
     for proposal, option in zip(proposals, plan.choices, strict=True):
         edit = option.work_out() if option else None
-        _enter(draft, proposal, edit, is_applied=proposal.feature in view.applied)
+        _enter(draft, proposal, edit, _is_applied(proposal, view))
         draft.decisions.append(_record(proposal, option, edit, view, exchange))
     return draft
 
@@ -92,6 +92,10 @@ def settle(store: Store, user: str, history: History, exchange: Exchange, draft:
         load_pins(store, user, history, exchange)  # the write may have landed all the same
 
 
+def _is_applied(proposal: Proposal, view: View) -> bool:
+    return proposal.is_owed or proposal.feature in view.applied
+
+
 def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool) -> None:
     fields = draft.fields.setdefault(proposal.place.key, {})
     fields.update(proposal.facts)
@@ -108,8 +112,8 @@ def _record(
     proposal: Proposal, option: Option | None, edit: Edit | None, view: View, exchange: Exchange
 ) -> Decision:
     if option and edit:
-        outcome = Outcome.APPLIED if proposal.feature in view.applied else Outcome.OBSERVED
-        reason = Reason.PAYS if option.value > 0 else Reason.FITS_BUDGET
+        outcome = Outcome.APPLIED if _is_applied(proposal, view) else Outcome.OBSERVED
+        reason = Reason.OWED if proposal.is_owed else Reason.PAYS if option.value > 0 else Reason.FITS_BUDGET
     else:
         reason = (
             Reason.NOT_SMALLER if option else Reason.DOES_NOT_PAY if proposal.options else proposal.reason

@@ -233,7 +233,7 @@ class Engine:
         profile = msgspec.structs.replace(
             target, binds_thinking=target.binds_thinking or view.profile.binds_thinking
         )
-        return replace(view, profile=profile, economics=economics)
+        return replace(view, profile=profile, routed_from=view.profile, economics=economics)
 
     def _write(self, prepared: Prepared, view: View, thread: Thread) -> None:
         changes = Changes()

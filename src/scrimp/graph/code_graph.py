@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import sqlite3
 from contextlib import AbstractContextManager
-from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import prepare_home, private_folder, write_private
+from scrimp.core.home import graph_file, prepare_home, private_folder, write_private
 from scrimp.graph.database import (
     explained,
     index_format,
@@ -105,7 +104,7 @@ def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph
     root = repository.resolve()
     if not root.is_dir() or not os.access(root, os.R_OK | os.X_OK):
         raise ScrimpError(f"{repository} is not a folder that can be read; give the repository's folder")
-    file = _index_file(root, prepare_home(home))
+    file = graph_file(prepare_home(home), root)
     with explained(file, disposable=True):
         private_folder(file.parent)
         if rebuild:
@@ -115,7 +114,7 @@ def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph
 
 def find_graph(repository: Path, home: Path) -> CodeGraph | None:
     """The index as it stands, read-only, or None until one has been built. Quick enough for a request."""
-    file = _index_file(repository.resolve(), home)
+    file = graph_file(home, repository.resolve())
     with explained(file):
         db = open_if_finished(file)
     return CodeGraph(db, file, None) if db else None
@@ -131,7 +130,3 @@ def open_saved_graph(file: Path) -> CodeGraph:
     """A saved index, read-only. The repository need not be present."""
     with explained(file):
         return CodeGraph(open_for_reading(file), file, None)
-
-
-def _index_file(root: Path, home: Path) -> Path:
-    return home / "graphs" / f"{sha256(os.fsencode(root)).hexdigest()[:16]}.sqlite"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from scrimp.codecs import folds
@@ -12,14 +13,19 @@ from scrimp.engine.engine import Engine, Parts
 from scrimp.engine.steering import RouteSteering
 from scrimp.pricing.book import PriceBook
 from scrimp.runtime import state
+from scrimp.runtime.likely_files import LikelyFiles
 from scrimp.runtime.plugins import collect
-from scrimp.runtime.router import build_routes
+from scrimp.runtime.router import build_routes, local_judge
+from scrimp.runtime.turn_size import forecast_turn
 from scrimp.slots import risk
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
 from scrimp.slots.compact.slot import CompactSlot
+from scrimp.slots.context import ContextSlot
+from scrimp.slots.effort import EffortSlot
 from scrimp.slots.relevance import Rules
 from scrimp.slots.slot import Slot
+from scrimp.slots.tool_gate.slot import ToolGateSlot
 from scrimp.store.store import Store
 from scrimp.wire import dialects
 from scrimp.wire.dialect import Dialect
@@ -37,15 +43,20 @@ def build_engine(home: Path, settings: Settings) -> Engine:
         profile_of=routes.router.catalogue.profile_of,
         steering=RouteSteering(routes),
         codecs=codecs,
-        slots=_slots(codecs),
+        slots=_slots(codecs, store),
+        likely_files=LikelyFiles(home),
         is_paused=state.pause_file(home).exists,
     )
     return Engine(parts)
 
 
-def _slots(codecs: Codecs) -> list[Slot]:
+def _slots(codecs: Codecs, store: Store) -> list[Slot]:
+    """What the gate, `context` and `effort` add after a turn stands in this order, so it can never change."""
     return [
         CodecSlot(codecs, risk.shipped("codec")),
+        ToolGateSlot(Rules(), store.tool_uses),
+        ContextSlot(),
+        EffortSlot(partial(forecast_turn, local_judge(store.home))),
         CompactSlot(risk.shipped("compact"), Rules()),
     ]
 

@@ -41,7 +41,7 @@ def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None
 
 def _best(proposal: Proposal) -> Option | None:
     best = max(proposal.options, key=lambda option: option.value, default=None)
-    return best if best and best.value > 0 else None
+    return best if best and (best.value > 0 or proposal.is_owed) else None
 
 
 def _saved(choices: Sequence[Option | None]) -> int:

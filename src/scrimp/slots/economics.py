@@ -14,6 +14,7 @@ _USUAL = Rates(
 _STEPS_TO_COME = 50
 _SUBAGENT_STEPS_TO_COME = 12
 _RECOVERY_CALL_TOKENS = 100
+OUTPUT_PER_STEP, _GROWTH_PER_STEP = 600, 2000  # tokens, typical of recorded work
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,11 @@ class Economics:
     def carrying(self) -> float:
         """Of a new token: written once, then read at every step."""
         return self.write + self.read * self.steps_to_come
+
+    @property
+    def step(self) -> float:
+        """Of one more ordinary step."""
+        return self.read * self.prompt_tokens + self.output * OUTPUT_PER_STEP + self.write * _GROWTH_PER_STEP
 
     def recovery(self, tokens: int) -> float:
         """One more request, and then the text: all of it, though a model may fetch less."""

@@ -106,6 +106,7 @@ class History:
         self.turns: list[Turn] = []
         self.unpinned: list[Place] = []  # in order
         self.edited: list[Site] = []
+        self.loads: list[Site] = []  # results that load deferred tools
         self.steps = self._held.steps
         self.edited_files: set[str] = set()
         self.sources: Counter[str] = Counter()  # tokens, as sent
@@ -160,6 +161,8 @@ class History:
         self.recovered_tokens += pin.recovered_tokens
         if pin.recovery is not Recovery.NONE:
             self.routes.add(pin.recovery)
+        if isinstance(place, Site) and pin.loaded:
+            self.loads.append(place)
         if isinstance(place, Site) and pin.shown is not None:
             self.edited.append(place)
             self.sources[place.source] -= pin.saved.get(Feature.CODEC, 0)

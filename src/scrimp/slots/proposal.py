@@ -14,6 +14,7 @@ from scrimp.slots.history import Place
 class Reason(StrEnum):
     PAYS = "pays"
     FITS_BUDGET = "fits_budget"  # it does not pay, but the budget called for it
+    OWED = "owed"  # an earlier edit calls for it
     DOES_NOT_PAY = "does_not_pay"
     NOT_SMALLER = "not_smaller"
     NOTHING_TO_CUT = "nothing_to_cut"
@@ -23,6 +24,7 @@ class Reason(StrEnum):
     INSTRUCTIONS = "instructions"
     EXCLUDED = "excluded"
     ALREADY_SHORTENED = "already_shortened"
+    ALREADY_KNOWN = "already_known"
     UNKNOWN_CALL = "unknown_call"
     NO_RECOVERY_ROUTE = "no_recovery_route"
     BINDS_THINKING = "binds_thinking"
@@ -70,3 +72,4 @@ class Proposal:
     version: str = "1"
     latency_ms: float = 0.0
     needs: Sequence[bytes] = ()  # keys of earlier text that its options point at
+    is_owed: bool = False  # an earlier edit calls for its one option, whatever it costs, applied or not

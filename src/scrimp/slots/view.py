@@ -45,11 +45,17 @@ class View:
     profile: Profile  # of the model that will answer
     economics: Economics
     fresh: Sequence[Place]  # never sent, and not yet decided
+    routed_from: Profile | None = None  # of the model that the client asked for, if another will answer
     is_renumbered: bool = False  # the host numbers the lines of what we show, so none may move
     shared_messages: int = 0  # with the thread's last request
     last: Sent | None = None  # the thread's last answered request, if this process saw it
     find_files: Callable[[View], Sequence[str]] = lambda view: ()
     offered: list[Proposal] = field(default_factory=list)  # by the slots that have run so far
+
+    @property
+    def own_profile(self) -> Profile:
+        """Of the model that the client asked for. The request must suit it, should a detour be refused."""
+        return self.routed_from or self.profile
 
     @property
     def is_cold(self) -> bool:

@@ -43,6 +43,16 @@ continuations = Table(
     Column("calls", JSON, nullable=False),  # call id to the call's digest
 )
 
+# The tools, other than core ones, that were called on each day: the tool gate's history.
+tool_uses = Table(
+    "tool_uses",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("day", BigInteger, primary_key=True),  # since 1970, in UTC
+    Column("tool", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 runs = Table(
     "runs",
     metadata,

@@ -11,6 +11,7 @@ from scrimp.store.decisions import Decisions
 from scrimp.store.ledger import Ledger
 from scrimp.store.pins import Pins
 from scrimp.store.runs import Runs
+from scrimp.store.tool_uses import ToolUses
 from scrimp.store.vault import Vault
 
 DATABASE_FILE = "scrimp.db"
@@ -28,6 +29,7 @@ class Store:
         self.ledger = Ledger(self.database)
         self.bodies = Bodies(self.database)
         self.runs = Runs(self.database)
+        self.tool_uses = ToolUses(self.database)
 
     def close(self) -> None:
         self.database.close()

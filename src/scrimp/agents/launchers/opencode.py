@@ -56,11 +56,12 @@ class OpenCode:
             options = {"baseURL": link.url_for(own, _PROVIDERS[upstream][2]), "headers": dict(link.headers)}
             ours["provider"][provider] = {"options": options}
         if link.recovery is Recovery.MCP:
-            ours["mcp"] = {MCP_SERVER: {"type": "local", "command": link.mcp_command}}
+            # With the tool gate applied or not: a resumed thread must find the tools that it had.
+            ours["mcp"] = {MCP_SERVER: {"type": "local", "command": [*link.mcp_command, "--load-tools"]}}
         layers = _layers(invocation)
         # A single word stands for every tool, and our table would take its place.
         if link.recovery is Recovery.MCP and not any(_has_one_rule(layer) for layer in layers):
-            ours["permission"] = {f"{MCP_SERVER}_expand": "allow"}
+            ours["permission"] = {f"{MCP_SERVER}_{tool}": "allow" for tool in ("expand", "load_tools")}
         return Wiring(invocation.arguments, {_INLINE: json.dumps(merged(layers[0].values, ours))})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:

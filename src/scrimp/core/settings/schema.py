@@ -13,6 +13,7 @@ from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.pricing import PricingSettings
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.settings.section import Section
+from scrimp.core.settings.slots import ContextSettings, EffortSettings, ToolGateSettings
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^/\s]+")]
 
@@ -45,6 +46,9 @@ class Settings(Section, frozen=True):
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
+    tool_gate: ToolGateSettings = ToolGateSettings()
+    context: ContextSettings = ContextSettings()
+    effort: EffortSettings = EffortSettings()
     compact: CompactSettings = CompactSettings()
     keepalive: KeepaliveSettings = KeepaliveSettings()
     guard: GuardSettings = GuardSettings()

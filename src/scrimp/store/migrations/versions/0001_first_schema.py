@@ -129,3 +129,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user", "day", "model", "agent", "project", "measure"),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "tool_uses",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("day", sa.BigInteger(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "day", "tool"),
+        sqlite_with_rowid=False,
+    )

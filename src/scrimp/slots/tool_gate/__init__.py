@@ -1,0 +1,1 @@
+"""Keep the definitions of unlikely tools out of the prompt until the model asks for them."""

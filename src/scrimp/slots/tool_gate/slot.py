@@ -1,0 +1,115 @@
+"""Decide on a thread's first request which tools to hide, and hide the same ones ever after."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
+
+from scrimp.core.conversation import Field
+from scrimp.core.features import Feature
+from scrimp.core.pins import GatePin
+from scrimp.core.runs import PREVIEW_AGENT
+from scrimp.slots.history import Turn
+from scrimp.slots.proposal import Proposal, Reason
+from scrimp.slots.relevance import Relevance
+from scrimp.slots.slot import Changes
+from scrimp.slots.tool_gate.chances import ToolUses, chances, is_core, matches
+from scrimp.slots.tool_gate.loading import loads, replay_loads
+from scrimp.slots.tool_gate.means import Means, means_of
+from scrimp.slots.tool_gate.offers import offers
+from scrimp.slots.view import View
+from scrimp.wire.appending import note_after
+from scrimp.wire.spans import Splice
+from scrimp.wire.tools import Tool, tools_in, with_deferred, with_removed
+
+
+@dataclass(frozen=True, slots=True)
+class _Gated:
+    """A request's tools, under its thread's gate."""
+
+    raw: bytes
+    deferred: Sequence[Tool] = ()
+    names: frozenset[str] = frozenset()
+
+
+class ToolGateSlot:
+    feature = Feature.TOOL_GATE
+
+    def __init__(self, relevance: Relevance, uses: ToolUses) -> None:
+        self.relevance, self.uses = relevance, uses
+
+    def propose(self, view: View) -> Iterator[Proposal]:
+        self._note_uses(view)
+        opening = _opening_turns(view)
+        if standing := _standing(view):
+            _, gate, gated = standing
+            yield from loads(view, gate, gated.deferred, self.relevance)
+        elif opening and view.fresh[0].step == 0 and not any(turn.pin and turn.pin.gate for turn in opening):
+            is_fresh = opening[-1] in view.fresh and not view.conversation.preamble.previous_response
+            if is_fresh and (tools := tools_in(view.conversation.preamble.tools)):
+                yield self._offer(view, opening[-1], tools)
+
+    def replay(self, view: View, changes: Changes) -> None:
+        if not (standing := _standing(view)):
+            return
+        turn, gate, gated = standing
+        conversation = view.conversation
+        at = conversation.field_offsets["tools"]
+        changes.splices.append(Splice(at, at + len(conversation.fields["tools"].raw), gated.raw))
+        if gate.deferred:
+            changes.splices += note_after(view.dialect, conversation, turn.index, gate.note)
+            changes.splices += replay_loads(view, gated.names)
+            changes.betas.append(gate.beta)
+
+    def _offer(self, view: View, turn: Turn, tools: Sequence[Tool]) -> Proposal:
+        started, means = time.perf_counter(), means_of(view, tools)
+        allowed = tools
+        if means is Means.REMOVAL:
+            allowed = [tool for tool in tools if matches(tool.name, view.settings.tool_gate.removable)]
+            if not allowed:
+                return Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
+        free = chances(view, allowed, self.uses.recent(view.run.user, view.at), self.relevance)
+        # Where every tool could go, the first stays: a provider wants one that is loaded.
+        if all(tool in free or tool.definition.get("defer_loading") for tool in tools) and free:
+            del free[next(iter(free))]
+        options = list(offers(view, tools, means, free))
+        took = 1000 * (time.perf_counter() - started)
+        return Proposal(self.feature, turn, options, decider=self.relevance.name, latency_ms=took)
+
+    def _note_uses(self, view: View) -> None:
+        called = {site.call.name for site in view.fresh_sites if site.call and not is_core(site.call.name)}
+        if called and view.client.agent != PREVIEW_AGENT:
+            self.uses.note(view.run.user, called, view.at)
+
+
+def _opening_turns(view: View) -> list[Turn]:
+    return list(takewhile(lambda turn: turn.step == 0, view.history.turns))
+
+
+def _standing(view: View) -> tuple[Turn, GatePin, _Gated] | None:
+    """Another agent, or a model with no tool search, may meet the pin through the same opening words."""
+    preamble = view.conversation.preamble
+    for turn in _opening_turns(view) if preamble.tools else ():
+        if (gate := turn.pin and turn.pin.gate) and gate.agent == view.client.agent and preamble.tools:
+            can_defer = preamble.model == gate.model or view.own_profile.has_tool_search
+            if gate.deferred and not (can_defer and view.dialect.name == "anthropic"):
+                return None
+            gated = _gated(preamble.tools, gate)
+            return (turn, gate, gated) if gated else None
+    return None
+
+
+@lru_cache(maxsize=16)
+def _gated(field: Field, gate: GatePin) -> _Gated | None:
+    """None where the client's own changes have left no way back to a deferred tool."""
+    if gate.removed:
+        return _Gated(with_removed(field, frozenset(gate.removed)))
+    tools, pinned = tools_in(field), frozenset(gate.deferred)
+    if not tools or (gate.loader and not any(tool.name == gate.loader for tool in tools)):
+        return None
+    deferred = [tool for tool in tools if tool.is_plain and tool.name in pinned]
+    names = frozenset(tool.name for tool in deferred)
+    return _Gated(with_deferred(field, names, gate.search), deferred, names)
