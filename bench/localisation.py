@@ -80,10 +80,12 @@ def example_of(project: str, candidates: list[Candidate], changed: list[str]) ->
 
 
 def queries_of(root: Path, row: dict) -> Iterator[tuple[str, str, list[str]]]:
-    """The issue, and two stand-ins for what people type: its title, and a name from the file that changed."""
+    """The issue, and stand-ins for what people type: its title, its body, a name from the changed file."""
     changed = list(map(as_installed, row["files"]))
     yield row.get("split", "validation"), row["issue"], changed
-    yield "titles", row["issue"].partition("\n")[0], changed
+    title, _, body = row["issue"].partition("\n")
+    yield "titles", title, changed
+    yield "bodies", body, changed
     for file in (root / folder / changed[0] for folder in ("", "src", "lib")):
         found = definitions(file.read_text("utf-8"), "python") if file.is_file() else []
         if names := [each.name for each in found if each.depth == 0]:

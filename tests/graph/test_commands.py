@@ -69,7 +69,7 @@ async def test_the_mcp_tool_sees_edits(shop):
         async def where(**arguments):
             return (await client.call_tool("where", arguments)).content[0].text
 
-        assert await where(query="needle") == "No file shares a word with the query."
+        assert await where(query="needle") == "No file matches the query."
         shop.write({"new.py": "def needle():\n    pass\n"})
         assert (
             await where(query="needle") == "new.py\n  defines needle; mentions needle\n  1-2: function needle"

@@ -33,6 +33,7 @@ def test_key_paths_and_their_lines(project, path, mark, newline):
             "{{- if .on }}\nkind: Job\nspec:\n\tbad: 1\nmeta:\n  name: x\n",
             ["kind", "spec", "meta", "meta.name"],
         ),
+        ("deep.toml", "a." * 300 + "a = 1\nb = 2\n", ["b"]),
         ("broken.toml", "a = 1\nb = = 2\nc = 3\n", ["a", "c"]),
         (
             "a.sql",

@@ -49,7 +49,7 @@ def command(
     elif matches:
         click.echo("\n".join(map(_describe, matches)))
     else:
-        click.echo("No file shares a word with the query.")
+        click.echo("No file matches the query.")
 
 
 def _describe(match: Match) -> str:

@@ -29,7 +29,7 @@ def add_where_tool(server: MCPServer, home: Path, repository: Path) -> None:
             graph.refresh(workers=2)
             matches = graph.rank(query, top).matches
         found = "\n".join("\n  ".join([match.path, *match.lines()]) for match in matches)
-        return found or "No file shares a word with the query."
+        return found or "No file matches the query."
 
     @server.tool(description=_WHERE, annotations=hints, structured_output=False)
     async def where(query: str, top: int = 5) -> str:

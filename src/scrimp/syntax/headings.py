@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scrimp.syntax.facts import Definition
 
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _SETEXT = re.compile(r" {0,3}(=+|--+)")
 _NOT_A_PARAGRAPH = re.compile(r"\s*([-*+>|#]|$)|    ")
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1+")

@@ -17,6 +17,7 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 Keys = Iterator[tuple[str, int]]
 
 _MAX_DEPTH = 64
+_MAX_DOTS = 256  # tomllib's memory is quadratic in the parts of a dotted key
 _JSON_TOKEN = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?([ \t]*:)?|//.*|/\*(?s:.*?)(?:\*/|\Z)|[{}\[\]\n]')
 _YAML_SECTION = re.compile(r"^(?=[\w.-]+:\s)", re.MULTILINE)
 _TOML_TOKEN = re.compile(
@@ -97,6 +98,8 @@ def toml_keys(text: str) -> Keys:
     table = ""
     arrays: set[str] = set()
     for statement, line in _toml_statements(text):
+        if statement.partition("\n")[0].count(".") > _MAX_DOTS:
+            continue
         try:
             parsed = tomllib.loads(statement)
         except (ValueError, RecursionError):

@@ -17,8 +17,8 @@ from scrimp.graph.search.query import Query
 WEIGHTS = {
     "text": 2.2,
     "title": 2.4,
-    "path": 1.3,
-    "symbols": 1.4,
+    "path": 1.4,
+    "symbols": 1.3,
     "phrases": 2.2,
     "defines": 1.3,
     "named": 2.6,
