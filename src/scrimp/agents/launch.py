@@ -99,7 +99,8 @@ class Launch:
     def run(self, program: Path, link: Link) -> int:
         try:
             wiring = self.wire(link)
-            environment = {**self.invocation.environment, **wiring.environment}
+            # With SCRIMP_RUN set, installed hooks leave results to the proxy.
+            environment = {**self.invocation.environment, **wiring.environment, "SCRIMP_RUN": "1"}
             return run_to_its_end(command_line(program, wiring.arguments), environment)
         finally:
             shutil.rmtree(link.folder, ignore_errors=True)

@@ -53,6 +53,11 @@ def period_between(since: str | None, until: str | None) -> Period:
     return period
 
 
+def age_in_seconds(typed: str) -> int | None:
+    ago = _AGO.fullmatch(typed.strip())
+    return int(ago[1]) * _SECONDS[ago[2]] if ago else None
+
+
 def chosen_format(**flags: bool) -> str:
     chosen = [name for name, is_set in flags.items() if is_set]
     if len(chosen) > 1:
@@ -82,8 +87,8 @@ def _shareable(report: Report, form: str) -> str:
 def _moment(typed: str, days_on: int) -> float:
     """`days_on` moves a bare date to a later midnight."""
     typed = typed.strip()
-    if ago := _AGO.fullmatch(typed):
-        return time.time() - int(ago[1]) * _SECONDS[ago[2]]
+    if (age := age_in_seconds(typed)) is not None:
+        return time.time() - age
     try:
         if typed in _DAYS_AGO:
             typed = str(date.today() - timedelta(_DAYS_AGO[typed]))

@@ -82,6 +82,7 @@ class Exchange:
     project: str = ""
     session: str = ""  # a digest of the client's own id; its sub-agents share it
     thread: str = ""
+    family: str = ""  # threads that open alike, as forks do, can share pins
     step: int = 0  # how many replies the thread already holds
     arm: Arm | None = None
     kind: RequestKind = RequestKind.UNREAD

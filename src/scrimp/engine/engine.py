@@ -147,6 +147,7 @@ class Engine:
         exchange.kind = viewing.kind_of(conversation, client) if prepared.is_billed else RequestKind.AUXILIARY
         anchor, held = self._anchor(run.user, conversation)
         exchange.thread = digest(anchor, client.session, client.branch).hex()[:12]
+        exchange.family = anchor.hex()[:12]
         # Side calls share a thread's pins, but must not disturb what is known of its cache.
         name = exchange.thread + "+" * (exchange.kind is RequestKind.AUXILIARY)
         thread = prepared.thread = self._threads.get(name, exchange.thread, anchor, len(conversation.body))

@@ -32,7 +32,7 @@ def running_port(home: Path) -> int | None:
         port = int(json.loads(state.address_file(home).read_bytes())["port"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    return port if _serves(home, port) else None
+    return port if health_of(home, port) else None
 
 
 def ensure_proxy(home: Path, preferred_port: int) -> int:
@@ -92,9 +92,11 @@ def _start(home: Path, port: int) -> int:
     return found
 
 
-def _serves(home: Path, port: int) -> bool:
+def health_of(home: Path, port: int) -> dict[str, Any]:
+    """Empty unless this home's proxy answers there."""
     health = _ask(port, "/health") or {}
-    return health.get("service") == "scrimp" and Path(str(health.get("home"))).resolve() == home.resolve()
+    is_this_home = Path(str(health.get("home"))).resolve() == home.resolve()
+    return health if health.get("service") == "scrimp" and is_this_home else {}
 
 
 def _ask(port: int, path: str, method: str = "GET") -> dict[str, Any] | None:

@@ -14,6 +14,11 @@ from scrimp.core.home import private_folder
 SCRIMP_COMMAND = (sys.executable, "-P", "-m", "scrimp")
 
 
+def shim_command(host: str, home: Path) -> list[str]:
+    """-S and -E skip `site` and the user's variables: most of a start's cost, and all of its surprises."""
+    return [sys.executable, "-S", "-E", str(Path(__file__).parents[1] / "shim/client.py"), host, str(home)]
+
+
 def start_detached(arguments: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
     """Run `scrimp ARGUMENTS` apart from our terminal and our pipes, with its output in `log`."""
     descriptor = os.open(private_folder(log.parent) / log.name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)

@@ -73,6 +73,20 @@ class Bodies:
             return set(connection.scalars(select(bodies.c.exchange).filter_by(user=user)))
 
 
+def chunks_under(connection: Connection, user: str, roots: set[bytes]) -> set[bytes]:
+    """The keys of every chunk that these bodies are made of."""
+    found, level = set(roots), roots
+    while level:
+        rows = _look_up(connection, _SELECT_CHUNKS.where(chunks.c.height > 0), user, list(level))
+        try:
+            joined = b"".join(zlib.decompress(row.data) for row in rows)
+        except zlib.error as error:
+            raise StoreError("the store holds a damaged request body") from error
+        level = {joined[start : start + _KEY_BYTES] for start in range(0, len(joined), _KEY_BYTES)} - found
+        found |= level
+    return found
+
+
 def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
     """Add the body's chunks to `tree`, and return the key of its root."""
     height, pieces = 0, _cut_text(body)

@@ -72,12 +72,16 @@ class Pins:
             connection.execute(self._database.insert_new(continuations), {**row, "calls": calls})
 
 
+def decode_pin(stored: bytes) -> Pin:
+    try:
+        return _DECODER.decode(stored)
+    except msgspec.DecodeError as error:
+        raise StoreError("the store holds a damaged pin") from error
+
+
 def _read(connection: Connection, user: str, keys: list[bytes]) -> dict[bytes, Pin]:
     found = {}
     for start in range(0, len(keys), _KEYS_PER_QUERY):
         rows = connection.execute(_SELECT, {"user": user, "keys": keys[start : start + _KEYS_PER_QUERY]})
-        try:
-            found.update({bytes(key): _DECODER.decode(pin) for key, pin in rows})
-        except msgspec.DecodeError as error:
-            raise StoreError("the store holds a damaged pin") from error
+        found.update({bytes(key): decode_pin(pin) for key, pin in rows})
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from scrimp.core.home import private_folder, write_private
@@ -37,6 +38,7 @@ class Vault:
         try:
             if not path.exists() or ref_from_hash(path.read_bytes()) != ref:
                 write_private(path, data)
+            path.touch()  # so that a purge under way leaves it
             if path.read_bytes() != data:
                 raise StoreError(f"the original {ref} does not read back exactly")
         except OSError as error:
@@ -60,6 +62,19 @@ class Vault:
 
     def expand(self, user: str, reference: Reference) -> str:
         return reference.cut(self.get(user, reference.ref))
+
+    def untouched_since(self, user: str, since: float) -> Iterator[tuple[str, int]]:
+        """Each original that was last put before then, with its size."""
+        for path in list(self._path(user, "ref").parents[1].glob("*/r*")):
+            if (status := path.stat()).st_mtime < since:
+                yield path.name, status.st_size
+
+    def remove(self, user: str, ref: str) -> None:
+        """The folder stays, even empty: it is the mark that `was_ever_used` reads."""
+        try:
+            self._path(user, ref).unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot delete {ref} in {self._root}: {error.strerror}") from error
 
     def _path(self, user: str, ref: str) -> Path:
         folder = (
