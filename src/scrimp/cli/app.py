@@ -32,6 +32,7 @@ COMMANDS = {
         "expand": "Print the exact original of a shortened result.",
         "graph": "Index a repository.",
         "where": "Find the files that a task is about.",
+        "compile": "Show what would be kept and cut from a prompt, and why.",
     },
     "Decide": {
         "judge": "Ask the local judge, or serve its API.",

@@ -63,6 +63,8 @@ def _find(store: Store, wanted: str) -> Exchange | Recorded:
     is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_DECISION_ID
     if is_number and (found := newest_decisions(store.database, LOCAL_USER, 1, id=int(wanted))):
         return found[0]
+    if found := newest_decisions(store.database, LOCAL_USER, 1, subject=wanted):
+        return found[0]
     raise ScrimpError(
         f"no request or decision {wanted!r} in {store.home}; `scrimp live --once` lists recent ones"
     )

@@ -57,7 +57,7 @@ def decide(slots: Sequence[Slot], view: View, exchange: Exchange, budget: int | 
     for proposal, option in zip(proposals, plan.choices, strict=True):
         edit = option.work_out() if option else None
         _enter(draft, proposal, edit, _is_applied(proposal, view))
-        draft.decisions.append(_record(proposal, option, edit, view, exchange))
+        draft.decisions.append(record(proposal, option, edit, view, exchange))
     return draft
 
 
@@ -108,7 +108,7 @@ def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool
             draft.originals.update(edit.originals)
 
 
-def _record(
+def record(
     proposal: Proposal, option: Option | None, edit: Edit | None, view: View, exchange: Exchange
 ) -> Decision:
     if option and edit:

@@ -8,16 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from scrimp.core.features import Feature
 from scrimp.core.home import graph_file
 from scrimp.core.runs import LOCAL_USER
 from scrimp.routing.prompts import typed_words
 from scrimp.slots.view import View
-
-if TYPE_CHECKING:
-    from scrimp.graph import CodeGraph
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +46,7 @@ class LikelyFiles:
         answer = self._answer_for(view.run.project, view.history.turns[-1].key)
         if answer.asked.acquire(blocking=False):
             self._ask(view, answer)
-        return answer.paths[: max(_LIKELY_FILES, view.settings.context.files)]
+        return best_of(answer.paths, view)
 
     def _ask(self, view: View, answer: _Answer) -> None:
         project, is_applied = Path(view.run.project), Feature.CONTEXT in view.applied
@@ -64,21 +60,13 @@ class LikelyFiles:
 
     def _work(self, project: Path, task: str, answer: _Answer, may_index: bool) -> None:
         try:
-            answer.paths = self._ranked(project, task)
+            answer.paths = confident_files(project, self._home, task)
             answer.ready.set()
             if may_index and self._refresh(project):
-                answer.paths = self._ranked(project, task)
+                answer.paths = confident_files(project, self._home, task)
         except Exception as error:  # noqa: BLE001 - fail open; its message may quote the task
             log.warning("the code graph gave no answer: %s", type(error).__name__)
             answer.ready.set()
-
-    def _ranked(self, project: Path, task: str) -> list[str]:
-        from scrimp.graph import find_graph  # numpy and the parsers
-
-        if not task or not (graph := find_graph(project, self._home)):
-            return []
-        with graph:
-            return [path for path in confident_files(graph, task) if (project / path).is_file()]
 
     def _refresh(self, project: Path) -> bool:
         """Whether anything changed. One job at a time; a turn that finds it taken goes without."""
@@ -97,9 +85,19 @@ def task_of(view: View) -> str:
     return typed_words(view.history.messages[turns[-1].index].texts) if turns else ""
 
 
-def confident_files(graph: CodeGraph, task: str) -> list[str]:
-    ranking = graph.rank(task, _MOST_FILES)
-    return [match.path for match in ranking.matches] if ranking.confident else []
+def confident_files(project: Path, home: Path, task: str) -> list[str]:
+    """From the index as it stands. A file that has gone since is left out."""
+    from scrimp.graph import find_graph  # numpy and the parsers
+
+    if not task or not (graph := find_graph(project, home)):
+        return []
+    with graph:
+        ranking = graph.rank(task, _MOST_FILES)
+    return [match.path for match in ranking.matches if ranking.confident and (project / match.path).is_file()]
+
+
+def best_of(paths: Sequence[str], view: View) -> Sequence[str]:
+    return paths[: max(_LIKELY_FILES, view.settings.context.files)]
 
 
 def _is_a_project(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None
     What no proposal offers to cut is the protected set. If that alone is over the budget, cutting
     harder would lose text and still not fit, so the budget then cuts nothing.
     """
-    choices = [_best(proposal) for proposal in proposals]
+    choices = [best_option(proposal) for proposal in proposals]
     if excess_tokens is None or _saved(choices) >= excess_tokens:
         return Plan(choices)
     most = sum(max([0, *(option.saved_tokens for option in proposal.options)]) for proposal in proposals)
@@ -39,7 +40,21 @@ def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None
     return Plan(choices, price)
 
 
-def _best(proposal: Proposal) -> Option | None:
+def next_to_go(
+    proposals: Sequence[Proposal], choices: Sequence[Option | None], apart_from: int
+) -> int | None:
+    """The proposal that a tighter budget would cut next: the weakest of those that held their tokens."""
+    losses = [
+        (_loss_per_token(choices[at], other, sys.maxsize), at)
+        for at, proposal in enumerate(proposals)
+        for other in (None, *proposal.options)
+        if at != apart_from and _saved([other]) > _saved([choices[at]])
+    ]
+    return min(losses)[1] if losses else None
+
+
+def best_option(proposal: Proposal) -> Option | None:
+    """With no budget."""
     best = max(proposal.options, key=lambda option: option.value, default=None)
     return best if best and (best.value > 0 or proposal.is_owed) else None
 
