@@ -13,6 +13,12 @@ FROM_NPM = {
     "gemini": ["@google/gemini-cli@0.72.0"],
     "opencode": ["opencode-ai@1.19.5"],
     "omp": ["@oh-my-pi/pi-coding-agent@18.2.3", "bun@1.5.0"],
+    "mcp-servers": [
+        "@modelcontextprotocol/server-filesystem@2026.8.31",
+        "@modelcontextprotocol/server-github@2025.4.8",
+        "@modelcontextprotocol/server-memory@2026.8.31",
+        "@playwright/mcp@0.0.86",
+    ],
 }
 FROM_PYPI = {"aider": ["aider-chat==0.86.2"], "hermes": ["hermes-agent[mcp,anthropic]==0.19.0"]}
 
