@@ -35,6 +35,7 @@ INSTALLED = {
     EventKind.TOOL_RESULT: Subscription(),
 }
 
+CLAUDE_EXPAND_TOOL = "mcp__scrimp__expand"
 CLAUDE_EVENTS = {
     EventKind.SESSION_START: "SessionStart",
     EventKind.PROMPT: "UserPromptSubmit",

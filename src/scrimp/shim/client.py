@@ -19,14 +19,15 @@ _LARGEST_LOG = 1 << 20
 
 
 def ask(host: str, home: str, event: bytes) -> bytes:
-    """Sends a line `HOST DEADLINE`, then the event. A whole reply ends in a line feed."""
+    """Sends a line `HOST DEADLINE [run]`, then the event. A whole reply ends in a line feed."""
     posix.chdir(home)  # the path of a socket may be only about a hundred bytes long
     deadline = time.time() + DEADLINE_SECONDS
+    under_run = " run" if posix.environ.get(b"SCRIMP_RUN") else ""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(DEADLINE_SECONDS)
         connection.connect(SOCKET)
-        connection.sendall(f"{host} {deadline}\n".encode() + event)
+        connection.sendall(f"{host} {deadline}{under_run}\n".encode() + event)
         connection.shutdown(_socket.SHUT_WR)
         reply = b""
         while not reply.endswith(b"\n"):

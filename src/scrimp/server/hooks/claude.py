@@ -6,11 +6,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from scrimp.core.hooks import CLAUDE_EVENTS, Event, EventKind, Reply
+from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, Event, EventKind, Reply
 from scrimp.wire.dialect import Json, table, tables, text
 
 _KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
-_EXPAND_TOOL = "mcp__scrimp__expand"
 _NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 
 
@@ -40,7 +39,7 @@ def read(sent: Json) -> Event:
         is_renumbered=output.is_renumbered,
         expand_tool=""
         if subagent or sent.get("agent_type")
-        else _EXPAND_TOOL,  # these choose their own tools
+        else CLAUDE_EXPAND_TOOL,  # these choose their own tools
     )
 
 

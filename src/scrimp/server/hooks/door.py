@@ -26,23 +26,22 @@ class Door:
     def answer(self, message: bytes) -> bytes:
         try:
             header, _, body = message.partition(b"\n")
-            host, deadline = header.decode().split()[:2]
+            host, deadline, *marks = header.decode().split()
             sent = json.loads(body)
-            if host == "claude":
-                reply = claude.write(sent, self._reply(claude.read(sent), float(deadline)))
-            else:
-                event = msgspec.convert(sent | {"host": host}, Event)
-                reply = msgspec.to_builtins(self._reply(event, float(deadline)))
-            return json.dumps(reply).encode() if reply else b""
+            is_claude = host == "claude"  # the other hosts run clients of ours, which speak our terms
+            event = claude.read(sent) if is_claude else msgspec.convert(sent | {"host": host}, Event)
+            reply = self._reply(event, float(deadline), is_under_run="run" in marks)
+            written = claude.write(sent, reply) if is_claude else msgspec.to_builtins(reply)
+            return json.dumps(written).encode() if written else b""
         except Exception as error:  # noqa: BLE001 - fail open
             _report(error)
             return b""
 
-    def _reply(self, event: Event, deadline: float) -> Reply:
+    def _reply(self, event: Event, deadline: float, is_under_run: bool) -> Reply:
         reply = Reply()
         if handlers := self._handlers.get(event.kind):
             settings = load_settings(self._home, project=Path(event.folder) if event.folder else None)
-            occasion = Occasion(event, settings, deadline - _SECONDS_TO_ANSWER)
+            occasion = Occasion(event, settings, deadline - _SECONDS_TO_ANSWER, is_under_run)
             for handler in handlers:
                 try:
                     reply = reply.joined(handler(occasion) or Reply())

@@ -20,6 +20,7 @@ class Occasion:
     event: Event
     settings: Settings  # as the files stand now, for the event's project
     deadline: float  # on the wall clock
+    is_under_run: bool  # the agent was started by `scrimp run`
 
     @cached_property
     def session(self) -> Session:
@@ -55,7 +56,9 @@ class _Codec:
     def note_prompt(self, occasion: Occasion) -> None:
         self._results.note_prompt(occasion.session, occasion.event.text)
 
-    def shorten(self, occasion: Occasion) -> Reply:
+    def shorten(self, occasion: Occasion) -> Reply | None:
+        if occasion.is_under_run:  # the proxy sees the whole conversation, and may have been told to observe
+            return None
         event = occasion.event
         shown = self._results.shorten(
             occasion.session,

@@ -1,0 +1,71 @@
+// The oh-my-pi extension.
+import { onlyText, report, scrimp } from "./link.mjs";
+
+const EXPAND = "mcp__scrimp__expand"; // as under `scrimp run`, so that a conversation can move between the two
+const COMMANDS = ["status", "pause", "resume"];
+
+export const connect = (link) => (pi) => {
+  const send = (context, event) =>
+    report(link, {
+      session: context.sessionManager?.getSessionId(),
+      folder: context.cwd,
+      model: context.model?.id,
+      expand_tool: pi.getActiveTools().includes(EXPAND) ? EXPAND : "",
+      ...event,
+    });
+
+  pi.on("session_start", async (_event, context) => void (await send(context, { kind: "session_start" })));
+  pi.on("before_agent_start", async ({ prompt }, context) => void (await send(context, { kind: "prompt", text: prompt })));
+  pi.on("tool_result", async (event, context) => {
+    const block = onlyText(event.content);
+    const { shown } = await send(context, {
+      kind: "tool_result",
+      call_id: event.toolCallId,
+      tool: event.toolName,
+      arguments: event.input,
+      text: block?.text,
+      is_error: event.isError,
+    });
+    if (shown) return { content: event.content.map((one) => (one === block ? { ...block, text: shown } : one)) };
+  });
+
+  pi.registerTool(expandTool(link));
+  pi.registerCommand("scrimp", slashCommand(link));
+};
+
+function expandTool(link) {
+  return {
+    name: EXPAND,
+    label: "scrimp expand",
+    description: "Get back the exact text of a tool result that scrimp shortened.",
+    loadMode: "essential",
+    approval: "read",
+    parameters: {
+      type: "object",
+      properties: {
+        ref: { type: "string", description: "REF, or REF:A-B for lines A to B" },
+        grep: { type: "string", description: "Keeps only the matching lines" },
+      },
+      required: ["ref"],
+    },
+    async execute(_id, { ref, grep }, signal) {
+      const text = await scrimp(link, "expand", [...(grep ? [`--grep=${grep}`] : []), "--", ref], signal);
+      return { content: [{ type: "text", text: text || "It exists, but no line matches." }] };
+    },
+  };
+}
+
+function slashCommand(link) {
+  return {
+    description: `scrimp: ${COMMANDS.join(", ")}`,
+    getArgumentCompletions: (typed) => COMMANDS.filter((name) => name.startsWith(typed)).map((name) => ({ value: name, label: name })),
+    async handler(typed, { ui }) {
+      const command = typed.trim() || "status";
+      if (!COMMANDS.includes(command)) return ui.notify(`Use /scrimp ${COMMANDS.join("|")}`, "warning");
+      await scrimp(link, command).then(
+        (said) => ui.notify(said.trim(), "info"),
+        (error) => ui.notify(error.stdout?.trim() || error.message, "error"),
+      );
+    },
+  };
+}

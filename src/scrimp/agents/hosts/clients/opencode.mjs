@@ -1,0 +1,50 @@
+// The OpenCode plugin.
+import { onlyText, report } from "./link.mjs";
+
+const EXPAND = "scrimp_expand";
+
+export const connect = (link) => async ({ directory }) => {
+  const sessions = new Map(); // what each one's latest prompt said of it
+  let settings = {};
+  const send = (id, event) => report(link, { session: id, folder: directory, ...sessions.get(id), ...event });
+  await send("", { kind: "session_start" });
+
+  return {
+    async config(config) {
+      settings = config;
+      config.mcp = { scrimp: { type: "local", command: [...link.scrimp, "mcp", "--home", link.home] }, ...config.mcp };
+    },
+
+    async "chat.message"({ sessionID }, { message, parts }) {
+      sessions.set(sessionID, { model: message.model?.modelID, expand_tool: canExpand(settings, message.agent) ? EXPAND : "" });
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      await send(sessionID, { kind: "prompt", text: typed.map((part) => part.text).join("\n") });
+    },
+
+    async "tool.execute.after"({ sessionID, callID, tool, args }, result) {
+      if (!result) return;
+      // An MCP tool's result is still in blocks here.
+      const [holder, key] = typeof result.output === "string" ? [result, "output"] : [onlyText(result.content) ?? {}, "text"];
+      const { shown } = await send(sessionID, {
+        kind: "tool_result",
+        call_id: callID,
+        tool,
+        arguments: args,
+        text: holder[key],
+        is_error: Boolean(result.metadata?.exit || result.isError),
+      });
+      if (shown) holder[key] = shown;
+    },
+  };
+};
+
+// Only the built-in agents that are offered every tool, and only while no setting may take ours away.
+function canExpand(settings, agent) {
+  const denies = (rules) =>
+    rules === "deny" || Object.entries(rules ?? {}).some(([name, rule]) => (rule === false || rule === "deny") && covers(name));
+  const scopes = [settings, settings.agent?.[agent] ?? {}];
+  const isDenied = scopes.some(({ permission, tools }) => denies(permission) || denies(tools));
+  return ["build", "plan", "general"].includes(agent) && settings.mcp?.scrimp?.enabled !== false && !isDenied;
+}
+
+const covers = (pattern) => (pattern.includes("*") ? EXPAND.startsWith(pattern.split("*")[0]) : pattern === EXPAND);

@@ -1,0 +1,130 @@
+"""Change a user's JSON file so that all but the change keeps its bytes."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scrimp.agents.hosts.host import Change, read_if_there
+from scrimp.core.errors import ScrimpError
+
+Table = dict[str, Any]
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+_COLON = re.compile(r"\s*:\s*")
+_DECODER = json.JSONDecoder()
+
+
+class WrongTypeError(Exception):
+    """Names a member that is not the object or the list that the host expects."""
+
+
+class _Item(NamedTuple):
+    lead: str  # white space
+    key: str
+    head: str  # the key and its colon, as written
+    source: str
+    value: Any
+
+
+def edited(path: Path, edit: Callable[[Table], None]) -> list[Change]:
+    """A file that the edit empties is removed, unless it is a link."""
+    before = read_if_there(path)
+    text, old = _parse(path, before)
+    new = _parse(path, before)[1]
+    try:
+        edit(new)
+    except WrongTypeError as error:
+        raise ScrimpError(f"{path}: `{error}` has the wrong type; mend it, as nothing was changed") from None
+    if new == old:
+        return []
+    start, stop = text.index("{"), text.rindex("}") + 1
+    text = (
+        text[:start]
+        + _rewritten(text[start:stop], old, new, "\r\n" if "\r\n" in text else "\n")
+        + text[stop:]
+    )
+    return [Change(path, before, text.encode() if new or path.is_symlink() else None)]
+
+
+def read_table(path: Path) -> Table:
+    return _parse(path, read_if_there(path))[1]
+
+
+def update(table: Table, keys: list[str], empty: Any, change: Callable[[Any], Any]) -> None:
+    """Change the list or object under `keys`. What the change leaves empty is removed."""
+    key, *deeper = keys
+    old = table.get(key, {} if deeper else empty)
+    if not isinstance(old, dict if deeper else type(empty)):
+        raise WrongTypeError(key)
+    if deeper:
+        update(new := dict(old), deeper, empty, change)
+    else:
+        new = change(old)
+    if new:
+        table[key] = new
+    elif old:
+        del table[key]
+
+
+def _parse(path: Path, data: bytes | None) -> tuple[str, Table]:
+    try:
+        text = data.decode() if data and data.strip() else "{}\n"
+        table = json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise ScrimpError(f"cannot read {path}: {error}; mend it, as nothing was changed") from None
+    if not isinstance(table, dict):
+        raise ScrimpError(f"{path} does not hold a JSON object; mend it, as nothing was changed")
+    return text, table
+
+
+def _rewritten(source: str, old: Any, new: Any, lead: str) -> str:
+    """`lead` is the white space before the value's line."""
+    if old == new:
+        return source
+    if not (old and new and type(old) is type(new) and isinstance(new, dict | list)):
+        return _written(new, lead)
+    items, tail = _items(source)
+    lead = items[-1].lead
+    if isinstance(new, dict):
+        pieces = [
+            item.lead + item.head + _rewritten(item.source, item.value, new[item.key], item.lead)
+            for item in items
+            if item.key in new
+        ]
+        pieces += [f"{lead}{json.dumps(key)}: {_written(new[key], lead)}" for key in new if key not in old]
+    else:
+        kept = (next((item for item in items if item.value == value), None) for value in new)
+        pieces = [
+            item.lead + item.source if item else lead + _written(value, lead)
+            for item, value in zip(kept, new, strict=True)
+        ]
+    return source[0] + ",".join(pieces) + tail
+
+
+def _written(value: Any, lead: str) -> str:
+    return json.dumps(value, indent=2).replace("\n", lead) if "\n" in lead else json.dumps(value)
+
+
+def _items(source: str) -> tuple[list[_Item], str]:
+    """Of a valid object or list that is not empty, with all that follows the last."""
+    items, at = [], 1
+    while True:
+        start = value_at = _end_of(_SPACE, source, at)
+        key = ""
+        if source[0] == "{":
+            key, key_end = _DECODER.raw_decode(source, start)
+            value_at = _end_of(_COLON, source, key_end)
+        value, end = _DECODER.raw_decode(source, value_at)
+        items.append(_Item(source[at:start], key, source[start:value_at], source[value_at:end], value))
+        at = _end_of(_SPACE, source, end) + 1
+        if at == len(source):
+            return items, source[end:]
+
+
+def _end_of(pattern: re.Pattern[str], source: str, at: int) -> int:
+    match = pattern.match(source, at)
+    return match.end() if match else at

@@ -1,0 +1,144 @@
+"""`scrimp config`: the settings in force, and edits to the user's file that keep its comments."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import tomlkit
+
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import parse_features
+from scrimp.core.home import prepare_home, write_private
+from scrimp.core.settings import load
+from scrimp.runtime.state import address_file
+
+_ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
+_PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
+_BOM = "\ufeff"
+
+Document = MutableMapping[str, Any]
+
+
+@click.command("config", context_settings={"ignore_unknown_options": True})
+@click.argument("action", type=click.Choice(list(_ARGUMENTS)), default="list")
+@click.argument("words", metavar="[KEY [VALUE]]", nargs=-1)
+@json_option
+@home_option
+def command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> None:
+    """List the settings in force, get one, or set or unset one in your config.toml.
+
+    Write a list with commas: scrimp config set codec.exclude_commands "terraform,git log"
+    """
+    if len(words) != len(_ARGUMENTS[action].split()):
+        raise ScrimpError(f"write `{f'scrimp config {action} {_ARGUMENTS[action]}'.strip()}`")
+    if action in ("set", "unset"):
+        _change(home, *words)
+    elif action == "get":
+        value = _in_force(home)[_known(words[0])]
+        click.echo(json.dumps(value) if as_json else _as_typed(value))
+    elif as_json:
+        print_json(_in_force(home))
+    else:
+        _print_all(home)
+
+
+def _in_force(home: Path) -> dict[str, Any]:
+    settings = load.load_settings(home, project=Path.cwd())
+    values = {key: msgspec.to_builtins(load.value_of(settings, key)) for key in load.setting_keys()}
+    return {
+        key: _PASSWORD.sub(r"\1\2***", one) if isinstance(one, str) else one for key, one in values.items()
+    }
+
+
+def _print_all(home: Path) -> None:
+    files = [path for path in (home / load.USER_FILE, load.find_project_file(Path.cwd())) if path]
+    tables = {path.name: load.read_file(path) for path in files}
+    rows = []
+    for key, value in _in_force(home).items():
+        sources = [name for name, table in tables.items() if _holder(table, key) is not None]
+        sources = [variable] if os.environ.get(variable := load.variable_for(key)) else sources
+        rows.append((key, (_as_typed(value) or "-") + (f"  (from {', '.join(sources)})" if sources else "")))
+    print_rows([*rows, *(("file", printable(str(path))) for path in files)], align="<")
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        value = ",".join(value)
+    return printable(value) if isinstance(value, str) else "" if value in (None, {}) else json.dumps(value)
+
+
+def _change(home: Path, key: str, typed: str | None = None) -> None:
+    value = None if typed is None else _checked(_known(key), typed)
+    path = prepare_home(home) / load.USER_FILE
+
+    def change(document: Document) -> None:
+        *sections, name = key.split(".")
+        if typed is not None:
+            for section in sections:
+                document = document.setdefault(section, tomlkit.table())
+            if not isinstance(document, MutableMapping):
+                raise ScrimpError(f"{path}: `{sections[0]}` must be a table; mend the file")
+            document[name] = value
+        elif (holder := _holder(document, key)) is not None:
+            del holder[name]  # a misspelt key can be removed too
+        else:
+            _known(key)
+
+    _rewrite(path, change)
+    click.echo(f"{'Unset' if typed is None else 'Set'} {printable(key)} in {printable(str(path))}.")
+    if os.environ.get(variable := load.variable_for(key)):
+        click.echo(f"{variable} is set in this shell, and overrides the file.")
+    if address_file(home).exists():
+        click.echo("The running proxy keeps its old settings until `scrimp stop`.")
+
+
+def _checked(key: str, typed: str) -> Any:
+    table: Any = load.parse_value(key, typed)
+    for name in reversed(key.split(".")):
+        table = {name: table}
+    settings = load.validate(table, f"cannot set {key}")
+    parse_features(settings.apply or ())
+    if (value := load.value_of(settings, key)) is None:
+        raise ScrimpError(f"to clear it, write `scrimp config unset {key}`")
+    return msgspec.to_builtins(value)
+
+
+def _rewrite(path: Path, change: Callable[[Document], None]) -> None:
+    try:
+        old = path.read_bytes().decode() if path.exists() else ""
+        tomllib.loads(old.removeprefix(_BOM))  # its errors name the line as every other command does
+        document = tomlkit.parse(old.removeprefix(_BOM).replace("\r\n", "\n"))
+        change(document)
+        new = tomlkit.dumps(document)
+        load.validate(tomllib.loads(new), str(path))
+        new = _BOM * old.startswith(_BOM) + (new.replace("\n", "\r\n") if "\r\n" in old else new)
+        write_private(path.resolve(), new.encode())
+    except (OSError, ValueError) as error:
+        raise ScrimpError(f"cannot change {path}: {error}; mend the file, which is as it was") from error
+
+
+def _holder(table: Any, key: str) -> Document | None:
+    """The table that holds the key's last part, if any does."""
+    section, _, rest = key.partition(".")
+    if not isinstance(table, MutableMapping) or section not in table:
+        return None
+    return _holder(table[section], rest) if rest else table
+
+
+def _known(key: str) -> str:
+    if key not in (keys := list(load.setting_keys())):
+        near = difflib.get_close_matches(key, keys, n=1)
+        fix = f"did you mean {near[0]}?" if near else "`scrimp config` lists them"
+        raise ScrimpError(f"there is no setting {key[:80]!r}; {fix}")
+    return key

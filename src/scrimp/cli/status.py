@@ -1,0 +1,73 @@
+"""`scrimp status`: what is running, and what needs attention."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scrimp.agents import hosts
+from scrimp.cli.hosts import installed
+from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.output import print_json, print_rows, printable, state
+from scrimp.core.errors import ScrimpError
+from scrimp.core.settings import load_settings
+from scrimp.runtime import control
+from scrimp.runtime.state import pause_file
+
+
+@click.command("status")
+@json_option
+@colour_option
+@home_option
+def command(as_json: bool, home: Path) -> None:
+    """Show the proxy, the hooks, and any fault that needs you. It starts nothing."""
+    status = _gather(home)
+    if as_json:
+        print_json(status)
+        return
+    for label, tone, key in (("FAULT", "bad", "faults"), ("warning", "warn", "warnings")):
+        for text in status[key]:
+            click.echo(f"{state(label, tone)}  {printable(text)}")
+    print_rows(_rows(status), align="<")
+
+
+def _gather(home: Path) -> dict[str, Any]:
+    proxy = control.running_proxy(home)
+    alarms, hooks = control.proxy_alarms(proxy), []
+    for name in hosts.ALL:
+        try:
+            hooks += [{"host": name, "scope": target.scope} for _, target in installed(home, name)]
+        except ScrimpError as error:
+            alarms.append(control.Alarm(False, str(error)))
+    try:
+        if store := control.existing_store(home, load_settings(home, project=Path.cwd()).store):
+            with closing(store):
+                alarms += control.ledger_alarms(store)
+    except ScrimpError as error:
+        alarms.append(control.Alarm(True, f"{error} (see `scrimp doctor`)"))
+    return {
+        "home": str(home),
+        "paused": pause_file(home).exists(),
+        "running": bool(proxy and proxy.health),
+        "proxy": {**proxy.health, "port": proxy.port} if proxy and proxy.health else None,
+        "hooks": hooks,
+        "faults": [alarm.text for alarm in alarms if alarm.is_grave],
+        "warnings": [alarm.text for alarm in alarms if not alarm.is_grave],
+    }
+
+
+def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if proxy := status["proxy"]:
+        place = f"http://127.0.0.1:{proxy['port']}, pid {proxy['pid']}, version {proxy['version']}"
+        yield "proxy", f"{state('running', 'good')} on {place}"
+        doing = f"{', '.join(proxy['apply'])}; recovery: {proxy['recovery']}" if proxy["apply"] else "nothing"
+        yield "applies", f"{doing} (`scrimp run` and hooks choose for themselves)"
+    else:
+        yield "proxy", "not running"
+    yield "paused", f"{state('yes', 'warn')}; `scrimp resume` ends it" if status["paused"] else "no"
+    yield "hooks", ", ".join(f"{one['host']} ({one['scope']})" for one in status["hooks"]) or "none"
+    yield "home", printable(status["home"])

@@ -1,0 +1,36 @@
+"""`scrimp uninstall`: take the hooks out, and keep the data."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from scrimp.cli import hosts as shared
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import print_json, printable
+from scrimp.runtime.state import how_to_resume
+
+
+@click.command("uninstall")
+@shared.host_argument
+@click.option("--scope", type=click.Choice(shared.SCOPES), help="[default: both]")
+@shared.dry_run_option
+@json_option
+@home_option
+def command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, home: Path) -> None:
+    """Remove what `scrimp setup` added, for you and for this project. Your data stays."""
+    plan = []
+    for host, target in list(shared.installed(home, name)):
+        if scope in (None, target.scope):
+            plan.append((host, target, host.changes(target, is_wanted=False)))
+            if not dry_run:  # at once, since two scopes may share a file
+                shared.carry_out(plan[-1:])
+    if as_json:
+        print_json({"dry_run": dry_run, "hosts": shared.plan_as_json(plan), "resume": how_to_resume(home)})
+    elif not plan:
+        click.echo("No hook is installed for you or for this project.")
+    else:
+        shared.print_plan(plan, is_made=not dry_run)
+        click.echo(f"Your data stays in {printable(str(home))}; `scrimp purge` deletes it.")
+        click.echo(how_to_resume(home))
