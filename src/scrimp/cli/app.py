@@ -16,9 +16,16 @@ COMMANDS = {
         "run": "Run an agent through scrimp.",
         "demo": "See the saving on a sample conversation, offline.",
         "agents": "List the agents that scrimp can run, and what each gets.",
+        "setup": "Install hooks, to save without a proxy.",
+        "uninstall": "Remove the hooks, and keep the data.",
+        "doctor": "Try each part, and name the fix for what fails.",
     },
     "Proxy": {
         "up": "Start the proxy in the foreground.",
+        "stop": "Stop the proxy.",
+        "status": "Show the proxy, the hooks and any fault.",
+        "pause": "Make no new edit until resumed.",
+        "resume": "End a pause.",
         "inject": "Print the settings that point a client at the proxy.",
     },
     "See": {
@@ -41,6 +48,8 @@ COMMANDS = {
         "models": "Show the models that the router chooses from.",
     },
     "Keep": {
+        "config": "List or change the settings.",
+        "purge": "Delete old records and originals.",
         "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
         "hook": "Answer one hook event of an agent.",
     },
