@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import astuple
 
+from scrimp.core.text import label
 from scrimp.pricing.book import PriceBook
 from scrimp.reports.holdout import measure
 from scrimp.reports.model import Coverage, Group, HookDecisions, Latency, Part, Report, Totals
@@ -77,7 +78,7 @@ class _Builder:
     def _by(self, name_of: Callable[[Cell], str]) -> list[Group]:
         groups: defaultdict[str, Sums] = defaultdict(Sums)
         for cell, sums in self._tallies.items():
-            groups[name_of(cell)].add(sums.items())
+            groups[label(name_of(cell))].add(sums.items())
         whole = self._weight(self._total)
         found = [
             Group(

@@ -20,6 +20,7 @@ from scrimp.store.errors import StoreError
 from scrimp.store.schema import bodies, chunks
 
 _SEAM = re.compile(rb'[}\]], ?[{"]|[}\]],\r?\n')  # after a message, a block, a tool or a list of them
+_LONG_TEXT = re.compile(rb'"[^"]{128}')
 _LONG_PIECE = 1024
 _KEY_BYTES = 16
 _FAN_OUT = 8
@@ -105,7 +106,8 @@ def _cut_text(body: bytes) -> list[bytes]:
     cuts = {0, len(body)}
     for start, end in pairwise([0, *(seam.end() for seam in _SEAM.finditer(body)), len(body)]):
         if end - start >= _LONG_PIECE:
-            cuts |= {start, end}
+            text = _LONG_TEXT.search(body, start, start + _LONG_PIECE)  # what precedes it may change
+            cuts |= {start, text.start() if text else start, end}
         elif zlib.crc32(body[start:end]) % _FAN_OUT == 0:
             cuts.add(end)
     return [body[start:end] for start, end in pairwise(sorted(cuts))] or [b""]

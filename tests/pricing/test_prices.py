@@ -1,0 +1,85 @@
+import json
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from reports.samples import NOON, OPUS, as_json, claude_reply, printed, refusal, write_rows
+from support.command import scrimp
+
+from scrimp.pricing.book import PriceBook
+
+
+def feed(**input_prices):
+    models = [
+        {"id": name, "match": {"starts_with": name}, "prices": {"input_mtok": price, "output_mtok": 9}}
+        for name, price in input_prices.items()
+    ]
+    provider = {"id": "anthropic", "name": "A", "api_pattern": "x", "model_match": {"contains": "claude"}}
+    return json.dumps([provider | {"models": models}])
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(folder):
+    with HTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def input_prices(home, *models):
+    return [row["input"] for row in as_json("pricing", "show", *models, "--home", home)]
+
+
+def test_a_price_depends_on_the_prompts_size_and_the_tier_and_is_never_guessed():
+    def uncached(model, *request):
+        rates = PriceBook().rates(model, NOON + 20 * 86400, *request)
+        return rates and round(rates.uncached * 1e6, 6)
+
+    assert [uncached(name) for name in (OPUS, f"anthropic/{OPUS}", f"{OPUS}-20261221")] == [4, 4, 4]
+    assert [uncached("claude-haiku-5-5", size) for size in (100_000, 100_001)] == [0.1, 0.5]
+    assert [uncached("gpt-6.3-astra", 0, tier) for tier in ("flex", "priority", "new")] == [4, 16, None]
+    assert [uncached(name) for name in ("claude-opus-9", "")] == [None, None]
+
+
+def test_the_users_own_prices_come_first_and_reach_the_audit(tmp_path):
+    log = write_rows(
+        tmp_path / "a.jsonl", [claude_reply("m", model="Mine", input_tokens=10**6, output_tokens=0)]
+    )
+    assert as_json("audit", log, "--home", tmp_path)["totals"]["cost_usd"] is None
+    assert "unknown" in printed("pricing", "show", "Mine", "--home", tmp_path)
+    own = f'[pricing.models]\nmine = {{input = 3, output = 9}}\n"{OPUS}" = {{input = 1, output = 2}}'
+    (tmp_path / "config.toml").write_text(own)
+    assert input_prices(tmp_path, "Mine", OPUS) == [3, 1]
+    assert as_json("audit", log, "--home", tmp_path)["totals"]["cost_usd"] == 3
+
+
+@pytest.mark.parametrize("price", ["{input = -1, output = 2}", "{input = 1}", "{input = nan, output = 1}"])
+def test_a_bad_price_gets_one_line(tmp_path, price):
+    (tmp_path / "config.toml").write_text(f"[pricing.models]\nmine = {price}")
+    assert "config.toml" in refusal("pricing", "show", "--home", tmp_path)
+
+
+def test_an_update_adds_prices_and_a_bad_one_changes_nothing(tmp_path):
+    home, models = tmp_path / "home", ("claude-next", OPUS, "claude-sonnet-5-6", "claude-haiku-4-5")
+    (tmp_path / "good").write_text(feed(**{"claude-next": 7, OPUS: 6, "claude-sonnet-5": 99}))
+    for name, text in {"page": "<html>", "empty": "[]", "other": '[{"id": 1}]'}.items():
+        (tmp_path / name).write_text(text)
+    assert input_prices(home, *models) == [None, 4, 2, 1]
+    with serving(tmp_path) as url:
+        assert as_json("pricing", "update", "--from", f"{url}/good", "--home", home)["models"] == 3
+        for name in ("page", "empty", "other", "absent"):
+            assert name in refusal("pricing", "update", "--from", f"{url}/{name}", "--home", home)
+    assert input_prices(home, *models) == [7, 6, 2, 1]
+
+
+def test_a_damaged_download_is_named_and_left_out(tmp_path):
+    (tmp_path / "prices.json").write_text("{")
+    done = scrimp("pricing", "show", OPUS, "--json", "--home", tmp_path)
+    assert (json.loads(done.stdout)[0]["input"], "is damaged" in done.stderr) == (4, True)
