@@ -18,6 +18,7 @@ from support.command import SCRIMP
 from support.installs import install
 from support.network import Network
 from support.provider import Provider
+from support.terminal import SHELL, Terminal
 
 KEY = "dummy-key-4f9a"
 _ENVIRONMENTS = {
@@ -125,8 +126,14 @@ class Rig:
 
     def run(self, *arguments, options=(), upstream=True, **how):
         """The agent under `scrimp run`; `options` are scrimp's own."""
+        return self.execute(*self.run_command(*arguments, options=options, upstream=upstream), **how)
+
+    def run_command(self, *arguments, options=(), upstream=True):
         ours = ["--home", self.home, *(["--upstream", self.provider.url] if upstream else []), *options]
-        return self.execute(*SCRIMP, "run", self.agent, *ours, "--", *arguments, **how)
+        return [*SCRIMP, "run", self.agent, *ours, "--", *arguments]
+
+    def terminal(self):
+        return Terminal([*self.network.enter, *SHELL], self.project, self.environment | {"TERM": "xterm"})
 
     def _start_project(self):
         write(self.project / "rates.py", _RATES)

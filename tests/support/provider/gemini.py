@@ -17,7 +17,7 @@ def read(body):
 
 
 def check(request):
-    waiting = 0
+    waiting, is_signed = 0, True
     for content in [*request.body["contents"], None]:
         parts = content["parts"] if content else []
         if content and not parts:
@@ -25,9 +25,12 @@ def check(request):
         if sum("functionResponse" in part for part in parts) != waiting:
             raise Refusal("The number of function response parts must equal that of function call parts.")
         calls = [part for part in parts if "functionCall" in part]
-        if calls and not calls[0].get("thoughtSignature"):
-            raise Refusal("Function call is missing a thought_signature in functionCall parts.")
+        if content and content.get("role") != "model" and not waiting:
+            is_signed = True  # only the user's current turn is checked
+        is_signed &= not calls or bool(calls[0].get("thoughtSignature"))
         waiting = len(calls)
+    if not is_signed:
+        raise Refusal("Function call is missing a thought_signature in functionCall parts.")
 
 
 def answer(request, step, usage):

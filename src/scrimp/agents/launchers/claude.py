@@ -53,6 +53,7 @@ class ClaudeCode:
         return Choices(
             base_urls=found(anthropic=base_url(layers, "env", _BASE_URL)),
             model=invocation.arguments.value("--model"),
+            configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
             warning=_warning(layers),
         )

@@ -35,6 +35,7 @@ class Codex:
             # A gateway of the user's gets a ChatGPT log-in's requests too.
             base_urls=found(openai=own, chatgpt=own),
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
+            configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),
             warning="this provider has no base_url, so requests will not pass through scrimp" * is_local,
         )

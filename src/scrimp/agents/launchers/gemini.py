@@ -15,13 +15,15 @@ from scrimp.core.features import Recovery
 
 _API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
-# The lowest priority, so that any rule of the user's comes first.
+_LISTS = ("allowed", "core")
 _POLICY = """[[rule]]
 toolName = "run_shell_command"
 commandPrefix = "scrimp expand"
 decision = "allow"
-priority = 0
+priority = {priority}
 """
+# A list of allowed tools refuses every other command at 290. The user's exclusions start at 350.
+_ABOVE_ALLOW_LISTS = 295
 
 
 class GeminiCli:
@@ -35,7 +37,8 @@ class GeminiCli:
 
     def choices(self, invocation: Invocation) -> Choices:
         variables = _variables(invocation)
-        would_displace = _names_policies(invocation) and not invocation.arguments.has("--policy")
+        would_displace = bool(text_at(_settings(invocation), "policyPaths"))
+        would_displace &= not invocation.arguments.has("--policy")
         return Choices(
             base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
             model=invocation.arguments.value("-m", "--model"),
@@ -53,7 +56,10 @@ class GeminiCli:
         # Any `--policy` takes the place of the user's own folder, so that is named again.
         own = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]
         policies = [f"--policy={path}" for path in (*own, link.folder / "expand.toml")]
-        return Wiring(arguments.with_last(*policies), environment, {"expand.toml": _POLICY})
+        settings = _settings(invocation)
+        has_list = arguments.has("--allowed-tools") or any(text_at(settings, "tools", key) for key in _LISTS)
+        policy = _POLICY.format(priority=_ABOVE_ALLOW_LISTS if has_list else 0)
+        return Wiring(arguments.with_last(*policies), environment, {"expand.toml": policy})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_option("--prompt-interactive", prompt)
@@ -72,7 +78,7 @@ def _variables(invocation: Invocation) -> list[Layer]:
     return [environment_layer(invocation.environment), *nearest]
 
 
-def _names_policies(invocation: Invocation) -> bool:
+def _settings(invocation: Invocation) -> list[Layer]:
     system = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"))
     files = (
         invocation.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system / "settings.json",
@@ -80,4 +86,4 @@ def _names_policies(invocation: Invocation) -> bool:
         invocation.folder / ".gemini/settings.json",
         _user_folder(invocation) / "settings.json",
     )
-    return bool(text_at((read_layer(Path(file)) for file in files), "policyPaths"))
+    return [read_layer(Path(file)) for file in files]

@@ -7,12 +7,22 @@ environment, and its one way to override them for a launch is a folder of manage
 from __future__ import annotations
 
 import json
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.agents.their_settings import (
+    Layer,
+    Table,
+    base_url,
+    dig,
+    environment_layer,
+    found,
+    read_layer,
+    text_at,
+)
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 
@@ -47,6 +57,8 @@ class Hermes:
         return Choices(
             base_urls=found(**{_upstream(route): route.own}),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
+            configured_model=text_at(route.config, "model", "default"),
+            can_recover=text_at(route.config, "terminal", "backend") in ("", "local"),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
@@ -55,7 +67,12 @@ class Hermes:
         model = {"base_url": url} if text_at(config, "model", "base_url") else {}
         if mode := _mode_by_host(route):
             model["api_mode"] = mode
-        files = {".env": f"{_PROVIDERS[provider][1]}={url}\n", "config.yaml": json.dumps({"model": model})}
+        overlay: Table = {"model": model}
+        files = {".env": f"{_PROVIDERS[provider][1]}={url}\n"}
+        if link.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
+            files["path.sh"] = f'export PATH={shlex.quote(str(link.script.parent))}:"$PATH"\n'
+            overlay["terminal"] = {"shell_init_files": [*_shell_files(config), str(link.folder / "path.sh")]}
+        files["config.yaml"] = json.dumps(overlay)
         return Wiring(invocation.arguments, {_OVERLAY: str(link.folder)}, files)
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
@@ -105,6 +122,14 @@ def _provider(arguments: Arguments, config: list[Layer], variables: list[Layer])
     if provider not in _PROVIDERS:
         raise ScrimpError(f"cannot relay Hermes's provider {provider!r}; use one of {', '.join(_PROVIDERS)}")
     return provider
+
+
+def _shell_files(config: list[Layer]) -> list[str]:
+    terminal = dig(config[0].values, "terminal") if config else None
+    usual = ["~/.profile", "~/.bash_profile", "~/.bashrc"]
+    return dig(terminal, "shell_init_files") or (
+        [] if dig(terminal, "auto_source_bashrc") is False else usual
+    )
 
 
 def _upstream(route: _Route) -> str:

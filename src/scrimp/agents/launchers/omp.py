@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer
+from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer, text_at
 from scrimp.core.features import Recovery
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
@@ -32,6 +32,9 @@ class OhMyPi:
         return Choices(
             base_urls=_base_urls(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],
+            configured_model=text_at(
+                [read_layer(_folder(invocation) / "config.yml")], "modelRoles", "default"
+            ),
             effort=invocation.arguments.has("--thinking"),
         )
 
@@ -57,10 +60,14 @@ class OhMyPi:
         return arguments.with_option("--model", model).with_operand(prompt)
 
 
-def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
+def _folder(invocation: Invocation) -> Path:
     profile = invocation.arguments.value("--profile") or invocation.environment.get("OMP_PROFILE")
     folder = invocation.settings_folder("PI_CODING_AGENT_DIR", ".omp/agent")
-    folder = Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
+    return Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
+
+
+def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
+    folder = _folder(invocation)
     models = [read_layer(folder / name) for name in ("models.yml", "models.yaml")]
     dotenvs = (
         read_layer(place / ".env") for place in (invocation.folder, folder, folder.parent, Path.home())

@@ -47,6 +47,7 @@ class OpenCode:
         return Choices(
             base_urls=found(**{upstream: own for upstream, (_, own) in _providers(invocation).items()}),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
+            configured_model=text_at(_layers(invocation), "model"),
             effort=invocation.arguments.has("--variant"),
         )
 

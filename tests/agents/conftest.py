@@ -1,0 +1,83 @@
+"""A user with a stand-in for every agent on the PATH, and one real proxy."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from support.command import SCRIMP
+
+# Runs the Python in ACT, then prints what it was given.
+AGENT = """#!{python}
+import json, os, signal, sys, time
+if sys.argv[1:] == ["--version"]:
+    sys.exit(print(os.environ.get("VERSION", "9.0.0")))
+exec(os.environ.get("ACT", ""))
+print(json.dumps({{"arguments": sys.argv[1:], "environment": dict(os.environ)}}))
+"""
+
+
+class User:
+    def __init__(self, folder, home):
+        self.home, self.folder, self.project, self.bin = home, folder, folder / "project", folder / "bin"
+        (self.project / ".git").mkdir(parents=True)
+        self.bin.mkdir()
+        for name in ("claude", "codex", "gemini", "opencode", "omp", "aider", "hermes"):
+            (self.bin / name).write_text(AGENT.format(python=sys.executable))
+            (self.bin / name).chmod(0o700)
+        for name in ("bash", "sh"):
+            (self.bin / name).symlink_to(shutil.which(name))
+        self.environment = {"HOME": str(folder), "PATH": str(self.bin), "SCRIMP_PORT": "0"}
+
+    def command(self, name, *arguments):
+        return [*SCRIMP, name, "--home", str(self.home), *map(str, arguments)]
+
+    def start(self, *arguments, pass_fds=(), **variables):
+        return subprocess.Popen(
+            self.command(*arguments),
+            cwd=self.project,
+            env=self.environment | variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            pass_fds=pass_fds,
+        )
+
+    def scrimp(self, *arguments, **variables):
+        with self.start(*arguments, **variables) as process:
+            stdout, stderr = process.communicate(timeout=120)
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def proxy(self):
+        return json.loads((self.home / "proxy.json").read_text())
+
+
+def stop_proxy(home):
+    with suppress(FileNotFoundError, KeyError, ProcessLookupError):
+        os.kill(json.loads((home / "proxy.json").read_text())["pid"], signal.SIGTERM)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    yield home
+    stop_proxy(home)
+
+
+@pytest.fixture
+def user(tmp_path, shared_home):
+    return User(tmp_path, shared_home)
+
+
+@pytest.fixture
+def new_user(tmp_path):
+    """One whose proxy has never run."""
+    user = User(tmp_path, tmp_path / "new home")
+    yield user
+    stop_proxy(user.home)
