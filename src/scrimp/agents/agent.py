@@ -42,6 +42,7 @@ class Choices:
 
     base_urls: Mapping[str, BaseUrl] = field(default_factory=dict)  # by key of `Upstreams`
     model: str = ""
+    configured_model: str = ""  # in its settings and its own spelling: a default, which the router may change
     effort: bool = False
     can_recover: bool = True
     warning: str = ""

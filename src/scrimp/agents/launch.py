@@ -67,6 +67,7 @@ class Launch:
             expand_tool=self.agent.expand_tool if recovery is Recovery.MCP else "",
             expand_options=state.home_option(self.home),
             chosen_model=self.choices.model,
+            exclude_models=settings.route.exclude,
             chosen_effort=self.choices.effort,
             holdout=settings.holdout,
             store_bodies=settings.store_bodies,

@@ -17,6 +17,7 @@ from scrimp.agents.executable import find_program
 from scrimp.agents.launch import Launch
 from scrimp.agents.process import exit_as
 from scrimp.agents.registry import agent_named
+from scrimp.agents.task import on_task
 from scrimp.cli.options import home_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
 from scrimp.core.errors import ScrimpError
@@ -34,15 +35,20 @@ from scrimp.store.store import Store
 @click.argument("name", metavar="AGENT")
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1, type=click.UNPROCESSED)
 @click.option("--observe", is_flag=True, help="Change nothing new; record what would be saved.")
+@click.option("--prompt", metavar="TEXT", help="Start on this task, with a model that suits it.")
 @proxy_options
 @home_option
-def command(name: str, arguments: tuple[str, ...], observe: bool, home: Path, **flags: Any) -> None:
+def command(
+    name: str, arguments: tuple[str, ...], observe: bool, prompt: str | None, home: Path, **flags: Any
+) -> None:
     """Run an agent through scrimp, with the safe features applied. ARGS go to the agent.
 
     AGENT is claude, codex, gemini, opencode, omp, aider or hermes.
     """
     if observe and flags["apply"] is not None:
         raise ScrimpError("--observe applies nothing; give it or --apply, not both")
+    if prompt is not None and not prompt.strip():
+        raise ScrimpError("--prompt is empty; give the task's words, or leave it out")
     agent, folder = agent_named(name), Path.cwd()
     if not (program := find_program(agent.name)):
         raise ScrimpError(f"`{agent.name}` is not on your PATH; install it with `{agent.install}`")
@@ -50,6 +56,9 @@ def command(name: str, arguments: tuple[str, ...], observe: bool, home: Path, **
     invocation = Invocation(Arguments(arguments), dict(os.environ), folder)
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
     with closing(Store(home, settings.store)) as store:
+        if prompt:
+            launch, model = on_task(launch, store, prompt, may_route=not observe)
+            _say(model and f"{model} takes this task; `scrimp explain` says why")
         run = _describe(launch, store, flags)
         store.runs.add(run)
         port = background.ensure_proxy(home, settings.port)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from scrimp.pricing.catalogue import Catalogue, Profile
+from scrimp.pricing.catalogue import Catalogue, Profile, plain_name
 
 _QUOTED = re.compile(r"```.*?(```|\Z)|`[^`\n]*`|\"[^\"\n]*\"|^>.*?$", re.DOTALL | re.MULTILINE)
 # A command of its own, so that "don't use opus" and "we use opus frames" are not one.
@@ -20,13 +20,18 @@ _EVERYDAY_WORDS = {"mini", "nano", "pro", "flash", "lite", "codex", "max"}
 
 def commanded_model(prompt: str, catalogue: Catalogue, provider: str) -> Profile | None:
     """From "use opus", "switch to sonnet 5.5" or a full name. The last command counts."""
-    for name in reversed(_COMMAND.findall(_own_words(prompt))):
-        spelled = name.replace(" ", "-")
-        named = [catalogue.profile_of(spelled), catalogue.profile_of(f"claude-{spelled}")]
-        named += [profile for profile in _by_preference(catalogue) if _family(profile) == name]
-        if found := next((profile for profile in named if profile.provider == provider), None):
-            return found
-    return None
+    named = (
+        model_called(name, catalogue, provider) for name in reversed(_COMMAND.findall(_own_words(prompt)))
+    )
+    return next(filter(None, named), None)
+
+
+def model_called(name: str, catalogue: Catalogue, provider: str) -> Profile | None:
+    """By its full name, or by its family's, which stands for the preferred one."""
+    spelled = plain_name(name.replace(" ", "-"))
+    named = [catalogue.profile_of(spelled), catalogue.profile_of(f"claude-{spelled}")]
+    named += [profile for profile in _by_preference(catalogue) if _family(profile) == spelled]
+    return next((profile for profile in named if provider and profile.provider == provider), None)
 
 
 def mentions_a_model(prompt: str, catalogue: Catalogue, provider: str) -> bool:

@@ -1,0 +1,86 @@
+"""`scrimp run --prompt`: start an agent on a task, with a model that suits it."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import time
+from dataclasses import replace
+
+import msgspec
+
+from scrimp.agents.launch import Launch
+from scrimp.core.exchanges import Exchange
+from scrimp.core.features import SAFE, Feature
+from scrimp.core.runs import LOCAL_USER
+from scrimp.engine.routes import ModelCall
+from scrimp.pricing.catalogue import Catalogue, Tier
+from scrimp.routing.explicit import commanded_model, model_called
+from scrimp.routing.prompts import abridged
+from scrimp.routing.resolver import spelled_like
+from scrimp.routing.situation import Situation
+from scrimp.routing.turns import Turn
+from scrimp.runtime.router import build_routes
+from scrimp.store.store import Store
+
+_ONE_PROVIDER = {"claude": "anthropic", "codex": "openai"}
+_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_ROUTES_ITSELF = ("gemini",)
+# aider sends a temperature to any model that it does not know, and only the proxy can take that out.
+_FITTED_BY_THE_PROXY = ("aider",)
+_NAMES_HAVE_A_PROVIDER = ("opencode", "omp")
+# Gateways and clouds spell models in their own ways, and a wrong name at launch has nothing to fall back on.
+_PLAINLY_SPELLED = re.compile(r"((anthropic|openai)/)?(?!.*anthropic\.)[^/@:]*")
+
+
+def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> tuple[Launch, str]:
+    """The launch with its prompt, and the model picked for it, if any."""
+    model = ""
+    if may_route and not launch.choices.model and launch.agent.name not in _ROUTES_ITSELF:
+        routes = build_routes(store, launch.settings)
+        catalogue, words = routes.router.catalogue, abridged(prompt.strip())
+        if own := _own_model(launch, catalogue):
+            picked = routes.model_for(_call(launch, words, own))
+            # Where the own model is a guess, a named one must be passed on even if it is the same.
+            is_named = commanded_model(words, catalogue, catalogue.profile_of(own).provider)
+            model = picked if picked != own or is_named else ""
+        else:
+            launch = _routed_by_the_proxy(launch)
+    arguments = launch.agent.with_task(launch.invocation.arguments, prompt, model)
+    return replace(
+        launch,
+        invocation=replace(launch.invocation, arguments=arguments),
+        choices=replace(launch.choices, model=model or launch.choices.model),
+    ), model
+
+
+def _own_model(launch: Launch, catalogue: Catalogue) -> str:
+    """As the agent spells it. Empty where its provider is in doubt, since a launch must not change that."""
+    name, configured = launch.agent.name, launch.choices.configured_model
+    if name in _FITTED_BY_THE_PROXY or launch.choices.warning or not _PLAINLY_SPELLED.fullmatch(configured):
+        return ""
+    provider = _ONE_PROVIDER.get(name, "")
+    if configured:
+        known = model_called(configured, catalogue, provider or catalogue.profile_of(configured).provider)
+        return spelled_like(configured, known.name) if known else ""
+    with_keys = [one for one, variable in _KEYS.items() if launch.invocation.environment.get(variable)]
+    prefix = ""
+    if name in _NAMES_HAVE_A_PROVIDER and len(with_keys) == 1:
+        provider, prefix = with_keys[0], f"{with_keys[0]}/"
+    strong = (one for one in catalogue.tiers[Tier.STRONG] if catalogue.profile_of(one).provider == provider)
+    return next((prefix + one for one in strong), "")
+
+
+def _call(launch: Launch, prompt: str, own: str) -> ModelCall:
+    now, thread = time.time(), secrets.token_hex(6)
+    return ModelCall(
+        user=LOCAL_USER,
+        exchange=Exchange(id="", at=now, agent=launch.agent.name, dialect="", thread=thread),
+        turns=[Turn(prompt)],
+        situation=Situation(prompt=prompt, own_model=own, at=now),
+    )
+
+
+def _routed_by_the_proxy(launch: Launch) -> Launch:
+    applied = tuple(SAFE) if launch.settings.apply is None else launch.settings.apply
+    return replace(launch, settings=msgspec.structs.replace(launch.settings, apply=(*applied, Feature.ROUTE)))
