@@ -7,7 +7,7 @@ from support.provider import Call, Say
 from support.provider.tool_search import deferred_names, if_loaded
 from support.rig import write
 
-OPENCODE = ["run", "--model", "anthropic/claude-sonnet-5-6"]
+OPENCODE = ["run", "--model", "anthropic/claude-sonnet-5-5"]
 WANTED = "memory_create_entities"
 _ENTITY = {"name": "LIMIT", "entityType": "constant", "observations": ["caps the fee"]}
 

@@ -16,6 +16,7 @@ import msgspec
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Feature
 from scrimp.core.settings import load_settings
 from scrimp.core.text import to_bytes
 from scrimp.reports.units import counted
@@ -119,10 +120,9 @@ def _print(compiled: Compiled, has_graph: bool) -> None:
     for verdict in (Verdict.CUT, Verdict.LEFT_OUT, Verdict.ADDED):
         _print_changes(verdict, [item for item in compiled.items if item.verdict is verdict])
     _print_kept([item for item in compiled.items if item.verdict is Verdict.KEPT])
-    if has_graph and not any(item.feature == "context" for item in compiled.items):
-        click.echo(
-            "\nNo note: it needs a new user turn, and a file that stands out. `scrimp where` ranks them all."
-        )
+    if has_graph and not any(item.feature is Feature.CONTEXT for item in compiled.items):
+        click.echo("\nNo note of likely files: it needs a new user turn, and a file that stands out.")
+        click.echo("`scrimp where` shows the ranking.")
     if any(item.ref for item in compiled.items):
         click.echo("\n`scrimp expand REF` prints an original, and `scrimp show REF` the decision.")
 

@@ -180,7 +180,9 @@ class Engine:
         has_store = deciding.load_pins(self.store, run.user, history, exchange)
         exchange.step = history.steps
         is_side_call = exchange.kind is RequestKind.AUXILIARY
-        tokens = conversation.fixed_tokens + history.sources.total() - history.saved[Feature.TOOL_GATE]
+        tokens = (
+            max(0, conversation.fixed_tokens - history.saved[Feature.TOOL_GATE]) + history.sources.total()
+        )
         view = View(
             conversation=conversation,
             history=history,
@@ -240,6 +242,7 @@ class Engine:
         changes = Changes()
         for slot in self.parts.slots:
             slot.replay(view, changes)
+        view.history.saved[Feature.TOOL_GATE] = changes.hidden_tool_tokens
         asked = prepared.inbound.headers.get("anthropic-beta", "")
         plain = Outbound(splice(view.conversation.body, changes.splices), _with_betas(asked, changes.betas))
         prepared.outbound = plain

@@ -93,11 +93,18 @@ def sources_of(view: View) -> dict[str, int]:
 def open_books(view: View, sent: Sent, changes: Changes, prompt_tokens: int) -> Books:
     conversation, history, last = view.conversation, view.history, view.last
     latest = history.places_from(conversation.answered)
-    saved, potential = Tokens(Counter(history.saved)), Tokens(Counter(history.potential))
+    saved, potential = (
+        Tokens(Counter({feature: count for feature, count in history.saved.items() if count})),
+        Tokens(Counter(history.potential)),
+    )
     for pin in (place.pin for place in latest if place.pin):
         for tokens, own in ((saved, pin.saved), (potential, pin.potential)):
             # A stub replaces text that was sent before, so it saves a read even in its first request.
-            new = {feature: count for feature, count in own.items() if feature != Feature.COMPACT}
+            new = {
+                feature: count
+                for feature, count in own.items()
+                if feature != Feature.COMPACT and tokens.old[feature]
+            }
             tokens.old.subtract(new)
             tokens.new.update(new)
             tokens.rewritten += pin.rewritten_tokens if Feature.COMPACT in own else 0

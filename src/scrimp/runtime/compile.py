@@ -17,7 +17,7 @@ from scrimp.core.text import label, to_bytes
 from scrimp.engine import deciding
 from scrimp.engine.engine import Parts
 from scrimp.runtime.preview import proposals_for, view_of
-from scrimp.slots.compiler import best_option, compile_plan, next_to_go
+from scrimp.slots.compiler import best_option, compile_plan, most_saved, next_to_go
 from scrimp.slots.history import Site
 from scrimp.slots.proposal import Option, Proposal, Reason
 from scrimp.slots.view import View
@@ -78,12 +78,11 @@ def compile_request(
             decisions.append(_decision(view, proposal, option, item))
         items.append(item)
     parts.store.decisions.add(LOCAL_USER, decisions)
-    most = sum(max([0, *(option.saved_tokens for option in one.options)]) for one in proposals)
     return Compiled(
         model=label(view.conversation.preamble.model),
         budget=budget,
         fits=plan.fits,
-        protected_tokens=before - most,
+        protected_tokens=before - most_saved(proposals),
         tokens_before=before,
         tokens_after=before - sum(option.saved_tokens for option in choices if option),
         expected_usd=_dollars(view, sum(option.value for option in choices if option)),

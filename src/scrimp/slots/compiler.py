@@ -25,8 +25,7 @@ def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None
     choices = [best_option(proposal) for proposal in proposals]
     if excess_tokens is None or _saved(choices) >= excess_tokens:
         return Plan(choices)
-    most = sum(max([0, *(option.saved_tokens for option in proposal.options)]) for proposal in proposals)
-    if most < excess_tokens:
+    if most_saved(proposals) < excess_tokens:
         return Plan(choices, fits=False)
     price = 0.0
     while (missing := excess_tokens - _saved(choices)) > 0:
@@ -38,6 +37,11 @@ def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None
         )
         choices[at] = option
     return Plan(choices, price)
+
+
+def most_saved(proposals: Sequence[Proposal]) -> int:
+    """All else is the protected set."""
+    return sum(max([0, *(option.saved_tokens for option in proposal.options)]) for proposal in proposals)
 
 
 def next_to_go(

@@ -15,9 +15,9 @@ from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
 from scrimp.wire import appending
 
-# That a confident ranking has a file to be changed first, in its first two, and in its first three or more.
-_HITS = (0.7, 0.8, 0.85)
-_OPENS_BY_SEARCHING = 0.5  # the share of recorded turns that search before they read a file
+# That a confident ranking of a short task has a file to be changed among its first one, two, or more.
+_HITS = (0.78, 0.82, 0.86)
+_OPENS_BY_SEARCHING = 0.39  # of recorded turns that read a file, by `bench/turns.py`
 _HEEDED = 0.5  # assumed: no recording holds a turn with and without a note
 _WRONG_READ_TOKENS = 1500
 _LONGEST_PATH = 200

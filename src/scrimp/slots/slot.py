@@ -16,6 +16,7 @@ from scrimp.wire.spans import Splice
 class Changes:
     splices: list[Splice] = field(default_factory=list)
     betas: list[str] = field(default_factory=list)  # Anthropic's, to add to the client's
+    hidden_tool_tokens: int = 0  # net; the client may have changed its tools since they were pinned
     added_marks: int = 0
     shortened_lifetime: bool = False
 

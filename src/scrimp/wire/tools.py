@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from scrimp.core.conversation import Field
-from scrimp.core.text import estimate_tokens, to_text
+from scrimp.core.text import estimate_tokens
 from scrimp.wire.dialect import Json, table, text
 from scrimp.wire.edits import add_member
 from scrimp.wire.spans import Splice, locate, splice, to_json, value_at, walk_array
@@ -39,7 +40,7 @@ class Tool:
 
     @cached_property
     def tokens(self) -> int:
-        return estimate_tokens(to_text(self.raw))
+        return estimate_tokens(json.dumps(self.definition, ensure_ascii=False))  # as its field counts it
 
     @property
     def is_plain(self) -> bool:

@@ -19,7 +19,7 @@ class ToolGateSettings(Section, frozen=True):
 class EffortSettings(Section, frozen=True):
     """The `[effort]` table."""
 
-    confidence: Annotated[float, Meta(ge=0, le=1)] = 0.7  # that a turn is small, before its effort is lowered
+    confidence: Annotated[float, Meta(ge=0, le=1)] = 0.8  # that a turn is small, before its effort is lowered
 
 
 class ContextSettings(Section, frozen=True):

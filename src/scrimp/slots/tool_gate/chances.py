@@ -18,15 +18,17 @@ _CORE = re.compile(
     r"|(read|write|edit|view|search|create)(many)?(files?)?|multiedit|(apply)?patch|replace|strreplace\w*"
     r"|grep(search)?|glob|ls|find|list(dir|directory|files)?"
     r"|task\w*|agent|delegatetask|todo\w*|writetodos|updateplan|\w*planmode|(activate)?skill\w*"
-    r"|ask(user)?(question)?|question|toolsearch|structuredoutput|submit|yield|finish|attemptcompletion"
+    r"|ask(user)?(question)?|question|requestuserinput|toolsearch|wait|structuredoutput|submit|yield|finish|attemptcompletion"
     r"|(mcp)?scrimp\w+"
 )
 _SERVER = re.compile(r"mcp__.+?__|[A-Za-z0-9-]+_")
 _NAME = re.compile(r"[\w-]+")
 _LONGEST_TASK = 20_000
 # The chance of a call at some time in a thread. They are assumed: no recording lists the tools on offer.
-_BUILT_IN, _OF_A_SERVER, _OF_A_USED_SERVER = 0.08, 0.02, 0.1
-_IF_RELEVANT = 0.6
+_BUILT_IN, _OF_A_SERVER, _OF_A_USED_SERVER = 0.05, 0.01, 0.08
+# Recorded threads call 0.2 of these tools on average, so all that a task suggests adds up to less than one.
+_CALLS_SUGGESTED = 0.8
+_SHARPNESS = 4  # one shared word is common, and means little
 
 
 class ToolUses(Protocol):
@@ -59,11 +61,11 @@ def chances(view: View, tools: Sequence[Tool], used: Set[str], relevance: Releva
         and not (_is_named(tool.name, named) or matches(tool.name, kept))
     ]
     used_servers = {_server(name) for name in used}
-    scores = relevance.scores(task, [tool.summary for tool in free])
-    # Squared, since one shared word is common and means little.
+    weights = [score**_SHARPNESS for score in relevance.scores(task, [tool.summary for tool in free])]
+    scale = _CALLS_SUGGESTED / max(1.0, sum(weights))
     return {
-        tool: 1 - (1 - _prior(tool.name, used_servers)) * (1 - _IF_RELEVANT * score**2)
-        for tool, score in zip(free, scores, strict=True)
+        tool: _prior(tool.name, used_servers) + scale * weight
+        for tool, weight in zip(free, weights, strict=True)
     }
 
 

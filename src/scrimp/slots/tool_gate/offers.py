@@ -42,6 +42,11 @@ def offers(
             yield option
 
 
+def tokens_saved(gate: GatePin, hidden: Sequence[Tool]) -> int:
+    added = estimate_tokens(gate.note) + _SEARCH_TOKENS * bool(gate.search)
+    return sum(tool.tokens for tool in hidden) - added
+
+
 def _priced(view: View, tool: Tool, means: Means, chance: float) -> _Priced:
     economics = view.economics
     growth = economics.read * _GROWTH_TOKENS
@@ -55,8 +60,7 @@ def _priced(view: View, tool: Tool, means: Means, chance: float) -> _Priced:
 def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]) -> Option | None:
     hidden = sorted((one.tool for one in chosen), key=lambda tool: tool.start)
     gate, economics = _gate(view, tools, means, hidden), view.economics
-    added = estimate_tokens(gate.note) + _SEARCH_TOKENS * bool(gate.search)
-    saved = sum(tool.tokens for tool in hidden) - added
+    saved, added = tokens_saved(gate, hidden), -tokens_saved(gate, ())
     if saved < _SMALLEST_SAVING:
         return None
     unshared = _WOULD_HAVE_SHARED * max(0, view.conversation.fixed_tokens - saved)

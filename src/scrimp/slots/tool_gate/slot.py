@@ -19,7 +19,7 @@ from scrimp.slots.slot import Changes
 from scrimp.slots.tool_gate.chances import ToolUses, chances, is_core, matches
 from scrimp.slots.tool_gate.loading import loads, replay_loads
 from scrimp.slots.tool_gate.means import Means, means_of
-from scrimp.slots.tool_gate.offers import offers
+from scrimp.slots.tool_gate.offers import offers, tokens_saved
 from scrimp.slots.view import View
 from scrimp.wire.appending import note_after
 from scrimp.wire.spans import Splice
@@ -31,6 +31,7 @@ class _Gated:
     """A request's tools, under its thread's gate."""
 
     raw: bytes
+    saved_tokens: int
     deferred: Sequence[Tool] = ()
     names: frozenset[str] = frozenset()
 
@@ -59,6 +60,7 @@ class ToolGateSlot:
         conversation = view.conversation
         at = conversation.field_offsets["tools"]
         changes.splices.append(Splice(at, at + len(conversation.fields["tools"].raw), gated.raw))
+        changes.hidden_tool_tokens = gated.saved_tokens
         if gate.deferred:
             changes.splices += note_after(view.dialect, conversation, turn.index, gate.note)
             changes.splices += replay_loads(view, gated.names)
@@ -105,11 +107,11 @@ def _standing(view: View) -> tuple[Turn, GatePin, _Gated] | None:
 @lru_cache(maxsize=16)
 def _gated(field: Field, gate: GatePin) -> _Gated | None:
     """None where the client's own changes have left no way back to a deferred tool."""
+    tools, pinned = tools_in(field), frozenset(gate.removed or gate.deferred)
+    hidden = [tool for tool in tools if tool.is_plain and tool.name in pinned]
+    names, saved = frozenset(tool.name for tool in hidden), tokens_saved(gate, hidden)
     if gate.removed:
-        return _Gated(with_removed(field, frozenset(gate.removed)))
-    tools, pinned = tools_in(field), frozenset(gate.deferred)
+        return _Gated(with_removed(field, names), saved)
     if not tools or (gate.loader and not any(tool.name == gate.loader for tool in tools)):
         return None
-    deferred = [tool for tool in tools if tool.is_plain and tool.name in pinned]
-    names = frozenset(tool.name for tool in deferred)
-    return _Gated(with_deferred(field, names, gate.search), deferred, names)
+    return _Gated(with_deferred(field, names, gate.search), saved, hidden, names)
