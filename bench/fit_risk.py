@@ -8,6 +8,7 @@ large change, run it twice.
 
 import argparse
 import json
+import math
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -16,13 +17,17 @@ from sklearn.metrics import roc_auc_score
 from slot_replay import Recording, play, recordings
 
 from scrimp.codecs import folds
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import Reading
 from scrimp.learning.evidence import uses
 from scrimp.learning.logistic import Example, fit_risk
 from scrimp.learning.needs import Needs
 from scrimp.runtime.plugins import collect
 from scrimp.slots import risk
+from scrimp.slots.codec.names import NewNames
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
+from scrimp.slots.codec.visible import Visible
 from scrimp.slots.compact.stale import may_be_stubbed, measured
 from scrimp.slots.relevance import Rules
 
@@ -31,14 +36,24 @@ STALE_SAMPLED_EVERY = 8  # steps
 GROUPS = 4
 
 
+def names_of(site, view):
+    reading = Reading(unwrap(site.result.text).text, site.intent)
+    seen = Visible.of(view.history, before=view.fresh[0].index).names
+    return NewNames(reading, view.focus, reading.body, lambda names: names - seen).measures()
+
+
 def examples_of(recording: Recording) -> dict[str, list[Example]]:
-    cuts, stale = [], []
+    names, cuts, stale = [], [], []
 
     def note(view):
         for proposal in view.offered:
             edits = [(option.features, option.work_out()) for option in proposal.options if option.features]
             edits = [(features, edit.fields["gaps"]) for features, edit in edits if edit]
-            cuts.extend((proposal.place, features, gaps, 1 / len(edits)) for features, gaps in edits)
+            # What is at stake grows with the result.
+            weight = edits and math.sqrt(proposal.place.result.tokens / 1000) / len(edits)
+            cuts.extend((proposal.place, features, gaps, weight) for features, gaps in edits)
+            if edits:
+                names.extend((proposal.place, *measure) for measure in names_of(proposal.place, view))
         if view.fresh and view.history.steps % STALE_SAMPLED_EVERY == 0:
             sites = [site for site in view.history.sites if may_be_stubbed(site, view)]
             stale.extend((old, view.history.steps) for old in measured(sites, view, Rules()))
@@ -46,7 +61,9 @@ def examples_of(recording: Recording) -> dict[str, list[Example]]:
     slot = CodecSlot(Codecs(collect("register_codecs", folds)), risk.shipped("codec"))
     history = play(recording, [slot], "claude-opus-5-6", note)
     needs = Needs(uses(history, recording.system))
+    used = {site: needs.names(site) for site in history.sites}
     return {
+        "name": [Example(features, name in used[site]) for site, name, features in names],
         "codec": [
             Example(features, needs.within(site, gaps), weight) for site, features, gaps, weight in cuts
         ],

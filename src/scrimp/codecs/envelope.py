@@ -65,7 +65,7 @@ def render(
     writer.write(at, reading.body.stop)
     notes = writer.notes
     if any(not fold.withholds for fold in merged):
-        notes.append("repeated lines folded")
+        notes.append("repeats folded")
     header = _header(notes, sum(fold.stop - fold.start for fold in merged if fold.withholds), route, ref)
     lines = [*reading.lines[: reading.body.start], header, *writer.lines, *reading.lines[reading.body.stop :]]
     return Envelope("\n".join(lines) + ("\n" if reading.text.endswith("\n") else ""), merged)
@@ -81,9 +81,8 @@ def stub_for(text: str, route: Route, ref: str) -> str:
 
 def _header(notes: list[str], hidden: int, route: Route, ref: str) -> str:
     if hidden:
-        summary = "; ".join([f"{hidden} line{'s' * (hidden > 1)} hidden where marked", *notes])
-        how = f"{route.instruction(ref)}; {ref}:A-B gives lines A-B"
-        return f"{OPENING}{summary}. If you need them, {how}]"
+        summary = "; ".join([f"{hidden} line{'s' * (hidden > 1)} hidden", *notes])
+        return f"{OPENING}{summary}. If needed, {route.instruction(ref)}; add :A-B to the ref for lines A-B]"
     summary = "; ".join(notes) or "colour and redrawn progress removed"
     if route.recovery is Recovery.NONE:
         return f"{OPENING}{summary}]"
@@ -139,11 +138,11 @@ class _Writer:
             line, heading = reading.lines[index], self._headings.get(index)
             if heading:
                 if heading != self._heading:
-                    self._note("paths grouped under headings")
+                    self._note("hits grouped by file")
                     self.lines.append(heading.text)
-                line = heading.indent + line[heading.width :]
+                line = line[heading.width :]
             elif self._thins and is_thinned(reading, index, follows_previous=index > start):
-                self._note(f"only every {NUMBER_EVERY}th line is numbered")
+                self._note(f"every {NUMBER_EVERY}th line numbered")
                 line = reading.content[index]
             if line != "--":
                 self._heading = heading

@@ -10,14 +10,20 @@ from functools import cached_property
 from scrimp.syntax import split_identifiers
 
 _WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
-_TOKEN = re.compile(r"[A-Za-z_]\w{2,80}(?:\.[a-z]{1,4}\b)?", re.ASCII)
+_NAME = re.compile(r"[A-Za-z_][\w.-]{3,80}\w", re.ASCII)
+_TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?|testdata)[/_.]")
+_LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/|/dist/")
 _LONGEST_TEXT = 20_000
 
 
 def names_in(text: str) -> set[str]:
     """Identifiers and file names, as against prose."""
-    words = set(_TOKEN.findall(text))
-    return {word for word in words if not word.isalpha() or not (word[1:].islower() or word.isupper())}
+    return {word for word in set(_NAME.findall(text)) if not _is_prose(word)}
+
+
+def _is_prose(word: str) -> bool:
+    letters = word.replace("-", "")
+    return letters.isalpha() and (letters[1:].islower() or letters.isupper())
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +72,11 @@ def _words(text: str) -> frozenset[str]:
 
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def is_test_file(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
+def is_library_file(path: str) -> bool:
+    return bool(_LIBRARY_FILE.search(path))

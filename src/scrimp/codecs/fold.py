@@ -21,8 +21,10 @@ class Fold:
     stop: int
     label: str = ""  # what the marker calls them
     doubt: float = 0.5  # 0 for noise, 1 for what the model probably wants; the least doubtful go first
+    is_divisible: bool = False  # its lines stand alone, so those that bring something new may be kept
     quotes_failures: bool = False  # the label itself shows what failed, so a failure line may be folded
     withholds: bool = True  # False where the same text is shown elsewhere in the request
+    source: tuple[int, int] = (0, 0)  # start and stop of that text, where it is in this same result
     needs: bytes = b""  # the key of that text
 
 

@@ -14,7 +14,6 @@ NUMBER_EVERY = 10
 _PATH = r"(?:[A-Za-z]:)?[^\s:\"'=(<>{}\[][^:\"'=<>{}\t]{0,400}?"
 _HIT = re.compile(rf"({_PATH}):(?:\d+:|(?<=\.\w:)|(?<=\.\w\w:)|(?<=\.\w\w\w:))")
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
-_LISTED = re.compile(r"([^\s:][^:\t]{5,400}/)[^\s/:][^/:]*/?")
 _LOOKS_NUMBERED = re.compile(r"\s*\d+(?:[\t→:|]|$)")
 
 
@@ -23,7 +22,6 @@ class Heading(NamedTuple):
 
     text: str
     width: int  # of the prefix that each line loses
-    indent: str = ""
 
 
 def is_thinned(reading: Reading, index: int, follows_previous: bool) -> bool:
@@ -46,10 +44,6 @@ def headings(reading: Reading) -> dict[int, Heading]:
     found: list[Heading | None] = [None] * len(lines)
     if Kind.SEARCH in kinds:
         _find_hits(reading, found)
-    if kinds & {Kind.SEARCH, Kind.LISTING} and Kind.READ not in kinds:
-        for index in reading.body:
-            if not found[index] and (listed := _LISTED.fullmatch(lines[index])) and " /" not in listed[1]:
-                found[index] = Heading(listed[1], len(listed[1]), "  ")
     return _worth_a_heading(found, lines)
 
 

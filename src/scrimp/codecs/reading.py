@@ -14,7 +14,8 @@ from scrimp.codecs.frames import inside_frame
 from scrimp.codecs.intent import Intent
 from scrimp.core.references import split_lines
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9])")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9]|[78M=>])")
+_BACKSPACES = re.compile(r"\x08{2,}")
 _NUMBER_STYLES = (
     re.compile(r" *(\d{1,7})(?:\t|→|$)"),  # Claude Code, `nl`, `cat -n`
     re.compile(r"(?:<content>)?(\d{1,7}):(?: |$)"),  # OpenCode
@@ -42,7 +43,7 @@ class Reading:
     def lines(self) -> list[str]:
         """As a terminal would leave them. A file's lines are never cleaned: an edit must match them."""
         lines = split_lines(self.text)
-        if self.shows_files or ("\x1b" not in self.text and "\r" not in self.text):
+        if self.shows_files or not any(control in self.text for control in "\x1b\r\b"):
             return lines
         return [_as_drawn(line) for line in lines]
 
@@ -139,7 +140,7 @@ def _counts_on(found: dict[int, Numbered], index: int) -> bool:
 
 def _as_drawn(line: str) -> str:
     """Without colour, and without the earlier states of a progress line."""
-    line = _ESCAPE.sub("", line)
+    line = _BACKSPACES.sub("\r", _ESCAPE.sub("", line))
     text = line.rstrip("\r")
     if "\r" not in text:
         return line

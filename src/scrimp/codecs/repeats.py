@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+from scrimp.codecs.commands import Kind
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.reading import Reading
 
@@ -16,6 +18,8 @@ _SEED = 3  # lines that must match before a run is followed
 _MOST_LINES_SEARCHED = 100_000
 _MOST_STARTS_TRIED = 8
 _HIDDEN = 0
+_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_HIT_PREFIX = re.compile(r"^(?:[^\s:]{1,300}?[:-])??\d+[:-]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,11 @@ def written_passage(key: bytes, text: str) -> Passage:
     return Passage(key, "as you wrote them above", _hashed(lines))
 
 
+def said_passage(key: bytes, text: str) -> Passage:
+    """Text in a message, such as a file that the user attached."""
+    return Passage(key, "as in the message above", _hashed(_LINE_NUMBER.sub("", text).split("\n")))
+
+
 def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]) -> list[Passage]:
     """What a result shows. `gaps` count from 1, inclusive."""
     hashes = _hashed(reading.content)
@@ -45,22 +54,50 @@ def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]
         pairs = zip(reading.content, hashes, strict=False)
         new_side = (shown and _hash(line[1:]) for line, shown in pairs if not line.startswith("-"))
         passages.append(Passage(key, "as in the diff above", array("q", new_side)))
+    if Kind.SEARCH in reading.intent.kinds:  # with context, it shows runs of a file's lines
+        pairs = zip(reading.content, hashes, strict=False)
+        quoted = (shown and _hash(_HIT_PREFIX.sub("", line, count=1)) for line, shown in pairs)
+        passages.append(Passage(key, "as in the search above", array("q", quoted)))
     return passages
 
 
 def repeats(reading: Reading, earlier: Sequence[Passage]) -> list[Fold]:
-    """Each run keeps its first and last line in view, so that the model can find the rest."""
+    """Each run keeps its first line in view, so that the model can find the rest."""
     taken = bytearray(len(reading.lines))
     for index in (*range(reading.body.start), *range(reading.body.stop, len(taken)), *reading.failures):
         taken[index] = 1
-    folds = list(_runs_in(_hashed(reading.content), earlier, reading, taken))
+    hashes = _hashed(reading.content)
+    folds = list(_runs_in(hashes, earlier, reading, taken))
     if reading.has_diff:
         for sign in "+- ":
             signed = array(
                 "q", (_hash(line[1:]) if line[:1] == sign else _HIDDEN for line in reading.content)
             )
             folds += _runs_in(signed, earlier, reading, taken)
-    return folds
+    return [*folds, *_runs_within(hashes, reading, taken)]
+
+
+def _runs_within(hashes: array[int], reading: Reading, taken: bytearray) -> Iterator[Fold]:
+    """Runs that this same result shows further up."""
+    shown = array("q", (_HIDDEN if is_taken else line for line, is_taken in zip(hashes, taken, strict=True)))
+    starts: dict[tuple[int, ...], int] = {}
+    at = 0
+    while at < len(shown):
+        start = starts.setdefault(tuple(shown[at : at + _SEED]), at)
+        length = min(at - start, _common_length(shown, at, shown, start, taken)) if start < at else 0
+        if fold := _folded(reading, at, length, Passage(b"", "as shown above", ())):
+            yield replace(fold, source=(start, start + length))
+            shown[at : at + length] = array("q", [_HIDDEN]) * length
+        at += length if fold else 1
+
+
+def _folded(reading: Reading, at: int, length: int, source: Passage) -> Fold | None:
+    first, stop = at, at + length
+    while first < stop and len(reading.content[first].strip()) < 4:  # a brace anchors nothing
+        first += 1
+    if stop - first < SHORTEST_RUN or reading.size(first + 1, stop) < _SMALLEST_FOLD:
+        return None
+    return Fold(first + 1, stop, source.label, withholds=False, needs=source.key)
 
 
 def echoes(reading: Reading) -> Iterator[Fold]:
@@ -84,12 +121,9 @@ def _runs_in(
             (_common_length(hashes, at, source.hashes, start, taken), source) for source, start in candidates
         ]
         length, source = max(lengths, key=lambda found: found[0], default=(0, None))
-        first, last = at, at + length - 1
-        while first < last and len(reading.content[first].strip()) < 4:  # a brace anchors nothing
-            first += 1
-        if source and last - first + 1 >= SHORTEST_RUN and reading.size(first + 1, last) >= _SMALLEST_FOLD:
-            taken[first : last + 1] = b"\1" * (last + 1 - first)
-            yield Fold(first + 1, last, source.label, withholds=False, needs=source.key)
+        if source and (fold := _folded(reading, at, length, source)):
+            taken[fold.start - 1 : fold.stop] = b"\1" * (fold.stop - fold.start + 1)
+            yield fold
             at += length
         else:
             at += 1

@@ -5,17 +5,14 @@ This finds only use that leaves a trace. Text that was read to understand leaves
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from scrimp.codecs.focus import names_in
 from scrimp.core.conversation import Message, Role
 from scrimp.slots.history import History, Site
 
 _SHORTEST_QUOTE = 20
-_SHORTEST_NAME = 6
-_NAME = re.compile(r"[A-Za-z_]\w*(?:[.-]\w+)*")
-_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:-[A-Za-z]+)*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,5 +42,4 @@ def _written(message: Message) -> str:
 
 def _traces(written: str) -> set[str]:
     quotes = {line for line in map(str.strip, written.splitlines()) if len(line) >= _SHORTEST_QUOTE}
-    names = {name for name in _NAME.findall(written) if len(name) >= _SHORTEST_NAME}
-    return quotes | {name for name in names if not _PLAIN_WORD.fullmatch(name)}
+    return quotes | names_in(written)

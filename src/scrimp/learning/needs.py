@@ -27,6 +27,10 @@ class Needs:
         kept = _without(site, gaps) if own else ""
         return any(use.text not in kept for use in own)
 
+    def names(self, site: Site) -> set[str]:
+        """All that was used, and that no other result showed."""
+        return {use.text for use in self._uses[site] if not self._others(use, site)}
+
     def from_step(self, site: Site, step: int) -> bool:
         """The same, for a stub from that step on. Older results go first, so only a newer one counts."""
         later = (use for use in self._uses[site] if use.step >= step and use.text in self._as_sent(site))

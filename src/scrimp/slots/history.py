@@ -117,7 +117,7 @@ class History:
         self.recovered_tokens = 0
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
         self._by_key: dict[bytes, Site] = {}
-        self._call_digests: set[bytes] = set()
+        self._digests: set[bytes] = set()  # of messages and calls
         self._occurrences: Counter[bytes] = Counter()
         self._open_calls: list[ToolCall] = []
         self._calls: dict[str, ToolCall] = dict(self._held.calls)
@@ -140,6 +140,7 @@ class History:
             else:
                 self._add_request(message)
             self.messages.append(message)
+            self._digests.add(message.digest)
 
     def places_from(self, index: int) -> list[Place]:
         """Those in the message at `index` and after it."""
@@ -150,7 +151,7 @@ class History:
         for place in self.unpinned:
             if (pin := pins.get(place.key)) is not None:
                 # Where the client has dropped the text that a form points at, the original goes instead.
-                is_valid = all(key in self._by_key or key in self._call_digests for key in pin.needs)
+                is_valid = all(key in self._by_key or key in self._digests for key in pin.needs)
                 self._set(place, pin if is_valid else LEAVE_ALONE)
         self.unpinned = [place for place in self.unpinned if place.pin is None]
 
@@ -195,7 +196,7 @@ class History:
             self._open_calls = []
         self._open_calls += message.calls
         self._calls.update((call.id, call) for call in message.calls if call.id)
-        self._call_digests.update(call.digest for call in message.calls)
+        self._digests.update(call.digest for call in message.calls)
         self._last_reply = message.digest
         self.sources[Source.ASSISTANT] += message.tokens
 

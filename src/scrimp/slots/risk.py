@@ -22,7 +22,7 @@ class RiskModel(msgspec.Struct, frozen=True):
 
 @cache
 def shipped(name: str) -> RiskModel:
-    """`codec` or `compact`. `bench/fit_risk.py` rebuilds them."""
+    """`name`, `codec` or `compact`. `bench/fit_risk.py` rebuilds them."""
     return msgspec.json.decode((files(__package__) / "models" / f"{name}.json").read_bytes(), type=RiskModel)
 
 

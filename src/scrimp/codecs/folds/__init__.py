@@ -1,7 +1,7 @@
 """The built-in codecs. Each names lines that could be withheld; the price decides whether they are."""
 
 from scrimp.codecs.folds.data import LargeJson
-from scrimp.codecs.folds.diffs import GeneratedDiffs
+from scrimp.codecs.folds.diffs import GeneratedDiffs, LargeDiff
 from scrimp.codecs.folds.logs import LongOutput, PassingTests, RepetitiveLog
 from scrimp.codecs.folds.searches import LongLines, LongListing, ManyHits
 from scrimp.codecs.folds.source import MarkdownSections, SourceOutline
@@ -15,6 +15,7 @@ def register_codecs(add: Add) -> None:
         SourceOutline,
         MarkdownSections,
         GeneratedDiffs,
+        LargeDiff,
         PassingTests,
         LargeJson,
         LongLines,

@@ -12,11 +12,13 @@ from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import HUGE, Fold
 from scrimp.codecs.reading import Reading
 
-_LARGE = 3000  # characters
+_LARGE = 2000  # characters
 _ITEMS_KEPT = 3
 _KEYS_KEPT = 40
 _FAILED_ITEMS_KEPT = 20
-_LONGEST_STRING = 300
+_LONGEST_STRING = 200
+_LONGEST_PROSE = 4000
+_PROSE_KEYS = ("body", "description", "message", "text")  # written to be read
 _FAILED = re.compile(
     r'(?i):\s*"(error|fail(ed|ure)?|fatal|critical)\b|"(error|exception)s?":\s*(\[\s*)?("[^"]|\{\s*")'
 )
@@ -42,14 +44,14 @@ def _sketched(index: int, line: str) -> Iterator[Fold]:
         sketch = json.dumps(_abridged(json.loads(line)), ensure_ascii=False, separators=(",", ":"))
     except (ValueError, RecursionError):
         return
-    if len(sketch) < len(line) / 2:
+    if len(sketch) < len(line) * 0.7:
         yield Fold(index, index + 1, f"JSON, abridged at each …: {sketch}", doubt=0.4, quotes_failures=True)
 
 
-def _abridged(value: Any) -> Any:
+def _abridged(value: Any, longest: int = _LONGEST_STRING) -> Any:
     match value:
-        case str() if len(value) > _LONGEST_STRING:
-            return f"{value[:_LONGEST_STRING]}… {len(value) - _LONGEST_STRING} more characters"
+        case str() if len(value) > longest:
+            return f"{value[:longest]}… {len(value) - longest} more characters"
         case list() if len(value) > _ITEMS_KEPT + 1:
             rest = value[_ITEMS_KEPT:]
             failed = [item for item in rest if _FAILED.search(json.dumps(item))]
@@ -59,10 +61,14 @@ def _abridged(value: Any) -> Any:
         case list():
             return [_abridged(item) for item in value]
         case dict():
-            members = {key: _abridged(item) for key, item in list(value.items())[:_KEYS_KEPT]}
+            members = {key: _abridged(item, _longest(key)) for key, item in list(value.items())[:_KEYS_KEPT]}
             more = len(value) - len(members)
             return members | {"…": f"{more} more keys"} if more else members
     return value
+
+
+def _longest(key: str) -> int:
+    return _LONGEST_PROSE if key in _PROSE_KEYS else _LONGEST_STRING
 
 
 def _later_items(reading: Reading) -> Iterator[Fold]:

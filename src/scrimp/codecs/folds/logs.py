@@ -17,9 +17,9 @@ _FEWEST_ALIKE = 8
 _VARIES = re.compile(r"\b[0-9a-f]{7,}\b|[\d.]*\d|  +")
 _SHAPE_WIDTH = 300
 
-_LONG_OUTPUT = 3000  # characters
-_HEAD, _TAIL = 800, 1200  # characters that always stay; a summary comes last
-_FEWEST_END_LINES = 3
+_LONG_OUTPUT = 1400  # characters
+_HEAD, _TAIL = 250, 450  # characters that always stay; a summary comes last
+_FEWEST_END_LINES = 2
 _CHUNKS = 6
 
 
@@ -67,9 +67,10 @@ class LongOutput:
         stop = next((at for at in reversed(body) if reading.size(at, body.stop) > _TAIL), body.start) + 1
         start, stop = max(start, body.start + _FEWEST_END_LINES), min(stop, body.stop - _FEWEST_END_LINES)
         step = max(20, (stop - start) // _CHUNKS + 1)
+        doubt = 0.9 if Kind.SEARCH in reading.intent.kinds else 0.6  # there it would hide whole files
         for first in range(start, stop, step):
             from_edge = min(first - start, max(0, stop - first - step)) / (stop - start)
-            yield Fold(first, min(first + step, stop), doubt=0.6 - from_edge / 2)
+            yield Fold(first, min(first + step, stop), doubt=doubt - from_edge / 2, is_divisible=True)
 
     def _applies(self, reading: Reading) -> bool:
         """Files and diffs were asked for line by line, and have no middle that matters less."""

@@ -11,13 +11,14 @@ from scrimp.codecs.fold import LARGE, Fold
 from scrimp.codecs.prefixes import hit_path
 from scrimp.codecs.reading import Reading
 
-_FEWEST_HITS = 30
-_HITS_KEPT = 2
+_FEWEST_HITS = 10
+_HITS_KEPT = 1
 _FEWEST_ENTRIES = 80
 _ENTRIES_KEPT = 4
-_SHORTEST_FOLD = 3
-_LONG_LINE = 800
-_PREVIEW = 200
+_SHORTEST_FOLD = 2
+_LONG_LINE = 500
+_HUGE_LINE = 20_000  # where the line is all that there is
+_PREVIEW = 160
 
 
 class ManyHits:
@@ -31,7 +32,7 @@ class ManyHits:
             lines = list(group)
             start, stop = lines[0] + _HITS_KEPT, lines[-1] + 1
             if path and stop - start >= _SHORTEST_FOLD:
-                yield Fold(start, stop, "more from this file", doubt=0.9 if focus.is_about(path) else 0.4)
+                yield Fold(start, stop, "more hits", 0.7 if focus.is_about(path) else 0.4, is_divisible=True)
 
 
 class _Paths:
@@ -81,7 +82,7 @@ class LongLines:
             return
         for index in reading.body:
             line = reading.lines[index]
-            if len(line) > _LONG_LINE and len(reading.body) > 1:
+            if len(line) > _LONG_LINE and (len(reading.body) > 1 or len(line) > _HUGE_LINE):
                 yield Fold(
                     index, index + 1, f"{len(line)} characters, beginning {line[:_PREVIEW]}", doubt=0.2
                 )

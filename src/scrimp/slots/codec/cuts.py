@@ -1,28 +1,36 @@
-"""Order a result's candidate folds from the safest on, and measure each depth of cut for the risk model."""
+"""Deeper and deeper cuts of one result, each with its measures for the risk model.
+
+A cut keeps the lines that bring the names most likely to be used, and the deeper it is, the fewer.
+"""
 
 from __future__ import annotations
 
+import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from scrimp.codecs.commands import Kind
-from scrimp.codecs.focus import base_name, names_in
-from scrimp.codecs.fold import Fold
+from scrimp.codecs.failures import PASSED
+from scrimp.codecs.focus import base_name, is_library_file, is_test_file, names_in
+from scrimp.codecs.fold import Fold, runs_of
 from scrimp.codecs.reading import Reading
 from scrimp.core.text import estimate_tokens
+from scrimp.slots.codec.names import NewNames, Unseen
 from scrimp.slots.codec.runner import Candidate
 from scrimp.slots.history import Site
-from scrimp.slots.risk import log_scale
+from scrimp.slots.risk import RiskModel, log_scale
 from scrimp.slots.view import View
 
-_DEPTHS = (0.15, 0.35, 0.6, 0.8, 1.0)  # shares of what could be withheld
-_MARKER_TOKENS = 14
-_SAMPLE = 20_000  # characters of a fold that are searched for names
-_TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?)[/_.]")
-_LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/")
+# Uses to be expected of 100 characters, below which they are withheld.
+_THRESHOLDS = (0.0006, 0.006, 0.015, 0.03, 0.06, 0.12, 0.25, math.inf)
+_USES_PER_DOUBT = 0.0005
+_USES_OF_PROSE = 0.04  # a sentence is read to be understood, though it names nothing
+_SENTENCE = re.compile(r"(?:\b[a-z']+,? ){8}")
+_UNMEASURED_NAME = 0.001
+_MARKER_TOKENS = 11
+_SMALLEST_RUN = 150  # characters
 _ASKS_TO_READ = re.compile(
     r"(?i)\b(review|explain|why|how does|what (is|does)|understand|summar|audit|analy)"
 )
@@ -37,63 +45,78 @@ class Cut:
     features: dict[str, float]
 
 
-class _Measured(NamedTuple):
-    candidate: Candidate
-    tokens: int
-    unseen: set[str]  # names that would be nowhere else in the request
-    mentions: int
+class Cutter:
+    def __init__(
+        self, reading: Reading, view: View, candidates: Sequence[Candidate], unseen: Unseen, model: RiskModel
+    ) -> None:
+        self._reading, self._view, self._candidates = reading, view, candidates
+        lines = (at for _, fold in candidates for at in range(fold.start, fold.stop))
+        quoted = names_in("\n".join(fold.label for _, fold in candidates))
+        self._names = NewNames(reading, view.focus, lines, lambda names: unseen(names) - quoted)
+        self._chances = {name: model.chance(features) for name, features in self._names.measures()}
+        self._uses: dict[int, float] = defaultdict(float)  # by line
+        for name, at in self._names.first_line.items():
+            self._uses[at] += self._chances.get(name, _UNMEASURED_NAME)
+        if Kind.SEARCH not in reading.intent.kinds and not reading.shows_files and not self._names.is_sampled:
+            self._weigh_prose()
 
-    @property
-    def doubt(self) -> float:
-        per_hundred = 100 / max(self.tokens, 1)
-        return self.candidate.fold.doubt + 0.2 * per_hundred * (len(self.unseen) + self.mentions / 2)
+    def cuts(self, site: Site) -> Iterator[Cut]:
+        context, hidden = _context(site, self._view, self._reading), 0
+        for threshold in _THRESHOLDS:
+            chosen = [
+                Candidate(codec, part)
+                for codec, fold in self._candidates
+                for part in self._under(threshold, fold)
+            ]
+            size = sum(self._reading.size(fold.start, fold.stop) for _, fold in chosen)
+            if size > hidden:
+                hidden = size
+                yield self._measured(chosen, site, context)
 
+    def _weigh_prose(self) -> None:
+        seen = set()
+        for at in self._names.on_line:
+            sentence = _SENTENCE.search(line := self._reading.content[at][:400])
+            if sentence and sentence[0] not in seen and not PASSED.fullmatch(line):
+                seen.add(sentence[0])
+                self._uses[at] += _USES_OF_PROSE * len(line) / 100
 
-def cuts(
-    site: Site,
-    view: View,
-    reading: Reading,
-    candidates: Sequence[Candidate],
-    unseen: Callable[[set[str]], set[str]],
-) -> Iterator[Cut]:
-    measured = sorted((_measure(one, reading, view, unseen) for one in candidates), key=lambda m: m.doubt)
-    total, context = sum(one.tokens for one in measured), _context(site, view, reading)
-    depths, hidden = list(_DEPTHS), 0
-    for count, one in enumerate(measured, 1):
-        hidden += one.tokens
-        if depths and hidden >= depths[0] * total:
-            depths = [depth for depth in depths if hidden < depth * total]
-            yield _cut(measured[:count], site, context)
+    def _under(self, threshold: float, fold: Fold) -> Iterator[Fold]:
+        allowed, size = (threshold - _USES_PER_DOUBT * fold.doubt) / 100, self._reading.size
+        lines = range(fold.start, fold.stop)
+        if not fold.is_divisible or self._names.is_sampled:
+            if sum(self._uses.get(at, 0) for at in lines) <= allowed * size(fold.start, fold.stop):
+                yield fold
+            return
+        for start, stop in runs_of(at for at in lines if self._uses.get(at, 0) <= allowed * size(at, at + 1)):
+            if size(start, stop) >= _SMALLEST_RUN or threshold == math.inf:
+                yield replace(fold, start=start, stop=stop)
 
-
-def _measure(
-    one: Candidate, reading: Reading, view: View, unseen: Callable[[set[str]], set[str]]
-) -> _Measured:
-    text = "\n".join(reading.content[one.fold.start : one.fold.stop])
-    names = names_in(text[:_SAMPLE])
-    tokens = estimate_tokens(text) - (estimate_tokens(one.fold.label) if len(one.fold.label) > 60 else 0)
-    return _Measured(one, tokens, unseen(names), view.focus.mentions(names))
-
-
-def _cut(chosen: Sequence[_Measured], site: Site, context: dict[str, float]) -> Cut:
-    folds = [one.candidate.fold for one in chosen]
-    markers = len({fold.start for fold in folds} - {fold.stop for fold in folds})
-    hidden = max(1, sum(one.tokens for one in chosen))
-    by_codec: Counter[str] = Counter()
-    for one in chosen:
-        by_codec[one.candidate.codec] += one.tokens
-    unseen = len(set().union(*(one.unseen for one in chosen)))
-    own = {
-        "hidden": log_scale(hidden, 8000),
-        "share": round(min(1, hidden / max(site.result.tokens, 1)), 3),
-        "unseen": log_scale(unseen, 150),
-        "none_unseen": float(not unseen),
-        "mentions": log_scale(sum(one.mentions for one in chosen), 30),
-        "doubt": round(sum(one.candidate.fold.doubt * one.tokens for one in chosen) / hidden, 3),
-        **{f"by_{codec}": round(tokens / hidden, 3) for codec, tokens in by_codec.items()},
-    }
-    codecs = [codec for codec, _ in by_codec.most_common()]
-    return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS, own | context)
+    def _measured(self, chosen: Sequence[Candidate], site: Site, context: dict[str, float]) -> Cut:
+        folds, reading = [fold for _, fold in chosen], self._reading
+        by_codec: Counter[str] = Counter()
+        for codec, fold in chosen:
+            by_codec[codec] += reading.size(fold.start, fold.stop)
+        text = "\n".join(line for fold in folds for line in reading.content[fold.start : fold.stop])
+        hidden, size = estimate_tokens(text), by_codec.total()
+        gone = {at for fold in folds for at in range(fold.start, fold.stop)}
+        kept = (names for at, names in self._names.on_line.items() if at not in gone)
+        lost = self._names.first_line.keys() - set().union(*kept)
+        uses = sum(self._chances.get(name, _UNMEASURED_NAME) for name in lost)
+        own = {
+            "hidden": log_scale(hidden, 10_000),
+            "share": round(min(1, hidden / max(site.result.tokens, 1)), 3),
+            "unseen": log_scale(len(lost), 300),
+            "uses": log_scale(20 * uses, 60),
+            "doubt": round(sum(fold.doubt * reading.size(fold.start, fold.stop) for fold in folds) / size, 3),
+            **{f"by_{codec}": round(part / size, 3) for codec, part in by_codec.items()},
+        }
+        if context.get("is_read"):  # a file's lines are quoted in edits, whatever names they hold
+            own["read_hidden"] = own["hidden"]
+        markers = len({fold.start for fold in folds} - {fold.stop for fold in folds})
+        labels = estimate_tokens(" ".join(fold.label for fold in folds if len(fold.label) > 60))
+        codecs = [codec for codec, _ in by_codec.most_common()]
+        return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | context)
 
 
 def _context(site: Site, view: View, reading: Reading) -> dict[str, float]:
@@ -103,12 +126,13 @@ def _context(site: Site, view: View, reading: Reading) -> dict[str, float]:
     features = {
         "is_read": Kind.READ in site.intent.kinds,
         "is_search": Kind.SEARCH in site.intent.kinds,
+        "is_diff": reading.has_diff,
         "is_ranged": site.intent.is_ranged,
         "is_error": site.result.is_error or bool(reading.failures),
         "file_edited": name in focus.edited_files,
         "file_named": focus.is_named_by_user(name) or name in focus.likely_files,
-        "file_is_test": bool(_TEST_FILE.search(path)),
-        "file_is_library": bool(_LIBRARY_FILE.search(path)),
+        "file_is_test": is_test_file(path),
+        "file_is_library": is_library_file(path),
         "steps": log_scale(history.steps, 150),
         "steps_in_turn": log_scale(history.steps - (history.turns[-1].step if history.turns else 0), 60),
         "siblings": log_scale(len(view.fresh_sites) - 1, 10),

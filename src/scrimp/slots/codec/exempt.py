@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 
-from scrimp.codecs.commands import pipelines
+from scrimp.codecs.commands import Kind, pipelines
 from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent
 from scrimp.core.references import REF_PATTERN
@@ -14,7 +14,8 @@ from scrimp.slots.history import History, Site
 from scrimp.slots.proposal import Reason
 
 _REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
-_SITES_LOOKED_BACK = 200
+_SITES_LOOKED_BACK = 40
+_SOON = 3  # steps
 
 
 def is_recovery(site: Site) -> bool:
@@ -38,13 +39,14 @@ def is_shortened_already(site: Site) -> bool:
 
 
 def is_asked_again(site: Site, history: History) -> bool:
-    """The same call, with no edit since its shortened answer: the model wants what it was not shown."""
+    """The same call, soon after its shortened answer and with no edit since: the model wants the rest."""
     for earlier in reversed(history.sites[-_SITES_LOOKED_BACK:]):
         if earlier.index < site.index:
-            if earlier.intent.edited_paths:
+            if earlier.intent.edited_paths or site.step - earlier.step > _SOON:
                 return False
             if site.is_same_call(earlier):
-                return earlier.is_withheld or bool(earlier.pin and earlier.pin.needs)
+                is_poll = not (site.intent.commands or site.intent.paths) and Kind.OUTPUT in site.intent.kinds
+                return not is_poll and (earlier.is_withheld or bool(earlier.pin and earlier.pin.needs))
     return False
 
 

@@ -48,7 +48,8 @@ class Codecs:
         taken = bytearray(b"\1") * len(reading.lines)
         taken[reading.body.start : reading.body.stop] = bytes(len(reading.body))
         for fold in repeated:
-            taken[fold.start : fold.stop] = b"\1" * (fold.stop - fold.start)
+            for start, stop in ((max(fold.start - 1, 0), fold.stop), fold.source):
+                taken[start:stop] = b"\1" * (stop - start)
         found: list[Candidate] = []
         troubles: list[Trouble] = []
         deadline = time.thread_time() + DEADLINE_SECONDS

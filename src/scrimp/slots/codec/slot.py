@@ -17,12 +17,12 @@ from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
 from scrimp.slots.codec import exempt
-from scrimp.slots.codec.cuts import Cut, cuts
+from scrimp.slots.codec.cuts import Cut, Cutter
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.visible import Visible, shown_names
 from scrimp.slots.history import Site
 from scrimp.slots.proposal import Edit, Option, Proposal, Reason
-from scrimp.slots.risk import RiskModel
+from scrimp.slots.risk import RiskModel, shipped
 from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
 from scrimp.wire.edits import span_in_message
@@ -30,12 +30,13 @@ from scrimp.wire.spans import Splice, to_json
 
 SHORTEST_RESULT = 400  # characters
 _SMALLEST_SAVING = 10  # tokens
-_SMALLEST_CUT = 100
-_INSTRUCTION_TOKENS = 30  # what the header adds when text is withheld
-# A model also reads to understand, which leaves no trace to fit on. So no cut counts as safer than
-# this, and a recovery counts for more than its bill: it costs the user time too.
+_SMALLEST_CUT = 60
+_INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
+# A model also reads to understand, which leaves no trace to fit on. So no cut counts as safer than this.
 _LEAST_RISK = 0.01
-_CAUTION = 1.0
+# A recovery costs the user time as well. Under a signature or a heading, a model fetches just one gap.
+_CAUTION = 1.25
+_NAMES_ITS_GAPS = ("outline", "sections")
 
 
 @dataclass(slots=True)
@@ -50,7 +51,7 @@ class CodecSlot:
     feature = Feature.CODEC
 
     def __init__(self, codecs: Codecs, risk: RiskModel) -> None:
-        self.codecs, self.risk = codecs, risk
+        self.codecs, self.risk, self.names = codecs, risk, shipped("name")
 
     def propose(self, view: View) -> Iterator[Proposal]:
         siblings = _Siblings()
@@ -81,9 +82,8 @@ class CodecSlot:
             yield from (Proposal(self.feature, site, reason=why, decider=codec) for codec, why in troubles)
             hidden += [candidate.fold for candidate in candidates]
             if candidates:
-                depths = cuts(
-                    site, view, result.reading, candidates, partial(result.unseen, result.kept(hidden))
-                )
+                unseen = partial(result.unseen, result.kept(hidden))
+                depths = Cutter(result.reading, view, candidates, unseen, self.names).cuts(site)
                 options += [
                     self._priced(cut, result, saved) for cut in depths if cut.saved_tokens >= _SMALLEST_CUT
                 ]
@@ -98,7 +98,8 @@ class CodecSlot:
         economics = result.view.economics
         saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
         risk = max(_LEAST_RISK, self.risk.chance(cut.features))
-        value = saved * economics.carrying - _CAUTION * risk * economics.recovery(result.site.result.tokens)
+        caution = 1 if cut.codecs[0] in _NAMES_ITS_GAPS else _CAUTION
+        value = saved * economics.carrying - caution * risk * economics.recovery(result.site.result.tokens)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
         return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features)
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from scrimp.codecs.focus import names_in
 from scrimp.codecs.frames import unwrap
 from scrimp.codecs.reading import Reading
-from scrimp.codecs.repeats import SHORTEST_RUN, Passage, shown_passages, written_passage
+from scrimp.codecs.repeats import SHORTEST_RUN, Passage, said_passage, shown_passages, written_passage
 from scrimp.core.conversation import Message
 from scrimp.slots.history import History, Site
 
 Gaps = Sequence[tuple[int, int]]
 
 _MOST_TEXT = 1_000_000  # characters to catch up on, as after a restart; older text counts as not shown
+_MOST_LINES = 5000
 _LARGEST_RESULT = 200_000
 
 
@@ -50,6 +51,8 @@ class Visible:
         written = [(call.digest, text) for call in message.calls for text in call.strings]
         said = names_in("\n".join([*message.texts, *(text for _, text in written)])[:_LARGEST_RESULT])
         self.said |= said
+        long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MOST_LINES)
+        self.passages += [said_passage(message.digest, text) for text in long_texts]
         self.names |= said
         self.passages += [
             written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
