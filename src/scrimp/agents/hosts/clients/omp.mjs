@@ -16,7 +16,13 @@ export const connect = (link) => (pi) => {
 
   pi.on("session_start", async (_event, context) => void (await send(context, { kind: "session_start" })));
   pi.on("before_agent_start", async ({ prompt }, context) => void (await send(context, { kind: "prompt", text: prompt })));
+  // A script in `eval` calls tools too, and must get their output whole. So only the model's own calls count.
+  let modelCalls = new Set();
+  pi.on("message_end", ({ message }) => {
+    if (message.role === "assistant") modelCalls = new Set(message.content.filter((part) => part.type === "toolCall").map((call) => call.id));
+  });
   pi.on("tool_result", async (event, context) => {
+    if (!modelCalls.has(event.toolCallId)) return;
     const block = onlyText(event.content);
     const { shown } = await send(context, {
       kind: "tool_result",

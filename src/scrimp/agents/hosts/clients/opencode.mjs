@@ -2,6 +2,7 @@
 import { onlyText, report } from "./link.mjs";
 
 const EXPAND = "scrimp_expand";
+const BY_A_SCRIPT = /\/\d+$/; // the id of a call in code mode, whose output feeds a program
 
 export const connect = (link) => async ({ directory }) => {
   const sessions = new Map(); // what each one's latest prompt said of it
@@ -22,7 +23,7 @@ export const connect = (link) => async ({ directory }) => {
     },
 
     async "tool.execute.after"({ sessionID, callID, tool, args }, result) {
-      if (!result) return;
+      if (!result || BY_A_SCRIPT.test(callID)) return;
       // An MCP tool's result is still in blocks here.
       const [holder, key] = typeof result.output === "string" ? [result, "output"] : [onlyText(result.content) ?? {}, "text"];
       const { shown } = await send(sessionID, {
