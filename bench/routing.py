@@ -45,8 +45,10 @@ def main() -> None:
         for group in sorted({one.repository for one in recordings})
     }
     report_accuracy(examples, unseen)
-    for own in ("claude-opus-5-6", "claude-sonnet-5-6"):
-        report_dollars([one for one in recordings if is_priceable(one)], unseen, own)
+    priceable = [one for one in recordings if is_priceable(one)]
+    report_dollars(priceable, unseen, "claude-opus-5-6", SETTINGS)
+    report_dollars(priceable, unseen, "claude-sonnet-5-6", SETTINGS)
+    report_dollars(priceable, unseen, "claude-sonnet-5-6", RouteSettings(go_higher=False))
     report_swe([json.loads(line) for line in (data / "labelled/routing_swe.jsonl").read_text().splitlines()])
 
 
@@ -100,21 +102,24 @@ def by_tfidf(examples: list[Example]) -> list[Example]:
     return [one for _, one in sorted(scored, key=lambda pair: -pair[0])]
 
 
-def report_dollars(recordings: list[Recording], unseen: dict[str, TierModel], own: str) -> None:
+def report_dollars(
+    recordings: list[Recording], unseen: dict[str, TierModel], own: str, settings: RouteSettings
+) -> None:
     bill, unrouted, dearer = Bill(), 0.0, 0
     for recording in recordings:
-        router, before = Router(unseen[recording.repository], SETTINGS, RATES), bill.usd
+        router, before = Router(unseen[recording.repository], settings, RATES), bill.usd
         replay(recording, router, own, bill)
         plain = sum(unrouted_usd(recording, router, own))
         unrouted += plain
         dearer += bill.usd - before > plain + 1e-9
-    print(f"\n{len(recordings)} conversations replayed on {own}: ${unrouted:,.2f} without the router")
-    for name, usd in {
+    print(f"\n{len(recordings)} threads on {own}, go_higher {settings.go_higher}: ${unrouted:,.2f} unrouted")
+    variants = {
         "the same steps": bill.usd,
-        f"routed turns cost {MORE_WORK} times more": bill.usd + bill.routed_usd * (MORE_WORK - 1),
-        "long routed turns are redone": bill.usd + bill.overrun_usd,
-    }.items():
-        print(f"  {name:34} saves ${unrouted - usd:7.2f}  {1 - usd / unrouted:6.2%}")
+        f"turns sent down cost {MORE_WORK} times as much": bill.usd + bill.routed_usd * (MORE_WORK - 1),
+        "long turns sent down are redone": bill.usd + bill.overrun_usd,
+    }
+    for name, usd in variants.items():
+        print(f"  {name:40} saves ${unrouted - usd:7.2f}  {1 - usd / unrouted:6.2%}")
     print(f"  the router expected ${bill.expected_saving_usd:.2f}; {dearer} conversations cost more")
     print("  " + ", ".join(f"{reason} {count}" for reason, count in bill.reasons.most_common()))
 
@@ -128,7 +133,7 @@ def report_swe(rows: list[dict]) -> None:
         situation = Situation(prompt=abridged(row["prompt"]), own_model=STRONG, at=NOW, earlier=earlier)
         return router.decide(situation).model != STRONG
 
-    print(f"\n{len(rows)} SWE-bench tasks, {STRONG} against {WEAK}")
+    print(f"\n{len(rows)} SWE-bench tasks with a recorded cost, {STRONG} against {WEAK}")
     for name, weak_shares in {
         "always strong": [0] * len(rows),
         "always weak": [1] * len(rows),

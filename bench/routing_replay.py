@@ -22,7 +22,7 @@ NOW = time.time()
 @dataclass
 class Bill:
     usd: float = 0
-    routed_usd: float = 0  # the part of it on other models
+    routed_usd: float = 0  # the part of it on cheaper models
     overrun_usd: float = 0  # the own model's price for turns sent down that took over five steps
     expected_saving_usd: float = 0
     reasons: Counter = field(default_factory=Counter)
@@ -90,5 +90,5 @@ def replay(recording: Recording, router: Router, own: str, bill: Bill) -> None:
                 model = own
             cost = thread.send(model, step)
             bill.usd += cost
-            bill.routed_usd += cost * (model != own)
+            bill.routed_usd += cost * (model != own and route.saving_usd > 0)
         first = steps.stop

@@ -231,3 +231,4 @@ def test_a_prompt_picks_the_model_at_launch(tmp_path, agent):
         assert [turn.model for turn in asked] == [model]
         assert "-v: what's $HOME?" in asked[0].text
         assert len(rig.judge.asked) == 1
+        assert [one["reason"] for one in route_decisions(rig.home)] == ["judged"]

@@ -35,6 +35,7 @@ class Launch:
     choices: Choices
     settings: Settings
     home: Path
+    is_routed: bool = False  # `choices.model` is the router's
 
     def recovery(self, asked: Recovery | None) -> Recovery:
         """One named on the command line must be possible. One from the settings is a preference."""
@@ -67,6 +68,7 @@ class Launch:
             expand_tool=self.agent.expand_tool if recovery is Recovery.MCP else "",
             expand_options=state.home_option(self.home),
             chosen_model=self.choices.model,
+            is_routed_at_launch=self.is_routed,
             exclude_models=settings.route.exclude,
             chosen_effort=self.choices.effort,
             holdout=settings.holdout,

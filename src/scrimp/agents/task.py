@@ -26,15 +26,14 @@ from scrimp.store.store import Store
 _ONE_PROVIDER = {"claude": "anthropic", "codex": "openai"}
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _ROUTES_ITSELF = ("gemini",)
-# aider sends a temperature to any model that it does not know, and only the proxy can take that out.
-_FITTED_BY_THE_PROXY = ("aider",)
-_NAMES_HAVE_A_PROVIDER = ("opencode", "omp")
+# Given a model newer than itself, aider sends it a temperature, and oh-my-pi takes one with a similar name.
+_LEFT_TO_THE_PROXY = ("aider", "omp")
+_NAMES_HAVE_A_PROVIDER = ("opencode",)
 # Gateways and clouds spell models in their own ways, and a wrong name at launch has nothing to fall back on.
 _PLAINLY_SPELLED = re.compile(r"((anthropic|openai)/)?(?!.*anthropic\.)[^/@:]*")
 
 
-def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> tuple[Launch, str]:
-    """The launch with its prompt, and the model picked for it, if any."""
+def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launch:
     model = ""
     if may_route and not launch.choices.model and launch.agent.name not in _ROUTES_ITSELF:
         routes = build_routes(store, launch.settings)
@@ -51,13 +50,14 @@ def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> tuple
         launch,
         invocation=replace(launch.invocation, arguments=arguments),
         choices=replace(launch.choices, model=model or launch.choices.model),
-    ), model
+        is_routed=bool(model),
+    )
 
 
 def _own_model(launch: Launch, catalogue: Catalogue) -> str:
     """As the agent spells it. Empty where its provider is in doubt, since a launch must not change that."""
     name, configured = launch.agent.name, launch.choices.configured_model
-    if name in _FITTED_BY_THE_PROXY or launch.choices.warning or not _PLAINLY_SPELLED.fullmatch(configured):
+    if name in _LEFT_TO_THE_PROXY or launch.choices.warning or not _PLAINLY_SPELLED.fullmatch(configured):
         return ""
     provider = _ONE_PROVIDER.get(name, "")
     if configured:

@@ -57,8 +57,9 @@ def command(
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
     with closing(Store(home, settings.store)) as store:
         if prompt:
-            launch, model = on_task(launch, store, prompt, may_route=not observe)
-            _say(model and f"{model} takes this task; `scrimp explain` says why")
+            launch = on_task(launch, store, prompt, may_route=not observe)
+        if launch.is_routed:
+            _say(f"starting on {launch.choices.model}; `scrimp explain` says why")
         run = _describe(launch, store, flags)
         store.runs.add(run)
         port = background.ensure_proxy(home, settings.port)

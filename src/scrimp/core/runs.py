@@ -24,6 +24,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     expand_options: str = ""  # what `scrimp expand` needs, to find the store from the agent's shell
     chosen_model: str = ""  # the user named it on the agent's command line
     keep_tools: tuple[str, ...] = ()  # that the tool gate may not hide in this project
+    is_routed_at_launch: bool = False  # `chosen_model` is the router's choice for the first prompt
     exclude_models: tuple[str, ...] = ()  # that the router may not choose in this project
     chosen_effort: bool = False
     holdout: float = 0.0  # the share of threads to leave unedited

@@ -42,6 +42,8 @@ class RouteSteering:
         if not is_wanted or _is_side_call(view) or exchange.fault is Fault.STORE_UNAVAILABLE:
             return None
         call = self._call(view, exchange)
+        if view.run.is_routed_at_launch and len(call.turns) == 1:  # decided and recorded already
+            return None
         try:
             model = self._model_for(call, view)
         except StoreError as error:
