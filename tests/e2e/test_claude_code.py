@@ -94,7 +94,7 @@ def test_a_web_proxy_in_the_environment_is_not_asked_for_loopback(rig):
     assert done.stdout == "Done.\n"
 
 
-def test_an_interactive_session_survives_ctrl_z_and_ends_with_our_line(rig):
+def test_an_interactive_session_survives_ctrl_z_and_resumes(rig):
     state = {
         "hasCompletedOnboarding": True,
         "theme": "dark",
@@ -102,10 +102,20 @@ def test_an_interactive_session_survives_ctrl_z_and_ends_with_our_line(rig):
         "projects": {str(rig.project): {"hasTrustDialogAccepted": True}},
     }
     write(rig.user_home / ".claude.json", json.dumps(state))
-    rig.provider.script = {"task": [Call("Bash", {"command": "sh noisy.sh 600"}), Say("Pelican.")]}
-    allowed = ["--allowedTools=Bash(sh noisy.sh:*)", "--permission-mode=default"]
+
+    def script(request):
+        if not request.tools or "[[more]]" in request.text:
+            return Say("Walrus." if request.tools else "Title")
+        if b"mcp__scrimp__expand" not in request.raw:  # a first prompt does not wait for MCP servers
+            return Call("Bash", {"command": "sleep 1"})
+        return (
+            Say("Pelican.") if "600 passed" in request.text else Call("Bash", {"command": "sh noisy.sh 600"})
+        )
+
+    rig.provider.script = script
+    allowed = ["--allowedTools=Bash(sh noisy.sh:*),Bash(sleep:*)", "--permission-mode=default"]
     with rig.terminal() as terminal:
-        terminal.enter(rig.run_command(*allowed, "Test it. [[task]]"))
+        terminal.enter(rig.run_command(*allowed, "Test it."))
         terminal.expect("Pelican.")
         terminal.type("\x1a")
         terminal.expect("Stopped")
@@ -113,5 +123,7 @@ def test_an_interactive_session_survives_ctrl_z_and_ends_with_our_line(rig):
         terminal.expect("Pelican.")
         terminal.type("/exit", "\r")
         terminal.expect("resume with `scrimp run claude")
+        terminal.enter(rig.run_command(*allowed, "--continue", "Again. [[more]]"))
+        terminal.expect("Walrus.")
     turns = [turn for turn in rig.provider.turns if turn.tools]
-    assert "[scrimp: " in turns[-1].results[0]
+    assert "[[more]]" in turns[-1].text and "[scrimp: " in turns[-1].results[-1]

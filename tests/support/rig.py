@@ -56,7 +56,6 @@ _USER_FILES = {
                 "privacy": {"usageStatisticsEnabled": False},
                 "telemetry": {"enabled": False},
                 "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-                "security": {"auth": {"selectedType": "gemini-api-key"}},
             }
         )
     },

@@ -74,7 +74,9 @@ def error(status, message):
 
 def _placed(body):
     yield from (("tools", tool) for tool in body.get("tools") or [] if not tool.get("defer_loading"))
-    yield from (("system", part) for part in as_parts(body.get("system")))
+    system = as_parts(body.get("system"))
+    is_attributed = system and system[0].get("text", "").startswith("x-anthropic-billing-header:")
+    yield from (("system", part) for part in system[1 if is_attributed else 0 :])  # that one is not cached
     for message in body["messages"]:
         yield from ((message["role"], part) for part in as_parts(message["content"]))
 

@@ -88,14 +88,13 @@ def _own_base_url(layers: list[Layer]) -> BaseUrl | None:
 
 
 def _layers(invocation: Invocation) -> list[Layer]:
-    """Strongest first. Codex lets no project's file choose the provider."""
+    """Strongest first. Neither a project's file nor OPENAI_BASE_URL moves Codex's provider."""
     arguments, home = invocation.arguments, invocation.settings_folder("CODEX_HOME", ".codex")
     user = [] if arguments.has("--ignore-user-config") else [read_layer(home / "config.toml")]
     if profile := arguments.value("-p", "--profile") or text_at(user, "profile"):
         inside = [Layer(layer.source, dig(layer.values, "profiles", profile) or {}) for layer in user]
         user = [read_layer(home / f"{profile}.config.toml"), *inside, *user]
-    variable = Layer("OPENAI_BASE_URL", {"openai_base_url": invocation.environment.get("OPENAI_BASE_URL")})
-    return [*_overrides(arguments), *user, read_layer(Path("/etc/codex/config.toml")), variable]
+    return [*_overrides(arguments), *user, read_layer(Path("/etc/codex/config.toml"))]
 
 
 def _overrides(arguments: Arguments) -> list[Layer]:

@@ -49,6 +49,8 @@ class GeminiCli:
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
         arguments, environment = invocation.arguments, {_API: link.url, _LOG_IN: link.url}
+        if _would_use_its_key(invocation):  # with a base URL, it would pick a method that it then refuses
+            environment["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
         if link.headers:
             environment[_HEADERS] = link.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
         if link.recovery is not Recovery.SHELL:
@@ -63,6 +65,13 @@ class GeminiCli:
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_option("--prompt-interactive", prompt)
+
+
+def _would_use_its_key(invocation: Invocation) -> bool:
+    variables = _variables(invocation)
+    others = (text_at(variables, f"GOOGLE_GENAI_USE_{name}") == "true" for name in ("GCA", "VERTEXAI"))
+    has_chosen = text_at(_settings(invocation), "security", "auth", "selectedType") or any(others)
+    return bool(text_at(variables, "GEMINI_API_KEY")) and not has_chosen
 
 
 def _user_folder(invocation: Invocation) -> Path:

@@ -2,7 +2,8 @@
 import { execFile } from "node:child_process";
 
 export default function (pi) {
-  for (const [name, provider] of Object.entries(link.providers)) pi.registerProvider(name, provider);
+  // `registerProvider` misses a model chosen at start-up, and `setModel` would reset the thinking level.
+  for (const event of ["session_start", "before_agent_start"]) pi.on(event, (_, { model }) => reroute(model));
   if (!link.expand) return;
   pi.registerTool({
     name: "mcp__scrimp__expand",
@@ -20,6 +21,11 @@ export default function (pi) {
     },
     execute: async (_id, { ref, grep }, signal) => ({ content: [{ type: "text", text: await expand(ref, grep, signal) }] }),
   });
+}
+
+function reroute(model) {
+  const baseUrl = link.urls[model?.provider];
+  if (baseUrl) Object.assign(model, { baseUrl, headers: { ...model.headers, ...link.headers } });
 }
 
 function expand(ref, grep, signal) {

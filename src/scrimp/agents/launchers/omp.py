@@ -6,17 +6,24 @@ Its requests list no MCP tools, and no variable moves every provider, so an exte
 from __future__ import annotations
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer, text_at
+from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer
 from scrimp.core.features import Recovery
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
 # By upstream: oh-my-pi's name for the provider, and the API's version.
 _PROVIDERS = {"anthropic": ("anthropic", "/v1"), "openai": ("openai", "/v1"), "gemini": ("google", "/v1beta")}
+# These take no extension.
+_HOUSEKEEPING = re.compile(
+    "agents|auth-broker|auth-gateway|bench|browser-relay|cleanse|collab|commit|completions|compress|config|"
+    "dry-balance|gallery|gc|git|grep|grievances|if-bench|images|install|join|models|plugin|ps|read|render|"
+    "say|search|setup|share|shell|ssh|stats|tiny-models|token|ttsr|update|usage|worktree"
+)
 
 
 class OhMyPi:
@@ -32,19 +39,17 @@ class OhMyPi:
         return Choices(
             base_urls=_base_urls(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],
-            configured_model=text_at(
-                [read_layer(_folder(invocation) / "config.yml")], "modelRoles", "default"
-            ),
             effort=invocation.arguments.has("--thinking"),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
+        if invocation.arguments and _HOUSEKEEPING.fullmatch(invocation.arguments[0]):
+            return Wiring(invocation.arguments, {_ANTHROPIC: link.url})
         own = _base_urls(invocation)
         urls = {name: link.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
         settings = {
-            "providers": {
-                name: {"baseUrl": url, "headers": dict(link.headers)} for name, url in urls.items()
-            },
+            "urls": urls,
+            "headers": dict(link.headers),
             "expand": [*link.scrimp, "expand", f"--home={link.home}"]
             if link.recovery is Recovery.MCP
             else None,
@@ -60,14 +65,10 @@ class OhMyPi:
         return arguments.with_option("--model", model).with_operand(prompt)
 
 
-def _folder(invocation: Invocation) -> Path:
+def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
     profile = invocation.arguments.value("--profile") or invocation.environment.get("OMP_PROFILE")
     folder = invocation.settings_folder("PI_CODING_AGENT_DIR", ".omp/agent")
-    return Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
-
-
-def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
-    folder = _folder(invocation)
+    folder = Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
     models = [read_layer(folder / name) for name in ("models.yml", "models.yaml")]
     dotenvs = (
         read_layer(place / ".env") for place in (invocation.folder, folder, folder.parent, Path.home())
