@@ -146,13 +146,14 @@ def test_a_file_reads_the_same_however_it_was_saved(logs, spend):
 
 def test_bad_rows_are_counted_and_bad_files_named(tmp_path, logs):
     odd = [{"type": "new-kind"}, [1], {"type": "assistant", "message": 3}, {"type": ["x"]}]
+    odd.append(claude_reply("odd", input_tokens="many"))
     path = write_rows(logs / "a.jsonl", [claude_reply("m1"), *odd, claude_reply("m2"), claude_reply("m3")])
     path.write_bytes(path.read_bytes()[:-20])
     (logs / "notes.json").write_text('{"hello": 1}')
     (logs / "cut.jsonl.gz").write_bytes(gzip.compress(path.read_bytes())[:30])
     done = scrimp("audit", logs, "--json", "--home", tmp_path / "home")
     report = json.loads(done.stdout)
-    assert (counts(report)[0], report["audited"]["skipped_rows"]) == (2, 5)
+    assert (counts(report)[0], report["audited"]["skipped_rows"]) == (2, 6)
     assert "notes.json: no known format" in done.stderr
     assert sorted(Path(name).name for name in report["unread"]) == ["cut.jsonl.gz", "notes.json"]
 

@@ -10,6 +10,7 @@ from scrimp.core.exchanges import Arm, Fault, Miss
 from scrimp.core.usage import Usage
 from scrimp.reports.closing import closing_line
 from scrimp.reports.privacy import PrivacyError, check_shareable
+from scrimp.reports.saving import RECOVERY_RISK
 from scrimp.slots.proposal import Reason
 from scrimp.store import open_store
 
@@ -88,6 +89,12 @@ def test_savings_are_net_and_losses_are_shown(tmp_path):
     text = words(printed("report", "--home", tmp_path))
     assert "keepalive -$0.15" in text
     assert "`scrimp run AGENT --apply safe,route`" in text
+
+
+def test_observed_features_that_remove_the_same_text_are_not_added(tmp_path):
+    record(tmp_path, exchange(potential_usd={"codec": 0.2, "compact": 0.4, "cache": 0.1}))
+    potential = as_json("report", "--home", tmp_path)["saving"]["potential"]
+    assert potential["usd"] == pytest.approx(0.4 * (1 - RECOVERY_RISK / 2) + 0.1)
 
 
 def test_dollars_are_withheld_once_over_a_quarter_has_no_price(tmp_path):

@@ -18,7 +18,7 @@ from scrimp.runtime.audit import Audit
 from scrimp.store import open_store
 from scrimp.store.store import DATABASE_FILE, Store
 
-_USUALLY_REPLAYED = "2000"
+_USUALLY_REPLAYED = "1500"
 _MOST_NAMED = 10
 
 

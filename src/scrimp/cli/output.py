@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 import click
 
+from scrimp.reports.units import dollars as dollars
+
 _STATE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 
 
@@ -32,10 +34,3 @@ def state(word: str, tone: str) -> str:
 def printable(text: str) -> str:
     """Outside text with its control characters spelled out, so that it cannot drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    digits = 4 if 0 < abs(amount) < 0.1 else 2
-    return f"{'-' if amount < 0 else ''}${abs(amount):,.{digits}f}"

@@ -12,6 +12,7 @@ from scrimp.store.tallies import Sums
 TOKEN_ERROR = 0.15  # how far our count of the removed tokens may be from the provider's
 RECOVERY_RISK = 0.5  # the most of a saving from withheld text that fetching it back is taken to cost
 _WITHHOLDING = (Feature.CODEC, Feature.COMPACT, Feature.TOOL_GATE)
+OVERLAPPING = (Feature.CODEC, Feature.COMPACT)
 
 Dollars = Callable[[float], float | None]
 
@@ -40,7 +41,7 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
         recoveries=round(sums["recoveries"]),
         recovery_usd=dollars(sums["recovery_usd"]),
         delivered=band(_less(_total(gross), sums["recovery_usd"]), bill_without_us),
-        potential=band(_total(open_), bill),
+        potential=band(_total(_without_overlap(open_)), bill),
         features=[
             FeatureSaving(name, band(net[name], bill_without_us), band(open_[name], bill), _command(name))
             for name in names
@@ -62,6 +63,14 @@ def _at_risk(feature: str, amount: float) -> _Range:
     if feature not in _WITHHOLDING or amount <= 0:
         return amounts
     return _Range(amount * (1 - RECOVERY_RISK / 2), amounts.low * (1 - RECOVERY_RISK), amounts.high)
+
+
+def _without_overlap(ranges: dict[str, _Range]) -> dict[str, _Range]:
+    """Observed, each is priced as if the other were off, and they remove much the same text."""
+    if not all(feature in ranges for feature in OVERLAPPING):
+        return ranges
+    lesser = min(OVERLAPPING, key=ranges.__getitem__)
+    return {name: amounts for name, amounts in ranges.items() if name != lesser or amounts.middle < 0}
 
 
 def _blame(feature: str, saved: dict[str, float]) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.holdout import FEWEST_THREADS, Verdict
 from scrimp.reports.model import Audited, Band, Comparison, Group, Holdout, Part, Report
-from scrimp.reports.saving import RECOVERY_RISK, TOKEN_ERROR
+from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR
 from scrimp.reports.units import counted, dollars, percent
 
 _MOST_ROWS = 8
@@ -136,9 +136,10 @@ def _potential(report: Report) -> Section:
     notes.append(
         "Assumes that the model takes the same steps, and that fetching withheld text back costs "
         f"{RECOVERY_RISK / 2:.0%} of what withholding saves. The band allows 0 to {RECOVERY_RISK:.0%} for "
-        f"that, and {TOKEN_ERROR:.0%} of error in counting tokens. Features overlap, so together they may "
-        "save less."
+        f"that, and {TOKEN_ERROR:.0%} of error in counting tokens."
     )
+    if {feature.name for feature in gainful}.issuperset(OVERLAPPING):
+        notes.append("Codec and compact remove much the same text, so the total counts only the larger.")
     rows = [_band_row(feature.name, feature.potential) for feature in features]
     return Section("potential", title, rows + _total_rows(saving.potential), notes)
 

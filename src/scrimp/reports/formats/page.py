@@ -45,6 +45,7 @@ def as_page(report: Report) -> str:
         headlines=list(_headlines(report)),
         columns=columns,
         days_each=days_each,
+        last_day=max((day.name for day in report.by_day), default=""),
         peak=max((column.spent + column.saved for column in columns), default=0),
         money=percent if report.coverage.dollars_withheld else dollars,
         sections=outline(report),

@@ -15,6 +15,7 @@ from scrimp.reports.transcripts.events import (
     ToolOutput,
     ToolUse,
     UnknownRowError,
+    counts_in,
     moment,
     texts_in,
 )
@@ -22,6 +23,7 @@ from scrimp.wire.dialect import Json, Reply, table, tables, text
 from scrimp.wire.dialects.anthropic import AnthropicMessages
 
 _DIALECT = AnthropicMessages()
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _OPENING_ROWS = ("summary", "file-history-snapshot")  # these name no session
 _IDLE_ROWS = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route atis-latch
@@ -80,8 +82,9 @@ class ClaudeCode(Reader):
 
 
 def _call(row: Json, *, has_reply: bool) -> Call:
-    reply = Reply()
-    _DIALECT.fold(reply, table(row.get("message")))
+    reply, message = Reply(), table(row.get("message"))
+    counts_in(message.get("usage"), *_COUNTS)
+    _DIALECT.fold(reply, message)
     usage = reply.usage + reply.extra_usage if reply.usage else reply.extra_usage
     key = reply.id or text(row.get("requestId")) or text(row.get("uuid"))
     return Call(key, moment(row.get("timestamp")), reply.model, usage, reply.tier, has_reply=has_reply)

@@ -16,11 +16,12 @@ from scrimp.reports.transcripts.events import (
     ToolOutput,
     ToolUse,
     UnknownRowError,
+    counts_in,
     moment,
     texts_in,
 )
 from scrimp.wire.content import role_of
-from scrimp.wire.dialect import Json, count, table, tables, text
+from scrimp.wire.dialect import Json, table, tables, text
 from scrimp.wire.dialects.openai import arguments_of
 
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
@@ -85,11 +86,11 @@ class Codex(Reader):
             yield from self._call(row, info.get("last_token_usage"), info.get("total_token_usage"))
 
     def _call(self, row: Json, last: object, running: object) -> Iterator[Event]:
-        before, totals = self._totals, [count(table(running), name) for name in _COUNTS]
+        before, totals = self._totals, counts_in(running, *_COUNTS)
         if running and totals == before:
             return
         self._totals = totals
-        counts = [count(table(last), name) for name in _COUNTS]
+        counts = counts_in(last, *_COUNTS)
         if not last:
             counts = [max(0, now - earlier) for now, earlier in zip(totals, before, strict=True)]
         prompt, read, written, output = counts

@@ -10,8 +10,9 @@ import msgspec
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.wire.dialect import Json, tables, text
+from scrimp.wire.dialect import Json, table, tables, text
 
+_MOST_TOKENS = 2**40
 _YEAR_2000, _YEAR_2200 = 946_684_800, 7_258_118_400
 
 
@@ -80,6 +81,11 @@ class Reader:
     def recognises(row: Json) -> bool:
         raise NotImplementedError
 
+    @staticmethod
+    def split(row: Json) -> Iterable[Json]:
+        """A whole document comes as one row, and stands for many."""
+        return (row,)
+
     def read(self, row: Json) -> Iterable[Event]:
         raise NotImplementedError
 
@@ -94,6 +100,14 @@ def moment(stated: object) -> float:
     except (ValueError, OverflowError, OSError):
         return 0.0
     return at if _YEAR_2000 < at < _YEAR_2200 else 0.0
+
+
+def counts_in(stated: object, *names: str) -> list[int]:
+    """An absent count is 0. One that is no count spoils its row, which must not pass for a cheap call."""
+    counts = [table(stated).get(name) or 0 for name in names]
+    if not all(isinstance(one, int | float) and 0 <= one < _MOST_TOKENS for one in counts):
+        raise UnknownRowError
+    return list(map(int, counts))
 
 
 def texts_in(content: object) -> list[str]:

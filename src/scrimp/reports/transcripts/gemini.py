@@ -14,11 +14,15 @@ from scrimp.reports.transcripts.events import (
     ToolOutput,
     ToolUse,
     UnknownRowError,
+    counts_in,
     moment,
     texts_in,
 )
-from scrimp.wire.dialect import Json, count, table, tables, text
+from scrimp.wire.dialect import Json, table, tables, text
 
+# Patches and rewinds change what the model sees later, but not what was billed.
+_IDLE_KEYS = ("sessionId", "$set", "$patch", "$rewindTo")
+_COUNTS = ("input", "cached", "tool", "output", "thoughts")
 _NOTICES = ("info", "warning", "error")
 
 
@@ -37,14 +41,14 @@ class GeminiCli(Reader):
             "sessionId" in row and ("projectHash" in row or "messages" in row)
         )
 
+    @staticmethod
+    def split(row: Json) -> list[Json]:
+        return [row, *tables(table(row.get("$set", row)).get("messages"))]
+
     def read(self, row: Json) -> Iterator[Event]:
         if row.get("type") in ("user", "gemini"):
             yield from self._message(row)
-        elif "sessionId" in row or "$set" in row:
-            for message in tables(table(row.get("$set", row)).get("messages")):
-                yield from self._message(message)
-        # Patches and rewinds change what the model sees later, but not what was billed.
-        elif not ("$patch" in row or "$rewindTo" in row or row.get("type") in _NOTICES):
+        elif row.keys().isdisjoint(_IDLE_KEYS) and row.get("type") not in _NOTICES:
             raise UnknownRowError
 
     def finish(self) -> Iterator[Event]:
@@ -57,9 +61,9 @@ class GeminiCli(Reader):
             yield from _reply(message)
 
     def _message(self, message: Json) -> Iterator[Event]:
-        name = text(message.get("id"))
+        name, call = text(message.get("id")), _call(message, has_reply=False)
         if name and name in self._read:
-            yield _call(message, has_reply=False)
+            yield call
             return
         if not name or name != self._newest.get("id"):
             yield from self.finish()
@@ -67,13 +71,8 @@ class GeminiCli(Reader):
 
 
 def _call(message: Json, *, has_reply: bool) -> Call:
-    tokens = table(message.get("tokens"))
-    read = count(tokens, "cached")
-    usage = Usage(
-        uncached=max(0, count(tokens, "input") - read) + count(tokens, "tool"),
-        cache_read=read,
-        output=count(tokens, "output") + count(tokens, "thoughts"),
-    )
+    prompt, read, for_tools, output, thoughts = counts_in(message.get("tokens"), *_COUNTS)
+    usage = Usage(uncached=max(0, prompt - read) + for_tools, cache_read=read, output=output + thoughts)
     at = moment(message.get("timestamp"))
     return Call(text(message.get("id")), at, text(message.get("model")), usage, has_reply=has_reply)
 

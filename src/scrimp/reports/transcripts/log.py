@@ -91,7 +91,7 @@ class Reading:
             self.problem = self.problem or (UNKNOWN_FORMAT if opening else "")
             self.skipped = 0
             return
-        for row in chain(opening, rows):
+        for row in chain.from_iterable(map(self._reader.split, chain(opening, rows))):
             try:
                 yield from self._reader.read(row)
             except UnknownRowError:

@@ -19,9 +19,10 @@ from scrimp.reports.transcripts.events import (
     ToolOutput,
     ToolUse,
     UnknownRowError,
+    counts_in,
     moment,
 )
-from scrimp.wire.dialect import Json, count, table, tables, text
+from scrimp.wire.dialect import Json, table, tables, text
 
 
 class OpenCode(Reader):
@@ -32,12 +33,14 @@ class OpenCode(Reader):
     def recognises(row: Json) -> bool:
         return "messages" in row and "id" in table(row.get("info"))
 
+    @staticmethod
+    def split(row: Json) -> list[Json]:
+        return [row, *tables(row.get("messages"))]
+
     def read(self, row: Json) -> Iterator[Event]:
         info = table(row.get("info"))
         if "messages" in row:
             self.folder = text(info.get("directory"))
-            for message in tables(row["messages"]):
-                yield from _message(table(message.get("info")), tables(message.get("parts")))
         elif "role" in info:
             yield from _message(info, tables(row.get("parts")))
         else:
@@ -89,8 +92,8 @@ def _message(info: Json, parts: list[Json]) -> Iterator[Event]:
 
 
 def _usage(tokens: Json) -> Usage:
-    cache, output = table(tokens.get("cache")), count(tokens, "output")
-    usage = Usage(count(tokens, "input"), count(cache, "read"), count(cache, "write"), 0, output)
+    uncached, output, reasoning, total = counts_in(tokens, "input", "output", "reasoning", "total")
+    read, written = counts_in(tokens.get("cache"), "read", "write")
     # Versions differ on whether the output holds the reasoning. The total tells.
-    holds_reasoning = count(tokens, "total") == usage.prompt + output
-    return usage if holds_reasoning else usage + Usage(output=count(tokens, "reasoning"))
+    holds_reasoning = total == uncached + read + written + output
+    return Usage(uncached, read, written, 0, output if holds_reasoning else output + reasoning)

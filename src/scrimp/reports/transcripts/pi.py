@@ -15,6 +15,7 @@ from scrimp.reports.transcripts.events import (
     ToolOutput,
     ToolUse,
     UnknownRowError,
+    counts_in,
     moment,
     texts_in,
 )
@@ -72,11 +73,9 @@ def _message(row: Json, message: Json) -> Iterator[Event]:
 
 def _call(row: Json, message: Json, *, has_reply: bool) -> Call:
     stated = table(message.get("usage"))
-    written = count(stated, "cacheWrite")
+    uncached, read, written, output = counts_in(stated, "input", "cacheRead", "cacheWrite", "output")
     long = min(written, count(stated, "cacheWrite1h") or count(table(stated.get("cttl")), "ephemeral1h"))
-    usage = Usage(
-        count(stated, "input"), count(stated, "cacheRead"), written - long, long, count(stated, "output")
-    )
+    usage = Usage(uncached, read, written - long, long, output)
     at = moment(message.get("timestamp")) or moment(row.get("timestamp"))
     key = f"{at} {usage.prompt} {usage.output}"  # not every version logs an id; a fork keeps the times
     return Call(key, at, text(message.get("model")), usage, has_reply=has_reply)
