@@ -15,6 +15,8 @@ from scrimp.core.usage import Rates, Usage
 from scrimp.slots.cache.misses import Sent, Suspect, missed_tokens
 
 CLIENTS_OWN_CHANGES = (Miss.TOOLS_CHANGED, Miss.SYSTEM_CHANGED, Miss.HISTORY_EDITED)
+_SHORT_LIFE = 300
+_TELLING_TOKENS = 10_000
 _SCALE_RANGE = (0.6, 1.8)  # beyond it, the difference is media or reasoning, not the vocabulary
 
 
@@ -39,12 +41,14 @@ class Books:
     shared_tokens: int  # of the prompt, in common with the last request
     saved: Tokens
     potential: Tokens
+    newly_stubbed: int = 0
     recovered_old: int = 0
     recovered_new: int = 0
     recoveries: int = 0
     is_only_recovery: bool = False  # the step did nothing but fetch text back
     added_marks: bool = False  # the client set none
-    shortened_lifetime: bool = False
+    chose_lifetime: bool = False
+    client_asks_long: bool = False
     client_lifetime: float = 0.0
 
 
@@ -54,14 +58,12 @@ def scale_of(books: Books, usage: Usage) -> float | None:
     return min(max(usage.prompt / books.prompt_tokens, _SCALE_RANGE[0]), _SCALE_RANGE[1])
 
 
-def name_miss(exchange: Exchange, books: Books, stated: Miss | None, rates: Rates | None) -> int:
-    """Returns the tokens missed."""
+def name_miss(exchange: Exchange, books: Books, stated: Miss | None, rates: Rates | None) -> None:
     missed = missed_tokens(books.last.billed_tokens, exchange.usage) if books.last else 0
     if missed:
         cause, exchange.miss_place = books.suspect
         exchange.miss = stated if stated and cause is Miss.UNEXPLAINED else cause
         exchange.miss_usd = missed * (_unread_price(exchange.usage, rates) - rates.cache_read) if rates else 0
-    return missed
 
 
 def book_tokens(exchange: Exchange, books: Books, scale: float) -> None:
@@ -70,22 +72,57 @@ def book_tokens(exchange: Exchange, books: Books, scale: float) -> None:
     exchange.recoveries = books.recoveries
 
 
-def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float, missed: int) -> None:
-    usage = exchange.usage
+def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float) -> None:
+    usage = _without_keepalive(exchange.usage, books)
+    if usage is not exchange.usage:
+        _add(exchange.saved_usd, Feature.KEEPALIVE, rates.cost(usage) - rates.cost(exchange.usage))
     new = _unread_price(usage, rates)
-    old = _price_of_history(exchange, books, rates, scale, missed)
+    old = (
+        rates.cache_read if exchange.miss is Miss.COMPACTED else _price_of_history(usage, books, rates, scale)
+    )
     for tokens, dollars in ((books.saved, exchange.saved_usd), (books.potential, exchange.potential_usd)):
         for feature in tokens.old.keys() | tokens.new.keys():
-            dollars[feature] = scale * (tokens.old[feature] * old + tokens.new[feature] * new)
-    if exchange.miss is Miss.COMPACTED:
-        _add(exchange.saved_usd, Feature.COMPACT, -exchange.miss_usd)
+            if amount := scale * (tokens.old[feature] * old + tokens.new[feature] * new):
+                dollars[feature] = amount
+    if exchange.miss is Miss.COMPACTED and books.last:
+        rewritten = (
+            min(books.last.billed_tokens - scale * books.newly_stubbed, usage.prompt) - usage.cache_read
+        )
+        _add(exchange.saved_usd, Feature.COMPACT, -max(0, rewritten) * (new - old))
     if books.potential.rewritten:
         _add(exchange.potential_usd, Feature.COMPACT, -scale * books.potential.rewritten * (new - old))
     _book_marks(exchange, books, rates, scale)
-    _book_lifetime(exchange, books, rates)
     exchange.recovery_usd = scale * (books.recovered_old * old + books.recovered_new * new)
     if books.is_only_recovery:
         exchange.recovery_usd += rates.cache_read * usage.cache_read
+
+
+def lost_anchor(books: Books, usage: Usage, scale: float) -> bool:
+    last = books.last
+    if last is None or last.anchor is None or books.suspect.cause not in (Miss.EXPIRED, Miss.UNEXPLAINED):
+        return False
+    was_relied_on = last.at + _SHORT_LIFE < books.sent.at < last.anchor.expires - _SHORT_LIFE
+    in_history = last.anchored(scale) - books.fixed_tokens * scale
+    return (
+        was_relied_on
+        and in_history > _TELLING_TOKENS
+        and usage.cache_read < last.anchored(scale) - in_history * 0.8
+    )
+
+
+def _without_keepalive(usage: Usage, books: Books) -> Usage:
+    """With the client's own lifetime, and no refreshes. Those are booked as they are sent."""
+    last = books.last
+    if not books.chose_lifetime and not (last and last.refreshed_at):
+        return usage
+    read = usage.cache_read
+    if last and books.sent.at > last.at + books.client_lifetime:
+        read = 0 if last.is_lifetime_sure else read
+    elif last and books.suspect.cause is Miss.EXPIRED:
+        read = max(read, min(last.billed_tokens, usage.prompt - usage.uncached))
+    written = usage.cache_read + usage.cache_write - read
+    short, long = (0, written) if books.client_asks_long else (written, 0)
+    return Usage(usage.uncached, read, short, long, usage.output)
 
 
 def _unread_price(usage: Usage, rates: Rates) -> float:
@@ -95,12 +132,11 @@ def _unread_price(usage: Usage, rates: Rates) -> float:
     return paid / unread if unread else rates.cache_read
 
 
-def _price_of_history(exchange: Exchange, books: Books, rates: Rates, scale: float, missed: int) -> float:
+def _price_of_history(usage: Usage, books: Books, rates: Rates, scale: float) -> float:
     """What a token among the earlier messages would have cost in this request."""
-    usage, fixed = exchange.usage, books.fixed_tokens * scale
-    if exchange.miss is Miss.COMPACTED:
-        return rates.cache_read
+    fixed = books.fixed_tokens * scale
     if books.last and books.last.billed_tokens:
+        missed = missed_tokens(books.last.billed_tokens, usage)
         unread_share = min(1, missed / max(1, books.last.billed_tokens - fixed))
     else:
         unread_share = float(usage.cache_read <= fixed * 1.1)
@@ -116,24 +152,6 @@ def _book_marks(exchange: Exchange, books: Books, rates: Rates, scale: float) ->
         shared = min(usage.uncached, books.shared_tokens * scale)
         premium = (usage.uncached - shared) * (rates.cache_write_short - rates.uncached)
         _add(exchange.potential_usd, Feature.CACHE, shared * (rates.uncached - rates.cache_read) - premium)
-
-
-def _book_lifetime(exchange: Exchange, books: Books, rates: Rates) -> None:
-    """What refreshing, or choosing the lifetime, changed. The refreshes are booked as they are sent."""
-    usage, last = exchange.usage, books.last
-    asked = rates.cache_write_long if books.shortened_lifetime else _unread_price(usage, rates)
-    if books.shortened_lifetime:
-        _add(
-            exchange.saved_usd, Feature.KEEPALIVE, usage.cache_write_short * (asked - rates.cache_write_short)
-        )
-    if last is None:
-        return
-    would_have_expired = books.sent.at > last.at + books.client_lifetime
-    if would_have_expired and last.refreshed_at and not exchange.miss:
-        _add(exchange.saved_usd, Feature.KEEPALIVE, usage.cache_read * (asked - rates.cache_read))
-    elif not would_have_expired and exchange.miss is Miss.EXPIRED:
-        missed = min(last.billed_tokens, usage.prompt) - usage.cache_read
-        _add(exchange.saved_usd, Feature.KEEPALIVE, -missed * (asked - rates.cache_read))
 
 
 def _add(dollars: dict[str, float], feature: Feature, amount: float) -> None:

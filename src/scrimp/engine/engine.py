@@ -14,11 +14,13 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.conversation import Conversation
-from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, RequestKind
+from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, Miss, RequestKind
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings.schema import Settings
 from scrimp.core.text import digest, label
+from scrimp.core.usage import Rates
 from scrimp.engine import accounting, deciding, viewing
+from scrimp.engine.accounting import Books
 from scrimp.engine.detour import Detour, Steering
 from scrimp.engine.held import HeldConversations
 from scrimp.engine.recorder import Recorder
@@ -27,6 +29,7 @@ from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepar
 from scrimp.engine.threads import Thread, Threads
 from scrimp.pricing.book import PriceBook
 from scrimp.pricing.catalogue import Profile
+from scrimp.slots.cache import refreshes
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.economics import Economics
 from scrimp.slots.history import Held
@@ -269,17 +272,7 @@ class Engine:
         exchange.metering = Metering.COMPLETE if reply.is_finished else Metering.PARTIAL
         rates = self.parts.prices.rates(exchange.model, exchange.at, usage.prompt, reply.tier)
         if books and thread:
-            thread.scale = accounting.scale_of(books, usage) or thread.scale
-            missed = accounting.name_miss(exchange, books, reply.stated_miss, rates)
-            if rates:
-                accounting.book_savings(exchange, books, rates, thread.scale, missed)
-            accounting.book_tokens(exchange, books, thread.scale)
-            books.sent.billed_tokens, books.sent.reply_id, books.sent.miss = (
-                usage.prompt,
-                reply.id,
-                exchange.miss,
-            )
-            thread.last = books.sent
+            _keep_books(prepared, books, thread, reply, rates)
         exchange.usage = usage + reply.extra_usage
         exchange.cost_usd = rates.cost(exchange.usage) if rates else None
         if thread:
@@ -291,6 +284,25 @@ class Engine:
         if cause not in accounting.CLIENTS_OWN_CHANGES:
             prepared.exchange.fault = Fault.PREFIX_BROKEN
             log.error("the provider says that the prefix of thread %s changed", prepared.exchange.thread)
+
+
+def _keep_books(prepared: Prepared, books: Books, thread: Thread, reply: Reply, rates: Rates | None) -> None:
+    exchange, sent, usage = prepared.exchange, books.sent, prepared.exchange.usage
+    sent.lost_anchor = accounting.lost_anchor(books, usage, thread.scale)
+    scale = thread.scale = accounting.scale_of(books, usage) or thread.scale
+    accounting.name_miss(exchange, books, reply.stated_miss, rates)
+    accounting.book_tokens(exchange, books, scale)
+    if rates:
+        accounting.book_savings(exchange, books, rates, scale)
+    if rates and books.last and books.last.is_lifetime_sure and Feature.KEEPALIVE not in prepared.applied:
+        did_expire = exchange.miss is Miss.EXPIRED
+        credit = thread.credit + thread.potential_usd
+        if amount := refreshes.potential(books.last, exchange.at, did_expire, rates, scale, credit):
+            exchange.potential_usd[Feature.KEEPALIVE] = amount
+    thread.potential_usd += sum(exchange.potential_usd.values())
+    sent.billed_tokens, sent.reply_id, sent.miss = usage.prompt, reply.id, exchange.miss
+    sent.awaits_tool = reply.awaits_tools
+    thread.last = sent
 
 
 def _with_betas(asked: str, added: Sequence[str]) -> dict[str, str | None]:

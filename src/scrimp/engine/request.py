@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
@@ -54,3 +54,8 @@ class Prepared:
     books: Books | None = None
     is_billed: bool = True
     detour: Detour | None = None
+
+    def without_content(self) -> Prepared:
+        """With no text and no credentials, to be kept after its reply."""
+        inbound = replace(self.inbound, body=b"", headers={})
+        return Prepared(inbound=inbound, client=self.client, exchange=self.exchange, outbound=Outbound(b""))

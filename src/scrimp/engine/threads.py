@@ -7,6 +7,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from scrimp.slots.cache.misses import Sent
+from scrimp.slots.cache.refreshes import OVERDRAFT
 from scrimp.slots.history import History
 
 _REMEMBERED_BYTES = 8 * 1024 * 1024  # of bodies; the index of one takes about three times that
@@ -21,10 +22,16 @@ class Thread:
     size: int = 0
     last: Sent | None = None
     scale: float = 1.0  # billed tokens for each estimated one
-    spent_usd: float = 0.0  # these two count from when this process first saw the thread
+    spent_usd: float = 0.0  # these count from when this process first saw the thread
     saved_usd: float = 0.0
+    potential_usd: float = 0.0
     is_warned: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def credit(self) -> float:
+        """What keeping its cache warm may still cost."""
+        return self.saved_usd + OVERDRAFT * self.spent_usd
 
 
 class Threads:

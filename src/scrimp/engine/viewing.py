@@ -67,7 +67,7 @@ def fresh_places(history: History, conversation: Conversation) -> list[Place]:
 def sent_as(view: View, at: float, changes: Changes) -> Sent:
     conversation = view.conversation
     tools, system = misses.fingerprints(conversation.preamble)
-    is_long = caching.asks_for_long(conversation) and not changes.shortened_lifetime
+    is_long = changes.lifetime == caching.LONG if changes.lifetime else caching.asks_for_long(conversation)
     return Sent(
         at=at,
         model=view.profile.name,
@@ -76,6 +76,7 @@ def sent_as(view: View, at: float, changes: Changes) -> Sent:
         system=system,
         messages=len(conversation.messages),
         lifetime=caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long),
+        anchor=changes.anchor,
         is_lifetime_sure=caching.needs_marks(view.dialect),
         is_marked=not caching.needs_marks(view.dialect) or bool(changes.added_marks or view.client_marks),
     )
@@ -124,11 +125,13 @@ def open_books(view: View, sent: Sent, changes: Changes, prompt_tokens: int) -> 
         shared_tokens=max(0, prompt_tokens - unshared),
         saved=saved,
         potential=potential,
+        newly_stubbed=sum(place.pin.saved.get(Feature.COMPACT, 0) for place in latest if place.pin),
         recovered_old=history.recovered_tokens - sum(recovered),
         recovered_new=sum(recovered),
         recoveries=sum(map(bool, recovered)),
         is_only_recovery=bool(recovered) and all(recovered),
         added_marks=bool(changes.added_marks) and not view.client_marks,
-        shortened_lifetime=changes.shortened_lifetime,
+        chose_lifetime=bool(changes.lifetime),
+        client_asks_long=is_long,
         client_lifetime=caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long),
     )

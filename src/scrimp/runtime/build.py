@@ -18,12 +18,14 @@ from scrimp.runtime.plugins import collect
 from scrimp.runtime.router import build_routes, local_judge
 from scrimp.runtime.turn_size import forecast_turn
 from scrimp.slots import risk
+from scrimp.slots.cache.lifetime import LifetimeSlot
+from scrimp.slots.cache.marks import CacheSlot
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
 from scrimp.slots.compact.slot import CompactSlot
 from scrimp.slots.context import ContextSlot
 from scrimp.slots.effort import EffortSlot
-from scrimp.slots.relevance import Rules
+from scrimp.slots.relevance import Judged, Rules
 from scrimp.slots.slot import Slot
 from scrimp.slots.tool_gate.slot import ToolGateSlot
 from scrimp.store.store import Store
@@ -43,22 +45,32 @@ def build_engine(home: Path, settings: Settings) -> Engine:
         profile_of=routes.router.catalogue.profile_of,
         steering=RouteSteering(routes),
         codecs=codecs,
-        slots=_slots(codecs, store),
+        slots=_slots(codecs, store, settings),
         likely_files=LikelyFiles(home),
         is_paused=state.pause_file(home).exists,
     )
     return Engine(parts)
 
 
-def _slots(codecs: Codecs, store: Store) -> list[Slot]:
+def _slots(codecs: Codecs, store: Store, settings: Settings) -> list[Slot]:
     """What the gate, `context` and `effort` add after a turn stands in this order, so it can never change."""
     return [
         CodecSlot(codecs, risk.shipped("codec")),
-        ToolGateSlot(Rules(), store.tool_uses),
+        ToolGateSlot(Rules(), store.tool_uses, _judged(store.home, settings)),
         ContextSlot(),
         EffortSlot(partial(forecast_turn, local_judge(store.home))),
+        LifetimeSlot(),  # before any slot that sets a mark
         CompactSlot(risk.shipped("compact"), Rules()),
+        CacheSlot(),
     ]
+
+
+def _judged(home: Path, settings: Settings) -> Judged | None:
+    if not settings.tool_gate.judge:
+        return None
+    from scrimp.runtime.judge import JudgeClient
+
+    return Judged(JudgeClient(home, settings.judge, seconds=settings.judge.timeout_ms / 1000))
 
 
 def all_dialects() -> list[Dialect]:

@@ -27,13 +27,15 @@ class Economics:
     prompt_tokens: int
     steps_to_come: float
     is_priced: bool = True
+    long_premium: float = 0.0  # of a long-lived write over a short one
 
     @classmethod
     def of(cls, rates: Rates | None, long_cache: bool, prompt_tokens: int, is_subagent: bool) -> Economics:
         known = rates or _USUAL
         write = known.cache_write_long if long_cache else known.cache_write_short
         steps = _SUBAGENT_STEPS_TO_COME if is_subagent else _STEPS_TO_COME
-        return cls(known.cache_read, write, known.output, prompt_tokens, steps, is_priced=rates is not None)
+        premium = known.cache_write_long - known.cache_write_short
+        return cls(known.cache_read, write, known.output, prompt_tokens, steps, rates is not None, premium)
 
     @property
     def carrying(self) -> float:

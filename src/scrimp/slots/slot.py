@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scrimp.core.features import Feature
+from scrimp.slots.cache.misses import Anchor
 from scrimp.slots.proposal import Proposal
 from scrimp.slots.view import View
 from scrimp.wire.spans import Splice
@@ -18,7 +19,8 @@ class Changes:
     betas: list[str] = field(default_factory=list)  # Anthropic's, to add to the client's
     hidden_tool_tokens: int = 0  # net; the client may have changed its tools since they were pinned
     added_marks: int = 0
-    shortened_lifetime: bool = False
+    lifetime: str = ""  # of the marks on the history, where we chose it
+    anchor: Anchor | None = None
 
 
 class Slot(Protocol):

@@ -62,7 +62,7 @@ class View:
         """The provider's cache is known to hold none of the history."""
         last = self.last
         return bool(
-            last and (last.model != self.profile.name or (last.is_lifetime_sure and self.at > last.expires))
+            last and (last.model != self.profile.name or (last.is_lifetime_sure and self.at > last.cold_at))
         )
 
     @property
@@ -71,6 +71,13 @@ class View:
         return self.conversation.preamble.provider_may_drop_history or (
             we_ask and self.profile.binds_thinking
         )
+
+    @property
+    def is_compacting(self) -> bool:
+        """Whether this is the first request to carry some stubs. Known once its pins are settled."""
+        latest = self.history.batches[-1:]
+        is_new = any(batch.decided_at >= self.conversation.answered for batch in latest)
+        return is_new and Feature.COMPACT in self.applied
 
     @cached_property
     def client_marks(self) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -163,4 +164,14 @@ feedback = Table(
     Column("label", Text, nullable=False),
     Column("note", Text, nullable=False),
     Index("feedback_by_decision", "user", "decision"),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("at", Double, primary_key=True),
+    Column("thread", Text, primary_key=True),
+    Column("awaits_tool", Boolean, nullable=False),
+    Column("seconds", Double),
 )

@@ -9,6 +9,7 @@ from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
 from scrimp.store.ledger import Ledger
+from scrimp.store.pauses import Pauses
 from scrimp.store.pins import Pins
 from scrimp.store.runs import Runs
 from scrimp.store.tool_uses import ToolUses
@@ -28,6 +29,7 @@ class Store:
         self.pins = Pins(self.database)
         self.ledger = Ledger(self.database)
         self.bodies = Bodies(self.database)
+        self.pauses = Pauses(self.database)
         self.runs = Runs(self.database)
         self.tool_uses = ToolUses(self.database)
 

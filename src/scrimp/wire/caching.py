@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from scrimp.core.conversation import Conversation, Field
+from scrimp.core.conversation import Conversation, Field, JsonPath
 from scrimp.wire.dialect import Dialect, Json, table, tables, value
-from scrimp.wire.edits import add_member, span_in_field, span_in_message
-from scrimp.wire.spans import Splice, to_json
+from scrimp.wire.edits import add_member, set_field, span_in_field, span_in_message
+from scrimp.wire.spans import Splice, locate, to_json
 
 MOST_MARKS = 4
+SHORT, LONG = "5m", "1h"
 _MINUTE, _HOUR = 60, 3600
 _UNMARKABLE = ("thinking", "redacted_thinking")
-# Inside a JSON string these quotes would be escaped, so only a real member matches.
-_LONG_MARK = re.compile(rb'"cache_control"\s*:\s*\{[^{}]*?"ttl"\s*:\s*("1h")')
 
 
 def needs_marks(dialect: Dialect) -> bool:
@@ -40,22 +38,24 @@ def marks_of(conversation: Conversation) -> list[str]:
         mark for message in conversation.messages if message.cache_marks for mark in message.cache_marks
     ]
     automatic = table(value(conversation.fields, "cache_control"))
-    return [*marks, automatic.get("ttl", "5m")] if automatic else marks
+    return [*marks, automatic.get("ttl", SHORT)] if automatic else marks
 
 
 def asks_for_long(conversation: Conversation) -> bool:
     """For the history, whatever it asks for the system prompt."""
     last = next((message for message in reversed(conversation.messages[-8:]) if message.cache_marks), None)
-    return last.cache_marks[-1] == "1h" if last else conversation.preamble.long_cache
+    if automatic := table(value(conversation.fields, "cache_control")):
+        return automatic.get("ttl") == LONG
+    return last.cache_marks[-1] == LONG if last else conversation.preamble.long_cache
 
 
 @lru_cache(maxsize=16)
 def _field_marks(field: Field | None) -> tuple[str, ...]:
     marks = (table(block.get("cache_control")) for block in tables(field.value if field else None))
-    return tuple(mark.get("ttl", "5m") for mark in marks if mark)
+    return tuple(mark.get("ttl", SHORT) for mark in marks if mark)
 
 
-def mark_message(conversation: Conversation, index: int, ttl: str = "5m") -> list[Splice]:
+def mark_message(conversation: Conversation, index: int, ttl: str = SHORT) -> list[Splice]:
     """Nothing where the message cannot take a mark, or has one."""
     message = conversation.messages[index]
     if message.cache_marks:
@@ -72,19 +72,50 @@ def mark_message(conversation: Conversation, index: int, ttl: str = "5m") -> lis
 def mark_system(conversation: Conversation) -> list[Splice]:
     system = value(conversation.fields, "system")
     if isinstance(system, str) and system:
-        return _as_marked_block(span_in_field(conversation, "system"), "5m")
+        return _as_marked_block(span_in_field(conversation, "system"), SHORT)
     if not _can_be_marked(blocks := tables(system)):
         return []
     start, _ = span_in_field(conversation, "system", (len(blocks) - 1,))
-    return [add_member(conversation.body, start, "cache_control", _mark("5m"))]
+    return [add_member(conversation.body, start, "cache_control", _mark(SHORT))]
 
 
-def shorten_history_marks(conversation: Conversation) -> Iterator[Splice]:
-    """The marks on tools and system keep the long lifetime: other threads share those."""
+def marks_history(conversation: Conversation) -> bool:
+    return "cache_control" in conversation.fields or any(m.cache_marks for m in conversation.messages[-8:])
+
+
+def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
+    """Long marks must come first. Shortening leaves those on tools and system, which threads share."""
+    fields, offsets = conversation.fields, conversation.field_offsets
+    if (automatic := table(value(fields, "cache_control"))) and automatic.get("ttl", SHORT) != ttl:
+        yield set_field(conversation, "cache_control", automatic | {"ttl": ttl})
+    changed = [
+        (offsets[key], _field_remarked(fields[key], ttl))
+        for key in ("tools", "system")
+        if ttl == LONG and key in fields
+    ]
     for message, at in zip(conversation.messages, conversation.offsets, strict=True):
-        if "1h" in message.cache_marks:
-            for match in _LONG_MARK.finditer(message.raw):
-                yield Splice(at + match.start(1), at + match.end(1), b'"5m"')
+        if any(mark != ttl for mark in message.cache_marks):
+            changed.append(
+                (at, _remarked(message.raw, json.loads(message.raw).get("content"), ("content",), ttl))
+            )
+    for at, splices in changed:
+        yield from (Splice(at + start, at + end, mark) for start, end, mark in splices)
+
+
+@lru_cache(maxsize=16)
+def _field_remarked(field: Field, ttl: str) -> list[Splice]:
+    return _remarked(field.raw, field.value, (), ttl)
+
+
+def _remarked(raw: bytes, blocks: object, path: JsonPath, ttl: str) -> list[Splice]:
+    splices = []
+    for index, block in enumerate(tables(blocks)):
+        if (mark := table(block.get("cache_control"))) and mark.get("ttl", SHORT) != ttl:
+            splices.append(
+                Splice(*locate(raw, (*path, index, "cache_control")), to_json(mark | {"ttl": ttl}))
+            )
+        splices += _remarked(raw, block.get("content"), (*path, index, "content"), ttl)
+    return splices
 
 
 def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_options: bool) -> Json | None:
@@ -122,4 +153,4 @@ def _as_marked_block(span: tuple[int, int], ttl: str) -> list[Splice]:
 
 
 def _mark(ttl: str) -> Json:
-    return {"type": "ephemeral"} if ttl == "5m" else {"type": "ephemeral", "ttl": ttl}
+    return {"type": "ephemeral"} if ttl == SHORT else {"type": "ephemeral", "ttl": ttl}

@@ -21,6 +21,7 @@ from scrimp.runtime.build import all_dialects, build_engine, default_run
 from scrimp.server.hooks.serve import serving_hooks
 from scrimp.server.listen import serving, stop_on_signal
 from scrimp.server.proxy.app import Proxy
+from scrimp.server.proxy.refresher import Refresher
 from scrimp.server.proxy.relay import Relay
 from scrimp.server.proxy.upstream import Upstream
 from scrimp.store.errors import NewerSchemaError, StoreError
@@ -33,6 +34,9 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
     engine, upstream = build_engine(home, settings), Upstream()
     relay = Relay(engine, all_dialects(), upstream)
     proxy = Proxy(engine, relay, default_run(home, settings))
+    refresher = Refresher(engine, relay, upstream)
+    relay.on_request, relay.on_answer = refresher.on_request, refresher.on_answer
+    proxy.on_run_ended = refresher.end_run
     try:
         _open_store(engine)
         async with serving(proxy.application(), listener), serving_hooks(home, engine, proxy.note_use):
@@ -43,6 +47,7 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
                 await _until_stopped(stop, proxy, idle_exit)
                 await warming
     finally:
+        await refresher.close()
         await upstream.close()
         relay.close()
         engine.close()

@@ -16,6 +16,14 @@ _SMALLEST_MISS = 1024  # tokens; providers cache in steps, so a little always go
 _SMALLEST_SHARE = 0.05
 
 
+class Anchor(NamedTuple):
+    """A long-lived cache entry, which a request can fall back on once later, short-lived ones are gone."""
+
+    expires: float
+    tokens: int  # estimated
+    messages: int
+
+
 @dataclass(kw_only=True)
 class Sent:
     """One request, as far as the next one's cache depends on it."""
@@ -29,6 +37,9 @@ class Sent:
     lifetime: float  # seconds
     is_lifetime_sure: bool  # else it is the least that the provider promises
     is_marked: bool  # the provider will cache it
+    anchor: Anchor | None = None  # these two only where we choose the lifetime
+    lost_anchor: bool = False  # this request should have found the last one's, and did not
+    awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
     billed_tokens: int = 0  # known once it is answered
     reply_id: str = ""
@@ -37,6 +48,14 @@ class Sent:
     @property
     def expires(self) -> float:
         return max(self.at, self.refreshed_at) + self.lifetime
+
+    @property
+    def cold_at(self) -> float:
+        return max(self.expires, self.anchor.expires if self.anchor else 0)
+
+    def anchored(self, scale: float) -> float:
+        """Billed tokens that stay cached until `cold_at`."""
+        return min(self.billed_tokens, self.anchor.tokens * scale) if self.anchor else self.billed_tokens
 
 
 class Suspect(NamedTuple):

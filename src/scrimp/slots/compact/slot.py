@@ -77,8 +77,8 @@ class CompactSlot:
         if view.profile.binds_thinking and view.settings.compact.ask_provider:
             _ask_provider(view, changes)
         elif (index := _frontier(view.history, before=view.conversation.answered)) and _has_spare_mark(view):
-            is_long = caching.asks_for_long(view.conversation) and not changes.shortened_lifetime
-            changes.splices += caching.mark_message(view.conversation, index, "1h" if is_long else "5m")
+            asked = caching.LONG if caching.asks_for_long(view.conversation) else caching.SHORT
+            changes.splices += caching.mark_message(view.conversation, index, changes.lifetime or asked)
 
     def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
         economics, priced = view.economics, []

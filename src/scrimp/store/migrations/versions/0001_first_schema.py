@@ -100,6 +100,15 @@ def upgrade() -> None:
     )
     op.create_index("feedback_by_decision", "feedback", ["user", "decision"], unique=False)
     op.create_table(
+        "pauses",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("awaits_tool", sa.Boolean(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("user", "at", "thread"),
+    )
+    op.create_table(
         "pins",
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("key", sa.LargeBinary(), nullable=False),

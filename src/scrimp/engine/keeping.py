@@ -1,0 +1,194 @@
+"""Keep one waiting thread's cache warm: plan each refresh, write its body, and book its price."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from scrimp.core.decisions import Decision, Outcome
+from scrimp.core.exchanges import Exchange, Metering, RequestKind
+from scrimp.core.features import Feature
+from scrimp.core.pauses import Pause
+from scrimp.core.usage import Rates
+from scrimp.engine.engine import Engine
+from scrimp.engine.request import Prepared
+from scrimp.engine.threads import Thread
+from scrimp.slots.cache import pauses, refreshes
+from scrimp.slots.cache.misses import Anchor, Sent
+from scrimp.slots.cache.refreshes import Refresh
+from scrimp.wire import caching
+from scrimp.wire.dialect import Reply
+from scrimp.wire.edits import set_field
+from scrimp.wire.reader import Reader
+from scrimp.wire.spans import splice
+
+_DAY = 86400
+_READ_SHARE = 0.5  # a refresh that read less of the prompt than this found no cache to keep
+
+
+class Why(StrEnum):
+    PAYS = "pays"
+    DOES_NOT_PAY = "does_not_pay"
+    WOULD_BE_REFUSED = "would_be_refused"
+    SUBSCRIPTION = "subscription"
+    DAILY_CAP = "daily_cap"
+    PAUSED = "paused"
+    WOKE_LATE = "woke_late"
+    REFUSED = "refused"
+    CACHE_WAS_GONE = "cache_was_gone"
+
+
+@dataclass(kw_only=True)
+class Keeper:
+    """From `begin` on, all but `book` may block on the store, and raise `StoreError`."""
+
+    engine: Engine
+    prepared: Prepared  # the thread's last request
+    thread: Thread
+    sent: Sent
+    rates: Rates
+    pause: Pause
+    waiting: pauses.Waiting | None = None
+
+    @classmethod
+    def of(cls, engine: Engine, prepared: Prepared, reply: Reply) -> Keeper | None:
+        """None where nothing is cached, or nobody could come back to it."""
+        exchange, thread, books = prepared.exchange, prepared.thread, prepared.books
+        has_ended = prepared.client.is_subagent and not reply.awaits_tools
+        if not thread or not books or exchange.kind is RequestKind.AUXILIARY or has_ended:
+            return None
+        is_cached = exchange.usage.cache_read or exchange.usage.cache_write
+        rates = engine.parts.prices.rates(exchange.model, exchange.at, exchange.usage.prompt, reply.tier)
+        if rates is None or not is_cached or exchange.metering is not Metering.COMPLETE:
+            return None
+        if Feature.KEEPALIVE not in prepared.applied:  # then its text and its key need not be held
+            prepared = prepared.without_content()
+        pause = Pause(exchange.thread, exchange.at, reply.awaits_tools)
+        return cls(engine=engine, prepared=prepared, thread=thread, sent=books.sent, rates=rates, pause=pause)
+
+    @property
+    def user(self) -> str:
+        return self.prepared.inbound.run.user
+
+    def begin(self, now: float) -> None:
+        """The pause has lasted long enough to count."""
+        kept = self.engine.store.pauses
+        self.waiting = pauses.Waiting.estimated(
+            pauses.shipped(), kept.latest(self.user), self.pause.awaits_tool, now
+        )
+        kept.add(self.user, self.pause)
+
+    def end(self, at: float) -> None:
+        self.pause.seconds = at - self.pause.at
+        self.engine.store.pauses.add(self.user, self.pause)
+
+    def plan(self, now: float) -> Refresh | None:
+        if self.waiting is None or Feature.KEEPALIVE not in self.prepared.applied:
+            return None
+        kept = refreshes.entries(self.sent, self.rates, self.thread.scale)
+        refresh = refreshes.next_refresh(kept, self.waiting, self.pause.at, now, self.thread.credit)
+        if why := self._reason_against(refresh, now):
+            self.stop(why)
+        return None if why else refresh
+
+    def body_for(self, refresh: Refresh) -> bytes | None:
+        """The last request as it was sent, but for the members that keep the model from answering."""
+        inbound = self.prepared.inbound
+        conversation = Reader().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
+        profile = self.engine.parts.profile_of(conversation.preamble.model)
+        fields = caching.refresh_fields(inbound.dialect, conversation, profile.takes_cache_options)
+        if fields is None:
+            self.stop(Why.WOULD_BE_REFUSED)
+            return None
+        splices = [set_field(conversation, key, value) for key, value in fields.items()]
+        if refresh.entry.is_long:
+            splices += caching.set_lifetime(conversation, caching.LONG)
+        self.prepared.outbound = replace(self.prepared.outbound, body=splice(conversation.body, splices))
+        return self.prepared.outbound.body
+
+    def may_send(self, refresh: Refresh, now: float) -> bool:
+        """The worker that saw a thread's last request is the only one to refresh it."""
+        if ended := self.engine.store.pauses.ended_at(self.user, self.pause):
+            self.end(ended)
+            return False
+        is_late = now > refresh.entry.expires - refresh.entry.margin / 4
+        if why := Why.WOKE_LATE if is_late else Why.PAUSED if self.engine.parts.is_paused() else None:
+            self.stop(why)
+        return why is None
+
+    def book(self, refresh: Refresh, at: float, status: int, reply: Reply) -> bool:
+        """Whether to go on. It does not block."""
+        last, usage = self.prepared.exchange, reply.usage
+        exchange = Exchange(
+            **{name: getattr(last, name) for name in _INHERITED},
+            id=secrets.token_hex(6),
+            at=at,
+            kind=RequestKind.KEEPALIVE,
+            status=status,
+        )
+        if usage:
+            exchange.usage, exchange.metering = usage, Metering.COMPLETE
+            exchange.cost_usd = cost = self.rates.cost(usage)
+            exchange.saved_usd[Feature.KEEPALIVE] = -cost
+            self.thread.saved_usd -= cost
+        self.engine.recorder.add(self.user, exchange)
+        if status != 200 or usage is None:
+            why = Why.REFUSED
+        else:
+            why = (
+                Why.PAYS
+                if usage.cache_read >= _READ_SHARE * self.sent.anchored(self.thread.scale)
+                else Why.CACHE_WAS_GONE
+            )
+            self.sent.refreshed_at, self.sent.lifetime = at, refresh.entry.lifetime
+            if refresh.entry.is_long:
+                self.sent.anchor = Anchor(
+                    self.sent.expires, round(usage.prompt / self.thread.scale), self.sent.messages
+                )
+        self._record(why, "refresh", Outcome.APPLIED if why is Why.PAYS else Outcome.FELL_BACK, refresh.value)
+        return why is Why.PAYS
+
+    def stop(self, why: Why) -> None:
+        self._record(why, "let expire", Outcome.DECLINED, None)
+
+    def _reason_against(self, refresh: Refresh | None, now: float) -> Why | None:
+        settings = self.engine.parts.settings.keepalive
+        if self.prepared.client.subscription and not settings.on_subscription:
+            return Why.SUBSCRIPTION
+        if refresh is None:
+            return Why.DOES_NOT_PAY
+        self.engine.recorder.flush()
+        spent = self.engine.store.pauses.spent_on_refreshes(self.user, now - _DAY)
+        return Why.DAILY_CAP if spent + refresh.entry.price > settings.daily_usd else None
+
+    def _record(self, why: Why, choice: str, outcome: Outcome, value: float | None) -> None:
+        exchange = self.prepared.exchange
+        decision = Decision(
+            kind=Feature.KEEPALIVE.value,
+            choice=choice,
+            outcome=outcome,
+            reason=why,
+            decider="pauses",
+            agent=exchange.agent,
+            thread=exchange.thread,
+            subject=exchange.id,
+            features={"cached_tokens": self.sent.billed_tokens, "awaits_tool": float(self.pause.awaits_tool)},
+            expected_usd=value,
+        )
+        self.engine.recorder.later(lambda: self.engine.store.decisions.add(self.user, [decision]))
+
+
+_INHERITED = (
+    "agent",
+    "dialect",
+    "run",
+    "project",
+    "session",
+    "thread",
+    "family",
+    "step",
+    "arm",
+    "model",
+    "subscription",
+)

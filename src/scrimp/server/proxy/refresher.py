@@ -1,0 +1,130 @@
+"""The timers behind `keepalive`. A thread's credentials are held here, in memory, until its wait is over."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import partial
+
+import aiohttp
+from multidict import CIMultiDict
+
+from scrimp.core.exchanges import RequestKind
+from scrimp.core.features import Feature
+from scrimp.core.pauses import SHORTEST_PAUSE
+from scrimp.engine.engine import Engine
+from scrimp.engine.keeping import Keeper
+from scrimp.engine.request import Prepared
+from scrimp.server.proxy.relay import Call, Relay
+from scrimp.server.proxy.upstream import Upstream, request_headers
+from scrimp.slots.cache.refreshes import Refresh
+from scrimp.store.errors import StoreError
+from scrimp.wire.dialect import Reply
+from scrimp.wire.meter import Meter
+
+log = logging.getLogger(__name__)
+
+_MOST_WAITS = 1000
+_MOST_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends first
+
+
+@dataclass(slots=True)
+class _Wait:
+    keeper: Keeper
+    url: str
+    headers: CIMultiDict[str]
+    size: int
+    timer: asyncio.TimerHandle | asyncio.Task[None] | None = None
+
+
+class Refresher:
+    def __init__(self, engine: Engine, relay: Relay, upstream: Upstream) -> None:
+        self._engine, self._relay, self._upstream = engine, relay, upstream
+        self._waits: OrderedDict[str, _Wait] = OrderedDict()
+        self._bytes = 0
+        self._sending: set[asyncio.Task[bool]] = set()
+
+    def on_request(self, prepared: Prepared) -> None:
+        exchange = prepared.exchange
+        wait = self._drop(exchange.thread) if exchange.kind is not RequestKind.AUXILIARY else None
+        if wait and exchange.at - wait.keeper.pause.at >= SHORTEST_PAUSE:
+            self._engine.recorder.later(partial(wait.keeper.end, exchange.at))
+
+    def on_answer(self, call: Call, prepared: Prepared, reply: Reply) -> None:
+        if (keeper := Keeper.of(self._engine, prepared, reply)) is None:
+            return
+        thread, sent = prepared.exchange.thread, keeper.prepared.outbound
+        self._drop(thread)
+        if Feature.KEEPALIVE in prepared.applied:
+            headers = request_headers(call.request.headers, {**sent.headers, "content-encoding": None})
+            wait = _Wait(keeper, call.url, headers, len(sent.body))
+        else:
+            wait = _Wait(keeper, "", CIMultiDict(), 0)
+        self._waits[thread] = wait
+        self._bytes += wait.size
+        delay = keeper.pause.at + SHORTEST_PAUSE - time.time()
+        wait.timer = asyncio.get_running_loop().call_later(delay, self._begin, wait)
+        while len(self._waits) > _MOST_WAITS or (self._bytes > _MOST_BYTES and len(self._waits) > 1):
+            self._drop(next(iter(self._waits)))
+
+    def end_run(self, run: str) -> None:
+        """An agent that has exited never comes back."""
+        for thread in [
+            name for name, wait in self._waits.items() if wait.keeper.prepared.exchange.run == run
+        ]:
+            self._drop(thread)
+
+    async def close(self) -> None:
+        for thread in list(self._waits):
+            self._drop(thread)
+        if self._sending:
+            await asyncio.wait(self._sending, timeout=5)
+
+    def _drop(self, thread: str) -> _Wait | None:
+        if wait := self._waits.pop(thread, None):
+            self._bytes -= wait.size
+            if wait.timer:
+                wait.timer.cancel()
+        return wait
+
+    def _begin(self, wait: _Wait) -> None:
+        wait.timer = asyncio.ensure_future(self._keep(wait))
+
+    async def _keep(self, wait: _Wait) -> None:
+        keeper, in_thread = wait.keeper, self._relay.in_thread
+        try:
+            await in_thread(keeper.begin, time.time())
+            while refresh := await in_thread(keeper.plan, time.time()):
+                body = await in_thread(keeper.body_for, refresh)
+                await asyncio.sleep(refresh.at - time.time() if body else 0)
+                if not body or not await in_thread(keeper.may_send, refresh, time.time()):
+                    break
+                if time.time() >= refresh.entry.expires or not await self._paid_for(wait, refresh, body):
+                    break
+        except StoreError as error:
+            log.warning("no refresh: %s", error)
+        finally:  # the pause is still timed, but the key and the text can go
+            keeper.prepared = keeper.prepared.without_content()
+            wait.url, wait.headers = "", CIMultiDict()
+
+    async def _paid_for(self, wait: _Wait, refresh: Refresh, body: bytes) -> bool:
+        """A refresh that has left is billed, so it is booked even if the thread returns meanwhile."""
+        sending = asyncio.ensure_future(self._send(wait.keeper, wait.url, wait.headers, refresh, body))
+        self._sending.add(sending)
+        sending.add_done_callback(self._sending.discard)
+        return await asyncio.shield(sending)
+
+    async def _send(
+        self, keeper: Keeper, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
+    ) -> bool:
+        at = time.time()
+        try:
+            async with await self._upstream.send("POST", url, headers, body) as answer:
+                meter = Meter(keeper.prepared.inbound.dialect, answer.headers.get("content-encoding", ""))
+                meter.feed(await answer.read())
+                return keeper.book(refresh, at, answer.status, meter.close())
+        except (aiohttp.ClientError, TimeoutError):
+            return keeper.book(refresh, at, 502, Reply())
