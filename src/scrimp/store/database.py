@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import threading
@@ -11,7 +12,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
@@ -21,24 +22,35 @@ from scrimp.store.schema import REVISION
 LOCK_WAIT_SECONDS = 2
 _MIGRATION_WAIT_SECONDS = 60
 _MIGRATION_LOCK = 0x5C21
+_POSTGRES_CONNECTIONS = 8  # of one process, at most
+_POSTGRES_WAIT_SECONDS = 5
+# A host that has gone silent must fail a query, not hold it. The URL's own options win.
+_POSTGRES_OPTIONS = {
+    "application_name": "scrimp",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+}
 
 
 class Database:
     def __init__(self, location: str | Path) -> None:
         url = _url_of(location)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.name = url.database if self.is_sqlite else url.render_as_string(hide_password=True)
+        self.name = url.database if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)
         self._file = Path(url.database or "") if self.is_sqlite else None
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
         self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
         self._is_migrated = False
         try:
-            # Parameters hold tool output, which must reach no error message.
-            self._engine = create_engine(url, hide_parameters=True, pool_pre_ping=not self.is_sqlite)
-        except (ImportError, ArgumentError) as error:
+            self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        except ImportError as error:
+            raise ScrimpError(
+                'PostgreSQL needs its driver; in scrimp\'s folder, run `pip install ".[postgres]"`'
+            ) from error
+        except ArgumentError as error:
             raise ScrimpError(f"cannot use the store {self.name}: {error}") from error
-        if self.is_sqlite:
-            event.listen(self._engine, "connect", _tune_sqlite)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -54,6 +66,8 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                _begin_on_postgres(connection)
             yield connection
             connection.commit()
 
@@ -63,7 +77,15 @@ class Database:
 
     def insert_adding(self, table: Table, *columns: str) -> Insert:
         """An insert that adds `columns` to those of an existing row."""
-        return _insert_adding(table, columns, self.is_sqlite)
+        return _upsert(table, columns, self.is_sqlite, adds=True)
+
+    def insert_replacing(self, table: Table, *columns: str) -> Insert:
+        """An insert that sets `columns` in an existing row."""
+        return _upsert(table, columns, self.is_sqlite, adds=False)
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            self._revision(connection)
 
     def migrate(self) -> None:
         if self._is_migrated:
@@ -103,6 +125,7 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             connection.exec_driver_sql(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
         else:
+            _begin_on_postgres(connection)
             connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _MIGRATION_LOCK})
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "scrimp.store:migrations")
@@ -115,11 +138,44 @@ def _url_of(location: str | Path) -> URL:
         return URL.create("sqlite", database=str(location))
     try:
         url = make_url(location)
-    except ArgumentError:
+        url = url.set(drivername="postgresql") if url.drivername == "postgres" else url
+    except (ArgumentError, ValueError):
         url = None
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
         raise ScrimpError("the store must be a URL such as sqlite:////path/file.db or postgresql://host/name")
     return url
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, hide_parameters=True)  # they hold tool output, which no error may quote
+    event.listen(engine, "connect", _tune_sqlite)
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(
+        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query}),
+        hide_parameters=True,
+        isolation_level="AUTOCOMMIT",  # a read is one round trip; `write` begins its own transactions
+        json_serializer=_strict_json,
+        pool_pre_ping=True,  # so that no request fails over a restart that has already ended
+        pool_size=_POSTGRES_CONNECTIONS,
+        max_overflow=0,
+        pool_timeout=_POSTGRES_WAIT_SECONDS,
+    )
+
+
+def _begin_on_postgres(connection: Connection) -> None:
+    """Whatever the server's default: whoever loses the race for a pin must then read the winner's."""
+    connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+
+
+def _strict_json(value: object) -> str:
+    """PostgreSQL refuses NaN and Infinity, so they become null."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
@@ -145,8 +201,9 @@ def _insert_new(table: Table, is_sqlite: bool) -> Insert:
 
 
 @cache
-def _insert_adding(table: Table, columns: tuple[str, ...], is_sqlite: bool) -> Insert:
+def _upsert(table: Table, columns: tuple[str, ...], is_sqlite: bool, adds: bool) -> Insert:
     insert = import_module(f"sqlalchemy.dialects.{'sqlite' if is_sqlite else 'postgresql'}").insert(table)
-    sums = {name: table.c[name] + insert.excluded[name] for name in columns}
-    statement: Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+    new = insert.excluded
+    values = {name: table.c[name] + new[name] if adds else new[name] for name in columns}
+    statement: Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
     return statement

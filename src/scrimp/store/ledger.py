@@ -15,7 +15,6 @@ from scrimp.store.database import Database
 from scrimp.store.schema import arms, exchanges, tallies
 from scrimp.store.tallies import LONGEST_DAY, Cell, Tallies, day_start, is_unpriced
 
-_INSERT = exchanges.insert()
 _DECODER = msgspec.json.Decoder(Exchange)
 _ROWS = exchanges.c
 _END_OF_TIME = 2.0**40
@@ -50,11 +49,13 @@ class Ledger:
         ordered = sorted(rows, key=lambda row: (row[0], row[1].thread, row[1].arm or "", row[1].at))
         if not ordered:
             return
-        drawn = [_arm_row(user, exchange, exchange.arm) for user, exchange in ordered if exchange.arm]
+        insert = self._database.insert_new(exchanges).returning(_ROWS.user, _ROWS.id)
         with self._database.write() as connection:
-            connection.execute(_INSERT, [_exchange_row(*row) for row in ordered])
-            connection.execute(self._database.insert_adding(tallies, "amount"), _tally_rows(ordered))
-            if drawn:
+            # A batch comes again if its commit landed and the answer was lost. It must count once.
+            written = set(map(tuple, connection.execute(insert, [_exchange_row(*row) for row in ordered])))
+            if new := [(user, exchange) for user, exchange in ordered if (user, exchange.id) in written]:
+                connection.execute(self._database.insert_adding(tallies, "amount"), _tally_rows(new))
+            if drawn := [_arm_row(user, exchange, exchange.arm) for user, exchange in new if exchange.arm]:
                 connection.execute(self._database.insert_adding(arms, "steps", "unpriced", "cost_usd"), drawn)
 
     def tallies(self, user: str, period: Period = ALL_TIME) -> Tallies:

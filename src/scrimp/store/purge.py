@@ -104,7 +104,7 @@ class _Sweep:
                 self.purged.originals += 1
                 self.purged.original_bytes += size
                 if not self.dry_run:
-                    vault.remove(self.user, ref)
+                    vault.remove(self.user, ref, idle.since)
             elif ref not in needed:
                 self.purged.unclaimed_originals += 1
 
@@ -139,6 +139,7 @@ class _Sweep:
         judged = select(feedback.c.decision).where(feedback.c.user == self.user, feedback.c.at >= before)
         self._delete(decisions, decisions.c.at < before, decisions.c.id.not_in(judged))
         self._delete(feedback, feedback.c.at < before)
+        self._delete(schema.handovers, schema.handovers.c.at < before)
         self._delete(schema.tallies, schema.tallies.c.day <= before - LONGEST_DAY)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 

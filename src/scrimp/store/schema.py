@@ -175,3 +175,36 @@ pauses = Table(
     Column("awaits_tool", Boolean, nullable=False),
     Column("seconds", Double),
 )
+
+# Who may use a gateway.
+members = Table(
+    "members",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("token", LargeBinary, nullable=False),  # its SHA-256
+    Column("added_at", Double, nullable=False),
+    Column("revoked_at", Double),
+    Column("daily_usd", Double),
+    Index("members_by_token", "token", unique=True),
+)
+
+# On PostgreSQL only. Beside SQLite, originals are plain files.
+originals = Table(
+    "originals",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("ref", Text, primary_key=True),
+    Column("at", Double, nullable=False),  # when it was last put
+    Column("size", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # compressed with zlib
+)
+
+# Where several processes serve one store: each thread's last answered request, without its text.
+handovers = Table(
+    "handovers",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("thread", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("state", LargeBinary, nullable=False),  # see engine.handover
+)

@@ -8,10 +8,13 @@ from scrimp.core.home import prepare_home
 from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
+from scrimp.store.handovers import Handovers
 from scrimp.store.ledger import Ledger
 from scrimp.store.pauses import Pauses
 from scrimp.store.pins import Pins
 from scrimp.store.runs import Runs
+from scrimp.store.shared_vault import SharedVault
+from scrimp.store.team import Team
 from scrimp.store.tool_uses import ToolUses
 from scrimp.store.vault import Vault
 
@@ -24,13 +27,15 @@ class Store:
     def __init__(self, home: Path, url: str | None = None) -> None:
         self.home = prepare_home(home)
         self.database = Database(url or home / DATABASE_FILE)
-        self.vault = Vault(home)
+        self.vault = Vault(home) if self.database.is_sqlite else SharedVault(home, self.database)
         self.decisions = Decisions(self.database)
         self.pins = Pins(self.database)
         self.ledger = Ledger(self.database)
         self.bodies = Bodies(self.database)
         self.pauses = Pauses(self.database)
         self.runs = Runs(self.database)
+        self.team = Team(self.database)
+        self.handovers = Handovers(self.database)
         self.tool_uses = ToolUses(self.database)
 
     def close(self) -> None:

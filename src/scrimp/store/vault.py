@@ -56,9 +56,7 @@ class Vault:
             ) from None
         except OSError as error:
             raise StoreError(f"cannot read {ref} in {self._root}: {error.strerror}") from error
-        if ref_from_hash(data) != ref:
-            raise StoreError(f"the original {ref} is damaged; run the tool that made it again")
-        return to_text(data)
+        return verified(ref, data)
 
     def expand(self, user: str, reference: Reference) -> str:
         return reference.cut(self.get(user, reference.ref))
@@ -69,10 +67,12 @@ class Vault:
             if (status := path.stat()).st_mtime < since:
                 yield path.name, status.st_size
 
-    def remove(self, user: str, ref: str) -> None:
+    def remove(self, user: str, ref: str, untouched_since: float) -> None:
         """The folder stays, even empty: it is the mark that `was_ever_used` reads."""
+        path = self._path(user, ref)
         try:
-            self._path(user, ref).unlink(missing_ok=True)
+            if path.exists() and path.stat().st_mtime < untouched_since:
+                path.unlink(missing_ok=True)
         except OSError as error:
             raise StoreError(f"cannot delete {ref} in {self._root}: {error.strerror}") from error
 
@@ -81,3 +81,9 @@ class Vault:
             user if _PLAIN_NAME.fullmatch(user) else "@" + hashlib.sha256(to_bytes(user)).hexdigest()[:32]
         )
         return self._root / folder / ref[:2] / ref
+
+
+def verified(ref: str, data: bytes) -> str:
+    if ref_from_hash(data) != ref:
+        raise StoreError(f"the original {ref} is damaged; run the tool that made it again")
+    return to_text(data)

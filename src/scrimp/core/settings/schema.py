@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from scrimp.core.features import Recovery
 from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
+from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.guard import GuardSettings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.pricing import PricingSettings
@@ -55,3 +56,13 @@ class Settings(Section, frozen=True):
     judge: JudgeSettings = JudgeSettings()
     pricing: PricingSettings = PricingSettings()
     route: RouteSettings = RouteSettings()
+    gateway: GatewaySettings = GatewaySettings()
+
+    @property
+    def is_store_shared(self) -> bool:
+        """Whether another process may take a thread's next request."""
+        return self.gateway.workers > 1 or (self.store or "").startswith("postgres")
+
+    @property
+    def is_gateway(self) -> bool:
+        return self.is_store_shared or self.gateway.needs_tokens

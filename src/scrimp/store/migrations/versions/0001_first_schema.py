@@ -100,6 +100,33 @@ def upgrade() -> None:
     )
     op.create_index("feedback_by_decision", "feedback", ["user", "decision"], unique=False)
     op.create_table(
+        "handovers",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "thread"),
+    )
+    op.create_table(
+        "members",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("token", sa.LargeBinary(), nullable=False),
+        sa.Column("added_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.Column("daily_usd", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("user"),
+    )
+    op.create_index("members_by_token", "members", ["token"], unique=True)
+    op.create_table(
+        "originals",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("ref", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "ref"),
+    )
+    op.create_table(
         "pauses",
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),

@@ -1,0 +1,99 @@
+"""The members of a gateway. A token is shown once, and only its hash is kept."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import time
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.text import to_bytes
+from scrimp.store.database import Database
+from scrimp.store.schema import members, tallies
+from scrimp.store.tallies import day_start
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,63}")
+_ROWS = members.c
+_SPENT = select(func.coalesce(func.sum(tallies.c.amount), 0.0)).where(
+    tallies.c.user == _ROWS.user, tallies.c.day == bindparam("day"), tallies.c.measure == "cost_usd"
+)
+_ALL = select(_ROWS.user, _ROWS.added_at, _ROWS.revoked_at, _ROWS.daily_usd, _SPENT.scalar_subquery())
+_BY_TOKEN = _ALL.where(_ROWS.token == bindparam("token"), _ROWS.revoked_at.is_(None))
+
+
+class Member(NamedTuple):
+    name: str
+    added_at: float
+    revoked_at: float | None
+    daily_usd: float | None  # None leaves it to the gateway's settings
+    spent_today_usd: float
+
+
+class Team:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, name: str, daily_usd: float | None = None) -> str:
+        """The new token. A revoked member who is added again finds their conversations as they were."""
+        if not _NAME.fullmatch(name) or name == LOCAL_USER:
+            raise ScrimpError(
+                f"{name[:80]!r} cannot name a member; use up to 64 small letters, digits and ._@+-, "
+                f"other than {LOCAL_USER!r}"
+            )
+        token = "scrimp_" + secrets.token_hex(24)
+        row = {"token": hash_of(token), "added_at": time.time(), "revoked_at": None}
+        row |= {} if daily_usd is None else {"daily_usd": daily_usd}
+        with self._database.write(durable=True) as connection:
+            connection.execute(self._database.insert_new(members), {"user": name, **row})
+            revoked = members.update().where(_ROWS.user == name, _ROWS.revoked_at.is_not(None))
+            connection.execute(revoked.values(row))
+            if connection.scalar(select(_ROWS.token).filter_by(user=name)) != row["token"]:
+                raise ScrimpError(f"{name} has a token already; `scrimp team revoke {name}` to replace it")
+        return token
+
+    def revoke(self, name: str) -> None:
+        self._change(name, revoked_at=func.coalesce(_ROWS.revoked_at, time.time()))
+
+    def set_budget(self, name: str, daily_usd: float | None) -> None:
+        self._change(name, daily_usd=daily_usd)
+
+    def members(self) -> list[Member]:
+        """Revoked ones too."""
+        with self._database.read() as connection:
+            return sorted(Member(*row) for row in connection.execute(_ALL, {"day": day_start(time.time())}))
+
+    def holder_of(self, token: str) -> Member | None:
+        """Never cached, so that a revocation holds on every replica at once."""
+        with self._database.read() as connection:
+            row = connection.execute(
+                _BY_TOKEN, {"token": hash_of(token), "day": day_start(time.time())}
+            ).first()
+        return Member(*row) if row else None
+
+    def users(self, only: str | None = None) -> list[str]:
+        """Everyone whose records the store may hold, or the one named."""
+        everyone = [LOCAL_USER, *(member.name for member in self.members())]
+        if only is not None and only not in everyone:
+            raise _unknown(only)
+        return everyone if only is None else [only]
+
+    def _change(self, name: str, **values: object) -> None:
+        if not _NAME.fullmatch(name):
+            raise _unknown(name)
+        with self._database.write(durable=True) as connection:
+            if not connection.execute(members.update().filter_by(user=name).values(values)).rowcount:
+                raise _unknown(name)
+
+
+def hash_of(token: str) -> bytes:
+    """A token is 192 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(to_bytes(token)).digest()
+
+
+def _unknown(name: str) -> ScrimpError:
+    return ScrimpError(f"this store has no member {name[:80]!r}; see `scrimp team list`")
