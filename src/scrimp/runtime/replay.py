@@ -53,7 +53,7 @@ class Replayer:
         )
         headers = {"x-parent-session-id": name} if is_subagent else {}
         dialects = {dialect.name: dialect for dialect in all_dialects()}
-        for call, dialect, body in requests:
+        for call, dialect, body, awaits_tools in requests:
             if dialect not in _PATHS:
                 continue
             path = _PATHS[dialect].format(model=call.model)
@@ -61,6 +61,7 @@ class Replayer:
                 dialect=dialects[dialect], path=path, body=body, run=run, at=call.at, headers=headers
             )
             reply = Reply(model=call.model, tier=call.tier, usage=call.usage, is_finished=True)
+            reply.awaits_tools = awaits_tools
             yield replace(self._engine.finish(self._engine.prepare(inbound), 200, reply), id=call.key)
 
     @cached_property

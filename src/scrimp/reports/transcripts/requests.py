@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from scrimp.reports.transcripts.events import Call
@@ -18,12 +19,13 @@ class Rebuilt(NamedTuple):
     call: Call
     dialect: str
     body: bytes
+    awaits_tools: bool = False  # its reply called one
 
 
 def rebuild(steps: Iterable[Step]) -> Iterator[Rebuilt]:
     """Claude's cache needs markers, so it gets its own dialect. Other caches all work as OpenAI's does."""
     first, is_claude, messages, cache_mark = Step(), False, list[str](), Json()
-    for step in steps:
+    for step, following in pairwise(chain(steps, [Step()])):
         usage = step.call.usage
         if step.is_first:
             first, is_claude, messages, cache_mark = step, "claude" in step.call.model, [], {}
@@ -34,7 +36,7 @@ def rebuild(steps: Iterable[Step]) -> Iterator[Rebuilt]:
         fields = _anthropic_fields(first) | cache_mark if is_claude else _chat_fields(first)
         opening = json.dumps({"model": step.call.model, **fields}).removesuffix("}")
         body = f'{opening},"messages":[{",".join(messages)}]}}'
-        yield Rebuilt(step.call, "anthropic" if is_claude else "chat", body.encode())
+        yield Rebuilt(step.call, "anthropic" if is_claude else "chat", body.encode(), bool(following.uses))
 
 
 def _blocks(texts: Iterable[str]) -> list[Json]:
