@@ -66,7 +66,9 @@ def measure(root: Path, home: Path, queries: list[str]) -> dict[str, float]:
         figures[f"refresh, median {name} s"] = statistics.median(each[clock] for each in refreshes)
         figures[f"query, median {name} ms"] = statistics.median(times)
         figures[f"query, 95th percentile {name} ms"] = times[len(times) * 95 // 100]
-    return figures | {"peak memory, MB": peak_megabytes(), "index, MB": graph.file.stat().st_size / 2**20}
+    figures |= {"peak memory, MB": peak_megabytes(), "index, MB": graph.file.stat().st_size / 2**20}
+    _, floor = timed(partial(parse_only, root))
+    return figures | {"floor: parsing alone, CPU s": floor, "first index / floor": first[1] / floor}
 
 
 def main() -> None:
@@ -85,12 +87,9 @@ def main() -> None:
                 shutil.copytree(arguments.repository, root / f"copy{number}", symlinks=True)
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that each peak is its own
                 runs.append(fresh.submit(measure, root, Path(scratch) / "home", queries).result())
-        _, floor = timed(partial(parse_only, arguments.repository))
     for name, value in runs[0].items():
         scaled = "".join(f"{run[name]:12,.2f}  x{run[name] / value:.1f}" for run in runs[1:])
         print(f"{name:34}{value:10,.2f}{scaled}")
-    print(f"{'floor: parsing alone, CPU s':34}{floor:10,.2f}")
-    print(f"{'first index / floor':34}{runs[0]['first index, CPU s'] / floor:10,.2f}")
 
 
 if __name__ == "__main__":
