@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+import msgspec
 
 
 class Outcome(StrEnum):
@@ -12,6 +14,17 @@ class Outcome(StrEnum):
     OBSERVED = "observed"  # it would have acted, had the feature been applied
     DECLINED = "declined"
     FELL_BACK = "fell_back"
+
+
+class Bet(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One forecast that a choice rests on, such as that a text will not be needed. Learning settles it."""
+
+    subject: str
+    features: dict[str, float] = {}  # empty where they are the decision's own
+    saved_tokens: int = 0
+    risked_tokens: int = 0  # that a recovery would bring back
+    gain: float = 0.0  # dollars, as the slot priced them: for sure, and if the text is needed
+    loss: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,3 +46,4 @@ class Decision:
     confidence: float | None = None
     expected_usd: float | None = None
     latency_ms: float = 0.0
+    bets: Sequence[Bet] = ()

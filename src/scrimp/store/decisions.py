@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, select
 
 from scrimp.core.decisions import Decision
@@ -48,6 +49,7 @@ def _columns(decision: Decision) -> Mapping[str, object]:
     return columns | {
         "features": dict(decision.features),
         "options": dict(decision.options),
+        "bets": msgspec.to_builtins(decision.bets),
         "outcome": decision.outcome.value,
         "reason": decision.reason.value,
     }

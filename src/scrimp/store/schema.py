@@ -149,6 +149,7 @@ decisions = Table(
     Column("reason", Text, nullable=False),
     Column("expected_usd", Double),
     Column("latency_ms", Double, nullable=False),
+    Column("bets", JSON, nullable=False),
     Index("decisions_by_exchange", "user", "exchange"),
     sqlite_autoincrement=True,  # readers poll for ids above the last they saw, so none is used twice
 )
@@ -164,6 +165,36 @@ feedback = Table(
     Column("label", Text, nullable=False),
     Column("note", Text, nullable=False),
     Index("feedback_by_decision", "user", "decision"),
+)
+
+# What later traffic showed of a bet's subject. `scrimp learn` turns these into feedback.
+signs = Table(
+    "signs",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("sign", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Labelled rows from imported transcripts, on which scrimp made no decision.
+examples = Table(
+    "examples",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("example", Text, nullable=False),  # core.examples.Example, as JSON
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("attempt", Text, nullable=False),  # core.examples.Attempt, as JSON
 )
 
 pauses = Table(

@@ -8,6 +8,7 @@ from scrimp.core.home import prepare_home
 from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
+from scrimp.store.feedback import Feedback
 from scrimp.store.handovers import Handovers
 from scrimp.store.ledger import Ledger
 from scrimp.store.pauses import Pauses
@@ -16,6 +17,7 @@ from scrimp.store.runs import Runs
 from scrimp.store.shared_vault import SharedVault
 from scrimp.store.team import Team
 from scrimp.store.tool_uses import ToolUses
+from scrimp.store.training import Training
 from scrimp.store.vault import Vault
 
 DATABASE_FILE = "scrimp.db"
@@ -37,6 +39,8 @@ class Store:
         self.team = Team(self.database)
         self.handovers = Handovers(self.database)
         self.tool_uses = ToolUses(self.database)
+        self.feedback = Feedback(self.database)
+        self.training = Training(self.database)
 
     def close(self) -> None:
         self.database.close()

@@ -11,6 +11,7 @@ from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.guard import GuardSettings
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings.learn import LearnSettings
 from scrimp.core.settings.pricing import PricingSettings
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.settings.section import Section
@@ -54,6 +55,7 @@ class Settings(Section, frozen=True):
     keepalive: KeepaliveSettings = KeepaliveSettings()
     guard: GuardSettings = GuardSettings()
     judge: JudgeSettings = JudgeSettings()
+    learn: LearnSettings = LearnSettings()
     pricing: PricingSettings = PricingSettings()
     route: RouteSettings = RouteSettings()
     gateway: GatewaySettings = GatewaySettings()

@@ -21,6 +21,14 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "attempts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("attempt", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "bodies",
         sa.Column("user", sa.Text(), nullable=False),
         sa.Column("exchange", sa.Text(), nullable=False),
@@ -67,10 +75,19 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("expected_usd", sa.Double(), nullable=True),
         sa.Column("latency_ms", sa.Double(), nullable=False),
+        sa.Column("bets", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_index("decisions_by_exchange", "decisions", ["user", "exchange"], unique=False)
+    op.create_table(
+        "examples",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("example", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "key"),
+    )
     op.create_table(
         "exchanges",
         sa.Column("user", sa.Text(), nullable=False),
@@ -152,6 +169,15 @@ def upgrade() -> None:
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("run", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("user", "id"),
+    )
+    op.create_table(
+        "signs",
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("sign", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("user", "subject", "sign"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "tallies",
