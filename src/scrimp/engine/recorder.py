@@ -1,4 +1,4 @@
-"""Write the ledger off the request's path, a batch at a time."""
+"""Write the ledger off the request's path. What arrives during one write makes the next batch."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from scrimp.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_LINGER_SECONDS = 0.01
 _RETRY_SECONDS = 2
 _MOST_EXCHANGES = 20_000  # held while the store is away; the oldest go first
 _MOST_CHORES = 64
@@ -65,7 +64,7 @@ class Recorder:
         self.flush()
 
     def _work(self) -> None:
-        while self._has_work.wait() and not self._closing.wait(_LINGER_SECONDS):
+        while self._has_work.wait() and not self._closing.is_set():
             self._has_work.clear()
             try:
                 is_written = self.flush()

@@ -10,7 +10,8 @@ from scrimp.core.usage import Rates
 from scrimp.slots.cache.misses import Sent
 from scrimp.slots.cache.pauses import BINS, Waiting, shipped
 
-# The thread may never come back. Refreshes may cost what it has saved, and this share of its bill.
+# The thread may never come back. Past the first, refreshes may be expected to waste no more than what
+# it has saved, and this share of its bill.
 OVERDRAFT = 0.015
 _LONG_LIFE = 3600
 
@@ -68,6 +69,9 @@ def _best_value(entry: Entry, waiting: Waiting, first: float, credit: float) -> 
     """Over every number of refreshes that can be afforded, given that the pause lasts until the first."""
     best = value = 0.0
     at, expires = first, first + entry.margin
+    credit *= waiting.outlasts(first) / waiting.shares[-1]  # it is lost only if the thread never returns
+    if first < entry.lifetime:
+        credit = max(credit, entry.price)
     while at < BINS[-1] and (credit := credit - entry.price) >= 0:
         renewed = at + entry.lifetime
         value += entry.stake * (waiting.outlasts(expires) - waiting.outlasts(renewed))
