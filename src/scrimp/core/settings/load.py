@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,7 @@ def load_settings(
     table = read_file(home / USER_FILE)
     if project and (path := find_project_file(project)):
         _extend(table, read_file(path), path)
-    for key in setting_keys():
-        variable = variable_for(key)
+    for key, variable in _variables():
         if text := os.environ.get(variable):
             _put(table, key, parse_value(key, text), variable)
     for key, value in (flags or {}).items():
@@ -71,6 +71,11 @@ def setting_keys(section: Section | None = None, prefix: str = "") -> Iterator[s
 
 def variable_for(key: str) -> str:
     return "SCRIMP_" + key.replace(".", "_").upper()
+
+
+@cache
+def _variables() -> list[tuple[str, str]]:
+    return [(key, variable_for(key)) for key in setting_keys()]
 
 
 def value_of(settings: Settings, key: str) -> Any:
