@@ -2,6 +2,7 @@ import json
 
 import pytest
 from slots.talk import Talk, many_tools, tool
+from support.command import scrimp
 from support.provider import Call
 from support.provider.tool_search import ToolSearch, deferred_names, if_loaded, schemas_billed
 
@@ -254,6 +255,18 @@ def test_without_a_search_only_what_the_settings_allow_is_removed(open_door, dia
     door.post(in_dialect(dialect, tools), dialect, "tool_gate")
     kept = [one for one in tools if not one["name"].startswith("cloud_")]
     assert door.sent.body == in_dialect(dialect, kept)
+
+
+def test_the_judge_is_asked_only_where_the_gate_is_applied(open_door):
+    door = open_door(tool_gate={"judge": True}, judge={"model": "none", "port": 0, "timeout_ms": 20_000})
+    talk(door, apply="").say(TASK)
+    assert not (door.home / "judge").exists()
+    try:
+        sent = talk(door).say("I need a screenshot of the login page.")
+        assert (door.home / "judge/server.log").exists()
+    finally:
+        scrimp("judge", "stop", "--home", door.home)
+    assert len(deferred_names(sent)) == 33, "a judge that cannot tell leaves it to the rules"
 
 
 def test_a_judge_answers_for_relevance_where_it_is_sure():

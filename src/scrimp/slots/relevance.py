@@ -12,6 +12,7 @@ from scrimp.core.questions import Judge, YesNo
 from scrimp.syntax import split_identifiers
 
 _LONGEST_TASK, _LONGEST_CANDIDATE = 8000, 600
+_MOST_QUESTIONS = 256  # that a judge takes at once
 _STEM_LETTERS = 6
 _FILLER = """about after all also and any are been but can could does for from get has have how into its just
 like make not now only our out please should some than that the their them then there these they this use
@@ -52,13 +53,11 @@ class Judged:
     def scores(self, task: str, candidates: Sequence[str]) -> Sequence[float]:
         questions = {
             f"c{at}": YesNo(f"The task needs this: {candidate[:_LONGEST_CANDIDATE]}")
-            for at, candidate in enumerate(candidates)
+            for at, candidate in enumerate(candidates[:_MOST_QUESTIONS])
         }
         answers = self.judge.ask(task[:_LONGEST_TASK], questions) if questions else {}
-        return [
-            answers[key].yes if answers[key].clears() else by_rules
-            for key, by_rules in zip(questions, self.fallback.scores(task, candidates), strict=True)
-        ]
+        sure = {at: answers[key].yes for at, key in enumerate(questions) if answers[key].clears()}
+        return [sure.get(at, by_rules) for at, by_rules in enumerate(self.fallback.scores(task, candidates))]
 
 
 def _shared(asked: set[str], candidate: str) -> dict[str, float]:

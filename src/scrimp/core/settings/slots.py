@@ -14,6 +14,7 @@ class ToolGateSettings(Section, frozen=True):
 
     keep: tuple[str, ...] = ()  # never deferred or removed
     removable: tuple[str, ...] = ()  # may be left out altogether, where no search could bring them back
+    judge: bool = False  # ask the judge which tools a task needs, where the gate is applied
 
 
 class EffortSettings(Section, frozen=True):

@@ -39,8 +39,9 @@ class _Gated:
 class ToolGateSlot:
     feature = Feature.TOOL_GATE
 
-    def __init__(self, relevance: Relevance, uses: ToolUses) -> None:
-        self.relevance, self.uses = relevance, uses
+    def __init__(self, relevance: Relevance, uses: ToolUses, judged: Relevance | None = None) -> None:
+        """`judged` may be slow or start a process, so it is asked only about a gate that will be applied."""
+        self.relevance, self.uses, self.judged = relevance, uses, judged or relevance
 
     def propose(self, view: View) -> Iterator[Proposal]:
         self._note_uses(view)
@@ -73,13 +74,14 @@ class ToolGateSlot:
             allowed = [tool for tool in tools if matches(tool.name, view.settings.tool_gate.removable)]
             if not allowed:
                 return Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
-        free = chances(view, allowed, self.uses.recent(view.run.user, view.at), self.relevance)
+        relevance = self.judged if self.feature in view.applied else self.relevance
+        free = chances(view, allowed, self.uses.recent(view.run.user, view.at), relevance)
         # Where every tool could go, the first stays: a provider wants one that is loaded.
         if all(tool in free or tool.definition.get("defer_loading") for tool in tools) and free:
             del free[next(iter(free))]
         options = list(offers(view, tools, means, free))
         took = 1000 * (time.perf_counter() - started)
-        return Proposal(self.feature, turn, options, decider=self.relevance.name, latency_ms=took)
+        return Proposal(self.feature, turn, options, decider=relevance.name, latency_ms=took)
 
     def _note_uses(self, view: View) -> None:
         called = {site.call.name for site in view.fresh_sites if site.call and not is_core(site.call.name)}
