@@ -97,9 +97,10 @@ def daemon(home, *options):
         "http://127.0.0.1:1",
         *options,
     ]
-    with subprocess.Popen(command, env=clean_environment(), stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=clean_environment()) as process:
         try:
-            until(lambda: (proxy := control.running_proxy(home)) and proxy.pid == process.pid)
+            until(lambda: control.running_proxy(home) or process.poll() is not None)
+            assert process.poll() is None, "the daemon did not start"
             yield process
         finally:
             process.terminate()

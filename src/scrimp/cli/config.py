@@ -55,10 +55,13 @@ def command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> N
 
 def _in_force(home: Path) -> dict[str, Any]:
     settings = load.load_settings(home, project=Path.cwd())
-    values = {key: msgspec.to_builtins(load.value_of(settings, key)) for key in load.setting_keys()}
-    return {
-        key: _PASSWORD.sub(r"\1\2***", one) if isinstance(one, str) else one for key, one in values.items()
-    }
+    return {key: _without_secret(key, load.value_of(settings, key)) for key in load.setting_keys()}
+
+
+def _without_secret(key: str, value: Any) -> Any:
+    if value and isinstance(value, str):
+        return "***" if key.endswith(".token") else _PASSWORD.sub(r"\1\2***", value)
+    return msgspec.to_builtins(value)
 
 
 def _print_all(home: Path) -> None:

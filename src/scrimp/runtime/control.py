@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -48,7 +49,7 @@ def running_proxy(home: Path) -> Running | None:
         return None
     if (health := health_of(home, port)).get("pid") == pid:
         return Running(pid, port, since, health)
-    is_silent = _is_a_proxy(pid) and any(f"--home{gap}{home} " in _command_of(pid) for gap in "= ")
+    is_silent = _is_a_proxy(pid) and re.search(rf"--home[= ]{re.escape(str(home))} (--|$)", _command_of(pid))
     return Running(pid, port, since, {}) if is_silent else None
 
 

@@ -139,9 +139,8 @@ class _Sweep:
         judged = select(feedback.c.decision).where(feedback.c.user == self.user, feedback.c.at >= before)
         self._delete(decisions, decisions.c.at < before, decisions.c.id.not_in(judged))
         self._delete(feedback, feedback.c.at < before)
-        for table in (schema.signs, schema.examples):
+        for table in (schema.signs, schema.examples, schema.handovers, schema.pauses):
             self._delete(table, table.c.at < before)
-        self._delete(schema.handovers, schema.handovers.c.at < before)
         self._delete(schema.tallies, schema.tallies.c.day <= before - LONGEST_DAY)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 

@@ -45,7 +45,7 @@ class ClaudeCode:
     def _settings_file(self, target: Target) -> Path:
         """A project gets the file that is not shared, since ours are paths on this machine."""
         if target.project:
-            return target.project / ".claude/settings.local.json"
+            return _main_repository(target.project) / ".claude/settings.local.json"
         return self.settings_folder() / "settings.json"
 
 
@@ -58,7 +58,7 @@ def _set_server(target: Target, is_wanted: bool, state: Table) -> None:
             return servers  # the user's own `scrimp mcp`, perhaps with more tools
         return servers | {_SERVER: ours} if is_wanted else {k: v for k, v in servers.items() if k != _SERVER}
 
-    scope = ["projects", _project_key(target.project)] if target.project else []
+    scope = ["projects", _main_repository(target.project).as_posix()] if target.project else []
     update(state, [*scope, "mcpServers"], {}, change)
 
 
@@ -104,10 +104,10 @@ def _with_only(ours: Table | None, groups: list[Any]) -> list[Any]:
     return kept if ours is None or ours in kept else [*kept, ours]
 
 
-def _project_key(project: Path) -> str:
+def _main_repository(project: Path) -> Path:
     """Claude Code files a linked worktree under its main repository."""
     pointer = project / ".git"
     if pointer.is_file():
         main, is_linked, _ = pointer.read_text().removeprefix("gitdir:").strip().partition("/.git/worktrees/")
         project = project / main if is_linked else project
-    return project.resolve().as_posix()
+    return project.resolve()

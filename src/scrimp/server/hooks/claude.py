@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, Event, EventKind, Reply
-from scrimp.wire.dialect import Json, table, tables, text
+from scrimp.wire.dialect import Json, table, text
 
 _KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
+_LONGEST_SEARCH, _LONGEST_MCP_RESULT = 20_000, 50_000  # characters that it shows without saving them
 _NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 
 
@@ -64,23 +65,26 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _output_of(sent: Json) -> _Output:
+    """Of long output the model gets a short preview and a file's path, which is less than our forms."""
     tool, response = text(sent.get("tool_name")), sent.get("tool_response")
     fields = table(response)
     if tool == "Read" and fields.get("type") == "text":
         return _read_output(fields)
-    # Of saved output the model gets a short preview and the file's path, which is less than any form of ours.
     if tool == "Bash" and not fields.get("persistedOutputPath") and not fields.get("isImage"):
         return _Output(text(fields.get("stdout")), lambda shown: {**fields, "stdout": shown})
-    if tool == "Grep":
-        return _Output(text(fields.get("content")), lambda shown: {**fields, "content": shown})
-    if tool.startswith("mcp__") and isinstance(response, str):
-        return _Output(response, lambda shown: shown)
-    if (
-        tool.startswith("mcp__")
-        and isinstance(response, list)
-        and len(blocks := tables(response)) == len(response) == 1
-    ):
-        return _Output(text(blocks[0].get("text")), lambda shown: [{**blocks[0], "text": shown}])
+    if tool == "Grep" and len(hits := text(fields.get("content"))) <= _LONGEST_SEARCH:
+        return _Output(hits, lambda shown: {**fields, "content": shown})
+    if tool.startswith("mcp__") and len((output := _mcp_output(response)).text) <= _LONGEST_MCP_RESULT:
+        return output
+    return _Output()
+
+
+def _mcp_output(response: object) -> _Output:
+    match response:
+        case str(whole):
+            return _Output(whole, lambda shown: shown)
+        case [{"text": str(only)} as block]:
+            return _Output(only, lambda shown: [{**block, "text": shown}])
     return _Output()
 
 

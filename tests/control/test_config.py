@@ -1,0 +1,81 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from scrimp.cli.app import ALIASES, COMMANDS
+from scrimp.core.settings.load import setting_keys
+
+DOCS = (Path(__file__).parents[2] / "docs/control.md").read_text(encoding="utf-8")
+WRITTEN = "# Mine.\nport = 9000  # the usual one is taken\n\n[judge]\n# Be sure.\ngate = 0.8\n"
+
+
+@pytest.mark.parametrize("saved", [WRITTEN, "\ufeff" + WRITTEN.replace("\n", "\r\n")])
+def test_an_edit_changes_one_value_and_keeps_the_comments(home, say, saved):
+    (home / "config.toml").write_bytes(saved.encode())
+    say("config", "set", "port", "9001")
+    say("config", "set", "judge.gate", "0.7")
+    assert (home / "config.toml").read_bytes() == saved.replace("9000", "9001").replace("0.8", "0.7").encode()
+
+
+def test_values_take_their_types_and_can_be_unset(home, say):
+    (home / "config.toml").write_text(WRITTEN)
+    say("config", "set", "store_bodies", "true")
+    say("config", "set", "apply", "safe, route")
+    say("config", "set", "codec.exclude_commands", 'git log,echo "a"\n[x]')
+    say("config", "unset", "port")
+    now = say("config", "--json")
+    assert (now["store_bodies"], now["apply"], now["port"]) == (True, ["safe", "route"], 8787)
+    assert now["codec.exclude_commands"] == ["git log", 'echo "a"\n[x]']
+    assert say("config", "get", "apply") == "safe,route\n"
+
+
+def test_the_list_names_each_source_and_hides_a_password(home, say, monkeypatch):
+    (home / "config.toml").write_text(WRITTEN)
+    monkeypatch.setenv("SCRIMP_STORE", "postgresql://me:hunter2@db/scrimp")
+    say("config", "set", "gateway.token", "hunter3")
+    listed = say("config")
+    assert "hunter" not in listed
+    assert "9000  (from config.toml)" in listed and "me:***@db/scrimp  (from SCRIMP_STORE)" in listed
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("set prot 1", "did you mean port"),
+        ("set port many", "port"),
+        ("set port -1", ">= 0"),
+        ("set apply everything", "unknown feature"),
+        ("set guard.rules x", "guard.rules"),
+        ("set port", "KEY VALUE"),
+        ("unset nothing", "no setting"),
+    ],
+)
+def test_a_bad_edit_gets_one_line_and_changes_nothing(home, say, words, named):
+    (home / "config.toml").write_text(WRITTEN)
+    [line] = say("config", *words.split(), status=1).splitlines()
+    assert named in line and (home / "config.toml").read_text() == WRITTEN
+
+
+@pytest.mark.parametrize("words", ["config", "config set port 1", "setup claude", "purge --older-than 1d"])
+def test_a_file_that_does_not_parse_is_named_with_its_line_and_left(home, say, words):
+    (home / "config.toml").write_text("port = 1\nbudget = = 2\n")
+    [line] = say(*words.split(), status=1).splitlines()
+    assert str(home / "config.toml") in line and "line 2" in line
+    assert (home / "config.toml").read_text() == "port = 1\nbudget = = 2\n"
+
+
+def test_a_misspelt_key_can_be_removed(home, say):
+    (home / "config.toml").write_text("prot = 1\n")
+    say("config", "unset", "prot")
+    say("config")
+
+
+def test_the_docs_list_exactly_the_settings():
+    assert set(re.findall(r"(?m)^\| `([\w.]+)` \|", DOCS.partition("## Settings")[2])) == set(setting_keys())
+
+
+def test_the_docs_list_exactly_the_commands():
+    table = DOCS.partition("## Commands")[2].partition("\n## ")[0]
+    commands = {name for group in COMMANDS.values() for name in group} | set(ALIASES)
+    assert set(re.findall(r"`scrimp (\w+)", table)) == commands

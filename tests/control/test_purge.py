@@ -1,0 +1,165 @@
+"""`purge`, on SQLite and, where TEST_POSTGRES_URL names a server to make scratch databases in, PostgreSQL."""
+
+import json
+import os
+import secrets
+import time
+from contextlib import closing
+
+import pytest
+from hooks.harness import bash_event, daemon, passing, ref_in, replaced
+from sqlalchemy import create_engine, func, make_url, select
+
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.pins import Pin, Stub
+from scrimp.core.runs import Run
+from scrimp.core.settings import Settings
+from scrimp.core.usage import Usage
+from scrimp.engine.request import Inbound
+from scrimp.runtime.build import build_engine
+from scrimp.store import open_store, schema
+from scrimp.wire.dialect import Reply
+from scrimp.wire.dialects.anthropic import AnthropicMessages
+
+DAY = 86400
+PURGE = ("purge", "--older-than", "30d")
+NOT_BY_AGE = ("members", "attempts", "originals")  # the last is the vault's own
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, home):
+    if request.param == "sqlite":
+        yield f"sqlite:///{home / 'elsewhere.db'}"
+        return
+    if not (server := os.environ.get("TEST_POSTGRES_URL")):
+        pytest.skip("TEST_POSTGRES_URL is not set")
+    name, engine = f"scrimp_{secrets.token_hex(4)}", create_engine(server, isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield make_url(server).set(database=name).render_as_string(hide_password=False)
+        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    engine.dispose()
+
+
+@pytest.fixture
+def send(home, url):
+    """One request through a newly started engine, so that only the store can replay anything."""
+
+    def send(task, logs, days_ago, session="one", answered=False, user="local"):
+        messages = [{"role": "user", "content": task}]
+        for number, log in enumerate(logs):
+            call = {
+                "type": "tool_use",
+                "id": f"c{number}",
+                "name": "Bash",
+                "input": {"command": f"pytest {number}"},
+            }
+            result = {"type": "tool_result", "tool_use_id": f"c{number}", "content": log}
+            messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+        messages += [
+            {"role": "assistant", "content": "Done."},
+            {"role": "user", "content": "More."},
+        ] * answered
+        body = json.dumps({"model": "claude-sonnet-4-5", "messages": messages}).encode()
+        run = Run(user=user, apply=frozenset({Feature.CODEC}), recovery=Recovery.SHELL, store_bodies=True)
+        at, headers = time.time() - days_ago * DAY, {"x-session-id": session}
+        with closing(build_engine(home, Settings(store=url))) as engine:
+            inbound = Inbound(
+                dialect=AnthropicMessages(), path="/v1/messages", body=body, run=run, at=at, headers=headers
+            )
+            prepared = engine.prepare(inbound)
+            engine.finish(prepared, 200, Reply(usage=Usage(uncached=100, output=5)))
+            with engine.store.database.write() as connection:  # originals carry the real time
+                connection.execute(schema.originals.update().values(at=0))
+        for path in home.glob("originals/*/*/*"):
+            os.utime(path, (0, 0))
+        return prepared
+
+    return send
+
+
+def first_result(prepared):
+    return json.loads(prepared.outbound.body)["messages"][2]["content"][0]["content"]
+
+
+def row_counts(home, url):
+    with closing(open_store(home, url)) as store, store.database.read() as connection:
+        tables = [(name, table) for name, table in schema.metadata.tables.items() if name not in NOT_BY_AGE]
+        return {name: connection.scalar(select(func.count()).select_from(table)) for name, table in tables}
+
+
+def ancient_row(table, sent):
+    values = {str: "x", bytes: b"x", int: 1, float: 1.0, bool: True}
+    columns = schema.metadata.tables[table].columns
+    row = {column.name: values.get(column.type.python_type, {}) for column in columns}
+    return row | {"user": "local"} | ({"thread": sent.exchange.thread} if "thread" in row else {})
+
+
+def test_an_idle_conversation_goes_whole_and_the_cost_is_said(home, url, send, say):
+    sent = send("Old canary task.", [passing(name="canary")], days_ago=40)
+    with closing(open_store(home, url)) as store, store.database.write() as connection:
+        for name, count in row_counts(home, url).items():
+            if not count:
+                connection.execute(schema.metadata.tables[name].insert(), ancient_row(name, sent))
+    before = row_counts(home, url)
+
+    planned = say(*PURGE, "--store", url, "--dry-run", "--json")
+    assert before == row_counts(home, url)
+    assert planned["rows"] == before, "a new table needs a rule in store/purge.py"
+    assert (planned["originals"], planned["edited_conversations"]) == (1, 1)
+    assert "its prefix changes" in say(*PURGE, "--store", url)
+
+    assert not any(row_counts(home, url).values())
+    with closing(open_store(home, url)) as store:
+        assert not store.vault.has("local", ref_in(first_result(sent)))
+    assert (home / "originals").is_dir()
+    assert not any(b"canary" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("session", ["one", "a fork"])
+def test_old_pins_of_a_conversation_in_use_still_replay(home, url, send, say, session):
+    shown = first_result(send("Task.", [passing()], days_ago=40))
+    send("Task.", [passing()], days_ago=1, session=session, answered=True)
+
+    assert "still in use: 1" in say(*PURGE, "--store", url)
+    assert first_result(send("Task.", [passing()], days_ago=0, session=session, answered=True)) == shown
+    with closing(open_store(home, url)) as store:
+        assert store.vault.get("local", ref_in(shown)) == passing()
+
+
+def test_what_is_shared_stays_while_anything_needs_it(home, url, send, say):
+    logs = [passing(name=name) for name in ("pinned", "stubbed", "alone")]
+    refs = [ref_in(first_result(send(f"Old {n}.", [log], days_ago=40))) for n, log in enumerate(logs)]
+    others = send("Old 0.", logs[:1], days_ago=40, user="other")
+    new = send("New.", logs[:1], days_ago=1)
+    with closing(open_store(home, url)) as store:
+        store.pins.settle("local", new.exchange, {b"k": Pin(stubs=(Stub(b"s", b'""', refs[1]),))}, ())
+        assert say(*PURGE, "--store", url, "--json")["conversations"] == 3
+
+        assert [store.vault.has("local", ref) for ref in refs] == [True, True, False]
+        assert store.bodies.get("local", new.exchange.id) == (new.inbound.body, new.outbound.body)
+        assert store.bodies.get("other", others.exchange.id) and store.vault.has("other", refs[0])
+    assert say("report", "--store", url, "--json")["totals"]["requests"] == 1
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_the_wrong_store_takes_no_originals_with_it(home, send, say):
+    ref = ref_in(first_result(send("Task.", [passing()], days_ago=40)))
+    open_store(home).close()
+    assert "--store" in say(*PURGE)
+    assert say("expand", ref) == passing()
+
+
+def test_what_a_running_proxy_may_remember_waits_until_it_stops(home, say):
+    with daemon(home):
+        ref = ref_in(replaced(home, bash_event(passing()))["stdout"])
+        assert "scrimp stop" in say("purge", "--older-than", "0m")
+        assert say("expand", ref) == passing()
+    assert say("purge", "--older-than", "0m", "--json")["originals"] == 1
+
+
+def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):
+    say("purge", status=2)
+    for age in ("30", "-1d", "soon", "9" * 30 + "d"):
+        assert "is not an age" in say("purge", f"--older-than={age}", status=1)
+    assert say(*PURGE, "--json")["conversations"] == 0 and not any(home.iterdir())

@@ -1,0 +1,126 @@
+"""`status`, `pause`, `resume`, `stop` and `doctor`."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+from hooks.harness import daemon, passing
+
+from scrimp.cli import checks
+from scrimp.core.exchanges import Exchange, Fault
+from scrimp.core.pins import Pin
+from scrimp.core.references import ref_from_hash
+from scrimp.runtime import control
+from scrimp.store import open_store
+
+
+def exchange(fault=None, days_ago=0):
+    at = time.time() - days_ago * 86400
+    return Exchange(id=f"{fault}{days_ago}", at=at, agent="claude", dialect="anthropic", fault=fault)
+
+
+def record(home, *exchanges):
+    with closing(open_store(home)) as store:
+        store.ledger.add(("local", one) for one in exchanges)
+
+
+def test_status_follows_a_proxy_from_start_to_stop(home, say):
+    assert "not running" in say("status") and not any(home.iterdir())
+    with daemon(home, "--apply", "codec") as process:
+        say("pause")
+        proxy = say("status", "--json")["proxy"]
+        assert (proxy["pid"], proxy["apply"], proxy["paused"]) == (process.pid, ["codec"], True)
+        assert "`scrimp resume` ends it" in say("status")
+        say("resume")
+        assert say("status", "--json")["proxy"]["paused"] is False
+        assert "not paused" in say("resume")
+
+        assert "scrimp run AGENT" in say("stop")
+        assert process.wait(10) == 0
+    assert not (home / "hook.sock").exists()
+    assert "No proxy" in say("stop")
+
+
+def test_stop_leaves_alone_a_process_that_is_not_this_homes_proxy(home, say, tmp_path):
+    other = tmp_path / "home too"
+    waiting = [sys.executable, "-c", "input()"]
+    with daemon(other) as neighbour, subprocess.Popen(waiting, stdin=subprocess.PIPE) as stranger:
+        port = control.running_proxy(other).port
+        for pid in (stranger.pid, neighbour.pid):
+            (home / "proxy.json").write_text(json.dumps({"pid": pid, "port": port}))
+            assert "No proxy" in say("stop")
+        assert stranger.poll() is None and control.running_proxy(other)
+        stranger.communicate(b"\n")
+
+
+def test_status_puts_a_broken_prefix_first_and_warns_of_a_missing_route(home, say):
+    record(home, exchange(), exchange(Fault.RECOVERY_ROUTE_MISSING, 20))
+    assert say("status").startswith("proxy")
+    record(home, exchange(Fault.PREFIX_BROKEN, 20), exchange(Fault.RECOVERY_ROUTE_MISSING))
+    fault, warning, *_ = say("status").splitlines()
+    assert fault.startswith("FAULT  PREFIX BROKEN") and "scrimp pause" in fault
+    assert warning.startswith("warning") and "1 request," in warning and "scrimp run" in warning
+
+
+def test_a_codec_that_is_switched_off_raises_a_warning():
+    [alarm] = control.proxy_alarms(control.Running(1, 1, 0, {"codecs_switched_off": ["outline"]}))
+    assert "outline" in alarm.text and not alarm.is_grave
+
+
+def test_the_doctor_tries_each_part_and_records_nothing(home, say):
+    with daemon(home):
+        found = say("doctor", "--json")
+        assert {one["state"] for one in found["checks"]} == {"ok"}
+        assert "gave it back exactly" in str(found) and "hook socket" in str(found)
+        assert say("report", "--json")["hooks"] == []
+        (home / "hook.sock").unlink()
+        assert "scrimp stop" in failure(home, "proxy")
+
+
+def failure(home, check):
+    """It stops at the check, to spare the later ones' time."""
+    return next(one for one in checks.run_checks(home, None) if one[:2] == (check, "FAIL")).detail
+
+
+DAMAGE = {
+    "overwritten": lambda data: b"rubbish" * 1000,
+    "cut short": lambda data: data[: len(data) // 2],
+    "a bad page": lambda data: data[:-4096] + b"\xff" * 4096,
+    "emptied": lambda data: b"",
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_store_is_reported_with_a_way_out_and_left_as_it_is(home, say, kind):
+    record(home, exchange())
+    (home / "originals").mkdir()
+    file = home / "scrimp.db"
+    file.write_bytes(damaged := DAMAGE[kind](file.read_bytes()))
+    detail = failure(home, "store")
+    assert str(file) in detail and ("restore it" if kind == "emptied" else ".recover") in detail
+    say("status")
+    assert file.read_bytes() == damaged
+
+
+def test_a_locked_store_is_not_called_damaged(home):
+    record(home, exchange())
+    with closing(sqlite3.connect(home / "scrimp.db")) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        assert "end the program that holds it" in failure(home, "store")
+
+
+def test_a_lost_original_is_named(home):
+    ref = ref_from_hash(passing().encode())
+    with closing(open_store(home)) as store:
+        store.pins.settle("local", exchange(), {b"key": Pin(shown=b'""', ref=ref)}, ())
+    assert ref in failure(home, "store")
+
+
+def test_broken_settings_are_a_finding_and_not_a_crash(home, say):
+    (home / "config.toml").write_text("port = = 1\n")
+    assert "line 1" in failure(home, "settings")
+    assert "line 1" in say("status", "--json")["faults"][0]
