@@ -50,6 +50,7 @@ COMMANDS = {
     "Keep": {
         "config": "List or change the settings.",
         "purge": "Delete old records and originals.",
+        "team": "Give out and revoke a gateway's tokens.",
         "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
         "hook": "Answer one hook event of an agent.",
     },

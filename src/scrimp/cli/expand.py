@@ -1,4 +1,4 @@
-"""`scrimp expand`: the exact original. It only reads files, so it works in any sandbox."""
+"""`scrimp expand`: the exact original. For a local store it only reads files, so any sandbox will do."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option
+from scrimp.cli.options import gateway_option, home_option, store_option, user_option
+from scrimp.cli.originals import find_original
 from scrimp.core.references import Reference
-from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import to_bytes
-from scrimp.store.vault import Vault
 
 
 @click.command("expand")
@@ -19,11 +18,14 @@ from scrimp.store.vault import Vault
 @click.option(
     "--grep", "pattern", metavar="PATTERN", help="Only the lines that match, each after its number."
 )
+@store_option
+@user_option
+@gateway_option
 @home_option
-def command(reference: str, pattern: str | None, home: Path) -> None:
+def command(reference: str, pattern: str | None, home: Path, **source: str | None) -> None:
     """Print the exact original of a shortened result, or its lines A to B."""
     wanted = Reference.parse(reference)
-    original = Vault(home).get(LOCAL_USER, wanted.ref)
+    original = find_original(home, wanted.ref, **source)
     text = wanted.cut(original) if pattern is None else wanted.grep(original, pattern)
     if pattern is not None and not text:
         click.echo(f"scrimp: {wanted.ref} exists, but no line matches", err=True)

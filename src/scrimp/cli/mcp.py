@@ -10,11 +10,10 @@ from mcp.server.mcpserver import MCPServer
 
 from scrimp import __version__
 from scrimp.cli.options import home_option
-from scrimp.core.runs import LOCAL_USER
+from scrimp.cli.originals import find_original
 from scrimp.core.settings import load_settings
 from scrimp.mcp.expand import add_expand_tool
 from scrimp.mcp.load_tools import add_load_tool
-from scrimp.store.vault import Vault
 
 
 @click.command("mcp")
@@ -30,7 +29,7 @@ def command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     The other tools are off unless asked for, since an agent pays for every schema.
     """
     server = MCPServer("scrimp", version=__version__, log_level="WARNING")
-    add_expand_tool(server, partial(Vault(home).get, LOCAL_USER))
+    add_expand_tool(server, partial(find_original, home))
     if load_tools:
         add_load_tool(server)
     if judge:

@@ -21,6 +21,11 @@ home_option = click.option(
     callback=lambda _ctx, _param, flag: find_home(flag),
     help="Folder for scrimp's state.  [default: $SCRIMP_HOME or ~/.scrimp]",
 )
+store_option = click.option("--store", metavar="URL", help="The database.  [default: a file in the home]")
+user_option = click.option("--user", metavar="NAME", help="One member of a gateway's store.")
+gateway_option = click.option(
+    "--gateway", metavar="URL", help="A team's gateway. Your token is in $SCRIMP_GATEWAY_TOKEN."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 colour_option = click.option(
     "--color/--no-color",

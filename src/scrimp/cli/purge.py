@@ -9,11 +9,10 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import home_option, json_option, user_option
 from scrimp.cli.output import print_json, print_rows
 from scrimp.cli.readout import age_in_seconds, store_option
 from scrimp.core.errors import ScrimpError
-from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.runtime import control
 from scrimp.store.purge import Purged, purge
@@ -25,9 +24,10 @@ _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "de
 @click.option("--older-than", "age", metavar="AGE", required=True, help="Such as 30d, 12h or 2w.")
 @click.option("--dry-run", is_flag=True, help="Count what would go, and delete nothing.")
 @store_option
+@user_option
 @json_option
 @home_option
-def command(age: str, dry_run: bool, store: str | None, as_json: bool, home: Path) -> None:
+def command(age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path) -> None:
     """Delete old records, and conversations idle for AGE with their originals."""
     if (seconds := age_in_seconds(age)) is None:
         raise ScrimpError(f"{age[:40]!r} is not an age; write 30d, 12h or 2w")
@@ -35,9 +35,10 @@ def command(age: str, dry_run: bool, store: str | None, as_json: bool, home: Pat
     if opened := control.existing_store(home, load_settings(home, {"store": store}).store):
         proxy, before = control.running_proxy(home), time.time() - seconds
         with closing(opened):
-            purged = purge(
-                opened, LOCAL_USER, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run
-            )
+            for name in opened.team.users(user):
+                purged += purge(
+                    opened, name, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run
+                )
     if as_json:
         print_json({"dry_run": dry_run, **vars(purged)})
         return

@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import store_option as store_option
 from scrimp.cli.output import print_json
 from scrimp.core.errors import ScrimpError
 from scrimp.reports.formats.markdown import as_markdown
@@ -24,8 +25,6 @@ from scrimp.store.ledger import ALL_TIME, Period
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _AGO = re.compile(r"(\d{1,6})([mhdw])")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-
-store_option = click.option("--store", metavar="URL", help="The database.  [default: a file in the home]")
 
 
 def readout_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from scrimp.cli.options import user_option
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options, store_option
-from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.pricing.book import PriceBook
 from scrimp.reports.build import traffic_report
@@ -17,6 +17,7 @@ from scrimp.store import open_store
 @click.command("report")
 @readout_options
 @store_option
+@user_option
 def command(
     since: str | None,
     until: str | None,
@@ -25,6 +26,7 @@ def command(
     html: bool,
     home: Path,
     store: str | None,
+    user: str | None,
 ) -> None:
     """Show where the money went, and what scrimp saved.
 
@@ -33,4 +35,5 @@ def command(
     form, period = chosen_format(json=as_json, markdown=markdown, html=html), period_between(since, until)
     settings = load_settings(home, {"store": store})
     prices = PriceBook(home, settings.pricing)
-    print_report(traffic_report(open_store(home, settings.store), LOCAL_USER, period, prices), form)
+    opened = open_store(home, settings.store)
+    print_report(traffic_report(opened, opened.team.users(user), period, prices), form)

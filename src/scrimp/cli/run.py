@@ -18,8 +18,9 @@ from scrimp.agents.launch import Launch
 from scrimp.agents.process import exit_as
 from scrimp.agents.registry import agent_named
 from scrimp.agents.task import on_task
-from scrimp.cli.options import home_option
+from scrimp.cli.options import gateway_option, home_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
+from scrimp.cli.through_gateway import run_through_gateway
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import LOCAL_USER, Run
@@ -37,6 +38,7 @@ from scrimp.store.store import Store
 @click.option("--observe", is_flag=True, help="Change nothing new; record what would be saved.")
 @click.option("--prompt", metavar="TEXT", help="Start on this task, with a model that suits it.")
 @proxy_options
+@gateway_option
 @home_option
 def command(
     name: str, arguments: tuple[str, ...], observe: bool, prompt: str | None, home: Path, **flags: Any
@@ -52,6 +54,7 @@ def command(
     agent, folder = agent_named(name), Path.cwd()
     if not (program := find_program(agent.name)):
         raise ScrimpError(f"`{agent.name}` is not on your PATH; install it with `{agent.install}`")
+    flags["gateway.url"] = flags.pop("gateway")
     settings = load_settings(home, settings_flags(**flags | {"apply": "none"} if observe else flags), folder)
     invocation = Invocation(Arguments(arguments), dict(os.environ), folder)
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
@@ -60,6 +63,8 @@ def command(
             launch = on_task(launch, store, prompt, may_route=not observe)
         if launch.is_routed:
             _say(f"starting on {launch.choices.model}; `scrimp explain` says why")
+        if settings.gateway.url:
+            exit_as(run_through_gateway(launch, program, flags, _say))
         run = _describe(launch, store, flags)
         store.runs.add(run)
         port = background.ensure_proxy(home, settings.port)

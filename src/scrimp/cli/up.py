@@ -2,38 +2,70 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
+import socket
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from scrimp.cli.options import home_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
-from scrimp.core.settings import load_settings
+from scrimp.core.settings import Settings, load_settings
+from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.server.listen import bind
 
 
 @click.command("up")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="PORT", help="On loopback; 0 takes any.  [default: 8787]"
-)
+@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 takes any.  [default: 8787]")
 @proxy_options
 @click.option("--store", metavar="URL", help="A database URL.  [default: a SQLite file in the home]")
+@click.option("--host", metavar="ADDRESS", help="Beyond loopback, tokens are required.  [default: 127.0.0.1]")
+@click.option("--require-tokens", is_flag=True, default=None, help="On loopback too, as behind nginx.")
+@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: 1]")
 @click.option("--idle-exit", type=float, hidden=True)
 @home_option
 def command(home: Path, port: int | None, store: str | None, idle_exit: float | None, **flags: Any) -> None:
     """Start the proxy in the foreground. It only observes until you --apply a feature."""
-    settings = load_settings(home, {"port": port, "store": store, **settings_flags(**flags)}, Path.cwd())
+    gateway = {f"gateway.{name}": flags.pop(name) for name in ("host", "require_tokens", "workers")}
+    settings = load_settings(
+        home, {"port": port, "store": store, **gateway, **settings_flags(**flags)}, Path.cwd()
+    )
+    if idle_exit is not None:  # a launch has started it, for this user alone
+        settings = msgspec.structs.replace(settings, gateway=GatewaySettings())
     applied = ", ".join(sorted(parse_features(settings.apply or ())))
     prepare_home(home)
-    listener = bind(settings.port)
+    listener = bind(settings.port, settings.gateway.host)
     logging.basicConfig(format="scrimp: %(message)s", level=logging.WARNING)
-    from scrimp.server.proxy.serve import serve  # after the port is ours, so that early clients queue
+    from scrimp.server.proxy.serve import (
+        serve_until_stopped,
+    )  # after the port is ours, so that early clients queue
 
     doing = f"applying {applied}; recovery: {settings.recovery or 'none'}" if applied else "observing only"
-    click.echo(f"scrimp: on http://127.0.0.1:{listener.getsockname()[1]}, {doing}", err=True)
-    asyncio.run(serve(home, settings, listener, idle_exit))
+    host, port = listener.getsockname()[:2]
+    opening = f"on http://{f'[{host}]' if ':' in host else host}:{port}, {doing}"
+    work = partial(serve_until_stopped, home, settings, idle_exit)
+    if settings.is_gateway:
+        _as_gateway(work, listener, settings, opening)
+    else:
+        click.echo(f"scrimp: {opening}", err=True)
+        work(listener)
+
+
+def _as_gateway(
+    work: Callable[[socket.socket], None], listener: socket.socket, settings: Settings, opening: str
+) -> None:
+    from scrimp.server.gateway.logs import log_as_json
+    from scrimp.server.gateway.workers import supervise
+
+    log_as_json()
+    logging.getLogger(__name__).info("%s%s", opening, "; tokens required" * settings.gateway.needs_tokens)
+    if settings.gateway.workers > 1:
+        supervise(work, listener, settings.gateway.workers)
+    else:
+        work(listener)

@@ -22,6 +22,7 @@ from scrimp.core.usage import Rates
 from scrimp.engine import accounting, deciding, viewing
 from scrimp.engine.accounting import Books
 from scrimp.engine.detour import Detour, Steering
+from scrimp.engine.handover import Handover
 from scrimp.engine.held import HeldConversations
 from scrimp.engine.recorder import Recorder
 from scrimp.engine.recovery import route_for
@@ -66,7 +67,8 @@ class Engine:
 
     def __init__(self, parts: Parts) -> None:
         self.parts, self.store = parts, parts.store
-        self.recorder = Recorder(parts.store)
+        self.handover = Handover(parts.store.handovers) if parts.settings.is_store_shared else None
+        self.recorder = Recorder(parts.store, self.handover.write if self.handover else lambda: None)
         self._reader, self._threads = Reader(), Threads()
         self._held = HeldConversations(parts.store.pins)
 
@@ -152,7 +154,7 @@ class Engine:
         exchange.thread = digest(anchor, client.session, client.branch).hex()[:12]
         exchange.family = anchor.hex()[:12]
         # Side calls share a thread's pins, but must not disturb what is known of its cache.
-        name = exchange.thread + "+" * (exchange.kind is RequestKind.AUXILIARY)
+        name = f"{run.user} {exchange.thread}" + "+" * (exchange.kind is RequestKind.AUXILIARY)
         thread = prepared.thread = self._threads.get(name, exchange.thread, anchor, len(conversation.body))
         exchange.arm = viewing.arm_of(exchange.thread, run)
         if exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
@@ -183,6 +185,8 @@ class Engine:
         has_store = deciding.load_pins(self.store, run.user, history, exchange)
         exchange.step = history.steps
         is_side_call = exchange.kind is RequestKind.AUXILIARY
+        if self.handover and not is_side_call and held is None:
+            shared = self.handover.take(run.user, thread, history, shared)
         tokens = (
             max(0, conversation.fixed_tokens - history.saved[Feature.TOOL_GATE]) + history.sources.total()
         )
@@ -278,6 +282,10 @@ class Engine:
         if thread:
             thread.spent_usd += exchange.cost_usd or 0
             thread.saved_usd += sum(exchange.saved_usd.values()) - exchange.recovery_usd
+        if self.handover and thread and prepared.conversation and exchange.kind is not RequestKind.AUXILIARY:
+            self.handover.leave(
+                prepared.inbound.run.user, thread, exchange.step, prepared.conversation.messages
+            )
 
     def _report_broken_prefix(self, prepared: Prepared) -> None:
         cause = prepared.books.suspect.cause if prepared.books else None

@@ -112,6 +112,8 @@ class Keeper:
         if ended := self.engine.store.pauses.ended_at(self.user, self.pause):
             self.end(ended)
             return False
+        if self.engine.store.runs.has_ended(self.user, self.prepared.exchange.run):
+            return False
         is_late = now > refresh.entry.expires - refresh.entry.margin / 4
         if why := Why.WOKE_LATE if is_late else Why.PAUSED if self.engine.parts.is_paused() else None:
             self.stop(why)
@@ -146,6 +148,8 @@ class Keeper:
                 self.sent.anchor = Anchor(
                     self.sent.expires, round(usage.prompt / self.thread.scale), self.sent.messages
                 )
+        if self.engine.handover:
+            self.engine.handover.update(self.user, self.thread)
         self._record(why, "refresh", Outcome.APPLIED if why is Why.PAYS else Outcome.FELL_BACK, refresh.value)
         return why is Why.PAYS
 

@@ -19,8 +19,8 @@ _MOST_CHORES = 64
 
 
 class Recorder:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, before_batch: Callable[[], None] = lambda: None) -> None:
+        self._store, self._before_batch = store, before_batch
         self._exchanges: deque[tuple[str, Exchange]] = deque(maxlen=_MOST_EXCHANGES)
         self._chores: deque[Callable[[], None]] = deque(maxlen=_MOST_CHORES)
         self._has_work, self._closing = threading.Event(), threading.Event()
@@ -43,6 +43,7 @@ class Recorder:
         with self._one_writer:
             batch = [self._exchanges.popleft() for _ in range(len(self._exchanges))]
             try:
+                self._before_batch()
                 if batch:
                     self._store.ledger.add(batch)
                     batch = []

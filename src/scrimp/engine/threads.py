@@ -21,6 +21,8 @@ class Thread:
     history: History | None = None
     size: int = 0
     last: Sent | None = None
+    last_step: int = 0  # these two let another process tell whether a request follows `last`
+    last_messages: bytes = b""
     scale: float = 1.0  # billed tokens for each estimated one
     spent_usd: float = 0.0  # these count from when this process first saw the thread
     saved_usd: float = 0.0

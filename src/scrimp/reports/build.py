@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 
+from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import label
 from scrimp.pricing.book import PriceBook
 from scrimp.reports.holdout import measure
@@ -22,13 +23,24 @@ MOST_UNPRICED = 0.25
 _KINDS = ("uncached_input", "cache_read", "cache_write", "output")
 
 
-def traffic_report(store: Store, user: str, period: Period, prices: PriceBook) -> Report:
+def traffic_report(store: Store, users: Sequence[str], period: Period, prices: PriceBook) -> Report:
     """Of what went through the proxy and the hooks."""
-    report = build_report(store.ledger.tallies(user, period), prices)
-    report.holdout = measure(store.ledger.drawn_threads(user, period))
+    tallies, totals = Tallies(), {}
+    for user in users:
+        if own := store.ledger.tallies(user, period):
+            totals[user] = own.total()
+        for cell, sums in own.items():
+            tallies[cell].add(sums.items())
+    builder = _Builder(tallies)
+    report = builder.report(prices)
+    report.by_user = builder.ranked(totals) if totals.keys() - {LOCAL_USER} else []
+    report.holdout = measure([one for user in users for one in store.ledger.drawn_threads(user, period)])
     if report.coverage.dollars_withheld and report.holdout and report.holdout.cost:
         report.holdout.cost.edited = report.holdout.cost.held_out = None
-    report.hooks = [HookDecisions(*row) for row in decisions_outside_requests(store.database, user, period)]
+    if LOCAL_USER in users:  # a gateway serves no hooks
+        report.hooks = [
+            HookDecisions(*row) for row in decisions_outside_requests(store.database, LOCAL_USER, period)
+        ]
     return report
 
 
@@ -79,6 +91,9 @@ class _Builder:
         groups: defaultdict[str, Sums] = defaultdict(Sums)
         for cell, sums in self._tallies.items():
             groups[label(name_of(cell))].add(sums.items())
+        return self.ranked(groups)
+
+    def ranked(self, groups: Mapping[str, Sums]) -> list[Group]:
         whole = self._weight(self._total)
         found = [
             Group(

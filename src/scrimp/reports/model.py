@@ -113,6 +113,7 @@ class Report(Struct, kw_only=True):
     by_model: list[Group]
     by_agent: list[Group]
     by_day: list[Group]
+    by_user: list[Group] = []  # of a gateway's store
     sources: list[Part]  # tokens
     misses: list[Part]  # requests
     faults: list[Part]  # requests

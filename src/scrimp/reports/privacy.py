@@ -34,6 +34,7 @@ _ALLOWED = {
     "by_project": [_GROUP | {"name": _FOLDER}],
     "by_model": [_GROUP | {"name": _NAME}],
     "by_agent": [_GROUP | {"name": _NAME}],
+    "by_user": [_GROUP | {"name": _NAME}],
     "by_day": [_GROUP | {"name": _DATE}],
     "spend": _PARTS,
     "sources": _PARTS,

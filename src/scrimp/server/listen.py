@@ -1,4 +1,4 @@
-"""Serve an application on loopback until told to stop."""
+"""Serve an application until told to stop."""
 
 from __future__ import annotations
 
@@ -17,11 +17,16 @@ DRAIN_SECONDS = 30
 _LONGEST_HEADER = 64 * 1024
 
 
-def bind(port: int) -> socket.socket:
+def bind(port: int, host: str = "127.0.0.1") -> socket.socket:
     """Port 0 takes any free port."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(("127.0.0.1", port), backlog=1024)
+        return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
+        if error.errno == errno.EADDRNOTAVAIL or (error.errno or 0) < 0:  # below 0, a name that is unknown
+            raise ScrimpError(
+                f"{host!r} is no address of this machine; choose another with --host"
+            ) from error
         cause = "is taken" if error.errno == errno.EADDRINUSE else f"cannot be used ({error.strerror})"
         raise ScrimpError(f"port {port} {cause}; choose another with --port") from error
 

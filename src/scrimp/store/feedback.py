@@ -59,10 +59,10 @@ class Feedback:
             found = connection.execute(query.order_by(rows.source == Source.PERSON.value, rows.id))
             return {decision: Label(Grade(grade), Source(by), note) for decision, grade, by, note in found}
 
-    def decisions(self, user: str) -> Iterator[tuple[Recorded, list[Bet]]]:
-        """Every decision with its bets, oldest first."""
+    def decisions(self, user: str, **equal: str) -> Iterator[tuple[Recorded, list[Bet]]]:
+        """Each with its bets, oldest first. `equal` names columns."""
         rows, last = decisions.c, 0
-        columns = select(*(rows[name] for name in Recorded.__struct_fields__), rows.bets)
+        columns = select(*(rows[name] for name in Recorded.__struct_fields__), rows.bets).filter_by(**equal)
         while True:
             query = columns.where(rows.user == user, rows.id > last).order_by(rows.id).limit(_PAGE)
             with self._database.read() as connection:

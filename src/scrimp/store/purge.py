@@ -40,6 +40,9 @@ class Purged:
     kept_for_proxy: int = 0  # idle ones, which a running proxy may hold in memory
     unclaimed_originals: int = 0  # old ones that no pin of this store names; another store's may
 
+    def __add__(self, other: Purged) -> Purged:
+        return Purged(**{name: amount + getattr(other, name) for name, amount in vars(self).items()})
+
 
 def purge(store: Store, user: str, before: float, *, proxy_since: float | None, dry_run: bool) -> Purged:
     """`proxy_since` is when this home's running proxy started. Interrupted, it can be run again."""

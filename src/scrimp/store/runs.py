@@ -25,3 +25,13 @@ class Runs:
         with self._database.read() as connection:
             stored = connection.scalar(select(runs.c.run).where(runs.c.user == user, runs.c.id == run_id))
         return msgspec.json.decode(stored, type=Run) if stored else None
+
+    def end(self, user: str, run_id: str) -> bool:
+        """Tells every process that the agent has exited. False if the user has no such run."""
+        with self._database.write() as connection:
+            ending = runs.update().filter_by(user=user, id=run_id).values(ended_at=time.time())
+            return bool(connection.execute(ending).rowcount)
+
+    def has_ended(self, user: str, run_id: str) -> bool:
+        with self._database.read() as connection:
+            return connection.scalar(select(runs.c.ended_at).filter_by(user=user, id=run_id)) is not None

@@ -61,6 +61,7 @@ runs = Table(
     Column("id", Text, primary_key=True),
     Column("at", Double, nullable=False),
     Column("run", Text, nullable=False),  # core.runs.Run, as JSON
+    Column("ended_at", Double),
 )
 
 exchanges = Table(

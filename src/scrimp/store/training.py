@@ -34,11 +34,11 @@ class Training:
         with self._database.read() as connection:
             return list(map(msgspec.json.Decoder(Example).decode, connection.scalars(query)))
 
-    def record(self, user: str, attempt: Attempt) -> None:
+    def record(self, user: str, *made: Attempt) -> None:
         """An attempt's end is a second row, with the time of its start."""
-        row = {"user": user, "at": attempt.at, "attempt": msgspec.json.encode(attempt).decode()}
+        rows = [{"user": user, "at": one.at, "attempt": msgspec.json.encode(one).decode()} for one in made]
         with self._database.write(durable=True) as connection:
-            connection.execute(attempts.insert(), row)
+            connection.execute(attempts.insert(), rows)
 
     def attempts(self, user: str) -> list[Attempt]:
         """Oldest first, each as it last stood."""

@@ -217,6 +217,7 @@ def _prompts(report: Report) -> list[Section]:
 
 def _breakdowns(report: Report) -> list[Section]:
     return [
+        Section("users", "By user", _group_rows(report.by_user, "other users")),
         Section("projects", "By project", _group_rows(report.by_project, "other projects")),
         Section("models", "By model", _group_rows(report.by_model, "other models")),
         Section("agents", "By agent", _group_rows(report.by_agent, "other agents")),

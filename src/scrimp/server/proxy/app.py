@@ -16,13 +16,13 @@ from scrimp.server.origin import refuse_foreign
 from scrimp.server.proxy.relay import Relay, refusal
 from scrimp.store.errors import StoreError
 
-_RUN_PREFIX = re.compile(r"/run/([\w-]{1,64})(?=[/?]|$)", re.ASCII)
+RUN_PREFIX = re.compile(r"/run/([\w-]{1,64})(?=[/?]|$)", re.ASCII)
 _REMEMBERED_RUNS = 1000
 
 
 class Proxy:
     def __init__(self, engine: Engine, relay: Relay, default_run: Run) -> None:
-        self._engine, self._relay, self._default_run = engine, relay, default_run
+        self._engine, self._relay, self.default_run = engine, relay, default_run
         self._runs: dict[str, Run] = {}
         self._open_requests, self._last_used = 0, time.monotonic()
         self.on_run_ended: Callable[[str], None] = lambda run: None
@@ -45,7 +45,7 @@ class Proxy:
     async def _health(self, request: web.Request) -> web.Response:
         if "run" in request.match_info:  # a launcher says that its agent is still there
             self._last_used = time.monotonic()
-        run = self._default_run
+        run = self.default_run
         return web.json_response(
             {
                 "service": "scrimp",
@@ -69,9 +69,9 @@ class Proxy:
         self._open_requests += 1
         try:
             target = request.rel_url.raw_path_qs
-            prefix = _RUN_PREFIX.match(target)
+            prefix = RUN_PREFIX.match(target)
             if prefix is None:
-                return await self._relay.handle(self._relay.place(request, self._default_run, target))
+                return await self._relay.handle(self._relay.place(request, self.default_run, target))
             return await self._for_run(request, prefix[1], target[prefix.end() :])
         finally:
             self._open_requests -= 1
@@ -83,11 +83,11 @@ class Proxy:
         run = self._runs.get(run_id)
         if run is None:
             try:
-                run = await self._relay.in_thread(self._engine.store.runs.get, self._default_run.user, run_id)
+                run = await self._relay.in_thread(self._engine.store.runs.get, self.default_run.user, run_id)
             except StoreError as error:
                 status, problem = 503, str(error)
         if run is None:
-            return refusal(self._relay.place(request, self._default_run, target).speaks, status, problem)
+            return refusal(self._relay.place(request, self.default_run, target).speaks, status, problem)
         if len(self._runs) >= _REMEMBERED_RUNS:
             self._runs.clear()
         self._runs[run_id] = run

@@ -115,7 +115,7 @@ class Relay:
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             return _unreachable(call, error)
-        return await _stream(call.request, answer, lambda chunk: None)
+        return await stream_back(call.request, answer, lambda chunk: None)
 
     async def _exchange(self, call: Call, prepared: Prepared, received: bytes) -> web.StreamResponse:
         status, meter = _CLIENT_LEFT, None
@@ -131,7 +131,7 @@ class Relay:
                 status, prepared.exchange.fault = 502, Fault.UPSTREAM_UNREACHABLE
                 return _unreachable(call, error)
             status, meter = answer.status, Meter(call.speaks, answer.headers.get("content-encoding", ""))
-            return await _stream(
+            return await stream_back(
                 call.request, answer, meter.feed, lambda: self._finish(call, prepared, status, meter)
             )
         finally:
@@ -182,7 +182,7 @@ async def _read_body(request: web.Request) -> bytes | None:
     return b"".join(chunks)
 
 
-async def _stream(
+async def stream_back(
     request: web.Request,
     answer: aiohttp.ClientResponse,
     copy_to: Callable[[bytes], None],

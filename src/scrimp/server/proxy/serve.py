@@ -9,7 +9,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from scrimp import __version__
@@ -39,18 +39,39 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
     proxy.on_run_ended = refresher.end_run
     try:
         _open_store(engine)
-        async with serving(proxy.application(), listener), serving_hooks(home, engine, proxy.note_use):
-            with _address_published(home, listener):
-                warming = asyncio.ensure_future(
-                    relay.in_thread(engine.parts.prices.rates, "gpt-4o", time.time())
-                )
-                await _until_stopped(stop, proxy, idle_exit)
-                await warming
+        async with _doors_open(engine, relay, proxy, listener):
+            warming = asyncio.ensure_future(relay.in_thread(engine.parts.prices.rates, "gpt-4o", time.time()))
+            await _until_stopped(stop, proxy, idle_exit)
+            await warming
     finally:
         await refresher.close()
         await upstream.close()
         relay.close()
         engine.close()
+
+
+def serve_until_stopped(
+    home: Path, settings: Settings, idle_exit: float | None, listener: socket.socket
+) -> None:
+    asyncio.run(serve(home, settings, listener, idle_exit))
+
+
+@contextlib.asynccontextmanager
+async def _doors_open(
+    engine: Engine, relay: Relay, proxy: Proxy, listener: socket.socket
+) -> AsyncIterator[None]:
+    home, settings = engine.store.home, engine.parts.settings
+    async with contextlib.AsyncExitStack() as doors:
+        if settings.is_gateway:
+            from scrimp.server.gateway.serve import serving_gateway  # a laptop need not load the metrics
+
+            await doors.enter_async_context(serving_gateway(engine, relay, proxy, listener))
+        else:
+            await doors.enter_async_context(serving(proxy.application(), listener))
+        if settings.gateway.workers == 1 and not settings.gateway.needs_tokens:  # it is this home's own proxy
+            await doors.enter_async_context(serving_hooks(home, engine, proxy.note_use))
+            doors.enter_context(_address_published(home, listener))
+        yield
 
 
 def _open_store(engine: Engine) -> None:

@@ -20,7 +20,12 @@ from scrimp.wire.dialect import (
     value,
 )
 
-_ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large"}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    404: "not_found_error",
+    413: "request_too_large",
+}
 
 
 class AnthropicMessages:

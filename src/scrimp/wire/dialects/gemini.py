@@ -12,7 +12,13 @@ from scrimp.wire.dialect import Endpoint, Json, Reply, count, table, tables, tex
 
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
 _RESULT_KEYS = ("output", "error", "result", "content")
-_STATUS_NAMES = {401: "UNAUTHENTICATED", 404: "NOT_FOUND", 502: "UNAVAILABLE", 503: "UNAVAILABLE"}
+_STATUS_NAMES = {
+    401: "UNAUTHENTICATED",
+    402: "RESOURCE_EXHAUSTED",
+    404: "NOT_FOUND",
+    502: "UNAVAILABLE",
+    503: "UNAVAILABLE",
+}
 
 
 class Gemini:

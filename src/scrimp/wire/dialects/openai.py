@@ -42,5 +42,5 @@ def arguments_of(written: object) -> Json:
 
 def error_of(status: int, message: str) -> Json:
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    code = "request_too_large" if status == 413 else None
+    code = {402: "insufficient_quota", 413: "request_too_large"}.get(status)
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}

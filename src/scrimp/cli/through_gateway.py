@@ -1,0 +1,98 @@
+"""`scrimp run --gateway`: the agent's requests and recoveries go to a team's gateway."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scrimp.agents.agent import Link
+from scrimp.agents.launch import Launch
+from scrimp.agents.upstreams import choose_upstreams
+from scrimp.cli.output import printable
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Recovery
+from scrimp.core.home import write_private
+from scrimp.core.runs import Run
+from scrimp.core.settings.load import USER_FILE, variable_for
+from scrimp.core.settings.schema import Upstreams
+from scrimp.server.gateway.client import Gateway
+from scrimp.server.gateway.protocol import TOKEN_HEADER
+
+_THE_GATEWAYS_OWN = ("upstream", "holdout", "store_bodies", "judge_url")
+
+
+def run_through_gateway(
+    launch: Launch, program: Path, flags: Mapping[str, Any], say: Callable[[str], None]
+) -> int:
+    if given := next((name for name in _THE_GATEWAYS_OWN if flags[name] is not None), None):
+        raise ScrimpError(f"--{given.replace('_', '-')} is for a gateway's operator to set; leave it out")
+    gateway = Gateway(launch.settings.gateway)
+    asked = launch.describe(launch.recovery(flags["recovery"] and Recovery(flags["recovery"])), Upstreams())
+    started = gateway.start(asked)
+    run = msgspec.structs.replace(asked, upstreams=started.run.upstreams)
+    _check_provider(launch, gateway, run.upstreams)
+    for note in (*_notes(gateway, asked, started.run), started.warning, launch.choices.warning):
+        say(printable(note))
+    with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
+        status = _without_variables(launch).run(program, link)
+    try:
+        ended = gateway.end(started.run.id)
+    except ScrimpError as error:  # the agent's exit status matters more
+        say(str(error))
+    else:
+        say(printable(ended.warning))
+        say(printable(f"{ended.summary}; resume it through the same gateway"))
+    return status
+
+
+def _check_provider(launch: Launch, gateway: Gateway, theirs: Upstreams) -> None:
+    """A key that is meant for one host must not reach another."""
+
+    def behind(url: str) -> Upstreams | None:
+        return theirs if f"{url}/".startswith(f"{gateway.url}/") else None
+
+    for provider, own in launch.choices.base_urls.items():
+        if choose_upstreams(theirs, {provider: own}, None, behind) != theirs:
+            target = printable(getattr(theirs, provider))
+            raise ScrimpError(
+                f"{own.source} names another provider than the gateway's ({target}), which would get "
+                "your key; unset it, or run without the gateway"
+            )
+
+
+def _notes(gateway: Gateway, asked: Run, granted: Run) -> Iterator[str]:
+    if not gateway.is_on_loopback and gateway.url.startswith("http:"):
+        yield "your key, token and prompts cross the network unencrypted; use the gateway's https URL"
+    if refused := sorted(asked.apply - granted.apply):
+        yield f"this gateway does not apply {', '.join(refused)}"
+    if granted.store_bodies:
+        yield "this gateway keeps whole requests, prompts included"
+
+
+@contextmanager
+def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Link]:
+    """Agents keep secrets from their tools, so recovery gets a home of its own that names the gateway."""
+    link = launch.link(url, run)
+    link = replace(link, home=link.folder)
+    write_private(
+        link.home / USER_FILE, f'[gateway]\nurl = "{gateway.url}"\ntoken = "{gateway.token}"\n'.encode()
+    )
+    if launch.agent.sends_headers:
+        yield replace(link, headers={TOKEN_HEADER: gateway.token})
+        return
+    from scrimp.server.gateway.bridge import bridged
+
+    with bridged(url, gateway.token) as local:
+        yield replace(link, url=local)
+
+
+def _without_variables(launch: Launch) -> Launch:
+    """They would beat that home's file."""
+    ours = (variable_for("gateway.url"), variable_for("gateway.token"))
+    environment = {name: value for name, value in launch.invocation.environment.items() if name not in ours}
+    return replace(launch, invocation=replace(launch.invocation, environment=environment))

@@ -1,0 +1,1 @@
+"""The proxy as a team's gateway: tokens, budgets, workers, and what an operator watches."""

@@ -1,0 +1,90 @@
+"""A member's side of a gateway. It imports little, since every `scrimp expand` may start it."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+import urllib.request
+from http.client import HTTPException
+from typing import TypeVar
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+import msgspec
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.runs import Run
+from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.text import label
+from scrimp.server.gateway import protocol
+from scrimp.store.vault import verified
+
+T = TypeVar("T")
+
+_URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
+_TOKEN = re.compile(r"scrimp_\w{1,200}", re.ASCII)
+_SECONDS = 30
+_WAITS = (0.5, 2, 0)  # after each try that finds the gateway away
+
+
+class Gateway:
+    def __init__(self, settings: GatewaySettings) -> None:
+        self.url, self.token = settings.url.strip().rstrip("/"), settings.token.strip()
+        if not _URL.fullmatch(self.url):
+            raise ScrimpError("the gateway is not a URL; write it as https://HOST[:PORT][/PATH]")
+        if not _TOKEN.fullmatch(self.token):
+            raise ScrimpError(
+                "a gateway needs your token; set SCRIMP_GATEWAY_TOKEN to what `scrimp team add` gave"
+            )
+        self.is_on_loopback = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        self._opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({} if self.is_on_loopback else None)
+        )
+
+    def start(self, asked: Run) -> protocol.Started:
+        return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
+
+    def end(self, run_id: str) -> protocol.Ended:
+        return self._read(self._call("DELETE", f"{protocol.RUNS}/{run_id}"), protocol.Ended)
+
+    def original(self, ref: str) -> str:
+        return verified(ref, self._call("GET", f"{protocol.ORIGINALS}/{ref}"))
+
+    def _call(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        request = urllib.request.Request(
+            self.url + path, body, {"content-type": "application/json"}, method=method
+        )
+        request.add_unredirected_header(protocol.TOKEN_HEADER, self.token)
+        for wait in _WAITS:
+            try:
+                with self._opener.open(request, timeout=_SECONDS) as response:
+                    return bytes(response.read())
+            except HTTPError as error:
+                problem = self._refusal(error)
+                if error.code not in (502, 503):
+                    break
+                time.sleep(wait)
+            except (OSError, HTTPException, OverflowError) as error:
+                cause = label(str(getattr(error, "reason", error)), 200)
+                raise ScrimpError(
+                    f"no answer from {self.url} ({cause}); check the URL and the network"
+                ) from error
+        raise ScrimpError(problem)
+
+    def _refusal(self, error: HTTPError) -> str:
+        try:
+            message = label(json.loads(error.read(65536))["error"]["message"], 300)
+        except (OSError, ValueError, LookupError, TypeError):
+            message = ""
+        if message.startswith("scrimp: "):
+            return message.removeprefix("scrimp: ")
+        return f"{self.url} answered {error.code}; check that it is a scrimp gateway, and that it is up"
+
+    def _read(self, body: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except msgspec.DecodeError as error:
+            raise ScrimpError(
+                f"cannot read what {self.url} answered; check the URL, or upgrade scrimp"
+            ) from error

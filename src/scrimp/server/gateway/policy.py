@@ -1,0 +1,70 @@
+"""What a member may choose for a launch, and how much they may spend."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import msgspec
+
+from scrimp.core.features import SAFE, Feature
+from scrimp.core.runs import Run
+from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.settings.schema import CodecSettings, Settings
+from scrimp.core.text import label
+from scrimp.reports.units import dollars
+from scrimp.store.team import Member
+
+_LONGEST_PROJECT = 300  # it is part of a key, and PostgreSQL bounds those
+
+
+class Policy:
+    def __init__(self, settings: Settings, own: Run) -> None:
+        # `context` needs the repository, and the way to this home means nothing on a member's machine.
+        self._own = msgspec.structs.replace(own, apply=own.apply - {Feature.CONTEXT}, expand_options="")
+        self._allowed = SAFE if settings.apply is None else self._own.apply
+
+    def by_hand(self, user: str) -> Run:
+        """For a client that was pointed at the gateway without a launch."""
+        return msgspec.structs.replace(self._own, user=user)
+
+    def granted(self, user: str, run_id: str, asked: Run) -> Run:
+        """Whatever is not named here stays the gateway's: the upstreams above all."""
+        own = self._own.codec
+        return msgspec.structs.replace(
+            self._own,
+            id=run_id,
+            user=user,
+            agent=label(asked.agent, 40),
+            project=label(asked.project[-_LONGEST_PROJECT:], _LONGEST_PROJECT),
+            apply=asked.apply & self._allowed,
+            recovery=asked.recovery,
+            expand_tool=label(asked.expand_tool, 400),
+            chosen_model=label(asked.chosen_model),
+            chosen_effort=asked.chosen_effort,
+            is_routed_at_launch=asked.is_routed_at_launch,
+            keep_tools=asked.keep_tools,
+            exclude_models=asked.exclude_models,
+            codec=CodecSettings(
+                exclude_tools=_joined(own.exclude_tools, asked.codec.exclude_tools),
+                exclude_commands=_joined(own.exclude_commands, asked.codec.exclude_commands),
+            ),
+        )
+
+
+class Standing(NamedTuple):
+    warning: str = ""
+    is_refused: bool = False
+
+
+def standing_of(member: Member, settings: GatewaySettings) -> Standing:
+    budget = settings.daily_usd if member.daily_usd is None else member.daily_usd
+    if budget is None or member.spent_today_usd < settings.warn_at * budget:
+        return Standing()
+    spent = f"{member.name} has spent {dollars(member.spent_today_usd)} of a daily {dollars(budget)}"
+    if member.spent_today_usd < budget:
+        return Standing(spent)
+    return Standing(f"{spent}; wait for the gateway's midnight, or ask its operator for more", True)
+
+
+def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*first, *second)))
