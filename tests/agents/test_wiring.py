@@ -117,6 +117,15 @@ def test_claude_codes_own_options_are_left_as_typed_where_they_can_be(plan):
     assert plan("claude", "mcp", "list")[1].arguments == ("mcp", "list")
 
 
+def test_settings_that_must_be_copied_are_never_dropped(plan):
+    with pytest.raises(ScrimpError, match="is not a file"):
+        plan("claude", "--settings", "missing.json", files={".claude/settings.json": CLAUDE_SETTINGS})
+
+
+def test_a_variable_that_codex_ignores_does_not_move_its_key(plan):
+    assert plan("codex", OPENAI_BASE_URL=GATEWAY)[0] == Upstreams()
+
+
 def test_codex_gets_valid_toml_after_the_users_own_overrides(plan):
     upstreams, wiring = plan("codex", "exec", "-c", f"openai_base_url={GATEWAY}/api/v4", "--", "-c", "x")
     assert upstreams.openai == f"{GATEWAY}/api/v4"

@@ -20,6 +20,9 @@ class Arguments(tuple[str, ...]):
     def has(self, *names: str) -> bool:
         return any(word.partition("=")[0] in names for word in self[: self._end])
 
+    def starts_with(self, *commands: str) -> bool:
+        return bool(self) and self[0] in commands
+
     def values(self, *names: str) -> list[str]:
         return [use.value for use in self._uses(names)]
 

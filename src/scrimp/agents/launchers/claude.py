@@ -23,6 +23,7 @@ from scrimp.agents.their_settings import (
     repository_of,
     text_at,
 )
+from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.settings.schema import Upstreams
 
@@ -33,9 +34,9 @@ _KEEPS_ITS_WINDOW = (2, 1, 358)  # behind a base URL; 2.1.280 falls from 1M to 2
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 # These start no conversation, and some are only recognised as the first argument.
-_HOUSEKEEPING = re.compile(
-    "accept-program|attach|auth|auto-mode|doctor|gateway|import|install|kill|logs|mcp|plugins?|purge|"
-    "respawn|rm|setup-token|stop|update|upgrade"
+_HOUSEKEEPING = (
+    "accept-program attach auth auto-mode doctor gateway import install kill logs mcp plugin plugins "
+    "purge respawn rm setup-token stop update upgrade"
 )
 
 
@@ -65,7 +66,7 @@ class ClaudeCode:
             trusted = [layer for layer in layers if layer.is_trusted]
             route[_HEADERS] = link.header_lines(text_at(trusted, "env", _HEADERS))
         environment = _as_if_direct(layers, link) | route
-        if arguments and _HOUSEKEEPING.fullmatch(arguments[0]):
+        if arguments.starts_with(*_HOUSEKEEPING.split()):
             return Wiring(arguments, environment)
         arguments = arguments.with_first(*_recovery(link))
         # A settings file beats the environment, and only the last `--settings` counts.
@@ -149,6 +150,8 @@ def _given(invocation: Invocation) -> Layer:
 def _movable(invocation: Invocation) -> Mapping[str, Any]:
     """The user's `--settings`, fit for another file: a rule's `/path` starts at its own file's folder."""
     source, settings, _ = _given(invocation)
+    if source != "--settings" and not Path(source).is_file():
+        raise ScrimpError(f"--settings {source} is not a file; give a file or the JSON itself")
     folder = invocation.folder if source == "--settings" else Path(source).parent
 
     def anchored(rule: object) -> object:

@@ -15,6 +15,7 @@ from scrimp.core.features import Recovery
 
 _CONFIG = ("-c", "--config")
 _BUILT_IN = "openai"
+_NO_URL = "this provider has no base_url, so requests will not pass through scrimp"
 _PATH = "shell_environment_policy.set.PATH"
 
 
@@ -37,7 +38,7 @@ class Codex:
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
             configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),
-            warning="this provider has no base_url, so requests will not pass through scrimp" * is_local,
+            warning=_NO_URL if is_local else "",
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:

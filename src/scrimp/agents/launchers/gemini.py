@@ -15,6 +15,8 @@ from scrimp.core.features import Recovery
 
 _API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
+_HOUSEKEEPING = "extension extensions gemma hook hooks mcp models skill skills"
+_OWN_POLICIES = "your settings name policyPaths, so no text is withheld; give them as --policy too"
 _LISTS = ("allowed", "core")
 _POLICY = """[[rule]]
 toolName = "run_shell_command"
@@ -43,8 +45,7 @@ class GeminiCli:
             base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
             model=invocation.arguments.value("-m", "--model"),
             can_recover=not would_displace,
-            warning="your settings name policyPaths, so no text is withheld; give them as --policy too"
-            * would_displace,
+            warning=_OWN_POLICIES if would_displace else "",
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
@@ -53,7 +54,7 @@ class GeminiCli:
             environment["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
         if link.headers:
             environment[_HEADERS] = link.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
-        if link.recovery is not Recovery.SHELL:
+        if link.recovery is not Recovery.SHELL or arguments.starts_with(*_HOUSEKEEPING.split()):
             return Wiring(arguments, environment)
         # Any `--policy` takes the place of the user's own folder, so that is named again.
         own = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]

@@ -6,7 +6,6 @@ Its requests list no MCP tools, and no variable moves every provider, so an exte
 from __future__ import annotations
 
 import json
-import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,10 +18,10 @@ _ANTHROPIC = "ANTHROPIC_BASE_URL"
 # By upstream: oh-my-pi's name for the provider, and the API's version.
 _PROVIDERS = {"anthropic": ("anthropic", "/v1"), "openai": ("openai", "/v1"), "gemini": ("google", "/v1beta")}
 # These take no extension.
-_HOUSEKEEPING = re.compile(
-    "agents|auth-broker|auth-gateway|bench|browser-relay|cleanse|collab|commit|completions|compress|config|"
-    "dry-balance|gallery|gc|git|grep|grievances|if-bench|images|install|join|models|plugin|ps|read|render|"
-    "say|search|setup|share|shell|ssh|stats|tiny-models|token|ttsr|update|usage|worktree"
+_HOUSEKEEPING = (
+    "agents auth-broker auth-gateway bench browser-relay cleanse collab commit completions compress config "
+    "dry-balance gallery gc git grep grievances if-bench images install join models plugin ps read render "
+    "say search setup share shell ssh stats tiny-models token ttsr update usage worktree"
 )
 
 
@@ -43,17 +42,12 @@ class OhMyPi:
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
-        if invocation.arguments and _HOUSEKEEPING.fullmatch(invocation.arguments[0]):
+        if invocation.arguments.starts_with(*_HOUSEKEEPING.split()):
             return Wiring(invocation.arguments, {_ANTHROPIC: link.url})
         own = _base_urls(invocation)
         urls = {name: link.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
-        settings = {
-            "urls": urls,
-            "headers": dict(link.headers),
-            "expand": [*link.scrimp, "expand", f"--home={link.home}"]
-            if link.recovery is Recovery.MCP
-            else None,
-        }
+        expand = [*link.scrimp, "expand", f"--home={link.home}"] if link.recovery is Recovery.MCP else None
+        settings = {"urls": urls, "headers": dict(link.headers), "expand": expand}
         extension = files(__package__).joinpath("omp.js").read_text(encoding="utf-8")
         return Wiring(
             invocation.arguments.with_last(f"--extension={link.folder / 'scrimp-run.js'}"),
