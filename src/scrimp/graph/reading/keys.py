@@ -84,7 +84,7 @@ def _yaml_keys(text: str, first_line: int) -> Keys:
             mapping = stack[-1]
             if mapping.wants_key:
                 mapping.key = getattr(event, "value", "?")
-                if isinstance(event, yaml.ScalarEvent):
+                if isinstance(event, yaml.ScalarEvent) and event.start_mark:
                     yield mapping.child_path(), first_line + event.start_mark.line
             mapping.wants_key = not mapping.wants_key
         if isinstance(event, yaml.CollectionStartEvent):
