@@ -8,6 +8,7 @@ daemon's work; the daemon's own CPU time is read in a way that needs Linux.
 
 import json
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -83,6 +84,7 @@ def cpu_of(pid: int) -> float:
 
 def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float, float, float, bool]]]:
     samples = defaultdict(list)
+    hook = ["sh", "-c", f"{shlex.join(shim_command('claude', home))} || exit 1"]  # as Claude Code runs it
     for call in range(rounds):
         samples[FLOOR].append(run([sys.executable, "-c", "pass"], b"", daemon))
         samples["python -S -E -c pass"].append(run([sys.executable, "-S", "-E", "-c", "pass"], b"", daemon))
@@ -93,7 +95,7 @@ def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float,
                 "model": "claude-sonnet-4-5",
             }
             sent = json.dumps({"hook_event_name": "PostToolUse", "cwd": str(home), **ids, **event(call)})
-            samples[name].append(run(shim_command("claude", home), sent.encode(), daemon))
+            samples[name].append(run(hook, sent.encode(), daemon))
     return samples
 
 

@@ -1,6 +1,9 @@
 """`status`, `pause`, `resume`, `stop` and `doctor`."""
 
 import json
+import os
+import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -81,9 +84,9 @@ def test_the_doctor_tries_each_part_and_records_nothing(home, say):
         assert "scrimp stop" in failure(home, "proxy")
 
 
-def failure(home, check):
+def failure(home, check, state="FAIL"):
     """It stops at the check, to spare the later ones' time."""
-    return next(one for one in checks.run_checks(home, None) if one[:2] == (check, "FAIL")).detail
+    return next(one for one in checks.run_checks(home, None) if one[:2] == (check, state)).detail
 
 
 DAMAGE = {
@@ -101,9 +104,21 @@ def test_a_damaged_store_is_reported_with_a_way_out_and_left_as_it_is(home, say,
     file = home / "scrimp.db"
     file.write_bytes(damaged := DAMAGE[kind](file.read_bytes()))
     detail = failure(home, "store")
-    assert str(file) in detail and ("restore it" if kind == "emptied" else ".recover") in detail
+    assert str(file) in detail and ("restore it" if kind == "emptied" else ".dump") in detail
     say("status")
     assert file.read_bytes() == damaged
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 program")
+def test_the_way_out_works(home, say):
+    record(home, exchange())
+    file = home / "scrimp.db"
+    file.write_bytes(DAMAGE["a bad page"](file.read_bytes()))
+    command = re.search(r"`(sqlite3 .*?)`", failure(home, "store"))[1]
+    file.rename(home / "scrimp.db.damaged")
+    subprocess.run(["sh", "-c", command], check=True)
+    assert next(one for one in checks.run_checks(home, None) if one.check == "store").state == "ok"
+    assert say("report", "--json")["totals"]["requests"] == 1
 
 
 def test_a_locked_store_is_not_called_damaged(home):
@@ -118,6 +133,13 @@ def test_a_lost_original_is_named(home):
     with closing(open_store(home)) as store:
         store.pins.settle("local", exchange(), {b"key": Pin(shown=b'""', ref=ref)}, ())
     assert ref in failure(home, "store")
+
+
+def test_a_store_that_took_the_place_of_a_lost_one_is_pointed_out(home):
+    with closing(open_store(home)) as store:
+        store.vault.put("local", ref_from_hash(b"kept"), "kept")
+    os.utime(next(home.glob("originals/*/*/*")), (0, 0))
+    assert "may have been replaced" in failure(home, "store", "warn")
 
 
 def test_broken_settings_are_a_finding_and_not_a_crash(home, say):

@@ -88,6 +88,11 @@ def _store(flag: str | None, home: Path) -> Said:
         if found.lost:
             lost = f"{len(found.lost):,} originals are missing or damaged, such as {found.lost[0]}"
             yield "FAIL", f"{lost}; restore them from a backup, or have the agent run those tools again"
+        if found.unclaimed and not found.originals:
+            cause = (
+                f"it knows none of this home's {found.unclaimed:,} originals, so it may have been replaced"
+            )
+            yield "warn", f"{cause}; restore the old store or name it with --store. Or carry on: {_LOSS}"
         yield from _alarms(control.ledger_alarms(store))
 
 
@@ -99,9 +104,11 @@ def _way_out(name: str, is_sqlite: bool, error: StoreError) -> str:
     if not any(word in str(error) for word in ("damaged", "malformed", "not a database")):
         return "check the file's permissions and the free space on its disk"
     file, aside = shlex.quote(name), shlex.quote(f"{name}.damaged")
+    # Some builds of sqlite3 have no working `.recover`. A dump that met damage ends in a ROLLBACK.
+    dump = f"sqlite3 {aside} 'PRAGMA writable_schema=ON' .dump | sed 's/^ROLLBACK;.*/COMMIT;/'"
     return (
         f"it was left as it is. Run `scrimp stop`, move it (with any -wal and -shm file) to {aside}, and "
-        f"salvage it with `sqlite3 {aside} .recover | sqlite3 {file}`. Or only move it: {_LOSS}"
+        f"save what can be read with `{dump} | sqlite3 {file}`. Or only move it: {_LOSS}"
     )
 
 

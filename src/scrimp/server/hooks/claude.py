@@ -84,7 +84,7 @@ def _mcp_output(response: object) -> _Output:
         case str(whole):
             return _Output(whole, lambda shown: shown)
         case [{"text": str(only)} as block]:
-            return _Output(only, lambda shown: [{**block, "text": shown}])
+            return _Output(only, lambda shown: [{**table(block), "text": shown}])
     return _Output()
 
 
