@@ -1,6 +1,51 @@
 """A local decision layer for coding agents.
 
-Every submodule is private: the command line and the HTTP routes are the public interface.
+The names in `__all__` are the library. Every submodule is private, but for `scrimp.agents.deepagents`.
 """
 
 __version__ = "0.1.0"
+__all__ = [
+    "Answer",
+    "Choice",
+    "Codec",
+    "Focus",
+    "Fold",
+    "Level",
+    "Reading",
+    "Request",
+    "Route",
+    "Score",
+    "Scrimp",
+    "ScrimpError",
+    "Verdict",
+    "YesNo",
+    "hookimpl",
+]
+
+TYPE_CHECKING = False  # every command starts here, so not even `typing` is imported
+if TYPE_CHECKING:
+    from scrimp.api import (
+        Answer,
+        Choice,
+        Codec,
+        Focus,
+        Fold,
+        Level,
+        Reading,
+        Request,
+        Route,
+        Score,
+        Scrimp,
+        ScrimpError,
+        Verdict,
+        YesNo,
+        hookimpl,
+    )
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'scrimp' has no attribute {name!r}")
+        from scrimp import api
+
+        return getattr(api, name)

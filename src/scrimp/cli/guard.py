@@ -14,6 +14,7 @@ from scrimp.cli.output import printable, state
 from scrimp.core.settings import load_settings
 from scrimp.gates.guard import Guard, Level, Place, Verdict
 from scrimp.gates.guard.verdict import unreadable
+from scrimp.runtime.place import place_at
 
 _TONES = {Level.ALLOW: "good", Level.WARN: "warn", Level.BLOCK: "bad"}
 _EXIT_STATUS = {Level.ALLOW: 0, Level.WARN: 3, Level.BLOCK: 4}
@@ -46,7 +47,7 @@ def command(text: str, cwd: Path, as_json: bool, home: Path) -> None:
     This is a seat belt, not a sandbox: it catches mistakes, not someone who means to get past it.
     """
     guard = Guard(load_settings(home, project=cwd).guard)
-    place = _place(cwd)
+    place = place_at(cwd)
     if text == "-":
         for number, line in enumerate(sys.stdin.buffer, start=1):
             _show(_check_line(guard, line, number, place), as_json)
@@ -62,22 +63,6 @@ def _check_line(guard: Guard, line: bytes, number: int, place: Place) -> Verdict
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         return unreadable("input", f'line {number} was not checked ({error}); send {{"command": "..."}}')
     return guard.check(request.command, place)
-
-
-def _place(cwd: Path) -> Place:
-    project = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
-    return Place(
-        cwd=cwd, project=project, user_home=Path.home().resolve(), linked_worktree=_is_linked(project)
-    )
-
-
-def _is_linked(project: Path) -> bool:
-    """A submodule's `.git` is a file too, but only a worktree's points at a folder with `commondir`."""
-    try:
-        pointer = (project / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-        return (project / pointer / "commondir").is_file()
-    except (OSError, ValueError):
-        return False
 
 
 def _show(verdict: Verdict, as_json: bool) -> None:

@@ -33,6 +33,17 @@ def build_chain(home: Path, settings: JudgeSettings) -> Chain:
     return Chain.build(collect("register_judge_backends", builtin), home, settings)
 
 
+def loaded_chain(home: Path, settings: JudgeSettings) -> Chain:
+    """The same, once each model has loaded or has failed to."""
+    from scrimp.judge.local.backend import LocalModels
+
+    chain = build_chain(home, settings)
+    if isinstance(local := chain.backends.get("local"), LocalModels):
+        for model in local.models:
+            model.wait(None)
+    return chain
+
+
 def open_judge(home: Path | None = None) -> JudgeClient:
     """The judge with the user's settings, for programs of your own."""
     home = find_home(home)
