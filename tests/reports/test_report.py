@@ -91,8 +91,8 @@ def test_savings_are_net_and_losses_are_shown(tmp_path):
     assert "`scrimp run AGENT --apply safe,route`" in text
 
 
-def test_observed_features_that_remove_the_same_text_are_not_added(tmp_path):
-    record(tmp_path, exchange(potential_usd={"codec": 0.2, "compact": 0.4, "cache": 0.1}))
+def test_the_potential_leaves_out_overlap_and_losses(tmp_path):
+    record(tmp_path, exchange(potential_usd={"codec": 0.2, "compact": 0.4, "cache": 0.1, "route": -0.3}))
     potential = as_json("report", "--home", tmp_path)["saving"]["potential"]
     assert potential["usd"] == pytest.approx(0.4 * (1 - RECOVERY_RISK / 2) + 0.1)
 

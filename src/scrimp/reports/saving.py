@@ -41,7 +41,7 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
         recoveries=round(sums["recoveries"]),
         recovery_usd=dollars(sums["recovery_usd"]),
         delivered=band(_less(_total(gross), sums["recovery_usd"]), bill_without_us),
-        potential=band(_total(_without_overlap(open_)), bill),
+        potential=band(_total(_attainable(open_)), bill),
         features=[
             FeatureSaving(name, band(net[name], bill_without_us), band(open_[name], bill), _command(name))
             for name in names
@@ -65,12 +65,12 @@ def _at_risk(feature: str, amount: float) -> _Range:
     return _Range(amount * (1 - RECOVERY_RISK / 2), amounts.low * (1 - RECOVERY_RISK), amounts.high)
 
 
-def _without_overlap(ranges: dict[str, _Range]) -> dict[str, _Range]:
-    """Observed, each is priced as if the other were off, and they remove much the same text."""
-    if not all(feature in ranges for feature in OVERLAPPING):
-        return ranges
-    lesser = min(OVERLAPPING, key=ranges.__getitem__)
-    return {name: amounts for name, amounts in ranges.items() if name != lesser or amounts.middle < 0}
+def _attainable(ranges: dict[str, _Range]) -> dict[str, _Range]:
+    """Nobody would turn on a loss. Two that overlap are each priced as if the other were off."""
+    gains = {name: amounts for name, amounts in ranges.items() if amounts.middle > 0}
+    if all(feature in gains for feature in OVERLAPPING):
+        del gains[min(OVERLAPPING, key=gains.__getitem__)]
+    return gains
 
 
 def _blame(feature: str, saved: dict[str, float]) -> float:

@@ -140,6 +140,8 @@ def _potential(report: Report) -> Section:
     )
     if {feature.name for feature in gainful}.issuperset(OVERLAPPING):
         notes.append("Codec and compact remove much the same text, so the total counts only the larger.")
+    if len(gainful) < len(features):
+        notes.append("The total leaves out what would lose money.")
     rows = [_band_row(feature.name, feature.potential) for feature in features]
     return Section("potential", title, rows + _total_rows(saving.potential), notes)
 
