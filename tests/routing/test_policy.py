@@ -3,7 +3,6 @@
 import random
 import time
 
-import msgspec
 import pytest
 from routing.harness import HAIKU, OPUS, SONNET
 
@@ -18,7 +17,6 @@ from scrimp.routing.tier.model import shipped_model
 from scrimp.routing.tier.question import KEY, QUESTION
 from scrimp.routing.tier.training import Example, fit
 from scrimp.routing.turns import Turn
-from scrimp.runtime.router import local_judge, tier_model_path
 
 
 class Sure:
@@ -132,10 +130,8 @@ def test_the_tier_model_abstains_on_another_script():
     assert shipped_model().ask("重写整个调度器?", {KEY: QUESTION})[KEY].abstained
 
 
-def test_a_model_fitted_on_the_users_rows_takes_the_shipped_ones_place(tmp_path):
+def test_a_fitted_model_answers_as_its_rows_did():
     kinds = [("polish the widget", 2), ("shuffle the widget", 9), ("what is the widget?", 40)]
     model = fit([Example(prompt, steps, str(n % 4)) for n in range(20) for prompt, steps in kinds], "mine")
-    tier_model_path(tmp_path).parent.mkdir()
-    tier_model_path(tmp_path).write_bytes(msgspec.json.encode(model))
-    answers = [local_judge(tmp_path).ask(prompt, {KEY: QUESTION})[KEY] for prompt, _ in kinds]
+    answers = [model.ask(prompt, {KEY: QUESTION})[KEY] for prompt, _ in kinds]
     assert [(answer.choice, answer.version) for answer in answers] == [(tier, "mine") for tier in Tier]

@@ -45,7 +45,14 @@ COMMANDS = {
         "judge": "Ask the local judge, or serve its API.",
         "guard": "Judge whether a shell command is destructive.",
         "route": "Show which model would answer a prompt, and why.",
-        "models": "Show the models that the router chooses from.",
+        "models": "Show or choose each slot's backend, and the router's models.",
+    },
+    "Learn": {
+        "learn": "Turn traffic into labels, and show the regret.",
+        "label": "Grade a decision, or review the most doubtful ones.",
+        "export": "Print every decision with its label, as JSON lines.",
+        "split": "Write the examples as a training and a test file.",
+        "retrain": "Say whether training is worth it, or train.",
     },
     "Keep": {
         "config": "List or change the settings.",

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import sys
-import time
 from pathlib import Path
 
 import click
 
-from scrimp.cli.output import printable
+from scrimp.cli.progress import Progress, name_unread
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
@@ -19,7 +18,6 @@ from scrimp.store import open_store
 from scrimp.store.store import DATABASE_FILE, Store
 
 _USUALLY_REPLAYED = "1500"
-_MOST_NAMED = 10
 
 
 @click.command("audit")
@@ -48,7 +46,7 @@ def command(
     or a scrimp home with stored bodies. With none, the usual places are searched. Nothing is sent anywhere.
     """
     form, period = chosen_format(json=as_json, markdown=markdown, html=html), period_between(since, until)
-    settings, progress = load_settings(home), _Progress()
+    settings, progress = load_settings(home), Progress()
     audit = Audit(
         home=prepare_home(home),
         settings=settings,
@@ -63,25 +61,8 @@ def command(
         report = audit.run(logs, stores)
     finally:
         progress.clear()
-    _name(audit.unread)
+    name_unread(audit.unread)
     print_report(report, form, unread=audit.unread)
-
-
-class _Progress:
-    """A terminal gets one line that updates, a log gets a line every few seconds, a quick job neither."""
-
-    def __init__(self) -> None:
-        self._is_terminal, self._due = sys.stderr.isatty(), time.monotonic() + 0.5
-
-    def __call__(self, doing: str, done: int, total: int) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + (0.1 if self._is_terminal else 5)
-            self.clear()
-            click.echo(f"{doing}: {done:,} of {total:,}", err=True, nl=not self._is_terminal)
-
-    def clear(self) -> None:
-        if self._is_terminal:
-            click.echo("\r\x1b[K", err=True, nl=False, color=True)
 
 
 def _count(typed: str) -> int:
@@ -92,10 +73,3 @@ def _count(typed: str) -> int:
 
 def _own_store(home: Path, settings: Settings) -> list[Store]:
     return [open_store(home, settings.store)] if settings.store or (home / DATABASE_FILE).exists() else []
-
-
-def _name(unread: dict[str, str]) -> None:
-    for path, problem in list(unread.items())[:_MOST_NAMED]:
-        click.echo(printable(f"scrimp: {path}: {problem}"), err=True)
-    if len(unread) > _MOST_NAMED:
-        click.echo(f"scrimp: and {len(unread) - _MOST_NAMED:,} more files; --json names them all", err=True)

@@ -23,6 +23,13 @@ home_option = click.option(
 )
 store_option = click.option("--store", metavar="URL", help="The database.  [default: a file in the home]")
 user_option = click.option("--user", metavar="NAME", help="One member of a gateway's store.")
+rows_option = click.option(
+    "--from",
+    "rows",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="ROWS.jsonl",
+    help="Your own labelled rows, in place of the traffic's.",
+)
 gateway_option = click.option(
     "--gateway", metavar="URL", help="A team's gateway. Your token is in $SCRIMP_GATEWAY_TOKEN."
 )

@@ -138,4 +138,5 @@ def record(
         confidence=1 - taken.risk if taken else None,
         expected_usd=taken.value if taken and view.economics.is_priced else None,
         latency_ms=round(proposal.latency_ms, 3),
+        bets=taken.bets if taken else (),
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from scrimp.core.decisions import Decision, Outcome
+from scrimp.core.decisions import Bet, Decision, Outcome
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin, RoutePin
@@ -18,6 +18,8 @@ from scrimp.pricing.catalogue import plain_name
 from scrimp.routing import standing
 from scrimp.routing.router import Router
 from scrimp.routing.situation import Route, Situation, Why
+from scrimp.routing.tier.measures import measures_of
+from scrimp.routing.tier.question import state_of
 from scrimp.routing.turns import Turn
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import Pins
@@ -199,6 +201,7 @@ def _decision(call: ModelCall, situation: Situation, route: Route) -> Decision:
         options={tier: round(share, 4) for tier, share in scored.probabilities.items()} if scored else {},
         confidence=scored.confidence if scored else None,
         expected_usd=route.saving_usd,
+        bets=[Bet("", measures_of(state_of(situation.prompt, situation.earlier)))] if scored else (),
     )
 
 

@@ -25,10 +25,10 @@ class Use:
 def uses(history: History, system: str = "") -> Iterator[Use]:
     said, step = system, 0
     for index, message in enumerate(history.messages):
-        written = _written(message)
+        written = written_in(message)
         if message.role is Role.ASSISTANT:
             earlier = [site for site in history.sites if site.index < index]
-            for text in sorted(_traces(written)):
+            for text in sorted(quotes_in(written) | names_in(written)):
                 if text not in said and (sources := [site for site in earlier if text in site.result.text]):
                     yield Use(step, text, sources)
         elif index and history.messages[index - 1].role is Role.ASSISTANT:
@@ -36,10 +36,9 @@ def uses(history: History, system: str = "") -> Iterator[Use]:
         said += "\n" + written
 
 
-def _written(message: Message) -> str:
+def written_in(message: Message) -> str:
     return "\n".join([*message.texts, *(text for call in message.calls for text in call.strings)])
 
 
-def _traces(written: str) -> set[str]:
-    quotes = {line for line in map(str.strip, written.splitlines()) if len(line) >= _SHORTEST_QUOTE}
-    return quotes | names_in(written)
+def quotes_in(written: str) -> set[str]:
+    return {line for line in map(str.strip, written.splitlines()) if len(line) >= _SHORTEST_QUOTE}

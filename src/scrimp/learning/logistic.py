@@ -7,22 +7,50 @@ from typing import NamedTuple
 
 from scrimp.slots.risk import RiskModel
 
+_FROM_NOTHING = {"C": 0.5, "max_iter": 2000}
+_AS_A_CORRECTION = {"C": 0.1, "solver": "newton-cg", "tol": 1e-6}
+_PRIOR_ROWS = 40  # the prior's own answers weigh as much as so many rows
+_PRIOR, _PRIOR_SCALE = "", 10  # its score is a feature, so large that the penalty hardly touches it
 
-class Example(NamedTuple):
+
+class Row(NamedTuple):
     features: Mapping[str, float]
     was_needed: bool
     weight: float = 1.0  # rows from one result share one vote
 
 
-def fit_risk(examples: Sequence[Example], version: str) -> RiskModel:
+Example = Row
+
+
+def fit_risk(rows: Sequence[Row], version: str, prior: RiskModel | None = None) -> RiskModel:
+    """With a `prior`, the fit is a correction to it, and is small where the rows are few."""
+    if prior is None:
+        bias, weights = _fit(rows, _FROM_NOTHING)
+    else:
+        bias, weights = _fit(_beside(prior, rows), _AS_A_CORRECTION)
+        trust = _PRIOR_SCALE * weights.pop(_PRIOR)
+        bias += trust * prior.bias
+        weights |= {name: weights.get(name, 0) + trust * weight for name, weight in prior.weights.items()}
+    return RiskModel(version, round(bias, 4), {name: round(weight, 4) for name, weight in weights.items()})
+
+
+def _beside(prior: RiskModel, rows: Sequence[Row]) -> list[Row]:
+    share, both = _PRIOR_ROWS / sum(row.weight for row in rows), []
+    for features, was_needed, weight in rows:
+        scored, chance = {**features, _PRIOR: _PRIOR_SCALE * prior.score(features)}, prior.chance(features)
+        both.append(Row(scored, True, weight * (was_needed + share * chance)))
+        both.append(Row(scored, False, weight * (1 - was_needed + share * (1 - chance))))
+    return both
+
+
+def _fit(rows: Sequence[Row], options: Mapping[str, object]) -> tuple[float, dict[str, float]]:
     from sklearn.feature_extraction import DictVectorizer
     from sklearn.linear_model import LogisticRegression
 
-    columns = DictVectorizer(sparse=False)
-    table = columns.fit_transform([example.features for example in examples])
-    labels, weights = [one.was_needed for one in examples], [one.weight for one in examples]
-    fitted = LogisticRegression(C=0.5, max_iter=2000).fit(table, labels, sample_weight=weights)
-    named = zip(columns.get_feature_names_out(), fitted.coef_[0], strict=True)
-    return RiskModel(
-        version, round(float(fitted.intercept_[0]), 4), {str(n): round(float(w), 4) for n, w in named}
+    columns = DictVectorizer()
+    table = columns.fit_transform([row.features for row in rows])
+    fitted = LogisticRegression(**options)
+    fitted.fit(table, [row.was_needed for row in rows], sample_weight=[row.weight for row in rows])
+    return float(fitted.intercept_[0]), dict(
+        zip(columns.feature_names_, fitted.coef_[0].tolist(), strict=True)
     )

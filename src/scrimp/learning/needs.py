@@ -24,7 +24,7 @@ class Needs:
     def within(self, site: Site, gaps: Gaps) -> bool:
         """Whether hiding these lines of a fresh result would have cost a recovery."""
         own = [use for use in self._uses[site] if not self._others(use, site)]
-        kept = _without(site, gaps) if own else ""
+        kept = without(site, gaps) if own else ""
         return any(use.text not in kept for use in own)
 
     def names(self, site: Site) -> set[str]:
@@ -41,11 +41,11 @@ class Needs:
 
     def _as_sent(self, site: Site) -> str:
         if site not in self._shown:
-            self._shown[site] = _without(site, site.pin.gaps if site.pin else ())
+            self._shown[site] = without(site, site.pin.gaps if site.pin else ())
         return self._shown[site]
 
 
-def _without(site: Site, gaps: Gaps) -> str:
+def without(site: Site, gaps: Gaps) -> str:
     text = unwrap(site.result.text).text
     if not gaps:
         return text

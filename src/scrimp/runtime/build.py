@@ -6,18 +6,20 @@ from functools import partial
 from pathlib import Path
 
 from scrimp.codecs import folds
-from scrimp.core.features import Recovery, parse_features
+from scrimp.core.examples import CODEC, COMPACT
+from scrimp.core.features import Feature, Recovery, parse_features
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine, Parts
 from scrimp.engine.steering import RouteSteering
+from scrimp.learning.watching import Watcher
 from scrimp.pricing.book import PriceBook
 from scrimp.runtime import state
 from scrimp.runtime.likely_files import LikelyFiles
+from scrimp.runtime.models import Current, CurrentGate, Models, TierJudge
 from scrimp.runtime.plugins import collect
-from scrimp.runtime.router import build_routes, local_judge
+from scrimp.runtime.router import build_routes
 from scrimp.runtime.turn_size import forecast_turn
-from scrimp.slots import risk
 from scrimp.slots.cache.lifetime import LifetimeSlot
 from scrimp.slots.cache.marks import CacheSlot
 from scrimp.slots.codec.runner import Codecs
@@ -27,7 +29,6 @@ from scrimp.slots.context import ContextSlot
 from scrimp.slots.effort import EffortSlot
 from scrimp.slots.relevance import Judged, Rules
 from scrimp.slots.slot import Slot
-from scrimp.slots.tool_gate.slot import ToolGateSlot
 from scrimp.store.store import Store
 from scrimp.wire import dialects
 from scrimp.wire.dialect import Dialect
@@ -54,13 +55,15 @@ def build_engine(home: Path, settings: Settings) -> Engine:
 
 def _slots(codecs: Codecs, store: Store, settings: Settings) -> list[Slot]:
     """What the gate, `context` and `effort` add after a turn stands in this order, so it can never change."""
+    models = Models(store.home, settings)
     return [
-        CodecSlot(codecs, risk.shipped("codec")),
-        ToolGateSlot(Rules(), store.tool_uses, _judged(store.home, settings)),
+        Watcher(store.feedback),
+        Current(Feature.CODEC, lambda: CodecSlot(codecs, models.risk(CODEC))),
+        CurrentGate(models, store.tool_uses, _judged(store.home, settings)),
         ContextSlot(),
-        EffortSlot(partial(forecast_turn, local_judge(store.home))),
+        EffortSlot(partial(forecast_turn, TierJudge(models, local_only=True))),
         LifetimeSlot(),  # before any slot that sets a mark
-        CompactSlot(risk.shipped("compact"), Rules()),
+        Current(Feature.COMPACT, lambda: CompactSlot(models.risk(COMPACT), Rules())),
         CacheSlot(),
     ]
 

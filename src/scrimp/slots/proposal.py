@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature
 from scrimp.slots.history import Place
 
@@ -57,6 +58,7 @@ class Option:
     work_out: Callable[[], Edit | None]  # None where it turns out to save nothing
     risk: float = 0.0
     features: Mapping[str, float] = field(default_factory=dict)
+    bets: Sequence[Bet] = ()
 
 
 @dataclass(frozen=True, slots=True)

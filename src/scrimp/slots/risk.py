@@ -15,9 +15,11 @@ class RiskModel(msgspec.Struct, frozen=True):
     bias: float
     weights: dict[str, float]  # a feature that is not here counts for nothing
 
+    def score(self, features: Mapping[str, float]) -> float:
+        return self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
+
     def chance(self, features: Mapping[str, float]) -> float:
-        score = self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
-        return 1 / (1 + math.exp(-max(-30.0, min(30.0, score))))
+        return 1 / (1 + math.exp(-max(-30.0, min(30.0, self.score(features)))))
 
 
 @cache

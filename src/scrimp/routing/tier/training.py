@@ -1,4 +1,4 @@
-"""Fit the tier model. It needs scikit-learn, which the `learn` extra brings."""
+"""Fit the tier model. scikit-learn is needed here, and not to use one."""
 
 from __future__ import annotations
 

@@ -13,9 +13,11 @@ from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.frames import unwrap
 from scrimp.codecs.reading import Reading
 from scrimp.codecs.repeats import Passage, echoes, repeats, shown_passages
+from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.slots.bets import cut_subject
 from scrimp.slots.codec import exempt
 from scrimp.slots.codec.cuts import Cut, Cutter
 from scrimp.slots.codec.runner import Codecs
@@ -99,9 +101,12 @@ class CodecSlot:
         saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
         risk = max(_LEAST_RISK, self.risk.chance(cut.features))
         caution = 1 if cut.codecs[0] in _NAMES_ITS_GAPS else _CAUTION
-        value = saved * economics.carrying - caution * risk * economics.recovery(result.site.result.tokens)
+        whole, own = result.site.result.tokens, saved - lossless_tokens
+        loss = caution * economics.recovery(whole)
+        value = saved * economics.carrying - risk * loss
+        bet = Bet(cut_subject(result.site), {}, own, whole, own * economics.carrying, loss)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
-        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features)
+        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features, [bet])
 
 
 def _reason_to_leave(site: Site, view: View) -> Reason | None:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from scrimp.codecs.envelope import stub_for
 from scrimp.codecs.frames import unwrap
+from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.pins import Stub
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
-from scrimp.slots.compact.stale import may_be_stubbed, measured
+from scrimp.slots.bets import stub_subject
+from scrimp.slots.compact.stale import Old, may_be_stubbed, measured
 from scrimp.slots.history import History, Site
 from scrimp.slots.proposal import Edit, Option, Proposal, Reason
 from scrimp.slots.relevance import Relevance
@@ -43,6 +45,7 @@ class _Stale(NamedTuple):
     site: Site
     risk: float
     gain: float  # dollars, before the rewrite
+    bet: Bet
 
 
 class CompactSlot:
@@ -81,14 +84,18 @@ class CompactSlot:
             changes.splices += caching.mark_message(view.conversation, index, changes.lifetime or asked)
 
     def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
-        economics, priced = view.economics, []
-        per_token = economics.write if view.is_cold else economics.read
-        per_token += economics.read * economics.steps_to_come
+        priced = []
         for old in measured(sites, view, self.relevance):
-            risk = self.risk.chance(old.features)
-            loss = _CAUTION * risk * economics.recovery(old.site.result.tokens)
-            priced.append(_Stale(old.site, risk, (old.site.tokens - _STUB_TOKENS) * per_token - loss))
+            risk, bet = self.risk.chance(old.features), bet_on(old, view)
+            priced.append(_Stale(old.site, risk, bet.gain - risk * bet.loss, bet))
         return priced
+
+
+def bet_on(old: Old, view: View) -> Bet:
+    economics, saved, whole = view.economics, old.site.tokens - _STUB_TOKENS, old.site.result.tokens
+    per_token = economics.write if view.is_cold else economics.read
+    gain = saved * (per_token + economics.read * economics.steps_to_come)
+    return Bet(stub_subject(old.site), old.features, saved, whole, gain, _CAUTION * economics.recovery(whole))
 
 
 def _reason_not_to(view: View) -> Reason | None:
@@ -132,7 +139,8 @@ def _batch(stale: Sequence[_Stale], start: int, view: View) -> Option | None:
     features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))
     work_out = partial(_stubbed, [one.site for one in chosen], rewritten, view)
-    return Option(f"{len(chosen)} stubs from message {first}", saved, value, work_out, risk, features)
+    name, bets = f"{len(chosen)} stubs from message {first}", [one.bet for one in chosen]
+    return Option(name, saved, value, work_out, risk, features, bets)
 
 
 def _not_pointed_at(chosen: Sequence[_Stale], view: View) -> list[_Stale]:

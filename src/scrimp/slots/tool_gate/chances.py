@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence, Set
 from fnmatch import fnmatchcase
 from typing import Protocol
 
+from scrimp.core.text import label
 from scrimp.slots.relevance import Relevance
+from scrimp.slots.risk import RiskModel
 from scrimp.slots.view import View
 from scrimp.wire.dialect import table, text, value
 from scrimp.wire.tools import Tool
@@ -29,6 +32,9 @@ _BUILT_IN, _OF_A_SERVER, _OF_A_USED_SERVER = 0.05, 0.01, 0.08
 # Recorded threads call 0.2 of these tools on average, so all that a task suggests adds up to less than one.
 _CALLS_SUGGESTED = 0.8
 _SHARPNESS = 4  # one shared word is common, and means little
+BY_RULES = RiskModel("1", 0.0, {"rules": 1.0})  # a learned model corrects the rules' chance
+
+Measures = dict[str, float]
 
 
 class ToolUses(Protocol):
@@ -47,8 +53,8 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def chances(view: View, tools: Sequence[Tool], used: Set[str], relevance: Relevance) -> dict[Tool, float]:
-    """A tool that must stay has none."""
+def measured(view: View, tools: Sequence[Tool], used: Set[str], relevance: Relevance) -> dict[Tool, Measures]:
+    """For the risk model. A tool that must stay has none."""
     task = "\n".join(turn.words for turn in view.history.turns)[-_LONGEST_TASK:]
     used = used | {call.name for message in view.history.messages for call in message.calls}
     named = {*_NAME.findall(task.lower()), *_forced(view)}
@@ -61,12 +67,24 @@ def chances(view: View, tools: Sequence[Tool], used: Set[str], relevance: Releva
         and not (_is_named(tool.name, named) or matches(tool.name, kept))
     ]
     used_servers = {_server(name) for name in used}
-    weights = [score**_SHARPNESS for score in relevance.scores(task, [tool.summary for tool in free])]
-    scale = _CALLS_SUGGESTED / max(1.0, sum(weights))
+    shares = suggested(relevance.scores(task, [tool.summary for tool in free]))
     return {
-        tool: _prior(tool.name, used_servers) + scale * weight
-        for tool, weight in zip(free, weights, strict=True)
+        tool: _measures(tool.name, _prior(tool.name, used_servers), share)
+        for tool, share in zip(free, shares, strict=True)
     }
+
+
+def suggested(scores: Sequence[float]) -> list[float]:
+    """What each tool's relevance adds to its chance."""
+    weights = [score**_SHARPNESS for score in scores]
+    scale = _CALLS_SUGGESTED / max(1.0, sum(weights))
+    return [scale * weight for weight in weights]
+
+
+def _measures(name: str, prior: float, share: float) -> Measures:
+    odds = (prior + share) / (1 - prior - share)
+    names = {f"tool:{label(name)}": 1.0, f"server:{label(_server(name))}": 1.0}
+    return {"rules": round(math.log(odds), 5), "prior": prior, **names}
 
 
 def _prior(name: str, used_servers: Set[str]) -> float:

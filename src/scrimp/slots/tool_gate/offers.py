@@ -8,10 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from scrimp.core.decisions import Bet
 from scrimp.core.pins import GatePin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.slots.bets import tool_subject
 from scrimp.slots.proposal import Edit, Option
+from scrimp.slots.risk import RiskModel
+from scrimp.slots.tool_gate.chances import Measures
 from scrimp.slots.tool_gate.means import Means, loader_in
 from scrimp.slots.view import View
 from scrimp.wire.tools import SEARCH_BETA, SEARCH_TOOL, Tool
@@ -29,12 +33,13 @@ class _Priced(NamedTuple):
     tool: Tool
     chance: float
     value: float
+    bet: Bet
 
 
 def offers(
-    view: View, tools: Sequence[Tool], means: Means, chances: Mapping[Tool, float]
+    view: View, tools: Sequence[Tool], means: Means, free: Mapping[Tool, Measures], risk: RiskModel
 ) -> Iterator[Option]:
-    priced = [_priced(view, tool, means, chance) for tool, chance in chances.items()]
+    priced = [_priced(view, tool, means, measures, risk.chance(measures)) for tool, measures in free.items()]
     priced.sort(key=lambda one: -one.value / one.tool.tokens)
     paying = sum(one.value > 0 for one in priced)
     for count in dict.fromkeys(paying + math.ceil(share * (len(priced) - paying)) for share in _DEEPER):
@@ -47,14 +52,17 @@ def tokens_saved(gate: GatePin, hidden: Sequence[Tool]) -> int:
     return sum(tool.tokens for tool in hidden) - added
 
 
-def _priced(view: View, tool: Tool, means: Means, chance: float) -> _Priced:
+def _priced(view: View, tool: Tool, means: Means, measures: Measures, chance: float) -> _Priced:
     economics = view.economics
     growth = economics.read * _GROWTH_TOKENS
     if means is Means.REMOVAL:
         loss = _STEPS_LOST_TO_A_MISSING_TOOL * (economics.recovery(0) + growth)
     else:
         loss = economics.recovery(tool.tokens) + growth
-    return _Priced(tool, chance, tool.tokens * economics.carrying - chance * loss)
+    subject, gain = tool_subject(view.history.turns[-1], tool.name), tool.tokens * economics.carrying
+    return _Priced(
+        tool, chance, gain - chance * loss, Bet(subject, measures, tool.tokens, tool.tokens, gain, loss)
+    )
 
 
 def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]) -> Option | None:
@@ -69,7 +77,9 @@ def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_P
     name = f"{'remove' if means is Means.REMOVAL else 'defer'} {len(hidden)} of {len(tools)} tools"
     risk = 1 - math.prod(1 - one.chance for one in chosen)
     features = {"tools": len(tools), "hidden": len(hidden), f"by_{means}": 1}
-    return Option(name, saved, value, partial(_edit, gate, hidden, saved), risk, features)
+    return Option(
+        name, saved, value, partial(_edit, gate, hidden, saved), risk, features, [one.bet for one in chosen]
+    )
 
 
 def _gate(view: View, tools: Sequence[Tool], means: Means, hidden: Sequence[Tool]) -> GatePin:

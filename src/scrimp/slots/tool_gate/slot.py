@@ -15,8 +15,9 @@ from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.slots.history import Turn
 from scrimp.slots.proposal import Proposal, Reason
 from scrimp.slots.relevance import Relevance
+from scrimp.slots.risk import RiskModel
 from scrimp.slots.slot import Changes
-from scrimp.slots.tool_gate.chances import ToolUses, chances, is_core, matches
+from scrimp.slots.tool_gate.chances import BY_RULES, ToolUses, is_core, matches, measured
 from scrimp.slots.tool_gate.loading import loads, replay_loads
 from scrimp.slots.tool_gate.means import Means, means_of
 from scrimp.slots.tool_gate.offers import offers, tokens_saved
@@ -39,9 +40,15 @@ class _Gated:
 class ToolGateSlot:
     feature = Feature.TOOL_GATE
 
-    def __init__(self, relevance: Relevance, uses: ToolUses, judged: Relevance | None = None) -> None:
+    def __init__(
+        self,
+        relevance: Relevance,
+        uses: ToolUses,
+        judged: Relevance | None = None,
+        risk: RiskModel = BY_RULES,
+    ) -> None:
         """`judged` may be slow or start a process, so it is asked only about a gate that will be applied."""
-        self.relevance, self.uses, self.judged = relevance, uses, judged or relevance
+        self.relevance, self.uses, self.judged, self.risk = relevance, uses, judged or relevance, risk
 
     def propose(self, view: View) -> Iterator[Proposal]:
         self._note_uses(view)
@@ -75,13 +82,15 @@ class ToolGateSlot:
             if not allowed:
                 return Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
         relevance = self.judged if self.feature in view.applied else self.relevance
-        free = chances(view, allowed, self.uses.recent(view.run.user, view.at), relevance)
+        free = measured(view, allowed, self.uses.recent(view.run.user, view.at), relevance)
         # Where every tool could go, the first stays: a provider wants one that is loaded.
         if all(tool in free or tool.definition.get("defer_loading") for tool in tools) and free:
             del free[next(iter(free))]
-        options = list(offers(view, tools, means, free))
+        options = list(offers(view, tools, means, free, self.risk))
         took = 1000 * (time.perf_counter() - started)
-        return Proposal(self.feature, turn, options, decider=relevance.name, latency_ms=took)
+        return Proposal(
+            self.feature, turn, options, decider=relevance.name, version=self.risk.version, latency_ms=took
+        )
 
     def _note_uses(self, view: View) -> None:
         called = {site.call.name for site in view.fresh_sites if site.call and not is_core(site.call.name)}

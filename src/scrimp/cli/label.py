@@ -1,0 +1,116 @@
+"""`scrimp label`: a person's grade of a decision, which beats whatever the traffic says."""
+
+from __future__ import annotations
+
+import heapq
+from pathlib import Path
+
+import click
+import msgspec
+
+from scrimp.cli.options import home_option, json_option, store_option, user_option
+from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import Grade, Source
+from scrimp.core.text import label
+from scrimp.judge.text import as_text
+from scrimp.runtime.learning import Learning
+from scrimp.runtime.texts import Texts
+from scrimp.store.feedback import Label
+from scrimp.store.history import Recorded, newest_decisions
+
+_REVIEWED = 10
+_LONGEST_ID, _LONGEST_REASON = 18, 1000
+_LINES_SHOWN, _WIDTH = 8, 100
+_KEYS = {"g": Grade.GOOD, "b": Grade.BAD, "u": Grade.UNCERTAIN}
+
+
+@click.command("label")
+@click.argument("wanted", metavar="[ID]", required=False)
+@click.argument(
+    "grade", type=click.Choice([one.value for one in Grade], case_sensitive=False), required=False
+)
+@click.option("--reason", default="", metavar="TEXT", help="Kept with the label.")
+@click.option("--review", is_flag=True, help="Ask about each of the most doubtful decisions.")
+@json_option
+@home_option
+@store_option
+@user_option
+def command(
+    wanted: str | None,
+    grade: str | None,
+    reason: str,
+    review: bool,
+    as_json: bool,
+    home: Path,
+    store: str | None,
+    user: str | None,
+) -> None:
+    """Grade the decision ID. With none, list the most doubtful decisions that you have not graded.
+
+    A cut is good if the model could do without its text, and a route if its tier was right.
+    """
+    if wanted and not grade:
+        raise ScrimpError("a grade is missing; write `scrimp label ID good`, `bad` or `uncertain`")
+    if len(reason) > _LONGEST_REASON:
+        raise ScrimpError(f"the reason is over {_LONGEST_REASON:,} characters; shorten it")
+    learning = Learning.open(home, store, user)
+    if wanted and grade:
+        _grade(
+            learning, _find(learning, label(wanted)), Grade(grade), label(reason, _LONGEST_REASON), as_json
+        )
+    elif not (doubtful := _most_doubtful(learning)) and not as_json:
+        click.echo("No decision is waiting for a grade.")
+    elif as_json:
+        print_json({"doubtful": msgspec.to_builtins(doubtful)})
+    elif review:
+        _review(learning, doubtful)
+    else:
+        print_rows([(_heading(one), f"{one.confidence:.2f}") for one in doubtful], "Least confident")
+        click.echo("Grade one with `scrimp label ID good`, or each with `scrimp label --review`.")
+
+
+def _find(learning: Learning, wanted: str) -> Recorded:
+    is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_ID
+    named = {"id": int(wanted)} if is_number else {"subject": wanted}
+    if found := newest_decisions(learning.store.database, learning.user, 1, **named):
+        return found[0]
+    raise ScrimpError(f"no decision {wanted!r} in {learning.store.home}; `scrimp label` lists some")
+
+
+def _grade(
+    learning: Learning, decision: Recorded, grade: Grade, reason: str = "", as_json: bool = False
+) -> None:
+    learning.store.feedback.add(learning.user, {decision.id: Label(grade, Source.PERSON, reason)})
+    if as_json:
+        print_json({"decision": decision.id, "label": grade, "source": Source.PERSON, "reason": reason})
+    else:
+        click.echo(f"Decision {decision.id} is labelled {grade}.")
+
+
+def _most_doubtful(learning: Learning) -> list[Recorded]:
+    feedback = learning.store.feedback
+    graded = {
+        decision for decision, one in feedback.labels(learning.user).items() if one.source is Source.PERSON
+    }
+    decisions = (one for one, _ in feedback.decisions(learning.user) if one.choice and one.id not in graded)
+    doubtful = (one for one in decisions if one.confidence is not None and one.confidence < 1)
+    return heapq.nsmallest(_REVIEWED, doubtful, key=lambda one: (one.confidence or 0, -one.id))
+
+
+def _heading(decision: Recorded) -> str:
+    return f"{decision.id} {decision.kind}: {decision.choice} ({decision.outcome})"
+
+
+def _review(learning: Learning, doubtful: list[Recorded]) -> None:
+    texts = Texts(learning.store, learning.user)
+    for decision in doubtful:
+        click.echo(printable(f"{_heading(decision)}, confidence {decision.confidence:.2f}"))
+        for line in as_text(texts.of(decision)).splitlines()[:_LINES_SHOWN]:
+            click.echo("    " + printable(line.expandtabs()[:_WIDTH]))
+        choices = click.Choice([*_KEYS, "s", "q"], case_sensitive=False)
+        key = click.prompt("good, bad, uncertain, skip or quit", type=choices, default="s")
+        if key == "q":
+            return
+        if key in _KEYS:
+            _grade(learning, decision, _KEYS[key])

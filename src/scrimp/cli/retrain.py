@@ -1,0 +1,114 @@
+"""`scrimp retrain`: say whether training is worth it, or train."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
+from scrimp.cli.output import dollars, print_json, print_rows, printable, state
+from scrimp.core.examples import Attempt, Result, Scores
+from scrimp.judge.text import as_text
+from scrimp.learning.rows import read_rows
+from scrimp.learning.training import Lesson
+from scrimp.runtime.backends import outranked
+from scrimp.runtime.learning import Learning
+
+_MOST_LISTED = 12
+_ATTEMPTS_SHOWN = 8
+_TONES = {Result.PROMOTED: "good", Result.STARTED: "bad"}
+
+
+@click.command("retrain")
+@click.option("--run", is_flag=True, help="Train, however recent the last run, and promote what wins.")
+@rows_option
+@json_option
+@colour_option
+@home_option
+@store_option
+@user_option
+def command(
+    run: bool, rows: Path | None, as_json: bool, home: Path, store: str | None, user: str | None
+) -> None:
+    """Say whether training is worth it. With --run, train.
+
+    A new version answers only if it beats the active one on rows that it was not fitted on.
+    `scrimp models --rollback` undoes that.
+    """
+    given = read_rows(rows) if rows else []
+    learning = Learning.open(home, store, user)
+    lessons = learning.lessons_in(given) if given else learning.lessons()
+    (_run if run else _advise)(learning, lessons, as_json)
+
+
+def _advise(learning: Learning, lessons: Sequence[Lesson], as_json: bool) -> None:
+    found, attempts = learning.trainer.readiness(lessons), learning.store.training.attempts(learning.user)
+    is_worth_it = any(one.is_worth_it for one in found)
+    if as_json:
+        advice = {"version": None, "promoted": False, "worth_it": is_worth_it}
+        print_json(msgspec.to_builtins(advice | {"slots": found, "attempts": attempts}))
+        return
+    ranked = sorted(zip(lessons, found, strict=True), key=lambda pair: (not pair[1].can_train, -pair[1].rows))
+    ready = state("ready", "good")
+    rows = [(_name(lesson), one.reason or f"{ready}: {one.new_rows:,} new rows") for lesson, one in ranked]
+    _print_some(
+        rows,
+        "Training is worth it: `scrimp retrain --run`" if is_worth_it else "Training is not worth it yet",
+    )
+    if attempts:
+        latest = attempts[-_ATTEMPTS_SHOWN:]
+        when = [f"{datetime.fromtimestamp(one.at):%Y-%m-%d %H:%M} {one.slot}" for one in latest]
+        print_rows(zip(when, map(_outcome, latest), strict=True), "Latest attempts", align="<")
+
+
+def _run(learning: Learning, lessons: Sequence[Lesson], as_json: bool) -> None:
+    attempts = learning.retrain(lessons, lambda slot: click.echo(f"training {slot}", err=True))
+    version = next((one.version for one in attempts if one.version), None)
+    promoted = [one.slot for one in attempts if one.result is Result.PROMOTED]
+    if as_json:
+        print_json(
+            {"version": version, "promoted": bool(promoted), "attempts": msgspec.to_builtins(attempts)}
+        )
+    else:
+        _print_attempts(list(zip(lessons, attempts, strict=True)))
+    for note in outranked(learning.store.home, learning.settings, dict.fromkeys(promoted, version or "")):
+        click.echo(note, err=as_json)
+
+
+def _print_attempts(attempts: Sequence[tuple[Lesson, Attempt]]) -> None:
+    for lesson, one in attempts:
+        if one.scores and one.rival_scores:
+            pairs = zip(_figures(one.scores).items(), _figures(one.rival_scores).values(), strict=True)
+            rows = [(name, f"{own}, against {rivals}") for (name, own), rivals in pairs]
+            click.echo(f"{printable(_name(lesson))}: {_outcome(one)}")
+            print_rows(rows, f"  on {one.rows:,} held-out rows, against {one.rival}", align="<")
+    if refused := [(_name(lesson), one.reason) for lesson, one in attempts if one.result is Result.REFUSED]:
+        _print_some(refused, "Not trained")
+
+
+def _figures(scores: Scores) -> dict[str, str]:
+    figures = {"log loss": f"{scores.log_loss:.3f}", "calibration error": f"{scores.ece:.3f}"}
+    if scores.net_usd is None:
+        return {"accuracy": f"{scores.accuracy:.2f}"} | figures
+    return {"net saving, estimated": dollars(scores.net_usd)} | figures
+
+
+def _outcome(attempt: Attempt) -> str:
+    words = "never finished" if attempt.result is Result.STARTED else attempt.result.replace("_", " ")
+    said = " ".join(filter(None, (attempt.version, state(words, _TONES.get(attempt.result, "warn")))))
+    return f"{said}: {printable(attempt.reason)}" if attempt.reason else said
+
+
+def _name(lesson: Lesson) -> str:
+    asked = as_text(lesson.question.get("instructions")) if lesson.question else ""
+    return f"{lesson.learner.slot[:14]} ({asked[:40]})" if asked else lesson.learner.slot
+
+
+def _print_some(rows: Sequence[tuple[str, str]], title: str) -> None:
+    print_rows(rows[:_MOST_LISTED], title, align="<")
+    if len(rows) > _MOST_LISTED:
+        click.echo(f"  and {len(rows) - _MOST_LISTED:,} more questions; --json lists them all")

@@ -1,0 +1,140 @@
+"""Examples from a whole conversation, played through the codec. With all of it at hand, every cut that was
+on offer gets a label, and not only the one taken.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import Reading
+from scrimp.core.decisions import Bet
+from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
+from scrimp.learning.evidence import uses
+from scrimp.learning.logistic import Row
+from scrimp.learning.needs import Gaps, Needs
+from scrimp.learning.traffic import stake_of, turn_subject
+from scrimp.routing.tier.measures import measures_of
+from scrimp.routing.tier.question import state_of, tier_of
+from scrimp.routing.turns import read_turns
+from scrimp.slots.codec.names import NewNames
+from scrimp.slots.codec.visible import Visible
+from scrimp.slots.compact.slot import bet_on
+from scrimp.slots.compact.stale import may_be_stubbed, measured
+from scrimp.slots.compiler import best_option
+from scrimp.slots.economics import Economics
+from scrimp.slots.history import History, Site
+from scrimp.slots.proposal import Proposal
+from scrimp.slots.relevance import Rules
+from scrimp.slots.view import View
+
+_STALE_SAMPLED_EVERY = 8  # steps
+_STALE_WEIGHT = 0.25  # one result is sampled again and again
+
+
+class _Offer(NamedTuple):
+    slot: str
+    key: str
+    site: Site
+    step: int
+    bet: Bet
+    features: dict[str, float]
+    economics: Economics
+    weight: float
+    gaps: Gaps = ()
+    is_chosen: bool = False
+
+
+class Harvest:
+    def __init__(self, with_names: bool = False) -> None:
+        self._with_names = with_names
+        self._offers: list[_Offer] = []
+        self._names: list[tuple[Site, str, dict[str, float]]] = []
+
+    def note(self, view: View) -> None:
+        """After each step."""
+        for proposal in view.offered:
+            if isinstance(site := proposal.place, Site) and (cuts := list(_cuts(proposal, site, view))):
+                self._offers += cuts
+                self._names += _new_names(site, view) if self._with_names else ()
+        if view.fresh and view.history.steps % _STALE_SAMPLED_EVERY == 0:
+            self._offers += _stubs(view)
+
+    def close(self, history: History, system: str) -> None:
+        self._history, self._needs = history, Needs(uses(history, system))
+
+    def examples(self, conversation: str, at: float) -> Iterator[Example]:
+        for offer in self._offers:
+            is_cut, steps = offer.slot == CODEC, max(0, self._history.steps - offer.step - 1)
+            if is_cut:
+                was_needed = self._needs.within(offer.site, offer.gaps)
+            else:
+                was_needed = self._needs.from_step(offer.site, offer.step)
+            yield Example(
+                slot=offer.slot,
+                key=offer.key,
+                subject=offer.bet.subject if is_cut else offer.key,
+                conversation=conversation,
+                at=at,
+                label=NEEDED if was_needed else UNNEEDED,
+                source=Source.QUOTED if was_needed else Source.NEVER_NEEDED,
+                features=offer.features,
+                weight=offer.weight,
+                stake=stake_of(offer.bet, offer.economics, steps, was_sent=not is_cut),
+                is_chosen=offer.is_chosen,
+            )
+        yield from _turns(self._history, conversation, at)
+
+    def names(self) -> list[Row]:
+        """For the model of which new names get used. They are too many to keep."""
+        used = {site: self._needs.names(site) for site in self._history.sites}
+        return [Row(features, name in used[site]) for site, name, features in self._names]
+
+
+def _cuts(proposal: Proposal, site: Site, view: View) -> Iterator[_Offer]:
+    edits = [(option, edit) for option in proposal.options if option.bets and (edit := option.work_out())]
+    for depth, (option, edit) in enumerate(edits):
+        (bet,), is_chosen = option.bets, option is best_option(proposal)
+        key = (
+            bet.subject if is_chosen else f"{bet.subject}/{depth}"
+        )  # as the proxy names the one that it takes
+        weight = math.sqrt(site.result.tokens / 1000) / len(edits)  # what is at stake grows with the result
+        measures, gaps = dict(option.features), edit.fields["gaps"]
+        yield _Offer(
+            CODEC, key, site, view.history.steps, bet, measures, view.economics, weight, gaps, is_chosen
+        )
+
+
+def _stubs(view: View) -> Iterator[_Offer]:
+    step = view.history.steps
+    for old in measured([site for site in view.history.sites if may_be_stubbed(site, view)], view, Rules()):
+        bet = bet_on(old, view)
+        yield _Offer(
+            COMPACT, f"{bet.subject}/{step}", old.site, step, bet, old.features, view.economics, _STALE_WEIGHT
+        )
+
+
+def _new_names(site: Site, view: View) -> list[tuple[Site, str, dict[str, float]]]:
+    reading = Reading(unwrap(site.result.text).text, site.intent)
+    seen = Visible.of(view.history, before=view.fresh[0].index).names
+    new = NewNames(reading, view.focus, reading.body, lambda names: names - seen)
+    return [(site, name, features) for name, features in new.measures()]
+
+
+def _turns(history: History, conversation: str, at: float) -> Iterator[Example]:
+    """The last may have been cut short."""
+    turns = read_turns(history.messages)
+    for index, turn in enumerate(turns[:-1]):
+        if turn.prompt and turn.steps:
+            measures = measures_of(state_of(turn.prompt, turns[:index]))
+            yield Example(
+                slot=TIER,
+                key=turn_subject(conversation, index + 1, measures),
+                conversation=conversation,
+                at=at,
+                label=tier_of(turn.steps).value,
+                source=Source.TURN_LENGTH,
+                features=measures,
+            )

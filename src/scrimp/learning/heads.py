@@ -1,0 +1,159 @@
+"""Fit a calibrated head for one judge question, over the encoder's embeddings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import Example
+from scrimp.core.questions import Choice, Question
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.heads import Head
+from scrimp.judge.local.backend import LocalModels
+from scrimp.judge.local.language import is_english
+from scrimp.judge.models.bert import softmax
+from scrimp.judge.models.encoder import Encoder
+from scrimp.judge.text import as_text, option_texts
+from scrimp.learning.folds import folds_of
+from scrimp.learning.rows import slot_of
+from scrimp.learning.scoring import Shares
+
+Table = NDArray[Any]
+
+_INVERSE_PENALTY = 10
+_MANY_ROWS = 2000
+# The fit and the options' own descriptions are mixed in the amounts that do best on rows left out.
+_FIT_AMOUNTS = np.geomspace(0.05, 8, 24)
+_LIKENESS_AMOUNTS = (0, 2, 4, 6, 9, 13)
+_BATCH = 1000  # fewer than the encoder remembers, so that the rules find each embedding again
+_LANGUAGE_SAMPLE = 200
+
+
+class Reader:
+    """The judge's own models, with none of the user's heads. They load on first use."""
+
+    def __init__(self, home: Path, settings: JudgeSettings) -> None:
+        self._home, self.settings = home, settings
+
+    @cached_property
+    def rules(self) -> LocalModels:
+        if self.settings.model == "none":
+            raise ScrimpError("a head needs an encoder, and judge.model is `none`; name a model")
+        named = {key: getattr(self.settings, key) for key in ("model", "multilingual_model", "nli_model")}
+        folders = {key: str(self._home / name) for key, name in named.items() if name.startswith(".")}
+        models = LocalModels(self._home / "models", msgspec.structs.replace(self.settings, **folders))
+        for loading in models.models:
+            if loading.wait(None) is None:
+                raise ScrimpError(loading.error)
+        return models
+
+    def encoder(self, is_multilingual: bool) -> Encoder:
+        encoder: Encoder = self.rules.models[is_multilingual].wait(None)  # type: ignore[assignment]
+        return encoder
+
+
+class HeadLearner:
+    kind = Head
+
+    def __init__(self, reader: Reader, question: Question, examples: Sequence[Example]) -> None:
+        self.slot, self.gate = slot_of(question), reader.settings.gate
+        self.labels: Sequence[str] = question.labels
+        self._reader, self._question, self._examples = reader, question, examples
+
+    def fit(self, examples: Sequence[Example], version: str) -> Head:
+        vectors, answers = (
+            self._vectors(examples),
+            np.array([self.labels.index(one.label) for one in examples]),
+        )
+        folds = np.array(folds_of(examples, seed=0, count=2 if len(examples) > _MANY_ROWS else 5))
+        left_out = np.zeros((len(examples), len(self.labels)))
+        for fold in set(folds):
+            weights, bias = self._logistic(vectors[folds != fold], answers[folds != fold])
+            left_out[folds == fold] = vectors[folds == fold] @ weights.T + bias
+        likeness = vectors @ self._options.T
+        of_fit, of_likeness = min(
+            product(_FIT_AMOUNTS, _LIKENESS_AMOUNTS),
+            key=lambda amounts: _log_loss(amounts[0] * left_out + amounts[1] * likeness, answers),
+        )
+        weights, bias = self._logistic(vectors, answers)
+        return Head(
+            version=version,
+            encoder=self._encoder_name,
+            labels=tuple(self.labels),
+            weights=tuple(map(tuple, (of_fit * weights + of_likeness * self._options).round(4).tolist())),
+            bias=tuple((of_fit * bias).round(4).tolist()),
+            any_language=self._foreign_share > 0,
+        )
+
+    def predict(self, model: Head | None, examples: Sequence[Example]) -> list[Shares]:
+        if model is None:
+            return [self._read[one.key][1] for one in examples]
+        if model.encoder != self._encoder_name:
+            raise ScrimpError(f"{model.version} was fitted on the encoder {model.encoder}")
+        logits = self._vectors(examples) @ np.array(model.weights).T + model.bias
+        shares: list[Shares] = softmax(logits[:, list(map(model.labels.index, self.labels))]).tolist()
+        return shares
+
+    def _logistic(self, vectors: Table, answers: Table) -> tuple[Table, Table]:
+        from sklearn.linear_model import LogisticRegression
+
+        # One empty row of each answer, since a fold may have no other.
+        count = len(self.labels)
+        table = np.vstack([vectors, np.zeros((count, vectors.shape[1]), vectors.dtype)])
+        fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300).fit(table, [*answers, *range(count)])
+        if count > 2:
+            return fitted.coef_.astype(float), fitted.intercept_.astype(float)
+        return np.outer([-0.5, 0.5], fitted.coef_[0]), np.array([-0.5, 0.5]) * fitted.intercept_[0]
+
+    def _vectors(self, examples: Sequence[Example]) -> Table:
+        return np.stack([self._read[one.key][0] for one in examples])
+
+    @cached_property
+    def _read(self) -> dict[str, tuple[Table, Shares]]:
+        """Each example's embedding, and what the judge answers with no head."""
+        found = {}
+        for start in range(0, len(self._examples), _BATCH):
+            batch = self._examples[start : start + _BATCH]
+            for one, vector in zip(
+                batch, self._encoder.embed([as_text(one.state) for one in batch]), strict=True
+            ):
+                answer = self._reader.rules.ask(one.state, {"": self._question})[""]
+                found[one.key] = vector, list(answer.probabilities.values())
+        return found  # type: ignore[return-value]
+
+    @cached_property
+    def _options(self) -> Table:
+        if isinstance(self._question, Choice):
+            return self._encoder.embed(option_texts(self._question)).astype(float)
+        return np.zeros((len(self.labels), len(self._read[self._examples[0].key][0])))
+
+    @cached_property
+    def _foreign_share(self) -> float:
+        """Terse jargon can pass for another language, and a head must answer the like of its own rows."""
+        sample, pieces = self._examples[:_LANGUAGE_SAMPLE], self._reader.encoder(False).network.pieces
+        return sum(not is_english(as_text(one.state), pieces) for one in sample) / len(sample)
+
+    @property
+    def _is_multilingual(self) -> bool:
+        return self._reader.settings.multilingual and self._foreign_share > 0.2
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self._reader.encoder(self._is_multilingual)
+
+    @property
+    def _encoder_name(self) -> str:
+        settings = self._reader.settings
+        return settings.multilingual_model if self._is_multilingual else settings.model
+
+
+def _log_loss(logits: Table, answers: Table) -> float:
+    return float(-np.log(softmax(logits)[np.arange(len(answers)), answers] + 1e-9).mean())

@@ -1,0 +1,100 @@
+"""The user's own labelled rows: one JSON object a line, with `state`, `question` and `label`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import TIER, Example, Source
+from scrimp.core.questions import NO, YES, Question, YesNo
+from scrimp.core.text import digest
+from scrimp.judge.heads import fingerprint
+from scrimp.judge.text import as_text
+from scrimp.judge.wire.requests import MAX_BODY, InvalidRequestError, parse_json, read_question, read_request
+from scrimp.routing.tier.features import features_of
+from scrimp.routing.tier.measures import measures_of
+from scrimp.routing.tier.question import QUESTION, prompt_in
+
+MOST_ROWS = 100_000
+_FIELDS = ("state", "question", "label")
+
+
+class Row(NamedTuple):
+    example: Example
+    question: Question
+    line: str
+
+
+def slot_of(question: Question) -> str:
+    return TIER if fingerprint(question) == fingerprint(QUESTION) else f"judge-{fingerprint(question)}"
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Raises for the first malformed line. Of rows with one question and one state, the first is kept."""
+    rows: dict[str, Row] = {}
+    for number, line in _lines(path):
+        try:
+            row = _row(line)
+        except (ScrimpError, UnicodeError) as error:
+            problem = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+            raise ScrimpError(f"{path}, line {number}: {problem}; mend the line or remove it") from error
+        rows.setdefault(row.example.key, row)
+        if len(rows) > MOST_ROWS:
+            raise ScrimpError(f"{path} has more than {MOST_ROWS:,} rows; give a sample of them")
+    if not rows:
+        raise ScrimpError(f"{path} has no rows; write one JSON object a line, with {', '.join(_FIELDS)}")
+    return list(rows.values())
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            lines = enumerate(iter(lambda: file.readline(MAX_BODY + 1), ""), 1)
+            yield from ((number, line) for number, line in lines if line.strip())
+    except OSError as error:
+        raise ScrimpError(f"cannot read {path} ({error.strerror}); name a file of rows") from error
+
+
+def _row(line: str) -> Row:
+    if len(line.encode()) > MAX_BODY:
+        raise ScrimpError(f"it is over {MAX_BODY // 2**20} MiB")
+    try:
+        fields = parse_json(line)
+    except InvalidRequestError:
+        raise ScrimpError("it is not JSON") from None
+    if not isinstance(fields, dict):
+        raise ScrimpError("it is not a JSON object")
+    if missing := [name for name in _FIELDS if fields.get(name) is None]:
+        raise ScrimpError(f"it has no `{missing[0]}`")
+    question = read_question(fields["question"], ("question",))
+    state = read_request({"state": fields["state"], "questions": {"": fields["question"]}}).state
+    slot, text = slot_of(question), " ".join(as_text(state).casefold().split())
+    if not text:
+        raise ScrimpError("its `state` is empty")
+    group = fields.get("conversation") or fields.get("group")
+    example = Example(
+        slot=slot,
+        key=digest(slot, text).hex(),
+        conversation=digest(str(group or text)).hex()[:12],
+        label=_label(fields["label"], question),
+        source=Source.FILE,
+        features=_tier_features(prompt_in(state) or text) if slot == TIER else {},
+        state=state,
+    )
+    return Row(example, question, line.strip())
+
+
+def _tier_features(prompt: str) -> dict[str, float]:
+    """With its words, which rows from traffic do not keep."""
+    return features_of(prompt) | measures_of(prompt)
+
+
+def _label(given: object, question: Question) -> str:
+    label = str(given).lower() if isinstance(given, bool) else str(given)
+    if isinstance(question, YesNo):
+        label = {"yes": YES, "1": YES, "no": NO, "0": NO}.get(label.lower(), label.lower())
+    if label not in question.labels:
+        raise ScrimpError(f"its label {ascii(given)[:40]} is not one of the question's answers")
+    return label

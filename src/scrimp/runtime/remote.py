@@ -1,0 +1,55 @@
+"""A judge at a URL, as the slots ask it."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+from scrimp.core.questions import Answer, Basis, Content, Judge, Question
+from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.upstream import Upstream
+from scrimp.routing.tier.question import prompt_in
+
+_SECONDS_A_TRY = 1.5
+_TRIES = 2
+
+
+def upstream_judge(settings: JudgeSettings) -> Upstream:
+    return Upstream(settings.url or "", _SECONDS_A_TRY, settings.url_model, settings.key_variable)
+
+
+def prompt_judge(settings: JudgeSettings) -> Judge:
+    return _Remote(upstream_judge(settings))
+
+
+class _Remote:
+    """Is shown the prompt and nothing else, and cannot hold a turn up for long."""
+
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
+
+    def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        started = time.monotonic()
+        for _ in range(_TRIES):
+            answers = self._try(prompt_in(state), questions)
+            if not any(map(_may_pass, answers.values())):
+                break
+        elapsed = (time.monotonic() - started) * 1000
+        return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
+
+    def _try(self, prompt: str, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        # In a thread, since a socket's time-out bounds neither a name lookup nor a reply that trickles.
+        done: queue.SimpleQueue[dict[str, Answer]] = queue.SimpleQueue()
+        threading.Thread(target=lambda: done.put(self._upstream.ask(prompt, questions)), daemon=True).start()
+        try:
+            return done.get(timeout=_SECONDS_A_TRY)
+        except queue.Empty:
+            name, note = self._upstream.name, f"no answer in {_SECONDS_A_TRY} s"
+            return {key: Answer.flat(one, Basis.TIMED_OUT, name, note) for key, one in questions.items()}
+
+
+def _may_pass(answer: Answer) -> bool:
+    return answer.basis in (Basis.TIMED_OUT, Basis.UNREACHABLE) or answer.note.startswith("HTTP 5")
