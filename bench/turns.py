@@ -68,7 +68,7 @@ def report_effort(turns: list[Judged]) -> None:
     print(f"{len(turns)} typed turns, {fmean(small):.0%} of them small (five steps or fewer)")
     print(f"AUC for a small turn: tier model {by_model:.2f}, shortness of the prompt {by_length:.2f}\n")
     print("confidence  lowered  were small  over 15 steps  output / bill  assumed net / bill")
-    for bar in sorted({0.6, 0.7, BAR, 0.9}):
+    for bar in sorted({0.6, 0.7, BAR}):
         lowered = [one for one in turns if one.is_lowered(bar)]
         output = sum(one.output_usd for one in lowered)
         net = OUTPUT_SAVED * output - STEPS_ADDED * sum(one.usd for one in lowered if not one.is_small)

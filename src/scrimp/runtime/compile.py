@@ -23,7 +23,7 @@ from scrimp.slots.proposal import Option, Proposal, Reason
 from scrimp.slots.view import View
 
 _LONGEST_SUBJECT = 36
-_ITS_PRICE = "its own price"
+_ITS_PRICE = "the cost of carrying it"
 
 
 class Verdict(StrEnum):
@@ -150,7 +150,7 @@ def _keep_original(parts: Parts, option: Option | None) -> str:
 
 
 def _decision(view: View, proposal: Proposal, option: Option | None, item: Item) -> Decision:
-    """Under a kind of its own and with no dollars, so that no report or training set counts it."""
+    """Under a kind of its own and with no dollars or bets, so that no saving or training set counts it."""
     exchange = Exchange(id="", at=view.at, agent=PREVIEW_AGENT, dialect=view.dialect.name)
     made = deciding.record(proposal, option, option.work_out() if option else None, view, exchange)
     return replace(
@@ -161,4 +161,5 @@ def _decision(view: View, proposal: Proposal, option: Option | None, item: Item)
         reason=item.reason,
         subject=item.ref,
         expected_usd=None,
+        bets=(),
     )

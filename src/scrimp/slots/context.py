@@ -15,8 +15,9 @@ from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
 from scrimp.wire import appending
 
-# That a confident ranking of a short task has a file to be changed among its first one, two, or more.
-_HITS = (0.78, 0.82, 0.86)
+# That a confident ranking has a file to be changed among its first one, two, or more. The ends are the
+# lowest that `bench/localisation.py` measures.
+_HITS = (0.68, 0.78, 0.87)
 _OPENS_BY_SEARCHING = 0.39  # of recorded turns that read a file, by `bench/turns.py`
 _HEEDED = 0.5  # assumed: no recording holds a turn with and without a note
 _WRONG_READ_TOKENS = 1500
