@@ -1,0 +1,162 @@
+"""Clients that keep a conversation as agents do, one for each dialect. Send them through a `Proxy`."""
+
+import copy
+import json
+import uuid
+
+from support.provider import Call, Say
+
+SYSTEM = "You are a coding agent. " * 20
+_SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
+
+
+class Client:
+    """`run` has the model call a tool, and gives the result as the provider then saw it."""
+
+    def __init__(
+        self, proxy, provider, task=None, model=None, tools=("Bash", "Read"), headers=None, **fields
+    ):
+        self.proxy, self.provider, self.tools, self.fields = proxy, provider, tools, fields
+        self.model, self.headers = model or self.MODEL, headers or {}
+        self.history = [self.words(task or f"Mend the build of {uuid.uuid4()}.")]
+
+    def run(self, output, command="make", tool="Bash", **arguments):
+        self.call(output, command, tool, **arguments)
+        return self.say("Go on.").results[-1]
+
+    def say(self, words):
+        """The model ends its turn, and the user's next words are added."""
+        request = self.step(Say())
+        self.history.append(self.words(words))
+        return request
+
+    def call(self, output, command="make", tool="Bash", **arguments):
+        """The result is added to the history, but not yet sent."""
+        self.step(Call(tool, arguments or {"command": command}))
+        self.history.append(self.result(self.provider.requests[-1].call_id, tool, output))
+
+    def step(self, answer):
+        self.provider.queue.append(answer)
+        self.sent = self.encode()
+        reply = self.proxy.post(self.path, self.sent, self.headers)
+        assert reply.status == 200, reply.body
+        self.history += self.replied(reply.json)
+        return self.provider.requests[-1]
+
+    def encode(self):
+        return json.dumps(self.body(), separators=(",", ":")).encode()
+
+    def fork(self):
+        twin = copy.copy(self)
+        twin.history = list(self.history)
+        return twin
+
+    @property
+    def path(self):
+        return self.PATH
+
+    def words(self, text):
+        return {"role": "user", "content": text}
+
+
+class Anthropic(Client):
+    PATH, MODEL = "/v1/messages?beta=true", "claude-opus-5-6"
+    mark = {"type": "ephemeral"}  # noqa: RUF012 - replaced, never changed
+
+    def body(self):
+        *earlier, last = self.history
+        marked = {"cache_control": self.mark} if self.mark else {}
+        blocks = (
+            [{"type": "text", "text": last["content"]}]
+            if isinstance(last["content"], str)
+            else last["content"]
+        )
+        return {
+            "model": self.model,
+            "max_tokens": 32_000,
+            "thinking": {"type": "adaptive"},
+            "system": [{"type": "text", "text": SYSTEM, **marked}],
+            "tools": [{"name": name, "input_schema": _SCHEMA} for name in self.tools],
+            "messages": [*earlier, {**last, "content": [*blocks[:-1], {**blocks[-1], **marked}]}],
+            **self.fields,
+        }
+
+    def replied(self, reply):
+        return [{"role": "assistant", "content": reply["content"]}]
+
+    def result(self, call, tool, output):
+        return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call, "content": output}]}
+
+
+class Chat(Client):
+    PATH, MODEL = "/v1/chat/completions", "gpt-5"
+
+    def body(self):
+        tools = [
+            {"type": "function", "function": {"name": name, "parameters": _SCHEMA}} for name in self.tools
+        ]
+        messages = [{"role": "system", "content": SYSTEM}, *self.history]
+        return {"model": self.model, "messages": messages, "tools": tools, **self.fields}
+
+    def replied(self, reply):
+        return [reply["choices"][0]["message"]]
+
+    def result(self, call, tool, output):
+        return {"role": "tool", "tool_call_id": call, "content": output}
+
+
+class Responses(Client):
+    PATH, MODEL = "/v1/responses", "gpt-5"
+
+    def body(self):
+        tools = [{"type": "function", "name": name, "parameters": _SCHEMA} for name in self.tools]
+        fields = {"store": False, **self.fields}
+        return {"model": self.model, "instructions": SYSTEM, "input": self.history, "tools": tools, **fields}
+
+    def replied(self, reply):
+        self.response = reply["id"]
+        return reply["output"]
+
+    def result(self, call, tool, output):
+        return {"type": "function_call_output", "call_id": call, "output": output}
+
+
+class Gemini(Client):
+    MODEL = "gemini-2.5-pro"
+
+    @property
+    def path(self):
+        return f"/v1beta/models/{self.model}:generateContent"
+
+    def body(self):
+        tools = [{"functionDeclarations": [{"name": name, "parameters": _SCHEMA} for name in self.tools]}]
+        system = {"parts": [{"text": SYSTEM}]}
+        return {"systemInstruction": system, "contents": self.history, "tools": tools, **self.fields}
+
+    def words(self, text):
+        return {"role": "user", "parts": [{"text": text}]}
+
+    def replied(self, reply):
+        return [reply.get("response", reply)["candidates"][0]["content"]]
+
+    def result(self, call, tool, output):
+        response = {"id": call, "name": tool, "response": {"output": output}}
+        return {"role": "user", "parts": [{"functionResponse": response}]}
+
+
+class CodeAssist(Gemini):
+    path = "/v1internal:generateContent"
+
+    def body(self):
+        return {"model": self.model, "project": "p", "request": super().body()}
+
+
+CLIENTS = (Anthropic, Chat, Responses, Gemini, CodeAssist)
+
+
+def build_log(lines=400, failure="error: the linker ran out of memory", seed=0):
+    """Long output with one line in the middle that matters."""
+    verbs = ("copying", "linking", "packing", "scanning", "signing")
+    log = [f"[{n:04}] {verbs[(n + seed) % 5]} unit {n * 7 + seed} of the bundle" for n in range(1, lines + 1)]
+    log[lines // 2] = failure or log[lines // 2]
+    return "\n".join(log) + "\n"
