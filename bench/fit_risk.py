@@ -39,7 +39,7 @@ GROUPS = 4
 def names_of(site, view):
     reading = Reading(unwrap(site.result.text).text, site.intent)
     seen = Visible.of(view.history, before=view.fresh[0].index).names
-    return NewNames(reading, view.focus, reading.body, lambda names: names - seen).measures()
+    return NewNames(reading, view.focus, reading.body, lambda names: names.difference(seen)).measures()
 
 
 def examples_of(recording: Recording) -> dict[str, list[Example]]:

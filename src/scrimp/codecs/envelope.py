@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.frames import inside_frame
-from scrimp.codecs.prefixes import NUMBER_EVERY, Heading, is_thinned
+from scrimp.codecs.prefixes import NUMBER_EVERY, Heading, context_number_width, is_thinned
 from scrimp.codecs.reading import Reading
 from scrimp.core.features import Recovery
 from scrimp.core.references import split_lines
@@ -112,7 +112,7 @@ def _merged(folds: Iterable[Fold]) -> list[Fold]:
         last = merged[-1] if merged else None
         if last and fold.stop <= last.stop:
             continue
-        if last and fold.start <= last.stop and (fold.withholds or last.withholds):
+        if last and fold.start <= last.stop and (fold.withholds or last.withholds) and not _quote(last, fold):
             hiding = [one for one in (last, fold) if one.withholds]
             label = hiding[0].label if len({one.label for one in hiding}) == 1 else ""
             merged[-1] = Fold(last.start, fold.stop, label)
@@ -121,32 +121,44 @@ def _merged(folds: Iterable[Fold]) -> list[Fold]:
     return merged
 
 
+def _quote(earlier: Fold, later: Fold) -> bool:
+    """Whether neighbours must stay apart, since a label shows some of its text."""
+    return earlier.stop == later.start and (earlier.is_quoting or later.is_quoting)
+
+
 class _Writer:
     def __init__(self, reading: Reading, headings: dict[int, Heading]) -> None:
         self._reading, self._headings = reading, headings
         self._thins = bool(reading.numbers) and not reading.edits_by_number
+        self._thins_context = reading.has_search_context and not reading.edits_by_number
         self._heading: Heading | None = None
         self.lines: list[str] = []
         self.notes: list[str] = []
 
     def write(self, start: int, stop: int) -> None:
         reading = self._reading
-        if not self._thins and not self._headings:
+        if not self._thins and not self._headings and not self._thins_context:
             self.lines += reading.lines[start:stop]
             return
+        previous = ""
         for index in range(start, stop):
             line, heading = reading.lines[index], self._headings.get(index)
             if heading:
                 if heading != self._heading:
                     self._note("hits grouped by file")
                     self.lines.append(heading.text)
+                    previous = ""
                 line = line[heading.width :]
             elif self._thins and is_thinned(reading, index, follows_previous=index > start):
                 self._note(f"every {NUMBER_EVERY}th line numbered")
                 line = reading.content[index]
             if line != "--":
                 self._heading = heading
-            self.lines.append(line)
+            width = context_number_width(line, previous) if self._thins_context else 0
+            if width:
+                self._note("context lines unnumbered")
+            previous = line
+            self.lines.append(line[width:])
 
     def leave_blank(self, start: int, stop: int) -> None:
         self._note("hidden lines are shown blank")

@@ -13,6 +13,7 @@ _WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{3,80}\w", re.ASCII)
 _TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?|testdata)[/_.]")
 _LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/|/dist/")
+_FILE_NAME = re.compile(r"\.(go|[jt]sx?|py|rs|java|[ch](pp)?|rb|sh|md|json|ya?ml|toml|sql|mod)$")
 _LONGEST_TEXT = 20_000
 
 
@@ -80,3 +81,7 @@ def is_test_file(path: str) -> bool:
 
 def is_library_file(path: str) -> bool:
     return bool(_LIBRARY_FILE.search(path))
+
+
+def is_file_name(name: str) -> bool:
+    return bool(_FILE_NAME.search(name))

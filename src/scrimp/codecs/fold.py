@@ -27,6 +27,11 @@ class Fold:
     source: tuple[int, int] = (0, 0)  # start and stop of that text, where it is in this same result
     needs: bytes = b""  # the key of that text
 
+    @property
+    def is_quoting(self) -> bool:
+        """A preview or a sketch of the text, rather than a name for it."""
+        return len(self.label) > 60
+
 
 class Codec(Protocol):
     name: str

@@ -10,10 +10,12 @@ from typing import NamedTuple
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.reading import Reading
 
-NUMBER_EVERY = 10
+NUMBER_EVERY = 20
 _PATH = r"(?:[A-Za-z]:)?[^\s:\"'=(<>{}\[][^:\"'=<>{}\t]{0,400}?"
 _HIT = re.compile(rf"({_PATH}):(?:\d+:|(?<=\.\w:)|(?<=\.\w\w:)|(?<=\.\w\w\w:))")
 _CONTEXT_NUMBER = re.compile(r"-\d+-")
+_NUMBERED_CONTEXT = re.compile(r"(\d{1,7})-")
+_NUMBERED_HIT = re.compile(r"(\d{1,7})[-:]")
 _LOOKS_NUMBERED = re.compile(r"\s*\d+(?:[\t→:|]|$)")
 
 
@@ -35,6 +37,19 @@ def is_thinned(reading: Reading, index: int, follows_previous: bool) -> bool:
         and own.number % NUMBER_EVERY
         and index + 1 in reading.numbers
         and not _LOOKS_NUMBERED.match(reading.content[index])  # its text would pass for a number
+    )
+
+
+def context_number_width(line: str, previous: str) -> int:
+    """Of the number on a search's context line, where it counts on from the line above."""
+    own, above = _NUMBERED_CONTEXT.match(line), _NUMBERED_HIT.match(previous)
+    if not own or not above or int(own[1]) != int(above[1]) + 1 or not int(own[1]) % NUMBER_EVERY:
+        return 0
+    rest = line[own.end() :]
+    return (
+        0
+        if rest == "--" or _NUMBERED_HIT.match(rest) or _LOOKS_NUMBERED.match(rest) or hit_path(rest)
+        else own.end()
     )
 
 

@@ -22,6 +22,8 @@ _NUMBER_STYLES = (
     re.compile(r" *(\d{1,7})[:|]"),  # oh-my-pi, Hermes
 )
 _NUMBERING_COMMAND = re.compile(r"\bnl\b|\bcat +-\w*n")
+_ASKS_FOR_CONTEXT = re.compile(r" -\w*[ABC] ?\d| --(after-|before-)?context")
+_CONTEXT_BESIDE_HIT = re.compile(r"(?:^|:)\d{1,7}:", re.MULTILINE)
 _EDIT_TAG = re.compile(r"\[\S+#[0-9A-F]{4}\]")
 _DIFF_START = re.compile(r"^diff --git |^@@ -\d", re.MULTILINE)
 
@@ -61,6 +63,12 @@ class Reading:
 
     def is_only(self, *kinds: Kind) -> bool:
         return self.intent.kinds.issubset(kinds)
+
+    @cached_property
+    def has_search_context(self) -> bool:
+        """Lines such as `12-text`, from a search that was asked to number them."""
+        asks = all(_ASKS_FOR_CONTEXT.search(command) for command in self.intent.commands)
+        return self.is_only(Kind.SEARCH) and asks and bool(_CONTEXT_BESIDE_HIT.search(self.text))
 
     @cached_property
     def body(self) -> range:

@@ -12,7 +12,7 @@ from scrimp.codecs.commands import Kind
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.reading import Reading
 
-SHORTEST_RUN = 5
+SHORTEST_RUN = 4
 _SMALLEST_FOLD = 100  # characters; a marker costs about half of that
 _SEED = 3  # lines that must match before a run is followed
 _MOST_LINES_SEARCHED = 100_000

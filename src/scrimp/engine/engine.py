@@ -181,7 +181,7 @@ class Engine:
         self, prepared: Prepared, conversation: Conversation, thread: Thread, held: Held | None
     ) -> tuple[View, bool]:
         exchange, run = prepared.exchange, prepared.inbound.run
-        history, shared = viewing.follow(thread, conversation, run.project, held)
+        history, shared = viewing.follow(thread, conversation, held)
         has_store = deciding.load_pins(self.store, run.user, history, exchange)
         exchange.step = history.steps
         is_side_call = exchange.kind is RequestKind.AUXILIARY

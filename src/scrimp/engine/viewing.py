@@ -45,14 +45,12 @@ def arm_of(thread: str, run: Run) -> Arm | None:
     return Arm.HELD_OUT if draw < run.holdout else Arm.EDITED
 
 
-def follow(
-    thread: Thread, conversation: Conversation, project: str, held: Held | None
-) -> tuple[History, int]:
+def follow(thread: Thread, conversation: Conversation, held: Held | None) -> tuple[History, int]:
     """The thread's history up to this request, and how many messages it shares with the last."""
     history = thread.history
     shared = history.shares_with(conversation.messages) if history else conversation.answered
     if held is not None or history is None or shared < len(history.messages):
-        history = History(thread.anchor, project, held)
+        history = History(thread.anchor, held)
     thread.history = history
     history.extend(conversation.messages)
     return history, len(conversation.messages) if held else shared

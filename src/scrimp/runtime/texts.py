@@ -61,6 +61,6 @@ class Texts:
             conversation = Reader().read(self._dialects[exchange.dialect], "", body.received)
         except (KeyError, NotJsonError, WrongShapeError):
             return None
-        history = History(digest(self._user, conversation.opening_words), exchange.project)
+        history = History(digest(self._user, conversation.opening_words))
         history.extend(conversation.messages)
         return conversation, history

@@ -99,8 +99,8 @@ class Batch:
 class History:
     """The keys made here are stored: how they are worked out can never change."""
 
-    def __init__(self, anchor: bytes, project: str = "", held: Held | None = None) -> None:
-        self._anchor, self._project, self._held = anchor, project, held or Held()
+    def __init__(self, anchor: bytes, held: Held | None = None) -> None:
+        self._anchor, self._held = anchor, held or Held()
         self.messages: list[Message] = []
         self.sites: list[Site] = []
         self.turns: list[Turn] = []
@@ -121,7 +121,7 @@ class History:
         self._occurrences: Counter[bytes] = Counter()
         self._open_calls: list[ToolCall] = []
         self._calls: dict[str, ToolCall] = dict(self._held.calls)
-        self._last_reply = b""
+        self._context = b""  # of the last reply; before the first, of all so far, which tells projects apart
 
     def shares_with(self, messages: Sequence[Message]) -> int:
         """How many messages the two have in common, from the start."""
@@ -197,16 +197,18 @@ class History:
         self._open_calls += message.calls
         self._calls.update((call.id, call) for call in message.calls if call.id)
         self._digests.update(call.digest for call in message.calls)
-        self._last_reply = message.digest
+        self._context = message.digest
         self.sources[Source.ASSISTANT] += message.tokens
 
     def _add_request(self, message: Message) -> None:
+        if not self.steps:
+            self._context = digest(self._context, message.digest)
         for ordinal, result in enumerate(message.results):
             self._add_site(result, ordinal)
         source = Source.USER if message.role is Role.USER else Source.SYSTEM
         self.sources[source] += message.tokens - sum(result.tokens for result in message.results)
         if words := message.user_words:
-            key = self._key(b"turn", self._project, self._last_reply, words)
+            key = self._key(b"turn", self._context, words)
             turn = Turn(
                 key=key, index=len(self.messages), step=self.steps, words=words, number=len(self.turns)
             )

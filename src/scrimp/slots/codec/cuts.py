@@ -114,7 +114,7 @@ class Cutter:
         if context.get("is_read"):  # a file's lines are quoted in edits, whatever names they hold
             own["read_hidden"] = own["hidden"]
         markers = len({fold.start for fold in folds} - {fold.stop for fold in folds})
-        labels = estimate_tokens(" ".join(fold.label for fold in folds if len(fold.label) > 60))
+        labels = estimate_tokens(" ".join(fold.label for fold in folds if fold.is_quoting))
         codecs = [codec for codec, _ in by_codec.most_common()]
         return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | context)
 

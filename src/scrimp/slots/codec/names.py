@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from scrimp.codecs.commands import Kind
-from scrimp.codecs.focus import Focus, is_library_file, is_test_file, names_in
+from scrimp.codecs.focus import Focus, is_file_name, is_library_file, is_test_file, names_in
 from scrimp.codecs.prefixes import hit_path
 from scrimp.codecs.reading import Reading
 from scrimp.slots.risk import log_scale
@@ -19,7 +19,6 @@ _LONGEST_LINE = 20_000
 _MOST_LINES = 3000  # of a longer result, only so many are searched, spread evenly
 _MOST_NAMES = 1500
 _DEFINES = re.compile(r"\b(func|def|class|type|interface|struct|enum|fn|function|const|export)\b")
-_FILE_NAME = re.compile(r"\.(go|[jt]sx?|py|rs|java|[ch](pp)?|rb|sh|md|json|ya?ml|toml|sql|mod)$")
 
 
 class NewNames:
@@ -50,7 +49,7 @@ class NewNames:
                 "count": log_scale(count - 1, 20),
                 "length": log_scale(len(name), 60),
                 "is_asked": any(word in name.lower() for word in self._asked),
-                "is_file": bool(_FILE_NAME.search(name)),
+                "is_file": is_file_name(name),
                 "is_dotted": "." in name,
                 "has_hyphen": "-" in name,
                 "is_id": sum(map(str.isdigit, name)) >= 3,

@@ -155,7 +155,7 @@ class _Result:
         return shown_names(self.reading, _gaps(hidden))
 
     def unseen(self, kept: set[str], names: set[str]) -> set[str]:
-        return names - self._visible.names - self._siblings.names - kept
+        return names.difference(self._visible.names) - self._siblings.names - kept
 
     def show_to_siblings(self, hidden: Sequence[Fold]) -> None:
         if self.site is not self.view.fresh_sites[-1] and not self._is_large:

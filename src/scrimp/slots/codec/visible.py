@@ -20,7 +20,7 @@ _LARGEST_RESULT = 200_000
 
 class Visible:
     def __init__(self, compactions: int = 0) -> None:
-        self.names: set[str] = set()
+        self.names: dict[str, int] = {}  # each with the last message that shows it
         self.said: set[str] = set()  # names that the user or the model wrote
         self.passages: list[Passage] = []
         self._compactions, self._messages, self._sites = compactions, 0, 0
@@ -40,20 +40,20 @@ class Visible:
             first -= 1
             room -= len(history.messages[first].raw)
         for index in range(first, before):
-            self._add_message(history.messages[index])
+            self._add_message(history.messages[index], index)
             while self._sites < len(history.sites) and (site := history.sites[self._sites]).index <= index:
                 self._sites += 1
                 if site.index == index and not site.stub:
                     self._add_site(site)
         self._messages = max(self._messages, before)
 
-    def _add_message(self, message: Message) -> None:
+    def _add_message(self, message: Message, index: int) -> None:
         written = [(call.digest, text) for call in message.calls for text in call.strings]
         said = names_in("\n".join([*message.texts, *(text for _, text in written)])[:_LARGEST_RESULT])
         self.said |= said
         long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MOST_LINES)
         self.passages += [said_passage(message.digest, text) for text in long_texts]
-        self.names |= said
+        self.names.update(dict.fromkeys(said, index))
         self.passages += [
             written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
         ]
@@ -62,7 +62,7 @@ class Visible:
         if len(site.result.text) <= _LARGEST_RESULT:
             reading = Reading(unwrap(site.result.text).text, site.intent)
             gaps = site.pin.gaps if site.pin else ()
-            self.names |= shown_names(reading, gaps)
+            self.names.update(dict.fromkeys(shown_names(reading, gaps), site.index))
             if len(reading.lines) >= SHORTEST_RUN:
                 self.passages += shown_passages(site.key, reading, gaps)
 

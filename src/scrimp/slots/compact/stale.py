@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scrimp.codecs.commands import Kind
-from scrimp.codecs.focus import base_name, names_in
+from scrimp.codecs.focus import base_name, is_file_name, is_library_file, is_test_file, names_in
 from scrimp.core.features import Feature
 from scrimp.slots.codec import exempt
 from scrimp.slots.codec.visible import Visible
@@ -39,7 +39,8 @@ def may_be_stubbed(site: Site, view: View) -> bool:
 
 def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterator[Old]:
     history, focus = view.history, view.focus
-    said = Visible.of(history, before=view.fresh[0].index).said
+    visible = Visible.of(history, before=view.fresh[0].index)
+    said = visible.said
     asked = ["\n".join(site.call.strings)[:500] if site.call else "" for site in sites]
     scores = relevance.scores(
         f"{history.turns[-1].words if history.turns else ''}\n{focus.recent}"[-4000:], asked
@@ -49,11 +50,19 @@ def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterato
     for site, score in zip(sites, scores, strict=True):
         names, files = _names(site, view), [base_name(path) for path in site.intent.paths]
         edited = [last_edit[name].step for name in files if name in last_edit]
+        own = [name for name in names - said if visible.names.get(name) == site.index]
         features = {
             "tokens": log_scale(site.tokens, 8000),
             "age": log_scale(history.steps - site.step, 100),
             "turns_since": log_scale(sum(turn.index > site.index for turn in history.turns), 8),
             "unsaid": log_scale(len(names - said), 300),
+            "own": log_scale(len(own), 300),
+            "own_files": log_scale(sum(map(is_file_name, own)), 50),
+            "owns_none": not own,
+            "used_share": round(len(names & said) / (len(names) + 5), 3),
+            "in_library": any(map(is_library_file, site.intent.paths)),
+            "in_test": any(map(is_test_file, site.intent.paths)),
+            "is_ranged": site.intent.is_ranged,
             "said": log_scale(len(names & said), 300),
             "mentions": log_scale(focus.mentions(names), 50),
             "relevance": round(score, 3),
