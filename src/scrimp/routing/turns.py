@@ -33,14 +33,14 @@ class Turn:
     @property
     def closing_errors(self) -> int:
         """How many tool errors in a row it ended on."""
-        return sum(1 for _ in takewhile(_is_failure, reversed(self.results)))
+        return sum(1 for _ in takewhile(is_failure, reversed(self.results)))
 
     @property
     def looped(self) -> bool:
         """One call failed again and again, or was repeated back to back for the same answer."""
         calls = {call.id: (call.name, call.strings) for call in self.calls}
         tries = [(calls.get(result.call_id), result) for result in self.results]
-        failures = Counter(call for call, result in tries if call and _is_failure(result))
+        failures = Counter(call for call, result in tries if call and is_failure(result))
         runs = groupby((call, result.digest) for call, result in tries if call and result.text)
         repeats = [*failures.values(), *(len(list(run)) for _, run in runs)]
         return max(repeats, default=0) >= _REPEATS_IN_A_LOOP
@@ -91,7 +91,7 @@ def _typed(message: Message) -> str:
     return words
 
 
-def _is_failure(result: ToolResult) -> bool:
+def is_failure(result: ToolResult) -> bool:
     if result.is_error:
         return not _DECLINED.match(result.text)
     return bool(_EXIT_STATUS.search(result.text[:_RESULT_EDGE] + "\n" + result.text[-_RESULT_EDGE:]))

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from scrimp.core.features import Recovery
 from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
+from scrimp.core.settings.gates import GateSettings
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.guard import GuardSettings
 from scrimp.core.settings.judge import JudgeSettings
@@ -53,6 +54,7 @@ class Settings(Section, frozen=True):
     effort: EffortSettings = EffortSettings()
     compact: CompactSettings = CompactSettings()
     keepalive: KeepaliveSettings = KeepaliveSettings()
+    gates: GateSettings = GateSettings()
     guard: GuardSettings = GuardSettings()
     judge: JudgeSettings = JudgeSettings()
     learn: LearnSettings = LearnSettings()
