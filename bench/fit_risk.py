@@ -2,73 +2,57 @@
 
     python bench/fit_risk.py ../shared/data/conversations [--write] [--folds DIR]
 
+It takes the path of `scrimp learn PATH` and `scrimp retrain --run`, but fits from nothing.
 The labels depend on what other results show, so they are taken under the shipped policy. After a
 large change, run it twice.
 """
 
 import argparse
 import json
-import math
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import msgspec
 from sklearn.metrics import roc_auc_score
-from slot_replay import Recording, play, recordings
+from slot_replay import recordings
 
 from scrimp.codecs import folds
-from scrimp.codecs.frames import unwrap
-from scrimp.codecs.reading import Reading
-from scrimp.learning.evidence import uses
-from scrimp.learning.logistic import Example, fit_risk
-from scrimp.learning.needs import Needs
+from scrimp.core.examples import CODEC, COMPACT, NEEDED, Example
+from scrimp.learning.harvest import NAME
+from scrimp.learning.linear import RiskLearner
+from scrimp.runtime.playback import examples_in
 from scrimp.runtime.plugins import collect
 from scrimp.slots import risk
-from scrimp.slots.codec.names import NewNames
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
-from scrimp.slots.codec.visible import Visible
-from scrimp.slots.compact.stale import may_be_stubbed, measured
-from scrimp.slots.relevance import Rules
 
 VERSION = "1"
-STALE_SAMPLED_EVERY = 8  # steps
+MODELS = (NAME, CODEC, COMPACT)
 GROUPS = 4
 
 
-def names_of(site, view):
-    reading = Reading(unwrap(site.result.text).text, site.intent)
-    seen = Visible.of(view.history, before=view.fresh[0].index).names
-    return NewNames(reading, view.focus, reading.body, lambda names: names.difference(seen)).measures()
+def codec_slot(codec: risk.RiskModel, names: risk.RiskModel) -> CodecSlot:
+    slot = CodecSlot(Codecs(collect("register_codecs", folds)), codec)
+    slot.names = names
+    return slot
 
 
-def examples_of(recording: Recording) -> dict[str, list[Example]]:
-    names, cuts, stale = [], [], []
+def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[str]]:
+    """The examples by model and repository, and each repository's count of conversations."""
+    examples = {name: defaultdict(list) for name in MODELS}
+    repositories: Counter[str] = Counter()
+    slot = codec_slot(risk.shipped(CODEC), risk.shipped(NAME))
+    for recording in recordings(folder):
+        repositories[recording.repository] += 1
+        for example in examples_in(recording.played(), slot, with_names=True):
+            if example.slot in examples:
+                examples[example.slot][recording.repository].append(example)
+    return examples, repositories
 
-    def note(view):
-        for proposal in view.offered:
-            edits = [(option.features, option.work_out()) for option in proposal.options if option.features]
-            edits = [(features, edit.fields["gaps"]) for features, edit in edits if edit]
-            # What is at stake grows with the result.
-            weight = edits and math.sqrt(proposal.place.result.tokens / 1000) / len(edits)
-            cuts.extend((proposal.place, features, gaps, weight) for features, gaps in edits)
-            if edits:
-                names.extend((proposal.place, *measure) for measure in names_of(proposal.place, view))
-        if view.fresh and view.history.steps % STALE_SAMPLED_EVERY == 0:
-            sites = [site for site in view.history.sites if may_be_stubbed(site, view)]
-            stale.extend((old, view.history.steps) for old in measured(sites, view, Rules()))
 
-    slot = CodecSlot(Codecs(collect("register_codecs", folds)), risk.shipped("codec"))
-    history = play(recording, [slot], "claude-opus-5-6", note)
-    needs = Needs(uses(history, recording.system))
-    used = {site: needs.names(site) for site in history.sites}
-    return {
-        "name": [Example(features, name in used[site]) for site, name, features in names],
-        "codec": [
-            Example(features, needs.within(site, gaps), weight) for site, features, gaps, weight in cuts
-        ],
-        "compact": [Example(old.features, needs.from_step(old.site, step), 0.25) for old, step in stale],
-    }
+def fit(name: str, by_repository: dict[str, list[Example]], left_out: set[str]) -> risk.RiskModel:
+    kept = [row for repository, rows in by_repository.items() if repository not in left_out for row in rows]
+    return RiskLearner(name, rules=None).fit(kept, VERSION)
 
 
 def groups_of(repositories: Counter[str]) -> dict[str, int]:
@@ -88,11 +72,10 @@ def validate(
 ) -> None:
     scored = []
     for left_out in range(GROUPS):
-        split = {True: [], False: []}
-        for repository, examples in by_repository.items():
-            split[group[repository] == left_out] += examples
-        model = fit_risk(split[False], VERSION)
-        scored += [(model.chance(one.features), one.was_needed, one.weight) for one in split[True]]
+        held = {repository for repository in by_repository if group[repository] == left_out}
+        model = fit(name, by_repository, held)
+        rows = (row for repository in held for row in by_repository[repository])
+        scored += [(model.chance(one.features), one.label == NEEDED, one.weight) for one in rows]
         if keep:
             write(keep / str(left_out) / f"{name}.json", model)
     chances, labels, weights = zip(*scored, strict=True)
@@ -116,18 +99,12 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="replace the shipped models")
     parser.add_argument("--folds", type=Path, help="keep each left-out fit here, with its repositories")
     options = parser.parse_args()
-    examples: dict[str, dict[str, list[Example]]] = defaultdict(lambda: defaultdict(list))
-    repositories: Counter[str] = Counter()
-    for recording in recordings(options.conversations):
-        repositories[recording.repository] += 1
-        for name, rows in examples_of(recording).items():
-            examples[name][recording.repository] += rows
+    examples, repositories = harvest(options.conversations)
     group = groups_of(repositories)
     for name, by_repository in examples.items():
         validate(name, by_repository, group, options.folds)
         if options.write:
-            everything = [row for rows in by_repository.values() for row in rows]
-            write(Path(risk.__file__).parent / "models" / f"{name}.json", fit_risk(everything, VERSION))
+            write(Path(risk.__file__).parent / "models" / f"{name}.json", fit(name, by_repository, set()))
     if options.folds:
         (options.folds / "groups.json").write_text(json.dumps(group))
 

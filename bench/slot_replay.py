@@ -1,25 +1,16 @@
-"""Recorded conversations, played through the slots with no proxy, store or provider."""
+"""Recorded conversations, to be played through the slots."""
 
 import gzip
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scrimp.codecs.envelope import Route
-from scrimp.core.conversation import Conversation, Field, Message, Preamble, Role
-from scrimp.core.exchanges import Exchange, RequestKind
-from scrimp.core.features import Recovery
-from scrimp.core.runs import Run
-from scrimp.core.settings import Settings
-from scrimp.engine.deciding import decide
+from scrimp.core.conversation import Message
+from scrimp.core.text import digest
 from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import profile_of
-from scrimp.slots.economics import Economics
-from scrimp.slots.history import History
-from scrimp.slots.slot import Slot
-from scrimp.slots.view import View
-from scrimp.wire.clients import Client
+from scrimp.runtime import playback
+from scrimp.runtime.playback import Played
 from scrimp.wire.dialects.anthropic import AnthropicMessages
 
 DIALECT = AnthropicMessages()
@@ -36,6 +27,18 @@ class Recording:
     long_cache: bool
     usage: list[dict]
     timestamps: list[float | None]
+
+    def played(self, model: str = "claude-opus-5-6") -> Played:
+        return Played(
+            anchor=digest(self.name),
+            at=next(filter(None, self.timestamps), 0),
+            model=model,
+            rates=PriceBook().rates(model, PRICED_ON),
+            system=self.system,
+            messages=self.messages,
+            fixed_tokens=self.fixed_tokens,
+            long_cache=self.long_cache,
+        )
 
 
 def recordings(folder: Path) -> Iterator[Recording]:
@@ -58,34 +61,5 @@ def recordings(folder: Path) -> Iterator[Recording]:
         )
 
 
-def play(recording: Recording, slots: list[Slot], model: str, after_step: Callable[[View], None]) -> History:
-    history = History(recording.name.encode())
-    rates = PriceBook().rates(model, PRICED_ON)
-    ttl = "1h" if recording.long_cache else "5m"
-    system = Field(b"", [{"text": "", "cache_control": {"type": "ephemeral", "ttl": ttl}}])
-    for count in range(1, len(recording.messages)):
-        if recording.messages[count].role is not Role.ASSISTANT:
-            continue
-        messages = recording.messages[:count]
-        history.extend(messages)
-        tokens = recording.fixed_tokens + history.sources.total()
-        view = View(
-            conversation=Conversation(b"", Preamble(model=model, system=system), messages, (), {}, {}),
-            history=history,
-            dialect=DIALECT,
-            client=Client(),
-            run=Run(),
-            settings=Settings(),
-            at=0,
-            kind=RequestKind.CONTINUATION,
-            applied=frozenset(slot.feature for slot in slots),
-            route=Route(Recovery.SHELL),
-            profile=profile_of(model),
-            economics=Economics.of(rates, recording.long_cache, tokens, is_subagent=False),
-            fresh=list(history.unpinned),
-        )
-        draft = decide(slots, view, Exchange(id="", at=0, agent="", dialect=""))
-        history.adopt(draft.pins_for(history.unpinned))
-        after_step(view)
-    history.extend(recording.messages)
-    return history
+def play(recording: Recording, slots: list, model: str, after_step):
+    return playback.play(recording.played(model), slots, after_step)

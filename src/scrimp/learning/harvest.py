@@ -13,7 +13,6 @@ from scrimp.codecs.reading import Reading
 from scrimp.core.decisions import Bet
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
 from scrimp.learning.evidence import uses
-from scrimp.learning.logistic import Row
 from scrimp.learning.needs import Gaps, Needs
 from scrimp.learning.traffic import stake_of, turn_subject
 from scrimp.routing.tier.measures import measures_of
@@ -30,6 +29,7 @@ from scrimp.slots.proposal import Proposal
 from scrimp.slots.relevance import Rules
 from scrimp.slots.view import View
 
+NAME = "name"  # the codec's model of which new names get used; its rows are too many for a store
 _STALE_SAMPLED_EVERY = 8  # steps
 _STALE_WEIGHT = 0.25  # one result is sampled again and again
 
@@ -62,35 +62,43 @@ class Harvest:
         if view.fresh and view.history.steps % _STALE_SAMPLED_EVERY == 0:
             self._offers += _stubs(view)
 
-    def close(self, history: History, system: str) -> None:
-        self._history, self._needs = history, Needs(uses(history, system))
-
-    def examples(self, conversation: str, at: float) -> Iterator[Example]:
+    def examples(self, history: History, system: str, conversation: str, at: float) -> Iterator[Example]:
+        """Once the conversation has been played."""
+        needs = Needs(uses(history, system))
         for offer in self._offers:
-            is_cut, steps = offer.slot == CODEC, max(0, self._history.steps - offer.step - 1)
+            is_cut, steps = offer.slot == CODEC, max(0, history.steps - offer.step - 1)
             if is_cut:
-                was_needed = self._needs.within(offer.site, offer.gaps)
+                was_needed = needs.within(offer.site, offer.gaps)
             else:
-                was_needed = self._needs.from_step(offer.site, offer.step)
+                was_needed = needs.from_step(offer.site, offer.step)
+            label, source = _answer(was_needed)
             yield Example(
                 slot=offer.slot,
                 key=offer.key,
                 subject=offer.bet.subject if is_cut else offer.key,
                 conversation=conversation,
                 at=at,
-                label=NEEDED if was_needed else UNNEEDED,
-                source=Source.QUOTED if was_needed else Source.NEVER_NEEDED,
+                label=label,
+                source=source,
                 features=offer.features,
                 weight=offer.weight,
                 stake=stake_of(offer.bet, offer.economics, steps, was_sent=not is_cut),
                 is_chosen=offer.is_chosen,
             )
-        yield from _turns(self._history, conversation, at)
+        yield from _turns(history, conversation, at)
+        yield from self._name_examples(needs, conversation)
 
-    def names(self) -> list[Row]:
-        """For the model of which new names get used. They are too many to keep."""
-        used = {site: self._needs.names(site) for site in self._history.sites}
-        return [Row(features, name in used[site]) for site, name, features in self._names]
+    def _name_examples(self, needs: Needs, conversation: str) -> Iterator[Example]:
+        used = {site: needs.names(site) for site in {site for site, _, _ in self._names}}
+        for site, name, features in self._names:
+            label, source = _answer(name in used[site])
+            yield Example(
+                slot=NAME, key="", conversation=conversation, label=label, source=source, features=features
+            )
+
+
+def _answer(was_needed: bool) -> tuple[str, Source]:
+    return (NEEDED, Source.QUOTED) if was_needed else (UNNEEDED, Source.NEVER_NEEDED)
 
 
 def _cuts(proposal: Proposal, site: Site, view: View) -> Iterator[_Offer]:
@@ -119,7 +127,7 @@ def _stubs(view: View) -> Iterator[_Offer]:
 def _new_names(site: Site, view: View) -> list[tuple[Site, str, dict[str, float]]]:
     reading = Reading(unwrap(site.result.text).text, site.intent)
     seen = Visible.of(view.history, before=view.fresh[0].index).names
-    new = NewNames(reading, view.focus, reading.body, lambda names: names - seen)
+    new = NewNames(reading, view.focus, reading.body, lambda names: names.difference(seen))
     return [(site, name, features) for name, features in new.measures()]
 
 

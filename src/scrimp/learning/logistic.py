@@ -19,9 +19,6 @@ class Row(NamedTuple):
     weight: float = 1.0  # rows from one result share one vote
 
 
-Example = Row
-
-
 def fit_risk(rows: Sequence[Row], version: str, prior: RiskModel | None = None) -> RiskModel:
     """With a `prior`, the fit is a correction to it, and is small where the rows are few."""
     if prior is None:

@@ -89,7 +89,7 @@ def _tools_called(history: History, reply: Sequence[Message]) -> Iterator[Sign]:
 
 
 def _quoted(history: History, watched: Sequence[Site], written: str, before: int) -> Iterator[Sign]:
-    names = sorted(names_in(written) - Visible.of(history, before).names)
+    names = sorted(names_in(written).difference(Visible.of(history, before).names))
     traces = names[:_MOST_TRACES] + sorted(quotes_in(written), key=len, reverse=True)[:_MOST_TRACES]
     room, checks = _MOST_SEARCHED, 0
     for site in watched if traces else ():

@@ -19,7 +19,7 @@ from scrimp.runtime.audit import Progress
 from scrimp.runtime.build import all_dialects
 from scrimp.runtime.learning import Learning
 from scrimp.runtime.models import Models
-from scrimp.runtime.playback import Played, harvest_of
+from scrimp.runtime.playback import Played, examples_in
 from scrimp.runtime.plugins import collect
 from scrimp.slots.codec.runner import Codecs
 from scrimp.slots.codec.slot import CodecSlot
@@ -39,8 +39,7 @@ def import_transcripts(learning: Learning, logs: Sequence[Log], progress: Progre
             problems[str(log.path)] = summary.problem
         for steps in _threads(log, summary):
             played = _played(learning, steps, is_subagent="subagents" in log.path.parts)
-            harvest = harvest_of(played, codec, Run(codec=settings.codec))
-            store.training.put_examples(learning.user, list(harvest.examples(played.family, played.at)))
+            store.training.put_examples(learning.user, examples_in(played, codec, Run(codec=settings.codec)))
     return problems
 
 
@@ -53,8 +52,9 @@ def _threads(log: Log, summary: Summary) -> Iterator[list[Step]]:
 
 
 def _played(learning: Learning, steps: Sequence[Step], is_subagent: bool) -> Played:
-    ((call, name, body),) = deque(rebuild(steps), maxlen=1)
-    conversation = Reader().read(next(one for one in all_dialects() if one.name == name), "", body)
+    (last,) = deque(rebuild(steps), maxlen=1)
+    call, dialects = last.call, {dialect.name: dialect for dialect in all_dialects()}
+    conversation = Reader().read(dialects[last.dialect], "", last.body)
     system = conversation.preamble.system
     return Played(
         anchor=digest(learning.user, conversation.opening_words),  # as the proxy's, so that none counts twice

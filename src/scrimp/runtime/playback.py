@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scrimp.codecs.envelope import Route
 from scrimp.core.conversation import Conversation, Field, Message, Preamble, Role
+from scrimp.core.examples import Example
 from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
@@ -76,7 +77,9 @@ def play(
     return history
 
 
-def harvest_of(played: Played, codec: Slot, run: Run | None = None, with_names: bool = False) -> Harvest:
+def examples_in(
+    played: Played, codec: Slot, run: Run | None = None, with_names: bool = False
+) -> list[Example]:
     harvest = Harvest(with_names)
-    harvest.close(play(played, [codec], harvest.note, run), played.system)
-    return harvest
+    history = play(played, [codec], harvest.note, run)
+    return list(harvest.examples(history, played.system, played.family, played.at))

@@ -1,0 +1,112 @@
+"""Does learning from a repository's earlier conversations lower the bill of its later ones?
+
+Usage: python bench/learning.py DATA
+DATA holds conversations/*.json.gz. For each of the largest repositories, the default is fitted without it.
+The earlier half of its conversations go through `learn` and `retrain`; the later half are replayed through
+the codec with each version. No model is called: the replies are the recorded ones.
+"""
+
+import argparse
+import tempfile
+from collections import Counter, defaultdict
+from contextlib import closing
+from pathlib import Path
+
+from fit_risk import codec_slot, fit, harvest
+from slot_replay import Recording, play, recordings
+
+from scrimp.core.examples import CODEC, Attempt, Result
+from scrimp.core.features import Feature
+from scrimp.core.settings import Settings
+from scrimp.learning.evidence import uses
+from scrimp.learning.harvest import NAME
+from scrimp.learning.linear import RiskLearner
+from scrimp.learning.needs import without
+from scrimp.learning.training import Lesson
+from scrimp.runtime.learning import Learning
+from scrimp.runtime.playback import examples_in
+from scrimp.slots.codec.slot import CodecSlot
+from scrimp.slots.risk import RiskModel
+from scrimp.store import open_store
+
+CALL_TOKENS = 100  # of a recovery
+
+
+def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
+    """With a warm cache. A reply that uses hidden text first pays a request, and then the whole result."""
+    played, sizes = recording.played(), []
+
+    def note(view):
+        sizes.append((played.fixed_tokens + view.history.sources.total(), view.history.saved[Feature.CODEC]))
+
+    history, needs = play(recording, [slot], played.model, note), defaultdict(list)
+    for use in uses(history, played.system):
+        if not any(use.text in without(site, site.pin.gaps if site.pin else ()) for site in use.sources):
+            needs[use.step].append(use)
+    rates = played.rates
+    write = rates.cache_write_long if played.long_cache else rates.cache_write_short
+    bill, recovered, fetched, cached = Counter(), set(), 0, Counter()
+    for step, (tokens, saved) in enumerate(sizes):
+        if wanted := {use.sources[-1] for use in needs[step] if recovered.isdisjoint(use.sources)}:
+            bill.update(
+                scrimp=rates.cache_read * (tokens + fetched) + rates.output * CALL_TOKENS, recoveries=1
+            )
+            recovered |= wanted
+            fetched += sum(site.result.tokens for site in wanted) + CALL_TOKENS
+        output = rates.output * (recording.usage[step].get("output_tokens") or 0)
+        for arm, size in (("direct", tokens + saved), ("scrimp", tokens + fetched)):
+            bill[arm] += rates.cache_read * cached[arm] + write * (size - cached[arm]) + output
+            cached[arm] = size
+    return bill
+
+
+def retrained(earlier: list[Recording], slot: CodecSlot) -> tuple[Attempt, RiskModel]:
+    with tempfile.TemporaryDirectory() as home, closing(open_store(Path(home))) as store:
+        learning = Learning(store, Settings())
+        for recording in earlier:
+            store.training.put_examples(learning.user, examples_in(recording.played(), slot))
+        examples = [one for one in learning.examples() if one.slot == CODEC]
+        (attempt,) = learning.retrain([Lesson(RiskLearner(CODEC, slot.risk), examples)])
+        if attempt.result is not Result.PROMOTED:
+            return attempt, slot.risk
+        return attempt, learning.registry.load(CODEC, attempt.version, RiskModel)
+
+
+def replayed(later: list[Recording], slot: CodecSlot) -> Counter[str]:
+    return sum((bills(recording, slot) for recording in later), Counter())
+
+
+def describe(default: Counter[str], learned: Counter[str]) -> str:
+    lines = [f"  direct   ${default['direct']:8.2f}"]
+    for name, bill in (("default", default), ("learned", learned)):
+        saved = 1 - bill["scrimp"] / bill["direct"]
+        lines.append(
+            f"  {name}  ${bill['scrimp']:8.2f}  {saved:6.2%} saved  {bill['recoveries']:3} recoveries"
+        )
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--repositories", type=int, default=3)
+    options = parser.parse_args()
+    folder = options.data / "conversations"
+    examples, counts = harvest(folder)
+    totals = Counter(), Counter()
+    for repository, _ in counts.most_common(options.repositories):
+        own = [one for one in recordings(folder) if one.repository == repository]
+        own.sort(key=lambda one: one.played().at)
+        earlier, later = own[: len(own) // 2], own[len(own) // 2 :]
+        default, names = (fit(name, examples[name], {repository}) for name in (CODEC, NAME))
+        attempt, learned = retrained(earlier, codec_slot(default, names))
+        found = [replayed(later, codec_slot(model, names)) for model in (default, learned)]
+        print(f"{repository}: {attempt.rows} rows from {len(earlier)} conversations, {len(later)} replayed")
+        print(f"  {attempt.result} {attempt.reason}\n{describe(*found)}", flush=True)
+        for total, bill in zip(totals, found, strict=True):
+            total.update(bill)
+    print(f"all\n{describe(*totals)}")
+
+
+if __name__ == "__main__":
+    main()
