@@ -105,9 +105,14 @@ def _within(period: Period) -> tuple[ColumnElement[bool], ...]:
 
 
 def _exchange_row(user: str, exchange: Exchange) -> dict[str, object]:
-    keys = {name: getattr(exchange, name) for name in ("id", "at", "run", "session", "thread")}
+    keys = {name: getattr(exchange, name) for name in ("id", "at", "run", "session", "thread", "cost_usd")}
     stored = msgspec.json.encode(exchange).decode()
-    return keys | {"user": user, "day": day_start(exchange.at), "exchange": stored}
+    return keys | {
+        "user": user,
+        "kind": exchange.kind.value,
+        "day": day_start(exchange.at),
+        "exchange": stored,
+    }
 
 
 def _tally_rows(rows: Sequence[tuple[str, Exchange]]) -> list[dict[str, object]]:

@@ -74,6 +74,8 @@ exchanges = Table(
     Column("run", Text, nullable=False),
     Column("session", Text, nullable=False),
     Column("thread", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("cost_usd", Double),
     Column("exchange", Text, nullable=False),  # core.exchanges.Exchange, as JSON
     Index("exchanges_by_time", "user", "at"),
     Index("exchanges_by_run", "user", "run", "at"),

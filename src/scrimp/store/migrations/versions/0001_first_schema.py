@@ -97,6 +97,8 @@ def upgrade() -> None:
         sa.Column("run", sa.Text(), nullable=False),
         sa.Column("session", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
         sa.Column("exchange", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("user", "id"),
     )
