@@ -98,7 +98,7 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
         else:
             _known(key)
 
-    _rewrite(path, change)
+    rewrite(path, change)
     click.echo(f"{'Unset' if typed is None else 'Set'} {printable(key)} in {printable(str(path))}.")
     if os.environ.get(variable := load.variable_for(key)):
         click.echo(f"{variable} is set in this shell, and overrides the file.")
@@ -117,7 +117,7 @@ def _checked(key: str, typed: str) -> Any:
     return msgspec.to_builtins(value)
 
 
-def _rewrite(path: Path, change: Callable[[Document], None]) -> None:
+def rewrite(path: Path, change: Callable[[Document], None]) -> None:
     try:
         old = path.read_bytes().decode() if path.exists() else ""
         tomllib.loads(old.removeprefix(_BOM))  # its errors name the line as every other command does

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,17 +14,26 @@ from scrimp.agents import hosts
 from scrimp.agents.executable import find_program
 from scrimp.agents.hosts.host import Host
 from scrimp.cli import hosts as shared
+from scrimp.cli.config import Document, rewrite
 from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings
+from scrimp.core.settings.gates import Mode
+from scrimp.core.settings.load import USER_FILE
 from scrimp.runtime import state
 
 
 @click.command("setup")
 @shared.host_argument
 @click.option("--scope", type=click.Choice(shared.SCOPES), default="user", show_default=True)
+@click.option(
+    "--judge/--no-judge",
+    default=None,
+    help="Keep the judge running, and add a skill for it. Its first start downloads a 23 MB model.",
+)
+@click.option("--judge-role", is_flag=True, help="The same, and make it oh-my-pi's own judge.")
 @shared.dry_run_option
 @click.option(
     "--verify-only", is_flag=True, help="Say whether each host's hook has recorded a real decision."
@@ -30,9 +41,16 @@ from scrimp.runtime import state
 @json_option
 @home_option
 def command(
-    name: str | None, scope: str, dry_run: bool, verify_only: bool, as_json: bool, home: Path
+    name: str | None,
+    scope: str,
+    judge: bool | None,
+    judge_role: bool,
+    dry_run: bool,
+    verify_only: bool,
+    as_json: bool,
+    home: Path,
 ) -> None:
-    """Install hooks that shorten tool results without a proxy.
+    """Install hooks that shorten tool results and guard commands, without a proxy.
 
     HOST is claude, omp or opencode; without it, each that is found. Your other settings stay as they are.
     """
@@ -41,11 +59,15 @@ def command(
     if sys.platform == "win32":
         raise ScrimpError("hooks need Linux, macOS or WSL; use `scrimp run` instead")
     load_settings(home)  # hooks would do nothing with a file that does not parse
-    target = shared.target_for(home, scope)
+    if judge_role and (judge is False or name not in (None, "omp")):
+        raise ScrimpError("--judge-role is for omp, and needs the judge; drop it, or the other option")
+    target = replace(shared.target_for(home, scope), judge=judge_role or judge)
     plan = [(host, target, host.changes(target, is_wanted=True)) for host in _chosen(name)]
     if not dry_run:
         prepare_home(home)
         shared.carry_out(plan)
+        if target.judge is not None:
+            rewrite(home / USER_FILE, partial(_set_judge, target.judge, judge_role))
     for obstacle in filter(None, (host.obstacle(target) for host, _, _ in plan)):
         click.echo(f"scrimp: {printable(obstacle)}", err=True)
     if as_json:
@@ -55,6 +77,13 @@ def command(
     if not dry_run:
         verify = f"scrimp setup --verify-only {state.home_option(home)}".strip()
         click.echo(f"Start the agent anew, let it use a tool, then run `{verify}`.")
+
+
+def _set_judge(is_wanted: bool, has_role: bool, document: Document) -> None:
+    gates = document.setdefault("gates", {})
+    gates["health"] = (Mode.APPLY if is_wanted else Mode.OFF).value
+    if has_role or not is_wanted:
+        gates["judge_role"] = has_role
 
 
 def _chosen(name: str | None) -> list[Host]:

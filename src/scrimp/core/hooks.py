@@ -11,6 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 HOSTS = ("claude", "omp", "opencode")
+GATED_HOSTS = ("claude", "omp")
+# The tools whose calls the gates see before they run.
+SHELL_TOOLS = ("Bash", "Monitor", "PowerShell", "bash")
+SUBTASK_TOOLS = ("Agent", "Task", "task")
 
 
 class EventKind(StrEnum):
@@ -19,7 +23,7 @@ class EventKind(StrEnum):
     TOOL_CALL = "tool_call"  # before it runs
     TOOL_RESULT = "tool_result"
     TOOL_FAILURE = "tool_failure"  # where the host reports it apart, and its text cannot be replaced
-    COMPACTION = "compaction"
+    COMPACTION = "compaction"  # after it
     STOP = "stop"
 
 
@@ -32,7 +36,11 @@ class Subscription(NamedTuple):
 INSTALLED = {
     EventKind.SESSION_START: Subscription(),
     EventKind.PROMPT: Subscription(waits=True),
+    EventKind.TOOL_CALL: Subscription(GATED_HOSTS, waits=True),  # or the guard would miss the command
     EventKind.TOOL_RESULT: Subscription(),
+    EventKind.TOOL_FAILURE: Subscription(("claude",)),
+    EventKind.COMPACTION: Subscription(("omp",)),  # Claude Code reports it as a session's start
+    EventKind.STOP: Subscription(GATED_HOSTS),
 }
 
 CLAUDE_EXPAND_TOOL = "mcp__scrimp__expand"
@@ -42,7 +50,6 @@ CLAUDE_EVENTS = {
     EventKind.TOOL_CALL: "PreToolUse",
     EventKind.TOOL_RESULT: "PostToolUse",
     EventKind.TOOL_FAILURE: "PostToolUseFailure",
-    EventKind.COMPACTION: "PreCompact",
     EventKind.STOP: "Stop",
 }
 
@@ -57,8 +64,10 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     call_id: str = ""
     tool: str = ""
     arguments: dict[str, Any] = {}
-    text: str = ""  # the prompt, or the tool's output as the model would see it
+    text: str = ""  # the prompt, the tool's output as the model would see it, or the model's last words
     is_error: bool = False
+    is_scripted: bool = False  # a script of the model's made the call
+    is_continued: bool = False  # a hook has kept this turn from ending before
     is_renumbered: bool = False  # the host will number the lines afresh, so none may move
     expand_tool: str = ""  # empty where this model may have no way to get withheld text back
 
@@ -71,9 +80,14 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     notice: str = ""  # for the user alone
     ask: str = ""  # why the user should confirm the call
     block: str = ""  # why the call must not run, or the turn must not end
+    arguments: dict[str, Any] = {}  # in place of the call's
+    judge_url: str = ""  # where the host's own judge should be for this turn
 
     def joined(self, other: Reply) -> Reply:
-        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
-        texts = ("\n".join(filter(None, pair)) for pair in pairs)
-        fields = dict(zip(self.__struct_fields__, texts, strict=True))
-        return Reply(**fields | {"shown": self.shown or other.shown})
+        """Messages add up. Of any other field the first holds."""
+        fields: dict[str, Any] = {}
+        for name in self.__struct_fields__:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            adds_up = ours and theirs and name in ("context", "notice", "ask", "block")
+            fields[name] = f"{ours}\n{theirs}" if adds_up else ours or theirs
+        return Reply(**fields)

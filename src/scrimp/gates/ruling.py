@@ -33,7 +33,7 @@ class Ruling(NamedTuple):
         return self._replace(decision=replace(named, confidence=answer.confidence))
 
 
-def act(gate: str, choice: str, reason: StrEnum, words: str = "", **features: float | str) -> Ruling:
+def act(gate: str, choice: str, reason: StrEnum, words: str = "", /, **features: float | str) -> Ruling:
     decision = Decision(
         kind=gate, choice=choice, outcome=Outcome.APPLIED, reason=reason, decider="rules", features=features
     )
@@ -41,7 +41,7 @@ def act(gate: str, choice: str, reason: StrEnum, words: str = "", **features: fl
 
 
 def leave(gate: str, reason: StrEnum, **features: float | str) -> Ruling:
-    return act(gate, "leave", reason, **features).changed(Outcome.DECLINED)
+    return act(gate, "leave", reason, "", **features).changed(Outcome.DECLINED)
 
 
 def quoted(name: str) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 
 from scrimp.agents.hosts.host import Change, Target, user_folder
 from scrimp.agents.hosts.json_file import Table, edited, read_table, update
+from scrimp.agents.hosts.skill import skill_changes
 from scrimp.agents.their_settings import dig
-from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL
+from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, SHELL_TOOLS, SUBTASK_TOOLS, EventKind
 
 _OURS = "scrimp/shim/client.py"
 _SERVER = "scrimp"
@@ -28,7 +29,8 @@ class ClaudeCode:
         state = user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
         server = edited(state, partial(_set_server, target, is_wanted))
         hooks = edited(self._settings_file(target), partial(_set_hooks, target, is_wanted))
-        return server + hooks if is_wanted else hooks + server
+        folder = target.project / ".claude" if target.project else self.settings_folder()
+        return (server + hooks if is_wanted else hooks + server) + skill_changes(folder, target, is_wanted)
 
     def obstacle(self, target: Target) -> str:
         for path in (self._settings_file(target), self.settings_folder() / "settings.json"):
@@ -74,7 +76,7 @@ def _set_hooks(target: Target, is_wanted: bool, settings: Table) -> None:
             settings,
             ["hooks", name],
             [],
-            partial(_with_only, _group(commands[kind]) if kind in commands else None),
+            partial(_with_only, _group(kind, commands[kind]) if kind in commands else None),
         )
     if is_wanted or had_ours:
         update(settings, ["permissions", "allow"], [], partial(_allowing, is_wanted))
@@ -86,10 +88,11 @@ def _allowing(is_wanted: bool, rules: list[Any]) -> list[Any]:
     return [rule for rule in rules if rule != CLAUDE_EXPAND_TOOL]
 
 
-def _group(command: list[str]) -> Table:
+def _group(kind: EventKind, command: list[str]) -> Table:
     # Python exits with 2 if its script is gone, and to Claude Code that status blocks the prompt or the call.
     line = f"{shlex.join(command)} || exit 1"
-    return {"hooks": [{"type": "command", "command": line, "timeout": _TIMEOUT_SECONDS}]}
+    only = {"matcher": "|".join(SHELL_TOOLS + SUBTASK_TOOLS)} if kind is EventKind.TOOL_CALL else {}
+    return only | {"hooks": [{"type": "command", "command": line, "timeout": _TIMEOUT_SECONDS}]}
 
 
 def _with_only(ours: Table | None, groups: list[Any]) -> list[Any]:

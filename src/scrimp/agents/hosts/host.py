@@ -10,6 +10,7 @@ from typing import Protocol
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
 from scrimp.core.hooks import INSTALLED, EventKind
+from scrimp.core.settings import load_settings
 from scrimp.runtime.daemon import SCRIMP_COMMAND, shim_command
 
 
@@ -17,6 +18,11 @@ from scrimp.runtime.daemon import SCRIMP_COMMAND, shim_command
 class Target:
     home: Path
     project: Path | None = None  # None is the user's own scope
+    judge: bool | None = None  # None leaves it to the settings
+
+    @property
+    def wants_judge(self) -> bool:
+        return load_settings(self.home).gates.wants_judge if self.judge is None else self.judge
 
     @property
     def scope(self) -> str:
@@ -77,6 +83,16 @@ class Host(Protocol):
 
 def is_installed(host: Host, target: Target) -> bool:
     return bool(host.changes(target, is_wanted=False))
+
+
+def own_file(path: Path, mark: bytes, wanted: bytes | None) -> list[Change]:
+    """For a file that is wholly ours, which `mark` in it shows."""
+    before = read_if_there(path)
+    if before is not None and mark not in before:
+        if wanted is not None:
+            raise ScrimpError(f"{path} was not written by scrimp; move it away")
+        return []
+    return [] if before == wanted else [Change(path, before, wanted)]
 
 
 def read_if_there(path: Path) -> bytes | None:

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from importlib.resources import files
 from pathlib import Path
 
-from scrimp.agents.hosts.host import Change, Target, read_if_there, user_folder
-from scrimp.core.errors import ScrimpError
+from scrimp.agents.hosts.host import Change, Target, own_file, user_folder
+from scrimp.agents.hosts.skill import skill_changes
 from scrimp.runtime.daemon import SCRIMP_COMMAND
 
 _FIRST_LINE = b"// Written by `scrimp setup`. `scrimp uninstall` removes it.\n"
@@ -28,17 +28,14 @@ class _ScriptHost(ABC):
     def settings_folder(self) -> Path: ...
 
     def changes(self, target: Target, is_wanted: bool) -> list[Change]:
-        folder = target.project / self.project_folder if target.project else self.settings_folder()
-        path = folder / self.script
-        before, after = read_if_there(path), self._loader(target) if is_wanted else None
-        if before is not None and _FIRST_LINE.strip() not in before:
-            if is_wanted:
-                raise ScrimpError(f"{path} was not written by scrimp; move it away")
-            return []
-        return [] if before == after else [Change(path, before, after)]
+        loader = self._loader(target) if is_wanted else None
+        return own_file(self._folder(target) / self.script, _FIRST_LINE.strip(), loader)
 
     def obstacle(self, target: Target) -> str:
         return ""
+
+    def _folder(self, target: Target) -> Path:
+        return target.project / self.project_folder if target.project else self.settings_folder()
 
     def _loader(self, target: Target) -> bytes:
         client = json.dumps(str(files("scrimp.agents.hosts") / "clients" / f"{self.name}.mjs"))
@@ -59,6 +56,9 @@ class OhMyPi(_ScriptHost):
         if profile := os.environ.get("OMP_PROFILE"):
             return Path.home() / ".omp/profiles" / profile / "agent"
         return user_folder("PI_CODING_AGENT_DIR", ".omp/agent")
+
+    def changes(self, target: Target, is_wanted: bool) -> list[Change]:
+        return super().changes(target, is_wanted) + skill_changes(self._folder(target), target, is_wanted)
 
 
 class OpenCode(_ScriptHost):

@@ -25,6 +25,8 @@ class _Output(NamedTuple):
 def read(sent: Json) -> Event:
     output, subagent = _output_of(sent), text(sent.get("agent_id"))
     kind = _KINDS[sent["hook_event_name"]]
+    if kind is EventKind.SESSION_START and sent.get("source") == "compact":
+        kind = EventKind.COMPACTION
     return Event(
         kind=kind,
         host="claude",
@@ -35,8 +37,10 @@ def read(sent: Json) -> Event:
         call_id=text(sent.get("tool_use_id")),
         tool=text(sent.get("tool_name")),
         arguments=dict(table(sent.get("tool_input"))),
-        text=output.text or text(sent.get("prompt") or sent.get("error")),
+        text=output.text
+        or text(sent.get("prompt") or sent.get("error") or sent.get("last_assistant_message")),
         is_error=kind is EventKind.TOOL_FAILURE,
+        is_continued=sent.get("stop_hook_active") is True,
         is_renumbered=output.is_renumbered,
         expand_tool=""
         if subagent or sent.get("agent_type")
@@ -49,6 +53,7 @@ def write(sent: Json, reply: Reply) -> Json:
     general: dict[str, Any] = {"systemMessage": reply.notice}
     own: dict[str, Any] = {
         "updatedToolOutput": reply.shown and _output_of(sent).replaced_by(reply.shown),
+        "updatedInput": reply.arguments,
         "additionalContext": reply.context,
     }
     if _KINDS[name] is EventKind.TOOL_CALL and (reason := reply.block or reply.ask):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 from pathlib import Path
@@ -9,14 +10,12 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.hooks import Event, Reply
-from scrimp.core.settings import load_settings
+from scrimp.core.hooks import Event, EventKind, Reply
+from scrimp.core.settings import Settings, load_settings
 from scrimp.server.hooks import claude
-from scrimp.server.hooks.handlers import Handlers, Occasion
+from scrimp.server.hooks.occasion import SECONDS_TO_ANSWER, Handlers, Occasion
 
 log = logging.getLogger(__name__)
-
-_SECONDS_TO_ANSWER = 0.25  # kept back from the shim's deadline, to store the decision and send it
 
 
 class Door:
@@ -40,14 +39,26 @@ class Door:
     def _reply(self, event: Event, deadline: float, is_under_run: bool) -> Reply:
         reply = Reply()
         if handlers := self._handlers.get(event.kind):
-            settings = load_settings(self._home, project=Path(event.folder) if event.folder else None)
-            occasion = Occasion(event, settings, deadline - _SECONDS_TO_ANSWER, is_under_run)
+            settings = self._settings(event)
+            occasion = Occasion(event, settings, deadline - SECONDS_TO_ANSWER, is_under_run)
             for handler in handlers:
                 try:
                     reply = reply.joined(handler(occasion) or Reply())
                 except Exception as error:  # noqa: BLE001 - fail open
                     _report(error)
         return reply
+
+    def _settings(self, event: Event) -> Settings:
+        """A broken file must not turn the guard off, least of all one that came with a repository."""
+        try:
+            return load_settings(self._home, project=Path(event.folder) if event.folder else None)
+        except ScrimpError as error:
+            if event.kind is not EventKind.TOOL_CALL:
+                raise
+            log.warning("the guard went without a settings file: %s", error)
+        with contextlib.suppress(ScrimpError):
+            return load_settings(self._home)
+        return Settings()
 
 
 def _report(error: Exception) -> None:

@@ -2,51 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
 from scrimp.core.conversation import ToolCall, ToolResult
-from scrimp.core.features import Recovery, parse_features
-from scrimp.core.hooks import Event, EventKind, Reply
-from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.hooks import EventKind, Reply
 from scrimp.engine.engine import Engine
-from scrimp.engine.results import Results, Session
-
-
-@dataclass(frozen=True)
-class Occasion:
-    event: Event
-    settings: Settings  # as the files stand now, for the event's project
-    deadline: float  # on the wall clock
-    is_under_run: bool  # the agent was started by `scrimp run`
-
-    @cached_property
-    def session(self) -> Session:
-        event, settings = self.event, self.settings
-        can_recover = event.expand_tool and settings.recovery is not Recovery.NONE
-        run = Run(
-            agent=event.host,
-            apply=parse_features(("safe",) if settings.apply is None else settings.apply),
-            recovery=Recovery.MCP if can_recover else Recovery.NONE,
-            expand_tool=f"the tool {event.expand_tool}",
-            codec=settings.codec,
-        )
-        return Session(run=run, id=event.session, subagent=event.subagent, model=event.model)
-
-
-Handler = Callable[[Occasion], Reply | None]
-Handlers = Mapping[EventKind, Sequence[Handler]]
+from scrimp.engine.results import Results
+from scrimp.server.hooks.gates import gate_handlers
+from scrimp.server.hooks.occasion import Handlers, Occasion
 
 
 def all_handlers(engine: Engine) -> Handlers:
     """Each runs in turn, whether or not another has failed, and their replies are joined."""
     codec = _Codec(Results(engine.parts))
-    return {
-        EventKind.PROMPT: [codec.note_prompt],
-        EventKind.TOOL_RESULT: [codec.shorten],
-    }
+    own: Handlers = {EventKind.PROMPT: [codec.note_prompt], EventKind.TOOL_RESULT: [codec.shorten]}
+    gates = gate_handlers(engine.parts)
+    return {kind: [*own.get(kind, ()), *gates.get(kind, ())] for kind in EventKind}
 
 
 class _Codec:

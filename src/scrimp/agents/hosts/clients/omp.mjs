@@ -1,21 +1,30 @@
 // The oh-my-pi extension.
 import { onlyText, report, scrimp } from "./link.mjs";
+import { addGates, aside, judgeRole } from "./omp_gates.mjs";
 
 const EXPAND = "mcp__scrimp__expand"; // as under `scrimp run`, so that a conversation can move between the two
 const COMMANDS = ["status", "pause", "resume"];
 
 export const connect = (link) => (pi) => {
-  const send = (context, event) =>
-    report(link, {
+  const send = async (context, event) => {
+    const reply = await report(link, {
       session: context.sessionManager?.getSessionId(),
       folder: context.cwd,
       model: context.model?.id,
       expand_tool: pi.getActiveTools().includes(EXPAND) ? EXPAND : "",
       ...event,
     });
+    if (reply.notice) context.hasUI ? context.ui.notify(reply.notice, "info") : console.error(reply.notice);
+    return reply;
+  };
+  const pointJudgeAt = judgeRole(pi);
 
   pi.on("session_start", async (_event, context) => void (await send(context, { kind: "session_start" })));
-  pi.on("before_agent_start", async ({ prompt }, context) => void (await send(context, { kind: "prompt", text: prompt })));
+  pi.on("before_agent_start", async ({ prompt }, context) => {
+    const reply = await send(context, { kind: "prompt", text: prompt });
+    pointJudgeAt(context, reply.judge_url);
+    if (reply.context) return { message: aside(reply.context) };
+  });
   // A script in `eval` calls tools too, and must get their output whole. So only the model's own calls count.
   let modelCalls = new Set();
   pi.on("message_end", ({ message }) => {
@@ -24,7 +33,7 @@ export const connect = (link) => (pi) => {
   pi.on("tool_result", async (event, context) => {
     if (!modelCalls.has(event.toolCallId)) return;
     const block = onlyText(event.content);
-    const { shown } = await send(context, {
+    const { shown, context: advice } = await send(context, {
       kind: "tool_result",
       call_id: event.toolCallId,
       tool: event.toolName,
@@ -32,8 +41,11 @@ export const connect = (link) => (pi) => {
       text: block?.text,
       is_error: event.isError,
     });
-    if (shown) return { content: event.content.map((one) => (one === block ? { ...block, text: shown } : one)) };
+    if (!shown && !advice) return;
+    const content = event.content.map((one) => (shown && one === block ? { ...block, text: shown } : one));
+    return { content: advice ? [...content, { type: "text", text: advice }] : content };
   });
+  addGates(pi, send, (event) => !modelCalls.has(event.toolCallId));
 
   pi.registerTool(expandTool(link));
   pi.registerCommand("scrimp", slashCommand(link));
