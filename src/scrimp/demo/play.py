@@ -107,7 +107,7 @@ async def _post(session: aiohttp.ClientSession, url: str, messages: list[Json]) 
 
 
 def _ref_in(envelope: str) -> str:
-    return re.findall(REF_PATTERN, envelope)[0]
+    return str(re.findall(REF_PATTERN, envelope)[0])
 
 
 @contextlib.asynccontextmanager

@@ -47,7 +47,8 @@ class Provider:
     def _answer(self, request: Json) -> Json:
         _check_pairing(request["messages"])
         self.results = [_text(block) for block in _blocks(request) if block.get("type") == "tool_result"]
-        chain, prefixes, sizes, marks = hashlib.sha256(request["model"].encode()), [], [], []
+        chain, sizes, marks = hashlib.sha256(request["model"].encode()), [], []
+        prefixes: list[str] = []
         for block in _blocks(request):
             if block.get("type") == "thinking":
                 if block["signature"] != chain.hexdigest():

@@ -18,6 +18,7 @@ from scrimp.core.exchanges import Fault
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.engine.routes import REFUSALS
 from scrimp.server.proxy.upstream import Upstream, reply_headers, request_headers
 from scrimp.wire import encodings
 from scrimp.wire.clients import provider_of, upstream_url
@@ -29,7 +30,6 @@ T = TypeVar("T")
 
 _ENGINE_THREADS = 16  # they wait on the store, and on a judge
 _CLIENT_LEFT = 499
-_REFUSALS = (400, 403, 404, 413, 422)
 _TOO_LARGE = f"the request is over {encodings.LARGEST_BODY // 2**20} MiB"
 
 
@@ -123,7 +123,7 @@ class Relay:
         try:
             try:
                 answer = await self._send(call, prepared, received)
-                if prepared.fallback and answer.status in _REFUSALS:
+                if prepared.fallback and answer.status in REFUSALS:
                     answer.close()
                     await self.in_thread(self._engine.fall_back, prepared, answer.status)
                     answer = await self._send(call, prepared, received)
