@@ -18,7 +18,7 @@ class TableRows:
             return
         start, stop = 1 + KEPT_ROWS, len(lines) - KEPT_ROWS
         for at in range(start, stop):
-            if focus.is_named_by_user(lines[at].partition(",")[0]):
+            if any(map(focus.is_named_by_user, lines[at].split(","))):
                 yield Fold(start, at, "table rows", doubt=0.2)
                 start = at + 1
         yield Fold(start, stop, "table rows", doubt=0.2)

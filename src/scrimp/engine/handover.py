@@ -33,6 +33,7 @@ class _State(msgspec.Struct):
 
 
 _DECODER = msgspec.msgpack.Decoder(_State)
+_WRITE_SECONDS = 0.03
 
 
 class Handover:
@@ -43,19 +44,25 @@ class Handover:
 
     def take(self, user: str, thread: Thread, history: History, shared: int) -> int:
         """Bring `thread` up to date. Returns how many messages this request shares with its last."""
-        with suppress(StoreError, msgspec.DecodeError):  # another release may have written it
-            stored = self._handovers.get(user, thread.id)
-            if stored and (state := _DECODER.decode(stored)) and _is_newer(state.last, thread.last):
-                thread.last, thread.last_step, thread.last_messages = state.last, state.step, state.messages
-                thread.scale, thread.spent_usd = state.scale, state.spent_usd
-                thread.saved_usd, thread.potential_usd = state.saved_usd, state.potential_usd
-        if thread.last_step < history.steps - 1:  # the latest is still on its way to the store
+        self._catch_up(user, thread)
+        if history.steps == (thread.last_step + 2 if thread.last else 1):  # a quick tool outran the write
+            time.sleep(_WRITE_SECONDS)
+            self._catch_up(user, thread)
+        if thread.last_step < history.steps - 1:
             thread.last = None
         if thread.last is None:
             return shared
         count = thread.last.messages
         is_extended = _digest_of(history.messages[:count]) == thread.last_messages
         return count if is_extended else max(0, min(shared, count - 1))
+
+    def _catch_up(self, user: str, thread: Thread) -> None:
+        with suppress(StoreError, msgspec.DecodeError):  # another release may have written it
+            stored = self._handovers.get(user, thread.id)
+            if stored and (state := _DECODER.decode(stored)) and _is_newer(state.last, thread.last):
+                thread.last, thread.last_step, thread.last_messages = state.last, state.step, state.messages
+                thread.scale, thread.spent_usd = state.scale, state.spent_usd
+                thread.saved_usd, thread.potential_usd = state.saved_usd, state.potential_usd
 
     def leave(self, user: str, thread: Thread, step: int, messages: Sequence[Message]) -> None:
         """A request has been answered. It does not block."""

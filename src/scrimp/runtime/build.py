@@ -36,7 +36,7 @@ from scrimp.wire.dialect import Dialect
 
 def build_engine(home: Path, settings: Settings) -> Engine:
     """The store is opened on first use, so an engine can start while its database is away."""
-    codecs = Codecs(collect("register_codecs", folds))
+    codecs = Codecs(folds.in_order(collect("register_codecs", folds)))
     store = Store(home, settings.store)
     routes = build_routes(store, settings)
     parts = Parts(

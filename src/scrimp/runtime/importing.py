@@ -30,7 +30,9 @@ from scrimp.wire.reader import Reader
 def import_transcripts(learning: Learning, logs: Sequence[Log], progress: Progress) -> dict[str, str]:
     """Returns each file's problem. What was imported before an interruption is kept."""
     store, settings = learning.store, learning.settings
-    codec = CodecSlot(Codecs(collect("register_codecs", folds)), Models(store.home, settings).risk(CODEC))
+    codec = CodecSlot(
+        Codecs(folds.in_order(collect("register_codecs", folds))), Models(store.home, settings).risk(CODEC)
+    )
     memory, problems = Memory(store.home), {}
     for done, log in enumerate(logs):
         progress("reading", done, len(logs))
