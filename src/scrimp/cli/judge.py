@@ -16,6 +16,7 @@ import msgspec
 from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
+from scrimp.core.logs import log_as_lines
 from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
@@ -56,7 +57,7 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
     )
     if on_demand:
         settings = msgspec.structs.replace(settings, judge=msgspec.json.decode(on_demand, type=JudgeSettings))
-    logging.basicConfig(format="judge: %(message)s")
+    log_as_lines("judge")
     logging.getLogger("scrimp").setLevel(logging.INFO)
     run(home, settings, on_demand=bool(on_demand))
 

@@ -16,6 +16,7 @@ from scrimp.cli.options import home_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
+from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.server.listen import bind
@@ -41,7 +42,7 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
     applied = ", ".join(sorted(parse_features(settings.apply or ())))
     prepare_home(home)
     listener = bind(settings.port, settings.gateway.host)
-    logging.basicConfig(format="scrimp: %(message)s", level=logging.WARNING)
+    log_as_lines("scrimp")
     from scrimp.server.proxy.serve import (
         serve_until_stopped,
     )  # after the port is ours, so that early clients queue

@@ -6,16 +6,16 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from scrimp.core.logs import safe_message
+
 
 class _JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        # Our own messages are written to hold no content. A library's details and an error's text may.
-        is_ours = record.name.startswith("scrimp.")
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "pid": record.process,
-            "message": record.getMessage() if is_ours else f"reported by {record.name}",
+            "message": safe_message(record),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and record.exc_info[0]:
