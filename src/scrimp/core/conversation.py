@@ -10,6 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from scrimp.core.exchanges import Fault
 from scrimp.core.text import digest, estimate_tokens, to_bytes
 
 JsonPath = tuple[str | int, ...]
@@ -129,6 +130,7 @@ class Conversation:
     offsets: Sequence[int]  # of each message in the body
     fields: Mapping[str, Field]
     field_offsets: Mapping[str, int]
+    fault: Fault | None = None  # why some message or field stands here unread
 
     @cached_property
     def answered(self) -> int:

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from scrimp.codecs.frames import unwrap
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import LEAVE_ALONE, Pin
+from scrimp.core.references import ref_from_hash
+from scrimp.core.text import to_bytes
 from scrimp.engine.request import PinsUnreadableError
 from scrimp.slots.compiler import compile_plan
-from scrimp.slots.history import History, Place
+from scrimp.slots.history import History, Place, Site
 from scrimp.slots.proposal import Edit, Option, Proposal, Reason
 from scrimp.slots.slot import Slot
 from scrimp.slots.view import View
@@ -65,6 +68,7 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
     """False where the store is away, but this home has never edited anything."""
     if not history.unpinned:
         return True
+    known = len(history.edited)
     try:
         history.adopt(store.pins.get(user, [place.key for place in history.unpinned]))
     except StoreError as error:
@@ -73,7 +77,21 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
             raise PinsUnreadableError(f"{error}; nothing was sent, so try again") from error
         log.warning("relaying untouched: %s", error)
         return False
+    try:
+        for site in history.edited[known:]:
+            _restore_original(store, user, site)
+    except StoreError as error:
+        log.warning("a lost original cannot be put back: %s", error)
     return True
+
+
+def _restore_original(store: Store, user: str, site: Site) -> None:
+    """A purge that was cut short, or a power cut, can leave a pin without it. The client still has it."""
+    for ref in filter(None, (site.pin and site.pin.ref, site.stub and site.stub.ref)):
+        if not store.vault.has(user, ref):
+            text = unwrap(site.result.text).text
+            if ref_from_hash(to_bytes(text)) == ref:
+                store.vault.put(user, ref, text)
 
 
 def settle(store: Store, user: str, history: History, exchange: Exchange, draft: Draft) -> None:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import logging
 import secrets
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
 from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, Miss, RequestKind
 from scrimp.core.features import Feature, Recovery
+from scrimp.core.logs import without_text
 from scrimp.core.settings.schema import Settings
 from scrimp.core.text import digest, label
 from scrimp.core.usage import Rates
@@ -41,7 +40,7 @@ from scrimp.store.store import Store
 from scrimp.wire import caching
 from scrimp.wire.clients import Client, identify
 from scrimp.wire.dialect import Endpoint, Reply
-from scrimp.wire.reader import Reader
+from scrimp.wire.reader import Reader, TooManyMessagesError
 from scrimp.wire.spans import NotJsonError, WrongShapeError, splice
 
 log = logging.getLogger(__name__)
@@ -69,22 +68,18 @@ class Engine:
         self.parts, self.store = parts, parts.store
         self.handover = Handover(parts.store.handovers) if parts.settings.is_store_shared else None
         self.recorder = Recorder(parts.store, self.handover.write if self.handover else lambda: None)
-        self._reader, self._threads = Reader(), Threads()
+        self._reader, self._threads = Reader(is_lenient=True), Threads()
         self._held = HeldConversations(parts.store.pins)
+        self._sent_unpinned: set[bytes] = set()  # keys that went during a fault, and must stay as they went
 
     def prepare(self, inbound: Inbound) -> Prepared:
         """Raises only `PinsUnreadableError`, and has then recorded the request."""
         started = time.perf_counter()
         prepared = self.untouched(inbound)
         try:
-            conversation = prepared.conversation = self._reader.read(
-                inbound.dialect, inbound.path, inbound.body
-            )
-            self._prepare(prepared, conversation)
-        except NotJsonError:
-            prepared.exchange.fault = Fault.UNPARSEABLE
-        except WrongShapeError:
-            prepared.exchange.fault = Fault.WRONG_SHAPE
+            prepared.conversation, prepared.exchange.fault = self._read(inbound)
+            if prepared.conversation:
+                self._prepare_or_replay(prepared, prepared.conversation)
         except PinsUnreadableError:
             self.finish(prepared, 503, Reply())
             raise
@@ -146,7 +141,27 @@ class Engine:
         self.recorder.close()
         self.store.close()
 
-    def _prepare(self, prepared: Prepared, conversation: Conversation) -> None:
+    def _read(self, inbound: Inbound) -> tuple[Conversation | None, Fault | None]:
+        try:
+            conversation = self._reader.read(inbound.dialect, inbound.path, inbound.body)
+        except NotJsonError:
+            return None, Fault.UNPARSEABLE
+        except TooManyMessagesError:
+            return None, Fault.TOO_LARGE
+        except WrongShapeError:
+            return None, Fault.WRONG_SHAPE
+        return conversation, conversation.fault
+
+    def _prepare_or_replay(self, prepared: Prepared, conversation: Conversation) -> None:
+        try:
+            self._prepare(prepared, conversation, may_decide=True)
+        except PinsUnreadableError:
+            raise
+        except Exception as error:  # noqa: BLE001 - fail open
+            _start_over(prepared, error)
+            self._prepare(prepared, conversation, may_decide=False)
+
+    def _prepare(self, prepared: Prepared, conversation: Conversation, *, may_decide: bool) -> None:
         exchange, client, run = prepared.exchange, prepared.client, prepared.inbound.run
         exchange.model = label(conversation.preamble.model)
         exchange.kind = viewing.kind_of(conversation, client) if prepared.is_billed else RequestKind.AUXILIARY
@@ -157,16 +172,17 @@ class Engine:
         name = f"{run.user} {exchange.thread}" + "+" * (exchange.kind is RequestKind.AUXILIARY)
         thread = prepared.thread = self._threads.get(name, exchange.thread, anchor, len(conversation.body))
         exchange.arm = viewing.arm_of(exchange.thread, run)
-        if exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
+        is_sound = may_decide and conversation.fault is None
+        if is_sound and exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
             prepared.applied = run.apply
         with thread.lock:
             view, has_store = self._view(prepared, conversation, thread, held)
-            view = self._steer(prepared, view)
+            view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
             if prepared.is_billed and has_store:
                 draft = deciding.decide(self.parts.slots, view, exchange, self.parts.settings.budget)
                 deciding.settle(self.store, run.user, view.history, exchange, draft)
-            for place in view.history.unpinned:
-                place.was_sent |= prepared.is_billed
+            if prepared.is_billed:
+                self._sent_unpinned.update(place.key for place in view.history.unpinned)
             self._write(prepared, view, thread)
 
     def _anchor(self, user: str, conversation: Conversation) -> tuple[bytes, Held | None]:
@@ -203,7 +219,9 @@ class Engine:
             route=route_for(run, conversation, history),
             profile=self.parts.profile_of(exchange.model),
             economics=self._economics(exchange.model, prepared.client, conversation, thread, tokens),
-            fresh=[] if is_side_call or not has_store else viewing.fresh_places(history, conversation),
+            fresh=[]
+            if is_side_call or not has_store
+            else viewing.fresh_places(history, conversation, self._sent_unpinned),
             shared_messages=shared,
             last=thread.last,
             find_files=self.parts.likely_files,
@@ -261,12 +279,9 @@ class Engine:
 
     def _survive(self, prepared: Prepared, error: Exception) -> None:
         """Our own bug. Relay untouched, unless that could undo an earlier edit."""
-        log.error("the engine failed: %s in %s", type(error).__name__, _where(error))
-        prepared.exchange.fault, prepared.outbound = Fault.INTERNAL_ERROR, Outbound(prepared.inbound.body)
-        prepared.detour = prepared.fallback = prepared.books = None
-        if prepared.thread:
-            prepared.thread.history = None
-        if prepared.conversation and prepared.conversation.answered and self.store.vault.was_ever_used:
+        _start_over(prepared, error)
+        may_hold_edits = prepared.conversation is None or prepared.conversation.answered
+        if may_hold_edits and self.store.vault.was_ever_used:
             self.finish(prepared, 503, Reply())
             raise PinsUnreadableError("an internal fault kept earlier edits from being sent again") from error
 
@@ -292,6 +307,15 @@ class Engine:
         if cause not in accounting.CLIENTS_OWN_CHANGES:
             prepared.exchange.fault = Fault.PREFIX_BROKEN
             log.error("the provider says that the prefix of thread %s changed", prepared.exchange.thread)
+
+
+def _start_over(prepared: Prepared, error: Exception) -> None:
+    log.error("the engine failed: %s", without_text(error))
+    prepared.exchange.fault, prepared.outbound = Fault.INTERNAL_ERROR, Outbound(prepared.inbound.body)
+    prepared.detour = prepared.fallback = prepared.books = None
+    prepared.applied = frozenset()
+    if prepared.thread:
+        prepared.thread.history = None
 
 
 def _keep_books(prepared: Prepared, books: Books, thread: Thread, reply: Reply, rates: Rates | None) -> None:
@@ -321,9 +345,3 @@ def _with_betas(asked: str, added: Sequence[str]) -> dict[str, str | None]:
 def _detoured(plain: Outbound, detour: Detour, asked: str, betas: Sequence[str]) -> Outbound:
     fitted = detour.headers.get("anthropic-beta", asked) or ""
     return Outbound(detour.rewrite(plain.body), {**detour.headers, **_with_betas(fitted, betas)})
-
-
-def _where(error: Exception) -> str:
-    """The place alone: an error's message may quote the request."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{Path(frame.filename).name}:{frame.lineno}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 
 from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Miss, RequestKind, Source
@@ -56,9 +57,9 @@ def follow(thread: Thread, conversation: Conversation, held: Held | None) -> tup
     return history, len(conversation.messages) if held else shared
 
 
-def fresh_places(history: History, conversation: Conversation) -> list[Place]:
+def fresh_places(history: History, conversation: Conversation, sent: Container[bytes]) -> list[Place]:
     return [
-        place for place in history.unpinned if place.index >= conversation.answered and not place.was_sent
+        place for place in history.unpinned if place.index >= conversation.answered and place.key not in sent
     ]
 
 

@@ -27,7 +27,6 @@ class Place:
     index: int  # of its message
     step: int  # replies before it
     pin: Pin | None = None
-    was_sent: bool = False  # with no pin, during a fault; it must stay as it went
 
 
 @dataclass(eq=False, kw_only=True)
@@ -117,7 +116,7 @@ class History:
         self.recovered_tokens = 0
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
         self._by_key: dict[bytes, Site] = {}
-        self._digests: set[bytes] = set()  # of messages and calls
+        self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
         self._occurrences: Counter[bytes] = Counter()
         self._open_calls: list[ToolCall] = []
         self._calls: dict[str, ToolCall] = dict(self._held.calls)
@@ -139,8 +138,9 @@ class History:
                 self._add_reply(message)
             else:
                 self._add_request(message)
+            for known in (message.digest, *(call.digest for call in message.calls)):
+                self._first_at.setdefault(known, len(self.messages))
             self.messages.append(message)
-            self._digests.add(message.digest)
 
     def places_from(self, index: int) -> list[Place]:
         """Those in the message at `index` and after it."""
@@ -151,9 +151,13 @@ class History:
         for place in self.unpinned:
             if (pin := pins.get(place.key)) is not None:
                 # Where the client has dropped the text that a form points at, the original goes instead.
-                is_valid = all(key in self._by_key or key in self._digests for key in pin.needs)
+                is_valid = all(self._precedes(key, place) for key in pin.needs)
                 self._set(place, pin if is_valid else LEAVE_ALONE)
         self.unpinned = [place for place in self.unpinned if place.pin is None]
+
+    def _precedes(self, key: bytes, place: Place) -> bool:
+        """Equal text that comes later must not revive a form: the place has been sent without it."""
+        return self._first_at.get(key, len(self.messages)) <= place.index
 
     def _set(self, place: Place, pin: Pin) -> None:
         place.pin = pin
@@ -167,7 +171,7 @@ class History:
         if isinstance(place, Site) and pin.shown is not None:
             self.edited.append(place)
             self.sources[place.source] -= pin.saved.get(Feature.CODEC, 0)
-        stubbed = [(site, stub) for stub in pin.stubs if (site := self._by_key.get(stub.key))]
+        stubbed = [(self._by_key[stub.key], stub) for stub in pin.stubs if self._precedes(stub.key, place)]
         for site, stub in stubbed:
             self._replace(site, stub)
         if stubbed:
@@ -196,7 +200,6 @@ class History:
             self._open_calls = []
         self._open_calls += message.calls
         self._calls.update((call.id, call) for call in message.calls if call.id)
-        self._digests.update(call.digest for call in message.calls)
         self._context = message.digest
         self.sources[Source.ASSISTANT] += message.tokens
 
@@ -224,7 +227,7 @@ class History:
         )
         self.sites.append(site)
         self.unpinned.append(site)
-        self._by_key[key] = site
+        self._by_key[key], self._first_at[key] = site, site.index
         self.sources[site.source] += result.tokens
         self.edited_files.update(map(base_name, site.intent.edited_paths))
 

@@ -13,6 +13,7 @@ LARGEST_BODY = 64 * 1024 * 1024
 _STEP = 1024 * 1024
 # zstd cannot cap its output, but a block takes 4 bytes at least and gives 128 KiB at most.
 _ZSTD_INPUT_STEP = 256
+_ZLIB_INPUT_STEP = 16 * 1024  # zlib copies all the input that it has not used, after each piece
 
 
 class TooLargeError(Exception):
@@ -57,6 +58,10 @@ class Inflater:
         return zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
 
     def _zlib_steps(self, data: bytes) -> Iterator[bytes]:
+        for start in range(0, len(data), _ZLIB_INPUT_STEP):
+            yield from self._zlib_pieces(data[start : start + _ZLIB_INPUT_STEP])
+
+    def _zlib_pieces(self, data: bytes) -> Iterator[bytes]:
         assert self._zlib
         while True:
             piece = self._zlib.decompress(data, _STEP)

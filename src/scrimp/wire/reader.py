@@ -4,13 +4,29 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
-from scrimp.core.conversation import Conversation, Field, Message
+from scrimp.core.conversation import Conversation, Field, Message, Role
+from scrimp.core.exchanges import Fault
 from scrimp.wire.dialect import Dialect
-from scrimp.wire.spans import NotJsonError, WrongShapeError, skip_space, value_at, walk_array, walk_object
+from scrimp.wire.spans import (
+    NotJsonError,
+    WrongShapeError,
+    end_unread,
+    is_too_deep,
+    skip_space,
+    value_at,
+    walk_array,
+    walk_object,
+)
 
+MOST_MESSAGES = 100_000
 _REMEMBERED_BYTES = 12 * 1024 * 1024
 _REMEMBERED_REQUESTS = 256
+
+
+class TooManyMessagesError(WrongShapeError):
+    pass
 
 
 class _Parsed:
@@ -25,13 +41,16 @@ class _Parsed:
 class Reader:
     """Remembers the latest request of recent conversations. Forgetting one costs time, nothing else."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_lenient: bool = False) -> None:
+        """A lenient one steps over a part that it cannot read: the provider may take it all the same."""
+        self._is_lenient = is_lenient
         self._recent: Sequence[_Parsed] = ()  # newest first
         self._lock = threading.Lock()
 
     def read(self, dialect: Dialect, path: str, body: bytes) -> Conversation:
         """Raises `NotJsonError` or `WrongShapeError`."""
-        scan = _Scan(dialect, body, [earlier for earlier in self._recent if earlier.dialect is dialect])
+        recent = [earlier for earlier in self._recent if earlier.dialect is dialect]
+        scan = _Scan(dialect, body, recent, self._is_lenient)
         end = walk_object(body, skip_space(body, 0), scan.member)
         if skip_space(body, end) != len(body):
             raise NotJsonError("text after the end")
@@ -39,8 +58,11 @@ class Reader:
         preamble = dialect.preamble(parsed.fields, path)
         if not scan.has_history and not preamble.previous_response:
             raise WrongShapeError(f"no {dialect.history_key}")
-        self._remember(parsed, scan.extended())
-        return Conversation(body, preamble, parsed.messages, scan.offsets, parsed.fields, scan.field_offsets)
+        if scan.fault is None:
+            self._remember(parsed, scan.extended())
+        return Conversation(
+            body, preamble, parsed.messages, scan.offsets, parsed.fields, scan.field_offsets, scan.fault
+        )
 
     def _remember(self, parsed: _Parsed, replaced: _Parsed | None) -> None:
         with self._lock:
@@ -53,7 +75,8 @@ class Reader:
 
 
 class _Scan:
-    def __init__(self, dialect: Dialect, body: bytes, recent: list[_Parsed]) -> None:
+    def __init__(self, dialect: Dialect, body: bytes, recent: list[_Parsed], is_lenient: bool) -> None:
+        self._is_lenient = is_lenient
         self._dialect, self._body, self._recent = dialect, body, recent
         self._alike = recent  # those that have matched furthest
         self._reused = 0
@@ -61,6 +84,7 @@ class _Scan:
         self.offsets: list[int] = []
         self.field_offsets: dict[str, int] = {}
         self.has_history = False
+        self.fault: Fault | None = None
 
     def member(self, key: str, at: int) -> int:
         body = self._body
@@ -70,7 +94,10 @@ class _Scan:
             return self._history(at)
         field = self._known_field(key, at)
         if field is None:
-            value, end = value_at(body, at)
+            try:
+                value, end = self._value(at)
+            except NotJsonError as error:
+                value, end = None, self._step_over(at, error)
             field = Field(body[at:end], value)
         self.parsed.fields[key], self.field_offsets[key] = field, at
         return at + len(field.raw)
@@ -105,10 +132,30 @@ class _Scan:
             self._alike = alike
             self._reused += 1
             return self._add(alike[0].messages[index], at)
-        item, end = value_at(body, at)
-        if not isinstance(item, dict):
-            raise WrongShapeError("a message is not an object")
-        return self._add(self._dialect.message(item, body[at:end]), at)
+        if index >= MOST_MESSAGES:
+            raise TooManyMessagesError(f"the request has over {MOST_MESSAGES:,} messages")
+        try:
+            item, end = self._value(at)
+            if not isinstance(item, dict):
+                raise WrongShapeError("a message is not an object")
+            return self._add(self._dialect.message(item, body[at:end]), at)
+        except (NotJsonError, WrongShapeError) as error:
+            if not body.startswith(b"{", at):
+                raise
+            # Taken for the model's own, so that nothing before it counts as new.
+            return self._add(Message(Role.ASSISTANT, raw=body[at : self._step_over(at, error)]), at)
+
+    def _value(self, at: int) -> tuple[Any, int]:
+        value, end = value_at(self._body, at)
+        if is_too_deep(value):
+            raise NotJsonError("it nests too deep")
+        return value, end
+
+    def _step_over(self, at: int, error: Exception) -> int:
+        if not self._is_lenient:
+            raise error
+        self.fault = Fault.UNPARSEABLE if isinstance(error, NotJsonError) else Fault.WRONG_SHAPE
+        return end_unread(self._body, at)
 
     def _add(self, message: Message, at: int) -> int:
         self.parsed.messages.append(message)

@@ -10,9 +10,13 @@ from typing import Any, NamedTuple
 
 from scrimp.core.conversation import JsonPath
 
+DEEPEST = 200  # levels. Python's own limit moves with its version and its stack, and a pin's key must not
+
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _AFTER_VALUE = re.compile(rb"[ \t\r\n]*([,\]}])[ \t\r\n]*")
 _KEY = re.compile(rb'"((?:[^"\\\x00-\x1f]|\\.)*+)"[ \t\r\n]*:[ \t\r\n]*')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_BRACKETS = re.compile(rb'(?:[^"\[\]{}]++|%b)*+(?:([\[{]++)|([\]}]++))' % _STRING.pattern, re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER_TAIL = 3  # "1e+" parses as 1, so a value this near a window's edge may be cut short
 _FIRST_WINDOW = 4096
@@ -55,6 +59,29 @@ def value_at(body: bytes, start: int) -> tuple[Any, int]:
         except (ValueError, RecursionError) as error:
             raise NotJsonError(type(error).__name__) from None
         window *= 8
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        containers = [one for one in level if isinstance(one, dict | list)]
+        if not containers:
+            return False
+        level = [inner for one in containers for inner in (one.values() if isinstance(one, dict) else one)]
+    return True
+
+
+def end_unread(body: bytes, start: int) -> int:
+    """The end of a string, array or object that `value_at` refuses, told by its quotes and brackets."""
+    if match := _STRING.match(body, start):
+        return match.end()
+    at, depth = start, 0
+    while body.startswith((b"[", b"{"), start) and (match := _BRACKETS.match(body, at)):
+        at = match.end()
+        depth += len(match[1] or b"") - len(match[2] or b"")
+        if depth <= 0:
+            return at + depth
+    raise NotJsonError("expected a whole value")
 
 
 def _byte_length(text: str, length: int) -> int:
@@ -134,6 +161,8 @@ def splice(body: bytes, splices: Iterable[Splice]) -> bytes:
     view, at = memoryview(body), 0
     pieces: list[bytes | memoryview] = []
     for start, end, replacement in sorted(splices, key=lambda one: one[:2]):
+        if start < at:
+            raise ValueError("two edits overlap")
         pieces += (view[at:start], replacement)
         at = end
     return b"".join([*pieces, view[at:]]) if pieces else body

@@ -24,13 +24,14 @@ from scrimp.wire import encodings
 from scrimp.wire.clients import provider_of, upstream_url
 from scrimp.wire.dialect import Dialect, Reply
 from scrimp.wire.meter import Meter
+from scrimp.wire.reader import MOST_MESSAGES
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ENGINE_THREADS = 16  # they wait on the store, and on a judge
 _CLIENT_LEFT = 499
-_TOO_LARGE = f"the request is over {encodings.LARGEST_BODY // 2**20} MiB"
+_TOO_LARGE = f"the request is over {encodings.LARGEST_BODY // 2**20} MiB or {MOST_MESSAGES:,} messages"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,7 @@ class Relay:
 
     def place(self, request: web.Request, run: Run, target: str) -> Call:
         path = target.partition("?")[0]
-        known = next((dialect for dialect in self._dialects if dialect.endpoint(path)), None)
+        known = next((dialect for dialect in self._dialects if _claims(dialect, path)), None)
         provider = provider_of(path, request.headers, known)
         family = {"chatgpt": "openai", "code_assist": "gemini"}.get(provider, provider)
         speaks = known or next(dialect for dialect in self._dialects if dialect.provider == family)
@@ -154,6 +155,14 @@ class Relay:
             self.on_answer(call, prepared, reply)
         except Exception as error:  # noqa: BLE001 - the reply is paid for, and must not fail over its books
             log.error("a request went unrecorded: %s", type(error).__name__)
+
+
+def _claims(dialect: Dialect, path: str) -> bool:
+    try:
+        return dialect.endpoint(path) is not None
+    except Exception as error:  # noqa: BLE001 - a plugin's dialect must not block the routes of others
+        log.warning("dialect %s failed: %s", dialect.name, type(error).__name__)
+        return False
 
 
 def refusal(dialect: Dialect, status: int, message: str) -> web.Response:

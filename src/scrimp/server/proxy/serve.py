@@ -16,7 +16,7 @@ from scrimp import __version__
 from scrimp.core.home import write_private
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine
-from scrimp.runtime import state
+from scrimp.runtime import control, state
 from scrimp.runtime.build import all_dialects, build_engine, default_run
 from scrimp.server.hooks.serve import serving_hooks
 from scrimp.server.listen import serving, stop_on_signal
@@ -75,8 +75,19 @@ async def _doors_open(
 
 
 def _open_store(engine: Engine) -> None:
+    store = engine.store
+    if (
+        store.vault.was_ever_used
+        and not control.existing_store(store.home, None)
+        and not engine.parts.settings.store
+    ):
+        log.warning(
+            "the store in %s is missing or empty, though this home has made edits; a new one is begun, "
+            "so earlier conversations are sent whole again. To keep them, stop and restore it",
+            store.home,
+        )
     try:
-        engine.store.database.migrate()
+        store.database.migrate()
     except NewerSchemaError:
         raise
     except StoreError as error:

@@ -77,7 +77,7 @@ class Codecs:
                 folds.append(replace(fold, withholds=True, needs=b""))
                 if time.thread_time() > deadline:
                     return Reason.DEADLINE
-        except Exception as error:  # noqa: BLE001 - fail open
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - fail open
             log.warning("codec %s failed: %s", codec.name, type(error).__name__)  # its message may quote text
             return Reason.CODEC_FAILED
         return folds if time.thread_time() <= deadline else Reason.DEADLINE

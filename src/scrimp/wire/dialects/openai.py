@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from scrimp.core.conversation import Field
 from scrimp.core.usage import Usage
 from scrimp.wire.dialect import Json, count, table, value
+from scrimp.wire.spans import is_too_deep
 
 
 def usage_of(stated: Json, prompt_key: str, output_key: str) -> Usage:
@@ -37,7 +38,7 @@ def arguments_of(written: object) -> Json:
         parsed = json.loads(written)
     except (ValueError, RecursionError):
         parsed = None
-    return parsed if isinstance(parsed, dict) else {"input": written}
+    return parsed if isinstance(parsed, dict) and not is_too_deep(parsed) else {"input": written}
 
 
 def error_of(status: int, message: str) -> Json:
