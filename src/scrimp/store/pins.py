@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from scrimp.core.decisions import Decision
 from scrimp.core.exchanges import Exchange
-from scrimp.core.pins import Pin
+from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.store.database import Database
 from scrimp.store.decisions import insert_decisions
 from scrimp.store.errors import StoreError
@@ -35,6 +35,7 @@ class Continuation:
 class Pins:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._insert_new = database.insert_new(pins).returning(pins.c.key)
 
     def get(self, user: str, keys: Collection[bytes]) -> dict[bytes, Pin]:
         with self._database.read() as connection:
@@ -44,17 +45,27 @@ class Pins:
         self, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin], made: Sequence[Decision]
     ) -> dict[bytes, Pin]:
         """Store pins and decisions in one transaction, and return the pins that hold."""
+        edits = any(pin.edits for pin in proposed.values())
+        with self._database.write(durable=edits) as connection:
+            written = self._insert(connection, user, exchange, proposed)
+            held = _read(connection, user, list(proposed))
+            if any(held[key] != proposed[key] for key in proposed.keys() - written):
+                # One request's forms rest on each other, so where a rival holds one, the rest give way.
+                _leave_alone(connection, user, written)
+                held |= dict.fromkeys(written, LEAVE_ALONE)
+            insert_decisions(connection, user, made, exchange.at, exchange.id)
+            return held
+
+    def _insert(
+        self, connection: Connection, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin]
+    ) -> list[bytes]:
+        """Returns the keys that had no pin."""
         common = {"user": user, "thread": exchange.thread, "at": exchange.at}
         rows = [
             {**common, "key": key, "ref": pin.ref, "pin": msgspec.msgpack.encode(pin)}
             for key, pin in sorted(proposed.items())  # one order, so that two writers cannot deadlock
         ]
-        edits = any(pin.edits for pin in proposed.values())
-        with self._database.write(durable=edits) as connection:
-            if rows:
-                connection.execute(self._database.insert_new(pins), rows)
-            insert_decisions(connection, user, made, exchange.at, exchange.id)
-            return _read(connection, user, list(proposed))
+        return list(map(bytes, connection.scalars(self._insert_new, rows))) if rows else []
 
     def continuation(self, user: str, response: str) -> Continuation | None:
         columns = continuations.c
@@ -77,6 +88,12 @@ def decode_pin(stored: bytes) -> Pin:
         return _DECODER.decode(stored)
     except msgspec.DecodeError as error:
         raise StoreError("the store holds a damaged pin") from error
+
+
+def _leave_alone(connection: Connection, user: str, keys: Sequence[bytes]) -> None:
+    for key in keys:
+        row = pins.update().where(pins.c.user == user, pins.c.key == key)
+        connection.execute(row.values(ref="", pin=msgspec.msgpack.encode(LEAVE_ALONE)))
 
 
 def _read(connection: Connection, user: str, keys: list[bytes]) -> dict[bytes, Pin]:
