@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scrimp.core.conversation import Conversation, Field, JsonPath
 from scrimp.wire.dialect import Dialect, Json, table, tables, value
 from scrimp.wire.edits import add_member, set_field, span_in_field, span_in_message
-from scrimp.wire.spans import Splice, locate, to_json
+from scrimp.wire.spans import Splice, locate, splice, to_json
 
 MOST_MARKS = 4
 SHORT, LONG = "5m", "1h"
@@ -100,6 +100,28 @@ def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
             )
     for at, splices in changed:
         yield from (Splice(at + start, at + end, mark) for start, end, mark in splices)
+
+
+def with_lifetime(conversation: Conversation, splices: Sequence[Splice], ttl: str) -> list[Splice]:
+    """`splices`, and those of `set_lifetime`. Where one replaces the tools, their marks are set within it."""
+    at = conversation.field_offsets.get("tools")
+    tools = next((one for one in splices if one.start == at), None)
+    together = [*splices, *set_lifetime(conversation, ttl)]
+    if tools is None or ttl != LONG:
+        return together
+    outside = [one for one in together if not tools.start <= one.start < tools.end]
+    return [*outside, tools._replace(replacement=_tools_remarked(tools.replacement))]
+
+
+def lifetime_fitting(conversation: Conversation, index: int) -> str:
+    """For a new mark on the message at `index`. No long mark may follow a short one."""
+    later = (mark for message in conversation.messages[index + 1 :] for mark in message.cache_marks)
+    return next(later, None) or marks_of(conversation)[-1]
+
+
+@lru_cache(maxsize=16)
+def _tools_remarked(raw: bytes) -> bytes:
+    return splice(raw, _remarked(raw, json.loads(raw), (), LONG))
 
 
 @lru_cache(maxsize=16)

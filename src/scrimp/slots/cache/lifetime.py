@@ -50,7 +50,7 @@ class LifetimeSlot:
         changes.anchor = (
             Anchor(view.at + _LONG_LIFE, tokens, len(view.conversation.messages)) if is_long else anchor
         )
-        changes.splices += caching.set_lifetime(view.conversation, changes.lifetime)
+        changes.splices = caching.with_lifetime(view.conversation, changes.splices, changes.lifetime)
 
     def _may_choose(self, view: View) -> bool:
         if view.last and view.last.lost_anchor and self._is_trusted:

@@ -80,8 +80,8 @@ class CompactSlot:
         if view.profile.binds_thinking and view.settings.compact.ask_provider:
             _ask_provider(view, changes)
         elif (index := _frontier(view.history, before=view.conversation.answered)) and _has_spare_mark(view):
-            asked = caching.LONG if caching.asks_for_long(view.conversation) else caching.SHORT
-            changes.splices += caching.mark_message(view.conversation, index, changes.lifetime or asked)
+            ttl = changes.lifetime or caching.lifetime_fitting(view.conversation, index)
+            changes.splices += caching.mark_message(view.conversation, index, ttl)
 
     def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
         priced = []
