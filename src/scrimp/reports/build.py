@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 
+from scrimp.core.features import Feature
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import label
 from scrimp.pricing.book import PriceBook
@@ -38,9 +39,9 @@ def traffic_report(store: Store, users: Sequence[str], period: Period, prices: P
     if report.coverage.dollars_withheld and report.holdout and report.holdout.cost:
         report.holdout.cost.edited = report.holdout.cost.held_out = None
     if LOCAL_USER in users:  # a gateway serves no hooks
-        report.hooks = [
-            HookDecisions(*row) for row in decisions_outside_requests(store.database, LOCAL_USER, period)
-        ]
+        outside = decisions_outside_requests(store.database, LOCAL_USER, period)
+        # The proxy decides on refreshes between requests, and the ledger has their price.
+        report.hooks = [HookDecisions(*row) for row in outside if row.kind != Feature.KEEPALIVE]
     return report
 
 

@@ -74,4 +74,4 @@ def _warmth(last: Exchange, thread: Sequence[Exchange], dialect: Dialect | None)
     written = next((one.usage for one in reversed(thread) if one.usage.cache_write), last.usage)
     is_long = written.cache_write_long > written.cache_write_short
     lifetime = caching.lifetime(dialect, profile_of(last.model).takes_cache_options, is_long)
-    return max(0.0, round(last.at + lifetime - time.time()))
+    return max(0.0, round(lifetime - max(0.0, time.time() - last.at)))

@@ -11,7 +11,7 @@ from scrimp.store.tallies import Sums
 
 TOKEN_ERROR = 0.15  # how far our count of the removed tokens may be from the provider's
 RECOVERY_RISK = 0.5  # the most of a saving from withheld text that fetching it back is taken to cost
-_WITHHOLDING = (Feature.CODEC, Feature.COMPACT, Feature.TOOL_GATE)
+WITHHOLDING = (Feature.CODEC, Feature.COMPACT, Feature.TOOL_GATE)
 OVERLAPPING = (Feature.CODEC, Feature.COMPACT)
 
 Dollars = Callable[[float], float | None]
@@ -60,7 +60,7 @@ def _less(amounts: _Range, cost: float) -> _Range:
 def _at_risk(feature: str, amount: float) -> _Range:
     """What was only observed has met no recovery yet."""
     amounts = _around(amount)
-    if feature not in _WITHHOLDING or amount <= 0:
+    if feature not in WITHHOLDING or amount <= 0:
         return amounts
     return _Range(amount * (1 - RECOVERY_RISK / 2), amounts.low * (1 - RECOVERY_RISK), amounts.high)
 
@@ -75,7 +75,7 @@ def _attainable(ranges: dict[str, _Range]) -> dict[str, _Range]:
 
 def _blame(feature: str, saved: dict[str, float]) -> float:
     """A feature's share of the recoveries is its share of what withholding saved."""
-    withheld = {name: max(0.0, amount) for name, amount in saved.items() if name in _WITHHOLDING}
+    withheld = {name: max(0.0, amount) for name, amount in saved.items() if name in WITHHOLDING}
     return withheld.get(feature, 0) / whole if (whole := sum(withheld.values())) else 0.0
 
 

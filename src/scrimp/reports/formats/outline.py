@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.holdout import FEWEST_THREADS, Verdict
 from scrimp.reports.model import Audited, Band, Comparison, Group, Holdout, Part, Report
-from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR
+from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR, WITHHOLDING
 from scrimp.reports.units import counted, dollars, percent
 
 _MOST_ROWS = 8
@@ -133,11 +133,13 @@ def _potential(report: Report) -> Section:
         f"Turn on {', '.join(f.name for f in gainful if f.command == command)}: `{command}`"
         for command in dict.fromkeys(feature.command for feature in gainful)
     ]
-    notes.append(
-        "Assumes that the model takes the same steps, and that fetching withheld text back costs "
-        f"{RECOVERY_RISK / 2:.0%} of what withholding saves. The band allows 0 to {RECOVERY_RISK:.0%} for "
-        f"that, and {TOKEN_ERROR:.0%} of error in counting tokens."
-    )
+    note = f"Assumes that the model takes the same steps; the band allows {TOKEN_ERROR:.0%} of error."
+    if any(feature.name in WITHHOLDING for feature in gainful):
+        note += (
+            f" Fetching withheld text back is taken to cost {RECOVERY_RISK / 2:.0%} of what withholding "
+            f"saves, and in the band 0 to {RECOVERY_RISK:.0%}."
+        )
+    notes.append(note)
     if {feature.name for feature in gainful}.issuperset(OVERLAPPING):
         notes.append("Codec and compact remove much the same text, so the total counts only the larger.")
     if len(gainful) < len(features):

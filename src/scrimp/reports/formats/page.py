@@ -59,9 +59,13 @@ def _headlines(report: Report) -> Iterator[_Headline]:
     billed = "withheld" if totals.cost_usd is None else dollars(totals.cost_usd)
     yield _Headline("Billed", billed, f"{counted(totals.requests, 'request')}, at list prices")
     potential = "Would have saved" if report.audited else "Could also save"
-    for name, band in (("Saved", saving.delivered), (potential, saving.potential)):
+    bands = (
+        ("Saved", saving.delivered, "the bill without scrimp"),
+        (potential, saving.potential, "the bill"),
+    )
+    for name, band, whole in bands:
         if band.share:
-            detail = f"{percent(band.share)} of the bill; band {span(band)}"
+            detail = f"{percent(band.share)} of {whole}; band {span(band)}"
             yield _Headline(f"{name}, estimated", amount(band.usd, band.share), detail, band.share > 0)
     if report.holdout:
         cost = report.holdout.cost
