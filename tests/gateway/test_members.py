@@ -64,8 +64,8 @@ def join(site, **budget):
     return SimpleNamespace(name=name, token=site.store.team.add(name, **budget))
 
 
-def operate(site, *words):
-    return scrimp(*words, "--store", site.database, "--home", site.folder / "operator")
+def operate(site, *words, env=None):
+    return scrimp(*words, "--store", site.database, "--home", site.folder / "operator", env=env)
 
 
 def shortened(site, member, url=None):
@@ -208,6 +208,8 @@ def test_a_budget_warns_then_refuses_in_each_providers_shape(site):
     eventually(lambda: len(list(site.store.ledger.exchanges(member.name))) == 3)
     spent = site.store.team.holder_of(member.token).spent_today_usd
 
+    listed = operate(site, "team", "list", "--json", env={"TZ": "FAR-11:15"}).stdout  # not the gateway's zone
+    assert {one["name"]: one["spent_today_usd"] for one in json.loads(listed)}[member.name] == spent
     assert operate(site, "team", "budget", member.name, spent / 0.9).returncode == 0
     assert "of a daily $" in talk.step(site.url).headers["x-scrimp-warning"]
     assert "of a daily $" in launch(site, member).json["warning"]

@@ -18,9 +18,13 @@ from scrimp.store.schema import members, tallies
 from scrimp.store.tallies import day_start
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,63}")
+_DAY = 86400
 _ROWS = members.c
 _SPENT = select(func.coalesce(func.sum(tallies.c.amount), 0.0)).where(
-    tallies.c.user == _ROWS.user, tallies.c.day == bindparam("day"), tallies.c.measure == "cost_usd"
+    tallies.c.user == _ROWS.user,
+    tallies.c.day >= bindparam("since"),
+    tallies.c.day != bindparam("yesterday"),
+    tallies.c.measure == "cost_usd",
 )
 _ALL = select(_ROWS.user, _ROWS.added_at, _ROWS.revoked_at, _ROWS.daily_usd, _SPENT.scalar_subquery())
 _BY_TOKEN = _ALL.where(_ROWS.token == bindparam("token"), _ROWS.revoked_at.is_(None))
@@ -65,14 +69,12 @@ class Team:
     def members(self) -> list[Member]:
         """Revoked ones too."""
         with self._database.read() as connection:
-            return sorted(Member(*row) for row in connection.execute(_ALL, {"day": day_start(time.time())}))
+            return sorted(Member(*row) for row in connection.execute(_ALL, _today()))
 
     def holder_of(self, token: str) -> Member | None:
         """Never cached, so that a revocation holds on every replica at once."""
         with self._database.read() as connection:
-            row = connection.execute(
-                _BY_TOKEN, {"token": hash_of(token), "day": day_start(time.time())}
-            ).first()
+            row = connection.execute(_BY_TOKEN, {"token": hash_of(token), **_today()}).first()
         return Member(*row) if row else None
 
     def users(self, only: str | None = None) -> list[str]:
@@ -93,6 +95,13 @@ class Team:
 def hash_of(token: str) -> bytes:
     """A token is 192 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(to_bytes(token)).digest()
+
+
+def _today() -> dict[str, int]:
+    """The day that began in the last 24 hours, in whichever time zone the gateway keeps."""
+    now = int(time.time())
+    midnight = day_start(now)
+    return {"since": min(midnight, now - _DAY + 1), "yesterday": day_start(midnight - 1)}
 
 
 def _unknown(name: str) -> ScrimpError:
