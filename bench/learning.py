@@ -2,8 +2,8 @@
 
 Usage: python bench/learning.py DATA
 DATA holds conversations/*.json.gz. For each of the largest repositories, the default is fitted without it.
-The earlier half of its conversations go through `learn` and `retrain`; the later half are replayed through
-the codec with each version. No model is called: the replies are the recorded ones.
+Its earlier conversations go through `learn` and `retrain`, and the later ones are replayed through the
+codec with each version. No model is called: the replies are the recorded ones.
 """
 
 import argparse
@@ -86,26 +86,37 @@ def describe(default: Counter[str], learned: Counter[str]) -> str:
     return "\n".join(lines)
 
 
+def compare(own: list[Recording], share: float, default: CodecSlot) -> list[Counter[str]]:
+    earlier, later = own[: int(share * len(own))], own[int(share * len(own)) :]
+    attempt, learned = retrained(earlier, default)
+    found = [replayed(later, codec_slot(model, default.names)) for model in (default.risk, learned)]
+    print(
+        f"{own[0].repository}: {attempt.rows} rows from {len(earlier)} conversations, {len(later)} replayed"
+    )
+    print(f"  {attempt.result} {attempt.reason}\n{describe(*found)}", flush=True)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--repositories", type=int, default=3)
+    parser.add_argument("--earlier", type=float, nargs="+", default=[0.5], help="the share to learn from")
     options = parser.parse_args()
     folder = options.data / "conversations"
     examples, counts = harvest(folder)
-    totals = Counter(), Counter()
-    for repository, _ in counts.most_common(options.repositories):
-        own = [one for one in recordings(folder) if one.repository == repository]
-        own.sort(key=lambda one: one.played().at)
-        earlier, later = own[: len(own) // 2], own[len(own) // 2 :]
-        default, names = (fit(name, examples[name], {repository}) for name in (CODEC, NAME))
-        attempt, learned = retrained(earlier, codec_slot(default, names))
-        found = [replayed(later, codec_slot(model, names)) for model in (default, learned)]
-        print(f"{repository}: {attempt.rows} rows from {len(earlier)} conversations, {len(later)} replayed")
-        print(f"  {attempt.result} {attempt.reason}\n{describe(*found)}", flush=True)
-        for total, bill in zip(totals, found, strict=True):
-            total.update(bill)
-    print(f"all\n{describe(*totals)}")
+    in_order = sorted(recordings(folder), key=lambda one: one.played().at)
+    defaults = {
+        repository: codec_slot(*(fit(name, examples[name], {repository}) for name in (CODEC, NAME)))
+        for repository, _ in counts.most_common(options.repositories)
+    }
+    for share in options.earlier:
+        found = [
+            compare([one for one in in_order if one.repository == repository], share, default)
+            for repository, default in defaults.items()
+        ]
+        totals = (sum(arm, Counter()) for arm in zip(*found, strict=True))
+        print(f"all, learning from the earlier {share:.0%}\n{describe(*totals)}\n")
 
 
 if __name__ == "__main__":

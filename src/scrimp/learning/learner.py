@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from scrimp.core.examples import Example
+from scrimp.learning.folds import FOLDS, folds_of
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.scoring import Answered, Shares
 
@@ -13,10 +14,18 @@ Model = TypeVar("Model")
 
 
 class Learner(Protocol[Model]):
-    slot: str
-    labels: Sequence[str]
-    gate: float  # what an answer needs to be acted on, where no price says so
-    kind: type[Model]
+    @property
+    def slot(self) -> str: ...
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def gate(self) -> float:
+        """What an answer needs to be acted on, where no price says so."""
+
+    @property
+    def kind(self) -> type[Model]: ...
 
     def fit(self, examples: Sequence[Example], version: str) -> Model: ...
 
@@ -32,6 +41,19 @@ def answers_of(
     held_out = registry.held_out(learner.slot, name)
     fresh = zip(examples, learner.predict(model, examples), strict=True)
     return Answered(examples, learner.labels, [held_out.get(one.key) or rounded(own) for one, own in fresh])
+
+
+def cross_validated(
+    learner: Learner[Any], examples: Sequence[Example], seed: int, count: int = FOLDS
+) -> Answered:
+    """Each example is answered by a fit that saw nothing of its conversation."""
+    folds = folds_of(examples, seed, count)
+    answers: dict[int, Shares] = {}
+    for left_out in sorted(set(folds)):
+        held = [at for at, fold in enumerate(folds) if fold == left_out]
+        model = learner.fit([one for one, fold in zip(examples, folds, strict=True) if fold != left_out], "")
+        answers.update(zip(held, learner.predict(model, [examples[at] for at in held]), strict=True))
+    return Answered(examples, learner.labels, [rounded(answers[at]) for at in range(len(examples))])
 
 
 def rounded(shares: Shares) -> list[float]:

@@ -3,59 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from scrimp.core.examples import NEEDED, RISK_LABELS, TIER, Example
-from scrimp.learning.logistic import Row, fit_risk
+from scrimp.learning.learner import cross_validated
+from scrimp.learning.logistic import Prior, Row, fit_risk
 from scrimp.learning.scoring import Shares
-from scrimp.pricing.catalogue import Tier
 from scrimp.routing.tier.measures import SCORE
 from scrimp.routing.tier.model import TierModel, shipped_model
+from scrimp.routing.tier.question import QUESTION
 from scrimp.slots.risk import RiskModel
 
 _BOUNDARIES = ("over:fast", "over:balanced")
+# How firmly a fit keeps to the rules, which were fitted on more conversations than most users have.
+_CAUTIOUS, _BOLD = (150, 0.03), (10, 0.5)
+_INNER_FOLDS = 3
 
 
+@dataclass(frozen=True)
 class RiskLearner:
-    """With `rules`, a fit stays near them where the examples say little. Without, it starts from nothing."""
+    """With `rules`, a fit corrects them. Without, it starts from nothing."""
 
-    kind, gate = RiskModel, 0.5
+    slot: str
+    rules: RiskModel | None
+    gate: float = 0.5
     labels: Sequence[str] = RISK_LABELS
-
-    def __init__(self, slot: str, rules: RiskModel | None) -> None:
-        self.slot, self._rules = slot, rules
+    kind: type[RiskModel] = RiskModel
+    firmness: tuple[float, float] | None = None  # unless the examples are to choose it
 
     def fit(self, examples: Sequence[Example], version: str) -> RiskModel:
-        rows = [Row(one.features, one.label == NEEDED, one.weight) for one in examples]
-        return fit_risk(rows, version, self._rules)
+        prior = self.rules and Prior(self.rules, *(self.firmness or self._firmness_for(examples)))
+        return fit_risk([row for one in examples for row in self._rows(one)], version, prior)
 
     def predict(self, model: RiskModel | None, examples: Sequence[Example]) -> list[Shares]:
-        chance = (model or self._rules or RiskModel("", 0, {})).chance
-        return [(1 - (risk := chance(one.features)), risk) for one in examples]
+        model = model or self.rules
+        assert model
+        return [self._shares(model, one) for one in examples]
+
+    def _firmness_for(self, examples: Sequence[Example]) -> tuple[float, float]:
+        if len({one.conversation for one in examples}) < 2:
+            return _CAUTIOUS
+        cautious, bold = (
+            cross_validated(replace(self, firmness=one), examples, 0, _INNER_FOLDS)
+            for one in (_CAUTIOUS, _BOLD)
+        )
+        return _BOLD if bold.is_clearly_better(cautious, times=2) else _CAUTIOUS
+
+    def _rows(self, example: Example) -> list[Row]:
+        return [Row(example.features, example.label == NEEDED, example.weight)]
+
+    def _shares(self, model: RiskModel, example: Example) -> Shares:
+        risk = model.chance(example.features)
+        return 1 - risk, risk
 
 
-class TierLearner:
+class TierLearner(RiskLearner):
     """Corrects the shipped model. One logistic model says whether a turn passes each boundary of a tier."""
 
-    slot, kind = TIER, RiskModel
-    labels: Sequence[str] = tuple(map(str, Tier))
-
-    def __init__(self, gate: float) -> None:
-        self.gate, shipped = gate, shipped_model()
+    @classmethod
+    def at(cls, gate: float) -> TierLearner:
+        shipped = shipped_model()
         cuts = {name: -cut for name, cut in zip(_BOUNDARIES, shipped.cuts, strict=True)}
-        self._rules = RiskModel(shipped.version, 0, {SCORE: shipped.slope, **cuts})
+        return cls(TIER, RiskModel(shipped.version, 0, {SCORE: shipped.slope, **cuts}), gate, QUESTION.labels)
 
-    def fit(self, examples: Sequence[Example], version: str) -> RiskModel:
-        rows = [
-            Row(one.features | {boundary: 1}, self.labels.index(one.label) > rank, one.weight)
-            for one in examples
-            for rank, boundary in enumerate(_BOUNDARIES)
+    def _rows(self, example: Example) -> list[Row]:
+        rank = self.labels.index(example.label)
+        return [
+            Row(example.features | {name: 1}, rank > at, example.weight)
+            for at, name in enumerate(_BOUNDARIES)
         ]
-        return fit_risk(rows, version, self._rules)
 
-    def predict(self, model: RiskModel | None, examples: Sequence[Example]) -> list[Shares]:
-        chance = (model or self._rules).chance
-        overs = ([chance(one.features | {boundary: 1}) for boundary in _BOUNDARIES] for one in examples)
-        return [(1 - fast, max(0, fast - balanced), min(fast, balanced)) for fast, balanced in overs]
+    def _shares(self, model: RiskModel, example: Example) -> Shares:
+        over_fast, over_balanced = (model.chance(example.features | {name: 1}) for name in _BOUNDARIES)
+        return 1 - over_fast, max(0, over_fast - over_balanced), min(over_fast, over_balanced)
 
 
 def tier_model_of(correction: RiskModel) -> TierModel:

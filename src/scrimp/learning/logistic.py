@@ -8,8 +8,6 @@ from typing import NamedTuple
 from scrimp.slots.risk import RiskModel
 
 _FROM_NOTHING = {"C": 0.5, "max_iter": 2000}
-_AS_A_CORRECTION = {"C": 0.1, "solver": "newton-cg", "tol": 1e-6}
-_PRIOR_ROWS = 40  # the prior's own answers weigh as much as so many rows
 _PRIOR, _PRIOR_SCALE = "", 10  # its score is a feature, so large that the penalty hardly touches it
 
 
@@ -19,22 +17,35 @@ class Row(NamedTuple):
     weight: float = 1.0  # rows from one result share one vote
 
 
-def fit_risk(rows: Sequence[Row], version: str, prior: RiskModel | None = None) -> RiskModel:
+class Prior(NamedTuple):
+    model: RiskModel
+    rows: float  # its own answers weigh as much as so many
+    inverse_penalty: float  # on what is added to it
+
+
+def fit_risk(rows: Sequence[Row], version: str, prior: Prior | None = None) -> RiskModel:
     """With a `prior`, the fit is a correction to it, and is small where the rows are few."""
     if prior is None:
         bias, weights = _fit(rows, _FROM_NOTHING)
     else:
-        bias, weights = _fit(_beside(prior, rows), _AS_A_CORRECTION)
+        bias, weights = _fit(
+            _beside(prior, rows), {"C": prior.inverse_penalty, "solver": "newton-cg", "tol": 1e-6}
+        )
         trust = _PRIOR_SCALE * weights.pop(_PRIOR)
-        bias += trust * prior.bias
-        weights |= {name: weights.get(name, 0) + trust * weight for name, weight in prior.weights.items()}
+        bias += trust * prior.model.bias
+        weights |= {
+            name: weights.get(name, 0) + trust * weight for name, weight in prior.model.weights.items()
+        }
     return RiskModel(version, round(bias, 4), {name: round(weight, 4) for name, weight in weights.items()})
 
 
-def _beside(prior: RiskModel, rows: Sequence[Row]) -> list[Row]:
-    share, both = _PRIOR_ROWS / sum(row.weight for row in rows), []
+def _beside(prior: Prior, rows: Sequence[Row]) -> list[Row]:
+    share, both = prior.rows / sum(row.weight for row in rows), []
     for features, was_needed, weight in rows:
-        scored, chance = {**features, _PRIOR: _PRIOR_SCALE * prior.score(features)}, prior.chance(features)
+        scored, chance = (
+            {**features, _PRIOR: _PRIOR_SCALE * prior.model.score(features)},
+            prior.model.chance(features),
+        )
         both.append(Row(scored, True, weight * (was_needed + share * chance)))
         both.append(Row(scored, False, weight * (1 - was_needed + share * (1 - chance))))
     return both

@@ -15,7 +15,7 @@ from scrimp.judge.text import as_text
 from scrimp.judge.wire.requests import MAX_BODY, InvalidRequestError, parse_json, read_question, read_request
 from scrimp.routing.tier.features import features_of
 from scrimp.routing.tier.measures import measures_of
-from scrimp.routing.tier.question import QUESTION, prompt_in
+from scrimp.routing.tier.question import QUESTION
 
 MOST_ROWS = 100_000
 _FIELDS = ("state", "question", "label")
@@ -80,15 +80,10 @@ def _row(line: str) -> Row:
         conversation=digest(str(group or text)).hex()[:12],
         label=_label(fields["label"], question),
         source=Source.FILE,
-        features=_tier_features(prompt_in(state) or text) if slot == TIER else {},
+        features=features_of(state) | measures_of(state) if slot == TIER else {},  # with its words
         state=state,
     )
     return Row(example, question, line.strip())
-
-
-def _tier_features(prompt: str) -> dict[str, float]:
-    """With its words, which rows from traffic do not keep."""
-    return features_of(prompt) | measures_of(prompt)
 
 
 def _label(given: object, question: Question) -> str:

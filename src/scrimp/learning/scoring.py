@@ -14,6 +14,8 @@ Shares = Sequence[float]  # by label
 
 _BINS = 10
 _LEAST_SHARE = 1e-4
+# In standard errors. Few conversations say little of how much conversations differ.
+_CLEAR_LEAD, _CLEAR_LEAD_OF_FEW, _FEW = 1.0, 3.0, 10
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ class Answered:
             net[one.conversation] += stake.saved - stake.recovery * (one.label == NEEDED)
         return list(net.values())
 
+    def is_clearly_better(self, rival: Answered, times: float = 1) -> bool:
+        """In log loss. A conversation counts once, since its rows stand or fall together."""
+        own, theirs = self._losses_by_conversation(), rival._losses_by_conversation()
+        return lead(theirs, own) >= times * (_CLEAR_LEAD_OF_FEW if len(own) < _FEW else _CLEAR_LEAD)
+
     def by_base_rate(self) -> Answered:
         """The answers of one who knows only how common each label is."""
         whole = sum(one.weight for one in self.examples)
@@ -63,6 +70,12 @@ class Answered:
             sum(one.weight for one in self.examples if one.label == name) / whole for name in self.labels
         ]
         return Answered(self.examples, self.labels, [rates] * len(self.examples))
+
+    def _losses_by_conversation(self) -> list[float]:
+        sums: dict[str, float] = defaultdict(float)
+        for one, loss in zip(self.examples, self.losses(), strict=True):
+            sums[one.conversation] += loss
+        return list(sums.values())
 
     def _withheld(self) -> Iterable[tuple[Example, Stake]]:
         """As the compiler chooses: of each text's alternatives the most valuable, if it pays."""

@@ -14,17 +14,15 @@ from msgspec.structs import replace
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, Example, Result
 from scrimp.core.settings.learn import LearnSettings
-from scrimp.learning.folds import folds_of
-from scrimp.learning.learner import Learner, answers_of, rounded
+from scrimp.learning.learner import Learner, answers_of, cross_validated
 from scrimp.learning.registry import RULES, Registry
-from scrimp.learning.scoring import Answered, Shares, lead
+from scrimp.learning.scoring import Answered, lead
 from scrimp.store.training import Training
 
 _DAY = 86_400
 _FEWEST_CONVERSATIONS = 3
 # In standard errors. Labels that are noise still beat a confident rival, by teaching a model to doubt.
 _LEAD_OVER_BASE_RATE = 2.5
-_LEAD_OVER_RIVAL = 1.0
 
 
 class Lesson(NamedTuple):
@@ -140,24 +138,12 @@ class Trainer:
             book.use({slot: version for slot in slots if book.line(slot)[0] not in book.remotes})
 
 
-def cross_validated(learner: Learner[Any], examples: Sequence[Example], seed: int) -> Answered:
-    """Each example is answered by a fit that saw nothing of its conversation."""
-    folds = folds_of(examples, seed)
-    answers: dict[int, Shares] = {}
-    for left_out in sorted(set(folds)):
-        held = [at for at, fold in enumerate(folds) if fold == left_out]
-        model = learner.fit([one for one, fold in zip(examples, folds, strict=True) if fold != left_out], "")
-        answers.update(zip(held, learner.predict(model, [examples[at] for at in held]), strict=True))
-    return Answered(examples, learner.labels, [rounded(answers[at]) for at in range(len(examples))])
-
-
 def objection_to(own: Answered, rival: Answered) -> str:
     if lead(own.by_base_rate().losses(), own.losses()) < _LEAD_OVER_BASE_RATE:
         return "it does no better than a guess by how common each answer is"
-    if own.has_stakes:
-        is_better = lead(own.dollars(), rival.dollars()) >= _LEAD_OVER_RIVAL
-        return "" if is_better else "it does not clearly save more than the active version"
-    if own.scores(1).accuracy < rival.scores(1).accuracy:
+    if own.has_stakes and sum(own.dollars()) <= sum(rival.dollars()):
+        return "it saves no more than the active version"
+    if not own.has_stakes and own.scores(1).accuracy < rival.scores(1).accuracy:
         return "it is right less often than the active version"
-    is_better = lead(rival.losses(), own.losses()) >= _LEAD_OVER_RIVAL
-    return "" if is_better else "it is not clearly better than the active version"
+    # A few recoveries decide the dollars, so they alone would promote luck.
+    return "" if own.is_clearly_better(rival) else "its lead over the active version may be chance"

@@ -26,6 +26,8 @@ from scrimp.runtime.models import rules_of
 from scrimp.store import open_store
 from scrimp.store.store import Store
 
+_MOST_EXAMPLES = 20_000  # of a slot; the latest
+
 
 @dataclass
 class Learning:
@@ -81,12 +83,17 @@ class Learning:
 
     def learner(self, slot: str) -> Learner[Any]:
         return (
-            TierLearner(self.settings.route.confidence) if slot == TIER else RiskLearner(slot, rules_of(slot))
+            TierLearner.at(self.settings.route.confidence)
+            if slot == TIER
+            else RiskLearner(slot, rules_of(slot))
         )
 
     def lessons(self) -> list[Lesson]:
-        examples = self.examples()
-        return [Lesson(self.learner(slot), [one for one in examples if one.slot == slot]) for slot in SLOTS]
+        examples = sorted(self.examples(), key=lambda one: one.at)
+        return [
+            Lesson(self.learner(slot), [one for one in examples if one.slot == slot][-_MOST_EXAMPLES:])
+            for slot in SLOTS
+        ]
 
     def lessons_in(self, rows: Sequence[Row]) -> list[Lesson]:
         from scrimp.learning.heads import HeadLearner, Reader  # numpy and the tokenizer

@@ -1,0 +1,219 @@
+"""Which backend answers, and what each decision is stamped with."""
+
+import json
+import random
+
+import pytest
+from judge.harness import scripted_upstream
+from learning.workload import TESTS, output_of
+from slots.talk import Talk, many_tools, tool
+from support.provider import Call, Say
+
+from scrimp.core.examples import Scores
+from scrimp.core.features import Recovery
+from scrimp.judge.wire.requests import write_question
+from scrimp.learning.linear import TierLearner, tier_model_of
+from scrimp.learning.measuring import Measured, pick
+from scrimp.learning.registry import Registry
+from scrimp.learning.rows import read_rows
+from scrimp.routing.tier.question import KEY, QUESTION
+from scrimp.slots.risk import RiskModel
+
+CAREFREE, FEARFUL = -9, 9
+
+
+def promote(home, slot, bias):
+    registry = Registry(home.path)
+    with registry.changing() as book:
+        version = book.next_version()
+        registry.save(slot, version, RiskModel(version, bias, {}), {})
+        book.learned.setdefault(slot, []).append(version)
+        book.use({slot: version})
+
+
+def cut(door, provider, home):
+    """The version that decided on a new log, and whether it was shortened."""
+    talk, log = (
+        Talk(door, {"tools": [tool("Bash")]}, apply="codec", recovery=Recovery.SHELL),
+        output_of(TESTS, 1),
+    )
+    provider.queue.extend([Call("Bash", {"command": TESTS}), Say()])
+    talk.say(f"Run the tests, {len(provider.requests)}.")
+    return b"scrimp expand" in talk.answer(log).raw, home.decisions("codec")[-1]["version"]
+
+
+def knowing(path, body):
+    """A judge that reads the tier in the prompt, and wants only the browser's tools."""
+    answers = {}
+    for key, question in body["questions"].items():
+        if question["type"] == "choice":
+            shares = {tier: 0.9 if tier in body["state"] else 0.05 for tier in question["criteria"]}
+            answers[key] = {"type": "choice", "probabilities": shares}
+        else:
+            answers[key] = {
+                "type": "noul",
+                "noul": 0.99 if "browser_click" in question["instructions"] else 0.01,
+            }
+    return 200, {"model": "knowing", "answers": answers}
+
+
+def test_a_damaged_version_falls_back_to_the_one_before_and_then_to_the_rules(
+    home, open_door, provider, caplog
+):
+    door = open_door()
+    promote(home, "codec", FEARFUL)
+    promote(home, "codec", CAREFREE)
+    assert cut(door, provider, home) == (True, "learned-2")
+    (home.path / "models/codec/learned-2.json").write_text('{"version": "learned-2", "bias": "high"}')
+    door.restart()
+    assert cut(door, provider, home) == (False, "learned-1")
+    assert "codec falls back to learned-1: learned-2 is damaged" in caplog.text
+    (home.path / "models/codec/learned-1.json").unlink()
+    door.restart()
+    assert cut(door, provider, home) == (True, "1")
+    assert "learned-1 cannot be read" in home.run("models").stdout
+    (home.path / "models/registry.json").write_text("")
+    assert cut(door, provider, home) == (True, "1")
+    assert "remove it to use the rules" in home.refusal("models")
+
+
+def test_a_pin_in_the_settings_outranks_the_registry_and_says_so(home, open_door, provider):
+    home.configure("[learn.pin]\ncodec = 'rules'\n")
+    promote(home, "codec", FEARFUL)
+    assert cut(open_door(learn={"pin": {"codec": "rules"}}), provider, home) == (True, "1")
+    assert "rules; learn.pin.codec outranks the registry's learned-1" in home.run("models").stdout
+
+
+def test_a_rollback_undoes_one_change_or_one_slots_part(home):
+    for slot in ("codec", "compact", "codec"):
+        promote(home, slot, 0)
+
+    def after(*options):
+        return [one["answering"] for one in home.json("models", *options)["slots"][:2]]
+
+    assert after("--use", "rules") == ["rules", "rules"]
+    assert after("--rollback", "--slot", "compact") == ["rules", "learned-2"]
+    assert after("--rollback") == ["learned-3", "learned-2"]
+    assert after("--rollback") == ["learned-1", "learned-2"]
+    assert [after("--rollback"), after("--rollback")][1] == ["rules", "rules"]
+    assert "nothing to roll back" in home.refusal("models", "--rollback")
+    assert after("--use", "learned-3") == ["learned-3", "rules"]
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        (["--add", "mine"], "needs --url"),
+        (["--add", "mine", "--url", "file:///etc"], "judge.url"),
+        (["--add", "../up", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
+        (["--add", "rules", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
+        (["--use", "nobody"], "choose from rules"),
+        (["--use", "rules", "--slot", "cache"], "not one slot"),
+        (["--use", "rules", "--rollback"], "only one of"),
+    ],
+)
+def test_a_bad_choice_is_refused_in_one_line(home, options, problem):
+    assert problem in home.refusal("models", *options)
+
+
+def open_thread(door, apply, words):
+    fields = {"tools": many_tools(), "context_management": {"edits": []}}
+    return Talk(door, fields, apply=apply, agent="claude").say(words)
+
+
+@pytest.mark.parametrize(("slot", "kind"), [("tier", "route"), ("tool_gate", "tool_gate")])
+def test_a_backend_at_a_url_answers_until_it_fails(home, open_door, slot, kind, caplog):
+    door, is_up = open_door(), True
+    with scripted_upstream(lambda path, body: knowing(path, body) if is_up else (401, {})) as remote:
+        promote(home, slot, CAREFREE)
+        assert (
+            home.slot(slot, "--add", "mine", "--url", remote.url, "--use", "mine", "--slot", slot)[
+                "answering"
+            ]
+            == "mine"
+        )
+        probes = len(remote.seen)
+        open_thread(door, "", "strong, observed")
+        assert len(remote.seen) == probes
+        open_thread(door, kind, "strong, applied")
+        is_up = False
+        open_thread(door, kind, "strong, refused")
+        open_thread(door, kind, "strong, resting")
+        assert len(remote.seen) == probes + 2
+        assert [one["version"] for one in home.decisions(kind)] == [
+            "learned-1",
+            "mine",
+            "learned-1",
+            "learned-1",
+        ]
+        assert f"{slot} falls back from mine: refused" in caplog.text
+        assert home.slot(slot)["answering"] == "learned-1"
+
+
+def test_the_router_picks_by_measured_precision(home, open_door, provider, monkeypatch):
+    monkeypatch.setenv("SCRIMP_LEARN_MIN_ROWS", "10")
+    monkeypatch.setenv("SCRIMP_LEARN_MIN_PER_ANSWER", "2")
+    monkeypatch.setenv("SCRIMP_LEARN_LATENCY_BUDGET_MS", "60000")
+    door = open_door()
+    talk = Talk(
+        door, {"tools": many_tools(), "context_management": {"edits": []}}, agent="claude", store_bodies=True
+    )
+    for number, (tier, steps) in enumerate([("fast", 1), ("balanced", 6)] * 5 + [("fast", 1)]):
+        provider.queue.extend(
+            [*(Call("browser_click", {"n": f"{number}.{n}"}) for n in range(steps - 1)), Say()]
+        )
+        talk.say(f"what is this? {tier} {number}")
+        for _ in range(steps - 1):
+            talk.answer("ok")
+        door.engine.recorder.flush()
+    with scripted_upstream(knowing) as good, scripted_upstream(lambda *_: (401, {})) as bad:
+        home.run("models", "--add", "bad", "--url", bad.url)
+        home.run("models", "--add", "good", "--url", good.url)
+        measured = home.json("models", "--measure")["measured"]
+        rules, failed, best = measured["tier"]
+        assert (best["scores"]["precision"], best["scores"]["rows"], failed["scores"]) == (1, 10, None)
+        assert rules["scores"]["accuracy"] < 0.6
+        assert (
+            measured["tool_gate"][2]["scores"]["precision"] > measured["tool_gate"][0]["scores"]["precision"]
+        )
+        assert home.slot("tier")["active"] == "rules"
+        assert [one["active"] for one in home.json("models", "--router")["slots"]] == [
+            "rules",
+            "rules",
+            "good",
+            "good",
+        ]
+
+
+def test_a_tie_goes_to_the_rules_and_the_slow_or_unmeasured_are_never_picked():
+    def scored(name, precision, ms=1, problem=""):
+        return Measured(
+            name, Scores(rows=50, accuracy=1, log_loss=0, ece=0, acted=20, precision=precision), ms, problem
+        )
+
+    rules = scored("rules", 0.8)
+    assert pick([scored("tied", 0.8), rules], 100) == "rules"
+    assert (
+        pick([rules, scored("slow", 1, ms=101), scored("shy", 1, problem="few"), Measured("away")], 100)
+        == "rules"
+    )
+    assert pick([rules, scored("better", 0.9), scored("best", 0.95, ms=100)], 100) == "best"
+    assert pick([Measured("rules"), Measured("away")], 100) is None
+
+
+def test_the_router_gives_the_answers_that_were_scored(tmp_path):
+    draw, words = random.Random(0), ["fix", "the", "why", "commit", "widget", "review", "and", "?"]
+    states = [
+        {"request": " ".join(draw.choices(words, k=6)), "earlier_steps": [draw.randrange(30)]}
+        for _ in range(80)
+    ]
+    rows = [
+        {"state": one, "question": write_question(QUESTION), "label": draw.choice(QUESTION.labels)}
+        for one in states
+    ]
+    (tmp_path / "rows").write_text("\n".join(map(json.dumps, rows)))
+    examples, learner = [row.example for row in read_rows(tmp_path / "rows")], TierLearner.at(0.7)
+    correction = learner.fit(examples, "v")
+    for example, shares in zip(examples, learner.predict(correction, examples), strict=True):
+        answer = tier_model_of(correction).ask(example.state, {KEY: QUESTION})[KEY]
+        assert list(answer.probabilities.values()) == pytest.approx(shares, abs=1e-3)
