@@ -1,3 +1,3 @@
-from scrimp.cli.app import main
+from scrimp.cli.entry import main
 
 main()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from hashlib import sha256
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
+
+LOCAL_USER = "local"
 
 
 def default_home() -> Path:
@@ -34,6 +35,8 @@ def private_folder(path: Path) -> Path:
 
 def prepare_home(home: Path) -> Path:
     """Create the home, and prove that it can be written."""
+    import tempfile  # slow to import, and `scrimp expand` only reads
+
     try:
         tempfile.TemporaryFile(dir=private_folder(home)).close()
     except OSError as error:
@@ -45,6 +48,8 @@ def prepare_home(home: Path) -> Path:
 
 def write_private(path: Path, data: bytes) -> None:
     """Replace `path` with mode 0600, durably. A reader sees the old file or the whole new one."""
+    import tempfile
+
     descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent), prefix=".draft-")
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import msgspec
 
 from scrimp.core.features import Feature, Recovery
+from scrimp.core.home import LOCAL_USER as LOCAL_USER
 from scrimp.core.settings.schema import CodecSettings, Upstreams
 
-LOCAL_USER = "local"
 PREVIEW_AGENT = "compile"  # `scrimp compile`, whose requests are never sent
 
 

@@ -49,6 +49,8 @@ class Keeper:
     sent: Sent
     rates: Rates
     pause: Pause
+    credit: float
+    spent: float = 0.0
     waiting: pauses.Waiting | None = None
 
     @classmethod
@@ -65,7 +67,15 @@ class Keeper:
         if Feature.KEEPALIVE not in prepared.applied:  # then its text and its key need not be held
             prepared = prepared.without_content()
         pause = Pause(exchange.thread, exchange.at, reply.awaits_tools)
-        return cls(engine=engine, prepared=prepared, thread=thread, sent=books.sent, rates=rates, pause=pause)
+        return cls(
+            engine=engine,
+            prepared=prepared,
+            thread=thread,
+            sent=books.sent,
+            rates=rates,
+            pause=pause,
+            credit=thread.credit,
+        )
 
     @property
     def user(self) -> str:
@@ -87,7 +97,7 @@ class Keeper:
         if self.waiting is None or Feature.KEEPALIVE not in self.prepared.applied:
             return None
         kept = refreshes.entries(self.sent, self.rates, self.thread.scale)
-        refresh = refreshes.next_refresh(kept, self.waiting, self.pause.at, now, self.thread.credit)
+        refresh = refreshes.next_refresh(kept, self.waiting, self.pause.at, now, self.credit, self.spent)
         if why := self._reason_against(refresh, now):
             self.stop(why)
         return None if why else refresh
@@ -134,6 +144,7 @@ class Keeper:
             exchange.cost_usd = cost = self.rates.cost(usage)
             exchange.saved_usd[Feature.KEEPALIVE] = -cost
             self.thread.saved_usd -= cost
+            self.spent += cost
         self.engine.recorder.add(self.user, exchange)
         if status != 200 or usage is None:
             why = Why.REFUSED

@@ -32,7 +32,7 @@ class ManyHits:
             lines = list(group)
             start, stop = lines[0] + _HITS_KEPT, lines[-1] + 1
             if path and stop - start >= _SHORTEST_FOLD:
-                yield Fold(start, stop, "more hits", 0.7 if focus.is_about(path) else 0.4, is_divisible=True)
+                yield Fold(start, stop, doubt=0.7 if focus.is_about(path) else 0.4, is_divisible=True)
 
 
 class _Paths:

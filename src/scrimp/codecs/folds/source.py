@@ -42,7 +42,7 @@ class SourceOutline:
             if definition.kind not in _HAS_BODY or definition.first_line <= covered:
                 continue
             covered = definition.last_line
-            if focus.mentions([definition.name]):
+            if focus.mentions([definition.name.rpartition("::")[2]]):
                 continue
             start, stop = offset + definition.body_line, offset + definition.last_line
             if start < stop and _DOCSTRING.match(reading.content[start]):

@@ -55,23 +55,25 @@ def entries(sent: Sent, rates: Rates, scale: float) -> list[Entry]:
 
 
 def next_refresh(
-    kept: list[Entry], waiting: Waiting, since: float, now: float, credit: float
+    kept: list[Entry], waiting: Waiting, since: float, now: float, credit: float, spent: float = 0
 ) -> Refresh | None:
-    """`since` is when the pause began, and `credit` the most that may still be spent on it."""
+    """`since` is when the pause began, `credit` what the thread had then, and `spent` its cost so far."""
     for entry in kept:
         due = entry.expires - entry.margin
-        if due >= now - entry.margin / 2 and (value := _best_value(entry, waiting, due - since, credit)) > 0:
+        if (
+            due >= now - entry.margin / 2
+            and (value := _best_value(entry, waiting, due - since, credit, spent)) > 0
+        ):
             return Refresh(due, entry, value)
     return None
 
 
-def _best_value(entry: Entry, waiting: Waiting, first: float, credit: float) -> float:
+def _best_value(entry: Entry, waiting: Waiting, first: float, credit: float, spent: float) -> float:
     """Over every number of refreshes that can be afforded, given that the pause lasts until the first."""
     best = value = 0.0
     at, expires = first, first + entry.margin
-    credit *= waiting.outlasts(first) / waiting.shares[-1]  # it is lost only if the thread never returns
-    if first < entry.lifetime:
-        credit = max(credit, entry.price)
+    never_returns = waiting.shares[-1] / waiting.outlasts(first)
+    credit = max(credit / never_returns, entry.price) - spent
     while at < BINS[-1] and (credit := credit - entry.price) >= 0:
         renewed = at + entry.lifetime
         value += entry.stake * (waiting.outlasts(expires) - waiting.outlasts(renewed))
@@ -98,7 +100,7 @@ def _played(
     entry: Entry, waiting: Waiting, since: float, returned: float, credit: float
 ) -> tuple[float, bool]:
     spent = 0.0
-    while (refresh := next_refresh([entry], waiting, since, since, credit - spent)) and refresh.at < returned:
+    while (refresh := next_refresh([entry], waiting, since, since, credit, spent)) and refresh.at < returned:
         spent += entry.price
         entry = replace(entry, expires=refresh.at + entry.lifetime)
     return spent, returned <= entry.expires

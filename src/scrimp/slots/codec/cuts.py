@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.failures import PASSED
 from scrimp.codecs.focus import base_name, is_library_file, is_test_file, names_in
-from scrimp.codecs.fold import Fold, runs_of
+from scrimp.codecs.fold import Fold
 from scrimp.codecs.reading import Reading
 from scrimp.core.text import estimate_tokens
 from scrimp.slots.codec.names import NewNames, Unseen
@@ -25,12 +27,16 @@ from scrimp.slots.view import View
 
 # Uses to be expected of 100 characters, below which they are withheld.
 _THRESHOLDS = (0.0006, 0.006, 0.015, 0.03, 0.06, 0.12, 0.25, math.inf)
+_DEEPER = 1.04  # than the cut before, to be worth measuring
 _USES_PER_DOUBT = 0.0005
-_USES_OF_PROSE = 0.04  # a sentence is read to be understood, though it names nothing
+_USES_OF_PROSE = 0.025  # a sentence is read to be understood, though it names nothing
+_LEAST_RISK = 0.01
+_PROSE_READ = 1500  # characters of withheld sentences that make a recovery likelier than not
+_MOST_PROSE_RISK = 0.55  # nobody reads all of a very long text
 _SENTENCE = re.compile(r"(?:\b[a-z']+,? ){8}")
 _UNMEASURED_NAME = 0.001
 _MARKER_TOKENS = 11
-_SMALLEST_RUN = 150  # characters
+_SMALLEST_RUN = 100  # characters
 _ASKS_TO_READ = re.compile(
     r"(?i)\b(review|explain|why|how does|what (is|does)|understand|summar|audit|analy)"
 )
@@ -43,6 +49,7 @@ class Cut:
     codecs: Sequence[str]
     saved_tokens: int
     features: dict[str, float]
+    least_risk: float  # for what it withholds that leaves no trace to fit on
 
 
 class Cutter:
@@ -55,13 +62,16 @@ class Cutter:
         self._names = NewNames(reading, view.focus, lines, lambda names: unseen(names) - quoted)
         self._chances = {name: model.chance(features) for name, features in self._names.measures()}
         self._uses: dict[int, float] = defaultdict(float)  # by line
+        self._prose: dict[int, int] = {}  # characters, by line
         for name, at in self._names.first_line.items():
             self._uses[at] += self._chances.get(name, _UNMEASURED_NAME)
         if Kind.SEARCH not in reading.intent.kinds and not reading.shows_files and not self._names.is_sampled:
             self._weigh_prose()
+        self._used = sorted(self._uses)
 
     def cuts(self, site: Site) -> Iterator[Cut]:
         context, hidden = _context(site, self._view, self._reading), 0
+        most = sum(self._reading.size(fold.start, fold.stop) for _, fold in self._candidates)
         for threshold in _THRESHOLDS:
             chosen = [
                 Candidate(codec, part)
@@ -69,9 +79,11 @@ class Cutter:
                 for part in self._under(threshold, fold)
             ]
             size = sum(self._reading.size(fold.start, fold.stop) for _, fold in chosen)
-            if size > hidden:
+            if size > hidden * _DEEPER or size == most:
                 hidden = size
                 yield self._measured(chosen, site, context)
+            if size == most:
+                return
 
     def _weigh_prose(self) -> None:
         seen = set()
@@ -79,18 +91,20 @@ class Cutter:
             sentence = _SENTENCE.search(line := self._reading.content[at][:400])
             if sentence and sentence[0] not in seen and not PASSED.fullmatch(line):
                 seen.add(sentence[0])
+                self._prose[at] = len(line)
                 self._uses[at] += _USES_OF_PROSE * len(line) / 100
 
     def _under(self, threshold: float, fold: Fold) -> Iterator[Fold]:
         allowed, size = (threshold - _USES_PER_DOUBT * fold.doubt) / 100, self._reading.size
-        lines = range(fold.start, fold.stop)
-        if not fold.is_divisible or self._names.is_sampled:
-            if sum(self._uses.get(at, 0) for at in lines) <= allowed * size(fold.start, fold.stop):
+        used = self._used[bisect_left(self._used, fold.start) : bisect_left(self._used, fold.stop)]
+        if not fold.is_divisible or self._names.is_sampled or threshold == math.inf:
+            if sum(self._uses[at] for at in used) <= allowed * size(fold.start, fold.stop):
                 yield fold
             return
-        for start, stop in runs_of(at for at in lines if self._uses.get(at, 0) <= allowed * size(at, at + 1)):
-            if size(start, stop) >= _SMALLEST_RUN or threshold == math.inf:
-                yield replace(fold, start=start, stop=stop)
+        kept = [at for at in used if self._uses[at] > allowed * size(at, at + 1)]
+        for before, stop in pairwise([fold.start - 1, *kept, fold.stop]):
+            if size(before + 1, stop) >= _SMALLEST_RUN:
+                yield replace(fold, start=before + 1, stop=stop)
 
     def _measured(self, chosen: Sequence[Candidate], site: Site, context: dict[str, float]) -> Cut:
         folds, reading = [fold for _, fold in chosen], self._reading
@@ -116,7 +130,9 @@ class Cutter:
         markers = len({fold.start for fold in folds} - {fold.stop for fold in folds})
         labels = estimate_tokens(" ".join(fold.label for fold in folds if fold.is_quoting))
         codecs = [codec for codec, _ in by_codec.most_common()]
-        return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | context)
+        prose = sum(size for at, size in self._prose.items() if at in gone)
+        least_risk = min(_MOST_PROSE_RISK, max(_LEAST_RISK, 1 - 0.5 ** (prose / _PROSE_READ)))
+        return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | context, least_risk)
 
 
 def _context(site: Site, view: View, reading: Reading) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
@@ -18,6 +18,8 @@ Unseen = Callable[[set[str]], set[str]]
 _LONGEST_LINE = 20_000
 _MOST_LINES = 3000  # of a longer result, only so many are searched, spread evenly
 _MOST_NAMES = 1500
+_LONGEST_SERIES = 12
+_NUMBER = re.compile(r"\d+")
 _DEFINES = re.compile(r"\b(func|def|class|type|interface|struct|enum|fn|function|const|export)\b")
 
 
@@ -31,7 +33,7 @@ class NewNames:
             for at in indexes[:: len(indexes) // _MOST_LINES + 1]
         }
         everything = set().union(*found.values())
-        new = unseen(everything)
+        new = _without_series(unseen(everything))
         self.on_line = {at: names & new for at, names in found.items()}
         self._counts = Counter(name for names in self.on_line.values() for name in sorted(names))
         self.first_line = {name: at for at, names in reversed(self.on_line.items()) for name in names}
@@ -78,3 +80,15 @@ class NewNames:
         return {"crowd": log_scale(len(self._counts), _MOST_NAMES)} | {
             f"from_{kind}": 1.0 for kind in Kind if kind in kinds
         }
+
+
+def _without_series(names: set[str]) -> set[str]:
+    """Of many names that differ only in their numbers, a few say all that there is to say."""
+    series = defaultdict(list)
+    for name in names:
+        series[_NUMBER.sub("0", name)].append(name)
+    return {
+        name
+        for alike in series.values()
+        for name in (alike if len(alike) <= _LONGEST_SERIES else [min(alike)])
+    }

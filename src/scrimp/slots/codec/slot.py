@@ -34,11 +34,10 @@ SHORTEST_RESULT = 400  # characters
 _SMALLEST_SAVING = 10  # tokens
 _SMALLEST_CUT = 60
 _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
-# A model also reads to understand, which leaves no trace to fit on. So no cut counts as safer than this.
-_LEAST_RISK = 0.01
-# A recovery costs the user time as well. Under a signature or a heading, a model fetches just one gap.
-_CAUTION = 1.25
-_NAMES_ITS_GAPS = ("outline", "sections")
+# A recovery costs the user time as well. Under a signature, a model fetches just one gap.
+_CAUTION = 1.3
+_MOST_FETCHED = 12_000  # tokens; the agents cut a longer result themselves
+_NAMES_ITS_GAPS = ("outline",)
 
 
 @dataclass(slots=True)
@@ -99,10 +98,10 @@ class CodecSlot:
     def _priced(self, cut: Cut, result: _Result, lossless_tokens: int) -> Option:
         economics = result.view.economics
         saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
-        risk = max(_LEAST_RISK, self.risk.chance(cut.features))
+        risk = max(cut.least_risk, self.risk.chance(cut.features))
         caution = 1 if cut.codecs[0] in _NAMES_ITS_GAPS else _CAUTION
         whole, own = result.site.result.tokens, saved - lossless_tokens
-        loss = caution * economics.recovery(whole)
+        loss = caution * economics.recovery(min(whole, _MOST_FETCHED))
         value = saved * economics.carrying - risk * loss
         bet = Bet(cut_subject(result.site), {}, own, whole, own * economics.carrying, loss)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"

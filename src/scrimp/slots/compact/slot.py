@@ -30,10 +30,11 @@ _LOOK_EVERY = 4  # steps, while the cache is warm
 _SMALLEST_BATCH = 4000  # tokens
 _STUB_TOKENS = 35
 # A rewrite is certain and the steps to come are not, and waiting makes the next batch larger.
-_PAYBACK = 1.2
+_PAYBACK = 1.6
 # A thread may end at any step. A rewrite may cost what it has saved so far, and this share of its bill.
 _OVERDRAFT = 0.015
-_CAUTION = 1.0
+_STEPS_ALL_BUT_SURE = 6
+_CAUTION = 0.9
 _PROVIDER_EDIT = {
     "type": "clear_tool_uses_20250919",
     "clear_at_least": {"type": "input_tokens", "value": 30_000},
@@ -134,7 +135,7 @@ def _batch(stale: Sequence[_Stale], start: int, view: View) -> Option | None:
     cost = rewritten * (economics.write - economics.read)
     gain = sum(one.gain for one in chosen)
     value = gain - _PAYBACK * cost
-    if cost > _credit(view):
+    if cost > _credit(view) + saved * economics.read * _STEPS_ALL_BUT_SURE:
         value = min(value, -cost)
     features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))

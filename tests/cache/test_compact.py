@@ -1,0 +1,113 @@
+"""The one edit to history."""
+
+import json
+
+import pytest
+from support.clients import Anthropic
+from support.proxy import ref_in
+
+EDITABLE = "claude-sonnet-4-5"
+
+
+def page(n):
+    return "".join(f"    total = total * {n} + {k} * len(str(total))\n" for k in range(150))
+
+
+def explore(client, steps, first=0):
+    """Ranged reads, which the codec keeps whole."""
+    for n in range(first, first + steps):
+        client.call(page(n), f"sed -n '1,150p' part{n}.txt")
+    return client.provider.turns[-1].results
+
+
+@pytest.fixture
+def client(start, provider):
+    yield Anthropic(start("compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
+    assert not provider.refusals
+    provider.requests.clear()  # these prefixes move, on purpose
+
+
+def compacted(client):
+    explore(client, 6)
+    client.proxy.now += 400
+    return explore(client, 4, first=6)
+
+
+def test_a_cold_cache_is_a_free_moment_to_compact(client):
+    engine = client.proxy
+    results = compacted(client)
+    assert [result.startswith("[scrimp: old result") for result in results[:2]] == [True, True]
+    assert results[-4:] == [page(n) for n in range(5, 9)]
+    assert [engine.expand(ref_in(stub)) for stub in results[:2]] == [page(0), page(1)]
+    assert engine.exchange.saved_usd["compact"] > 0
+    assert engine.decisions("compact")[0]["features"]["is_cold"] == 1
+
+
+def test_it_works_in_batches_and_spares_the_last_four_steps(client, provider):
+    explore(client, 40)
+    batches = [one for one in client.proxy.decisions("compact") if one["outcome"] == "applied"]
+    assert len(provider.prefix_breaks()) == len(batches) <= 10
+    assert batches
+    assert all("hidden" not in result for request in provider.turns for result in request.results[-4:])
+
+
+def test_stubs_hold_across_a_restart_and_once_it_is_switched_off(client, provider):
+    before = compacted(client)
+    client.proxy.restart()
+    client.proxy.run = type(client.proxy.run)(recovery=client.proxy.run.recovery)
+    assert explore(client, 2, first=10)[: len(before)] == before
+
+
+def test_the_next_batch_keeps_a_cache_entry_to_start_from(client):
+    compacted(client)
+    marked = [
+        at for at, one in enumerate(client.proxy.sent["messages"]) if "cache_control" in json.dumps(one)
+    ]
+    assert len(marked) == 2
+    assert "old result hidden" in json.dumps(client.proxy.sent["messages"][marked[0]])
+
+
+def test_it_declines_where_the_rewrite_would_not_pay(client, provider):
+    client.history[0] = client.words("Mend it. " + "word " * 200_000)
+    explore(client, 13)
+    assert not provider.prefix_breaks()
+    assert {one["reason"] for one in client.proxy.decisions("compact")} == {"does_not_pay"}
+
+
+def test_the_source_of_a_repeat_is_not_taken_from_under_it(start, provider):
+    client = Anthropic(start("codec,compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
+    explore(client, 9)
+    client.call(page(7), "sed -n '1,151p' part7.txt")
+    explore(client, 2, first=20)
+    client.proxy.now += 400
+    results = explore(client, 1, first=30)
+    assert ("old result hidden" in results[0], results[7], "as shown above" in results[9]) == (
+        True,
+        page(7),
+        True,
+    )
+    provider.requests.clear()
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-6", "a-model-of-tomorrow"])
+def test_a_model_that_binds_thinking_never_has_its_history_edited(start, provider, model):
+    client = Anthropic(start("compact"), provider, model=model)
+    assert compacted(client) == [page(n) for n in range(9)]
+    assert provider.requests[-1].wire == client.sent
+
+
+def test_there_the_user_may_have_the_provider_clear_old_results(start, provider):
+    own = {"edits": [{"type": "clear_thinking_20251015"}]}
+    client = Anthropic(start("compact", compact={"ask_provider": True}), provider, context_management=own)
+    explore(client, 1)
+    request = provider.requests[-1]
+    kinds = [edit["type"] for edit in request.body["context_management"]["edits"]]
+    assert kinds == ["clear_thinking_20251015", "clear_tool_uses_20250919"]
+    assert request.headers["anthropic-beta"] == "context-management-2025-06-27"
+
+
+def test_unapplied_it_changes_nothing_and_says_what_it_would_save(start, provider):
+    engine = start("none")
+    client = Anthropic(engine, provider, model=EDITABLE, thinking={"type": "disabled"})
+    assert compacted(client) == [page(n) for n in range(9)]
+    assert engine.exchange.potential_usd["compact"] > 0

@@ -1,0 +1,115 @@
+"""Every miss has a cause and a price; and marks are added only where they are missing and would pay."""
+
+import json
+
+import pytest
+from support.clients import Anthropic, Chat
+from support.provider import Fail, Raw, Say, Usage
+
+from scrimp.core.exchanges import Fault, Miss
+
+TASK = "Mend the build. " + "Here is the whole of the log. " * 3000
+FREE = {"thinking": {"type": "disabled"}}
+
+
+def new_system(client, engine):
+    client.fields["system"] = [{"type": "text", "text": "Another day."}]
+
+
+CHANGES = {
+    (Miss.EXPIRED, ""): lambda client, engine: setattr(engine, "now", engine.now + 400),
+    (Miss.MODEL_SWITCHED, ""): lambda client, engine: setattr(client, "model", "claude-sonnet-5-6"),
+    (Miss.TOOLS_CHANGED, "tools[1]"): lambda client, engine: setattr(client, "tools", ["Bash", "Edit"]),
+    (Miss.SYSTEM_CHANGED, "system[0]"): new_system,
+    (Miss.EFFORT_SWITCHED, ""): lambda client, engine: client.fields.update(output_config={"effort": "low"}),
+    (Miss.HISTORY_EDITED, "messages[2]"): lambda client, _: client.history[2]["content"][0].update(
+        content="gone"
+    ),
+    (Miss.UNEXPLAINED, ""): lambda client, engine: None,
+}
+
+
+@pytest.mark.parametrize("cause", CHANGES, ids=lambda cause: cause[0])
+def test_a_miss_is_named_and_priced(start, provider, cause):
+    engine = start("cache")
+    client = Anthropic(engine, provider, TASK, **FREE)
+    client.run("ok")
+    assert engine.exchange.miss is None
+    before = engine.exchange.usage.prompt
+    CHANGES[cause](client, engine)
+    provider.requests.clear()
+    client.step(Say(usage=Usage(written=before + 50)))
+    assert (engine.exchange.miss, engine.exchange.miss_place) == cause
+    per_token = 2.4e-6 if cause[0] is Miss.MODEL_SWITCHED else 4.8e-6
+    assert engine.exchange.miss_usd == pytest.approx(before * per_token)
+
+
+def test_the_providers_own_diagnosis_is_asked_for_and_used(start, provider):
+    engine = start("cache")
+    client = Anthropic(engine, provider, TASK, **FREE)
+    client.run("ok")
+    usage = Usage(written=engine.exchange.usage.prompt)
+    client.step(Say(usage=usage))
+    client.history.append(client.words("Again."))
+    diagnosis = {"cache_miss_reason": {"type": "system_changed"}}
+    reply = {
+        "type": "message",
+        "usage": {"cache_creation_input_tokens": usage.written},
+        "diagnostics": diagnosis,
+    }
+    provider.queue.append(Raw(json.dumps(reply).encode()))
+    engine.post(client.path, client.encode())
+    assert engine.sent["diagnostics"] == {"previous_message_id": "msg_000003"}
+    assert engine.exchange.miss is Miss.SYSTEM_CHANGED
+
+
+def test_a_provider_that_says_we_broke_a_prefix_is_heard(start, provider):
+    engine = start("cache")
+    client = Anthropic(engine, provider, TASK)
+    client.mark = None
+    client.run("ok")
+    provider.queue.append(Fail(400, "The block is bound to a different conversation."))
+    engine.post(client.path, client.encode())
+    assert engine.exchange.fault is Fault.PREFIX_BROKEN
+
+
+def test_an_agent_that_sets_no_marks_gets_them(start, provider):
+    engine = start("cache")
+    client = Anthropic(engine, provider, TASK)
+    client.mark = None
+    client.step(Say())
+    assert engine.exchange.saved_usd["cache"] < 0
+    client.history.append(client.words("And now?"))
+    client.run("ok")
+    usage = engine.exchange.usage
+    assert usage.cache_read > 0.99 * usage.prompt
+    assert engine.exchange.saved_usd["cache"] == pytest.approx(usage.cache_read * 3.8e-6, rel=0.01)
+
+
+def test_unapplied_it_only_says_what_marks_would_save(start, provider):
+    engine = start("none")
+    client = Anthropic(engine, provider, TASK)
+    client.mark = None
+    client.run("ok")
+    assert provider.requests[-1].wire == client.sent
+    assert (engine.exchange.miss, engine.exchange.potential_usd["cache"] > 0) == (Miss.NO_MARKERS, True)
+
+
+def test_a_single_question_is_not_marked(start, provider):
+    client = Anthropic(start("cache"), provider, TASK, tools=[])
+    client.mark = None
+    assert client.step(Say()).wire == client.sent
+
+
+@pytest.mark.parametrize("fields", [{}, {"cache_control": {"type": "ephemeral"}}])
+def test_the_clients_own_marks_are_not_disturbed(start, provider, fields):
+    client = Anthropic(start("safe"), provider, TASK, **fields)
+    client.mark = None if fields else client.mark
+    client.run("ok")
+    assert provider.requests[-1].wire == client.sent
+
+
+def test_a_provider_that_caches_by_itself_gets_none(start, provider):
+    client = Chat(start("cache"), provider, TASK)
+    client.run("ok")
+    assert provider.requests[-1].wire == client.sent

@@ -1,0 +1,204 @@
+"""What commands and other tools print."""
+
+import json
+import random
+import time
+
+import pytest
+from support.clients import Anthropic, build_log
+from support.direct import Direct
+from support.proxy import ref_in
+
+from scrimp.codecs import folds
+from scrimp.codecs.fold import Fold
+from scrimp.core.plugins import hookimpl
+
+RUNNERS = {
+    "pytest -v": (
+        "tests/test_rates.py::test_tier[{}] PASSED [ 50%]",
+        "=== FAILURES ===\n___ test_fee ___\n    def test_fee():\n>       assert fee(3) == 4\n"
+        "E       assert 5 == 4\n\ntests/test_rates.py:9: AssertionError",
+    ),
+    "npx jest --verbose": (
+        "    ✓ prices tier {} (2 ms)",
+        "  ● rates \u203a adds the fee\n\n    expect(received).toBe(expected)\n\n"
+        "    Expected: 4\n    Received: 5",
+    ),
+    "npx vitest run": (
+        " ✓ src/rates{}.test.ts (3 tests) 2ms",
+        "⎯⎯ Failed Tests 1 ⎯⎯\n FAIL  src/fee.test.ts > adds\nAssertionError: expected 5 to be 4\n- 4\n+ 5",
+    ),
+    "go test -v ./...": (
+        "=== RUN   TestTier{0}\n--- PASS: TestTier{0} (0.00s)",
+        "    fee_test.go:9: got 5, want 4\n--- FAIL: TestFee (0.00s)",
+    ),
+    "cargo test": (
+        "test rates::tier_{} ... ok",
+        "failures:\n\n---- fee stdout ----\nthread 'fee' panicked at src/lib.rs:9:5:\n  left: 5\n right: 4",
+    ),
+    "tsc --listFiles": (
+        "/app/node_modules/typescript/lib/lib.es{}.d.ts",
+        "src/fee.ts(9,3): error TS2322: Type 'A' is not assignable to type 'B'.\n  Property 'x' is missing.",
+    ),
+}
+
+
+@pytest.mark.parametrize("command", RUNNERS)
+def test_passes_are_folded_and_failures_and_the_exit_status_stay_whole(client, command):
+    passing, failure = RUNNERS[command]
+    passes = [passing.format(n) for n in range(300)]
+    output = "\n".join(["Exit code 1", *passes[:150], failure, *passes[150:], "1 failed, 300 passed"])
+    seen = client.run(output, command)
+    assert seen.startswith("Exit code 1\n")
+    assert (failure in seen, seen.endswith("1 failed, 300 passed")) == (True, True)
+    assert len(seen) < len(output) / 4
+
+
+def test_every_error_line_is_lifted_from_the_middle(client):
+    lines = build_log(2000).splitlines()
+    errors = {n: f"ERROR unit {n} could not be signed" for n in range(100, 1900, 150)}
+    seen = client.run("\n".join(errors.get(n, line) for n, line in enumerate(lines)))
+    assert all(line in seen for line in (lines[0], *errors.values(), lines[-1]))
+    assert len(seen) < 4000
+
+
+def test_forms_that_withhold_nothing_need_no_recovery(provider, tmp_path):
+    with Direct(tmp_path, provider, recovery="none") as engine:
+        client = Anthropic(engine, provider)
+        progress = "\r".join(f"Downloading {n}% [{'#' * (n // 5)}]" for n in range(101))
+        coloured = "".join(f"\x1b[32mstep\x1b[0m {n} of the work\n" for n in range(30))
+        assert client.run(f"{progress}\n{coloured}").splitlines()[1:] == [
+            f"Downloading 100% [{'#' * 20}]",
+            *(f"step {n} of the work" for n in range(30)),
+        ]
+        hits = [(f"src/billing/{name}.py", f"{n}:    fee = rate({n})") for name in "ab" for n in range(1, 30)]
+        seen = client.run("".join(f"{path}:{hit}\n" for path, hit in hits), "grep -rn fee src")
+        expected = [
+            "src/billing/a.py",
+            *(hit for _, hit in hits[:29]),
+            "src/billing/b.py",
+            *(h for _, h in hits[29:]),
+        ]
+        assert seen.splitlines()[1:] == expected
+        assert "expand" not in seen
+
+
+def test_a_search_keeps_every_file_in_view_and_every_hit_its_number(client):
+    hits = [f"src/part{part}.py:{n * 3}:    total += fee({n})" for part in range(8) for n in range(1, 80)]
+    seen, path = client.run("\n".join(hits), "rg -n fee"), ""
+    assert len(seen) < len("\n".join(hits)) / 4
+    for line in (line for line in seen.splitlines() if not line.startswith("[")):
+        path = line if line.endswith(".py") else path
+        assert line == path or f"{path}:{line}" in hits
+    assert all(f"src/part{part}.py" in seen for part in range(8))
+
+
+def test_a_searchs_context_is_counted_from_the_number_above(client):
+    lines = [f"{n}{':' if n % 7 == 0 else '-'}    value = step({n * n})" for n in range(101, 130)]
+    shown = client.run("\n".join(lines), "grep -n -C 3 step a.py").splitlines()[1:]
+    assert shown[:5] == [lines[0], *(line[4:] for line in lines[1:4]), lines[4]]
+    assert [line for line in shown if ":" in line] == [line for line in lines if ":" in line]
+
+
+def test_a_listing_shows_whole_paths(client):
+    paths = [f"web/assets/{folder}/icon{n}.svg" for folder in ("dark", "light") for n in range(900)]
+    shown = [
+        line for line in client.run("\n".join(paths), "find web").splitlines() if not line.startswith("[")
+    ]
+    assert {paths[0], paths[900]} <= set(shown) <= set(paths)
+    assert len(shown) < 200
+
+
+def test_a_diff_loses_its_lock_file_and_keeps_its_code(client):
+    def diff(path, lines):
+        return f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1,400 @@\n" + "".join(lines)
+
+    code = diff("src/fee.py", (f"+    fee = fee * {n} + surcharge\n" for n in range(60)))
+    lock = diff("package-lock.json", (f'+      "version": "1.{n}.0",\n' for n in range(400)))
+    seen = client.run(lock + code, "git diff")
+    assert "generated file, +400 -0" in seen
+    assert seen.endswith(code)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_large_json_keeps_its_shape_and_what_failed(client, engine, indent):
+    jobs = [{"id": n, "status": "failed" if n == 77 else "ok", "seconds": n * 3} for n in range(300)]
+    output = json.dumps({"total": 300, "jobs": jobs}, indent=indent)
+    seen = client.run(output, tool="mcp__ci__jobs", page=1)
+    assert len(seen) < len(output) / 5
+    assert '"id":77,"status":"failed"' in "".join(seen.split())
+    assert engine.expand(ref_in(seen)) == output
+
+
+def test_prose_is_not_taken_for_noise(client):
+    sentence = "the caller must close it before any other thread may take that lock again or else we hang"
+    words = sentence.split()
+    review = "\n".join(" ".join(random.Random(n).sample(words, len(words))) for n in range(22))
+    assert client.run(review, "gh pr view 7") == review
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Skill", {"skill": "deploy"}),
+        ("Agent", {"prompt": "Explore."}),
+        ("task", {"prompt": "Explore."}),
+        ("Read", {"file_path": "/home/a/.claude/skills/deploy/SKILL.md"}),
+        ("Bash", {"command": "cat AGENTS.md"}),
+    ],
+)
+def test_instructions_are_left_alone(client, engine, tool, arguments):
+    assert client.run(build_log(), tool=tool, **arguments) == build_log()
+    assert engine.decisions("codec")[-1]["reason"] == "instructions"
+
+
+def test_a_short_result_is_left_alone(client):
+    settings = "".join(f"KEY_{n}=value\n" for n in range(5))
+    assert client.run(settings, "env") == settings
+
+
+def test_the_user_can_exclude_tools_and_commands(provider, tmp_path):
+    excluded = {"exclude_tools": ["mcp__db__*"], "exclude_commands": ["terraform plan"]}
+    with Direct(tmp_path, provider, codec=excluded) as engine:
+        client = Anthropic(engine, provider)
+        assert client.run(build_log(seed=1), tool="mcp__db__query", sql="x") == build_log(seed=1)
+        assert client.run(build_log(seed=2), "cd infra && terraform plan -out p") == build_log(seed=2)
+        assert client.run(build_log(seed=3), "terraform apply") != build_log(seed=3)
+
+
+def test_the_price_of_a_recovery_counts(engine, provider):
+    """The same cut pays early in a thread, and not where one more step would read a huge prompt."""
+    output = build_log(60, failure="")
+    assert "hidden" in Anthropic(engine, provider).run(output)
+    assert Anthropic(engine, provider, "Mend it. " + "word " * 700_000).run(output) == output
+    assert engine.decisions("codec")[-1]["reason"] == "does_not_pay"
+
+
+class Broken:
+    name, largest = "broken", 10**6
+
+    def __init__(self, fault):
+        self.fault, self.calls = fault, 0
+
+    def folds(self, reading, focus):
+        self.calls += 1
+        deadline = time.thread_time() + 0.3
+        while self.fault == "slow" and time.thread_time() < deadline:
+            yield Fold(0, 0)
+        yield Fold(0, 10**6) if self.fault == "wild" else 1 / 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("crash", "codec_failed"), ("wild", "codec_failed"), ("slow", "deadline")]
+)
+def test_three_failures_in_a_row_switch_a_codec_off(provider, tmp_path, caplog, monkeypatch, fault, reason):
+    broken = Broken(fault)
+    monkeypatch.setattr(folds, "register_codecs", hookimpl(lambda add: add(broken)))
+    with Direct(tmp_path, provider) as engine:
+        codecs = engine.engine.parts.codecs
+        client = Anthropic(engine, provider)
+        logs = [build_log(seed=seed) for seed in range(4)]
+        assert [client.run(log, f"make {n}") for n, log in enumerate(logs)] == logs
+        reasons = [one["reason"] for one in engine.decisions("codec") if one["decider"] == "broken"]
+    assert reasons == [reason, reason, "codec_switched_off"]
+    assert (broken.calls, codecs.switched_off, "switched off" in caplog.text) == (3, ["broken"], True)

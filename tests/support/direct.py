@@ -1,0 +1,71 @@
+"""The engine with no socket in front of it, and a clock that the test sets. It stands in for a `Proxy`."""
+
+import json
+import urllib.error
+import urllib.request
+
+import msgspec
+
+from scrimp.core.features import Recovery, parse_features
+from scrimp.core.references import Reference
+from scrimp.core.runs import LOCAL_USER, Run
+from scrimp.core.settings.schema import Settings
+from scrimp.engine.request import Inbound
+from scrimp.runtime.build import all_dialects, build_engine
+from scrimp.wire.meter import Meter
+from support.proxy import Answer
+
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Direct:
+    def __init__(self, home, provider, apply="codec", recovery="shell", **settings):
+        self.home, self.provider, self.now = home, provider, 1_798_156_800.0
+        self.settings = msgspec.convert(settings, Settings)
+        features = parse_features(apply.split(","))
+        self.run = Run(apply=features, recovery=Recovery(recovery), codec=self.settings.codec)
+        self.engine = build_engine(home, self.settings)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.engine.close()
+
+    def restart(self):
+        self.engine.close()
+        self.engine = build_engine(self.home, self.settings)
+
+    def post(self, target, body, headers=None):
+        path = target.partition("?")[0]
+        dialect = next(dialect for dialect in all_dialects() if dialect.endpoint(path))
+        self.now += 5
+        inbound = Inbound(
+            dialect=dialect, path=path, body=body, run=self.run, at=self.now, headers=headers or {}
+        )
+        self.prepared = self.engine.prepare(inbound)
+        outbound = self.prepared.outbound
+        try:
+            reply = _OPENER.open(
+                urllib.request.Request(self.provider.url + target, outbound.body, outbound.headers)
+            )
+        except urllib.error.HTTPError as refusal:
+            reply = refusal
+        with reply:
+            answer = Answer(reply.status, dict(reply.headers), reply.read())
+        meter = Meter(dialect)
+        meter.feed(answer.body)
+        self.reply = meter.close()
+        self.exchange = self.engine.finish(self.prepared, answer.status, self.reply)
+        return answer
+
+    def decisions(self, kind):
+        self.engine.recorder.flush()
+        return self.engine.store.decisions.since(LOCAL_USER, 0, kind, limit=10**6)
+
+    def expand(self, reference):
+        return self.engine.store.vault.expand(LOCAL_USER, Reference.parse(reference))
+
+    @property
+    def sent(self):
+        return json.loads(self.prepared.outbound.body)
