@@ -45,10 +45,9 @@ class Direct:
         )
         self.prepared = self.engine.prepare(inbound)
         outbound = self.prepared.outbound
+        sent = {**inbound.headers, **outbound.headers}
         try:
-            reply = _OPENER.open(
-                urllib.request.Request(self.provider.url + target, outbound.body, outbound.headers)
-            )
+            reply = _OPENER.open(urllib.request.Request(self.provider.url + target, outbound.body, sent))
         except urllib.error.HTTPError as refusal:
             reply = refusal
         with reply:

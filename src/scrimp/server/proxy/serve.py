@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -28,9 +29,12 @@ from scrimp.store.errors import NewerSchemaError, StoreError
 
 log = logging.getLogger(__name__)
 
+_SWITCH_SECONDS = 0.001  # how long a busy engine thread may keep every stream waiting
+
 
 async def serve(home: Path, settings: Settings, listener: socket.socket, idle_exit: float | None) -> None:
     stop = stop_on_signal()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     engine, upstream = build_engine(home, settings), Upstream()
     relay = Relay(engine, all_dialects(), upstream)
     proxy = Proxy(engine, relay, default_run(home, settings))
@@ -104,7 +108,10 @@ async def _until_stopped(stop: asyncio.Event, proxy: Proxy, idle_exit: float | N
 def _address_published(home: Path, listener: socket.socket) -> Iterator[None]:
     path = state.address_file(home)
     address = json.dumps({"pid": os.getpid(), "port": listener.getsockname()[1], "version": __version__})
-    write_private(path, address.encode())
+    try:
+        write_private(path, address.encode())
+    except OSError as error:  # earlier edits can replay from a full disk
+        log.warning("other commands will not find this proxy: cannot write %s (%s)", path, error.strerror)
     try:
         yield
     finally:
