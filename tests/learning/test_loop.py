@@ -53,6 +53,10 @@ def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(h
         assert set(work(Chat(proxy), provider, 11)) == {(TESTS, True), (BUILD, True)}
         assert versions_since(home, before) == {"1"}
         wait_for_the_ledger(home, provider)
+        versions = [one for one in home.json("report")["versions"] if one["kind"] == "codec"]
+        counts = [(one["name"], one["decisions"], one["acted"], one["bad"]) for one in versions]
+        assert counts == [("1", 110, 110, 50), ("learned-1", 10, 5, 0)]
+        assert "version learned-1" in home.run("report", "--markdown").stdout
         loaded = Path(f"/proc/{proxy.process.pid}/maps")
         assert not loaded.exists() or not any(
             name in loaded.read_text() for name in ("numpy", "sklearn", "onnx")

@@ -15,6 +15,7 @@ from scrimp.reports.holdout import measure
 from scrimp.reports.model import Coverage, Group, HookDecisions, Latency, Part, Report, Totals
 from scrimp.reports.saving import estimate_saving
 from scrimp.reports.transcripts.log import project_name
+from scrimp.reports.versions import versions_in
 from scrimp.store.history import decisions_outside_requests
 from scrimp.store.ledger import Period
 from scrimp.store.store import Store
@@ -38,6 +39,7 @@ def traffic_report(store: Store, users: Sequence[str], period: Period, prices: P
     report.holdout = measure([one for user in users for one in store.ledger.drawn_threads(user, period)])
     if report.coverage.dollars_withheld and report.holdout and report.holdout.cost:
         report.holdout.cost.edited = report.holdout.cost.held_out = None
+    report.versions = versions_in(store, users, period)
     if LOCAL_USER in users:  # a gateway serves no hooks
         outside = decisions_outside_requests(store.database, LOCAL_USER, period)
         # The proxy decides on refreshes between requests, and the ledger has their price.

@@ -96,6 +96,15 @@ class HookDecisions(Struct):
     mean_ms: float
 
 
+class Version(Struct):
+    kind: str
+    name: str
+    decisions: int
+    acted: int  # or would have
+    good: int  # by their labels
+    bad: int
+
+
 class Audited(Struct):
     files: int
     skipped_rows: int
@@ -121,4 +130,5 @@ class Report(Struct, kw_only=True):
     latency: Latency | None
     holdout: Holdout | None = None
     hooks: list[HookDecisions] = []
+    versions: list[Version] = []
     audited: Audited | None = None

@@ -47,6 +47,7 @@ _ALLOWED = {
     "holdout": _numbers("edited_threads held_out_threads unpriced_threads")
     | dict.fromkeys(("cost", "steps"), _COMPARISON),
     "hooks": [_numbers("count expected_usd mean_ms") | {"name": _NAME, "outcome": _WORD}],
+    "versions": [_numbers("decisions acted good bad") | {"kind": _WORD, "name": _NAME}],
     "audited": _numbers(
         "files skipped_rows unread_files replayed_requests replayed_conversations replayed_share"
     ),

@@ -9,6 +9,7 @@ from scrimp.reports.holdout import FEWEST_THREADS, Verdict
 from scrimp.reports.model import Audited, Band, Comparison, Group, Holdout, Part, Report
 from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR, WITHHOLDING
 from scrimp.reports.units import counted, dollars, percent
+from scrimp.reports.versions import versions_section
 
 _MOST_ROWS = 8
 _LEAST_SHARE = 0.0005
@@ -43,7 +44,7 @@ def outline(report: Report) -> list[Section]:
     if report.totals.requests:
         sections += [_delivered(report), _potential(report), _holdout(report), *_prompts(report)]
         sections += _breakdowns(report)
-    sections += [_engine(report), _hooks(report)]
+    sections += [_engine(report), _hooks(report), versions_section(report.versions)]
     if report.audited:
         sections.append(_files(report.audited))
     return [section for section in sections if section.rows or section.notes]

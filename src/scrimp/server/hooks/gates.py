@@ -131,6 +131,8 @@ class _Gates:
         with self._ledger.memory(occasion) as memory:
             project = _project_of(event).as_posix()
             times = memory.trail.add(_call_of(event), event.text, event.is_error, project, event.subagent)
+            if not event.is_error:
+                self._ledger.note_success(occasion, memory)
         if not times or occasion.settings.gates.failure is Mode.OFF:
             return None
         return Reply(context=self._words(occasion, failure.decide(event.text, times)))

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import Source
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings.gates import Mode
 from scrimp.core.text import label
@@ -25,6 +26,7 @@ from scrimp.store.history import newest_decisions
 log = logging.getLogger(__name__)
 
 _REMEMBERED_SESSIONS = 64
+_A_WARNING = ("guard", "warn", Outcome.APPLIED)
 _NEVER_PAUSED = ("guard", "health")  # a pause stops scrimp's edits, not the seat belt or the user's judge
 
 
@@ -73,6 +75,14 @@ class Ledger:
                 memory.made.append(decision)
         self._writer.submit(self._write, decision)
         return decision.outcome is Outcome.APPLIED
+
+    def note_success(self, occasion: Occasion, memory: Memory) -> None:
+        """A call that ran after its warning was waved through, which is a label."""
+        call = label(occasion.event.call_id)
+        warned = (one for one in memory.made if (one.kind, one.choice, one.outcome) == _A_WARNING)
+        if call and any(one.subject == call for one in warned):
+            sign = [(call, Source.WAVED_THROUGH)]
+            self._writer.submit(self._parts.store.feedback.note, LOCAL_USER, sign, time.time())
 
     def newest_id(self) -> int:
         return max((one.id for one in newest_decisions(self._parts.store.database, LOCAL_USER, 1)), default=0)
