@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 
 from scrimp.syntax import split_identifiers
 
 _WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{3,80}\w", re.ASCII)
+_PROSE = re.compile(r"[A-Za-z][a-z-]+|[A-Z-]+")
 _TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?|testdata)[/_.]")
 _LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/|/dist/")
 _FILE_NAME = re.compile(r"\.(go|[jt]sx?|py|rs|java|[ch](pp)?|rb|sh|md|json|ya?ml|toml|sql|mod)$")
@@ -19,12 +21,7 @@ _LONGEST_TEXT = 20_000
 
 def names_in(text: str) -> set[str]:
     """Identifiers and file names, as against prose."""
-    return {word for word in set(_NAME.findall(text)) if not _is_prose(word)}
-
-
-def _is_prose(word: str) -> bool:
-    letters = word.replace("-", "")
-    return letters.isalpha() and (letters[1:].islower() or letters.isupper())
+    return set(filterfalse(_PROSE.fullmatch, set(_NAME.findall(text))))
 
 
 @dataclass(frozen=True, eq=False)

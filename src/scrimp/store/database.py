@@ -64,7 +64,9 @@ class Database:
         self.migrate()
         with self._one_writer, self._connect() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                if connection.info.get("is_durable") is not durable:
+                    connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                    connection.info["is_durable"] = durable
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 _begin_on_postgres(connection)

@@ -48,7 +48,8 @@ class Pins:
         edits = any(pin.edits for pin in proposed.values())
         with self._database.write(durable=edits) as connection:
             written = self._insert(connection, user, exchange, proposed)
-            held = _read(connection, user, list(proposed))
+            held = {key: proposed[key] for key in written}
+            held |= _read(connection, user, list(proposed.keys() - written))
             if any(held[key] != proposed[key] for key in proposed.keys() - written):
                 # One request's forms rest on each other, so where a rival holds one, the rest give way.
                 _leave_alone(connection, user, written)

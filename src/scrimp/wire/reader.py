@@ -130,8 +130,7 @@ class _Scan:
         ]
         if alike:
             self._alike = alike
-            self._reused += 1
-            return self._add(alike[0].messages[index], at)
+            return self._reuse(alike[0].messages[index : index + 1 if len(alike) > 1 else None], at)
         if index >= MOST_MESSAGES:
             raise TooManyMessagesError(f"the request has over {MOST_MESSAGES:,} messages")
         try:
@@ -144,6 +143,21 @@ class _Scan:
                 raise
             # Taken for the model's own, so that nothing before it counts as new.
             return self._add(Message(Role.ASSISTANT, raw=body[at : self._step_over(at, error)]), at)
+
+    def _reuse(self, known: Sequence[Message], at: int) -> int:
+        """The first of them, and all that follow it here too: most of a long request."""
+        begins, offsets = self._body.startswith, [at]
+        end = at + len(known[0].raw)
+        gap = b", {" if begins(b", {", end) else b",{"
+        for message in known[1:]:
+            if not begins(gap, end) or not begins(message.raw, start := end + len(gap) - 1):
+                break
+            offsets.append(start)
+            end = start + len(message.raw)
+        self.parsed.messages += known[: len(offsets)]
+        self.offsets += offsets
+        self._reused += len(offsets)
+        return end
 
     def _value(self, at: int) -> tuple[Any, int]:
         value, end = value_at(self._body, at)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import json
 import logging
 import os
@@ -44,7 +45,7 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
     try:
         _open_store(engine)
         async with _doors_open(engine, relay, proxy, listener):
-            warming = asyncio.ensure_future(relay.in_thread(engine.parts.prices.rates, "gpt-4o", time.time()))
+            warming = asyncio.ensure_future(relay.in_thread(_warm_up, engine))
             await _until_stopped(stop, proxy, idle_exit)
             await warming
     finally:
@@ -76,6 +77,12 @@ async def _doors_open(
             await doors.enter_async_context(serving_hooks(home, engine, proxy.note_use))
             doors.enter_context(_address_published(home, listener))
         yield
+
+
+def _warm_up(engine: Engine) -> None:
+    """Load the prices before a request needs them, and spare the collector all that lives for good."""
+    engine.parts.prices.rates("gpt-4o", time.time())
+    gc.freeze()
 
 
 def _open_store(engine: Engine) -> None:
