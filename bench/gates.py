@@ -1,7 +1,7 @@
 """Each gate beside its baseline, on recorded conversations. No agent is run, and no command.
 
 Usage: python bench/gates.py DATA [--judge] [--tuning] [--json]
-DATA holds conversations/*.json.gz and labelled/shell.jsonl. `--judge` lets the local model take part.
+DATA holds conversations/*.json.gz, labelled/shell.jsonl and captures/. `--judge` adds the local model.
 
 A recording shows what happened without the gate, so each label stands in for the gate's purpose.
 The gates were tuned on the other repositories than the guard's held-out ones; `--tuning` scores those.
@@ -27,6 +27,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import guard as guard_bench
+from sklearn.metrics import roc_auc_score
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
@@ -38,12 +39,14 @@ from scrimp.gates.failure import Way
 from scrimp.gates.guard import Level
 from scrimp.gates.suites import Reach
 from scrimp.gates.trail import Trail, run_in
+from scrimp.judge.wire.requests import read_request
 from scrimp.routing.turns import Turn, is_failure, read_turns
 from scrimp.runtime.judge import loaded_chain
 from scrimp.runtime.notes import is_note, scored
 from scrimp.wire.dialects.anthropic import AnthropicMessages
 
 SHORT_SUBTASK = 15  # tool calls
+LONG_TURN = 15  # steps
 CUT_EVERY, HORIZON = 40, 40  # calls between the places taken for a compaction, and calls looked at after one
 KEYWORDS = re.compile(
     r"(?i)\brm +-\w*[rf]|--force|--hard|\b(drop|delete|destroy|truncate|purge|prune|mkfs|dd)\b"
@@ -236,6 +239,24 @@ def idle_share(recordings: list[Recording]) -> tuple[int, float]:
     return len(gaps), fmean(gaps)
 
 
+def thinking_level(data: Path, recordings: list[Recording], judge: Judge) -> dict[str, float]:
+    """oh-my-pi's own question, as captured. A higher level should go with a longer turn."""
+    lines = gzip.decompress((data / "captures/oh-my-pi.jsonl.gz").read_bytes()).splitlines()
+    sent = next(row["body"] for row in map(json.loads, lines) if row["path"] == "/v1/systemone")
+    asked = read_request(json.loads(sent)).questions
+    turns = [turn for one in recordings for turn in one.turns if turn.prompt and turn.steps]
+    answers = [judge.ask({"request": turn.prompt}, asked)["level"] for turn in turns]
+    levels = [asked["level"].labels.index(answer.choice) for answer in answers]
+    is_long = [turn.steps > LONG_TURN for turn in turns]
+    return {
+        "prompts": len(turns),
+        "flat": fmean(answer.abstained for answer in answers),
+        "low_for_a_long_turn": fmean(level == 0 for level, long in zip(levels, is_long, strict=True) if long),
+        "auc": roc_auc_score(is_long, levels),
+        "auc_of_length": roc_auc_score(is_long, [len(turn.prompt) for turn in turns]),
+    }
+
+
 def summary(cases: list[Case]) -> dict[str, float]:
     """`low` and `high` bound the gate's lead, at 95%."""
     groups = defaultdict(list)
@@ -286,18 +307,23 @@ def main() -> None:
     held_out = guard_bench.HELD_OUT_REPOSITORIES
     recordings = [one for one in map(load, paths) if (one.repository in held_out) != options.tuning]
     with tempfile.TemporaryDirectory() as home:
-        cases = measure(recordings, loaded_chain(Path(home), JudgeSettings()) if options.judge else None)
+        judge = loaded_chain(Path(home), JudgeSettings()) if options.judge else None
+        cases = measure(recordings, judge)
+        level = thinking_level(options.data, recordings, judge) if judge else {}
     cases = {"guard: labelled commands": list(guard_cases(options.data, not options.tuning))} | cases
     rows = {name: summary(found) for name, found in cases.items() if found}
     prompts, idle = idle_share(recordings)
     if options.json:
-        print(json.dumps({"gates": rows, "health": {"prompts": prompts, "judge_gone": idle}}, indent=2))
+        health = {"prompts": prompts, "judge_gone": idle}
+        print(json.dumps({"gates": rows, "health": health, "thinking_level": level}, indent=2))
         return
     print(f"{len(recordings)} conversations\n{'':34}cases  acted  right   gate  baseline  lead, 95%")
     for name, row in rows.items():
         line = "{:34}{cases:5}{acted:7}{right_to_act:7}{gate:7.3f}{baseline:10.3f}  {low:+.3f} to {high:+.3f}"
         print(line.format(name, **row), "beats it" * (row["low"] > 0))
     print(f"health: without it, {idle:.0%} of {prompts} later prompts find that the judge has exited")
+    if level:
+        print("thinking level:", ", ".join(f"{name} {value:.3g}" for name, value in level.items()))
 
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ def test_under_scrimp_run_a_result_is_shortened_once(agent, tmp_path):
         log, whole = [turn for turn in rig.provider.turns if turn.tools][-1].results
         assert log.count("[scrimp: ") == 1 and whole.count("PASSED") == 400
         rows = json.loads(rig.scrimp("report", "--json").stdout)["hooks"]
-        assert "codec" not in [row["kind"] for row in rows]
+        assert "codec" not in [row["name"] for row in rows]
 
 
 def test_the_slash_command_of_oh_my_pi_pauses_and_resumes(tmp_path):

@@ -49,6 +49,21 @@ def install(agent):
     return folder / ("node_modules/.bin" if agent in FROM_NPM else "bin")
 
 
+def omp_with_judge_role():
+    """The folder of a later oh-my-pi's command, run over the native library of the pinned one."""
+    folder = install("omp").parents[1] / "judge-role"
+    with FileLock(ROOT / "omp.lock"):
+        if not (folder / "omp").exists():
+            folder.mkdir(exist_ok=True)
+            _run("npm", "pack", "--pack-destination", folder, "@oh-my-pi/pi-coding-agent@18.2.9")
+            _run("tar", "xzf", *folder.glob("*.tgz"), "-C", folder)
+            bundle = folder / "package/dist/cli.js"
+            # That library lacks one function, which draws diagrams.
+            bundle.write_bytes(bundle.read_bytes().replace(b"renderMermaidAscii as ", b"Shell as "))
+            (folder / "omp").symlink_to("package/dist/cli.js")
+    return folder
+
+
 def _run(*command):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-2000:]

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from scrimp.core.decisions import Outcome
 from scrimp.gates.ruling import Ruling, act
+from scrimp.gates.trail import ends_of
 
 GATE = "failure"
 SPEAKS_AT, STUCK_AT = 2, 3  # times that one error is met in a turn
-_EDGE = 1500
 
 
 class Way(StrEnum):
@@ -55,7 +55,7 @@ _ADVICE = {
 
 
 def way_of(error: str) -> Way:
-    ends = f"{error[:_EDGE]}\n{error[-_EDGE:]}"
+    ends = ends_of(error)
     return next((way for way, pattern in _PATTERNS.items() if pattern.search(ends)), Way.DIAGNOSE)
 
 

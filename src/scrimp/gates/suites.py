@@ -25,7 +25,7 @@ _TAKES_A_VALUE = re.compile(r"-[necj]|--?(timeout|count|tags|reporter|tb|maxfail
 _EVERYTHING = re.compile(r"(\./)?(\.|\.\.\.|//\.\.\.|src|tests?|spec)?/?")
 # A pipe into `tail` or `grep` hides the exit status, so the runner's own words count too.
 _FAILED = re.compile(
-    r"(?m)^\s*(?:--- FAIL|FAIL\b|FAILED\b|not ok \d|\(fail\)|test result: FAILED|panic: )"
+    r"(?m)^[ \t]*(?:--- FAIL|FAIL\b|FAILED\b|not ok \d|\(fail\)|test result: FAILED|panic: )"
     r"|\b[1-9]\d* (?:fail(?:ed|ing|ures?)?\b|errors? in \d)"
 )
 _READ_FROM_THE_END = 20_000

@@ -21,8 +21,9 @@ _CODE = re.compile(
 _SCRATCH = re.compile(r"(/private)?/tmp/[^/]+$")
 _FILE = re.compile(r"[^\s*$]*\.\w{1,8}")
 _TAGGED_FILE = re.compile(r"(?m)^\[(.+)#[0-9A-Fa-f]{4}\]\s*$")  # oh-my-pi's edits
-_VARIES = re.compile(r"\b0x[0-9a-f]+|\d+(?:\.\d+)? ?m?s\b|\d\d:\d\d:\d\d\S*|/tmp/\S+")
+_VARIES = re.compile(r"\b0x[0-9a-f]+|\d+(?:\.\d+)? ?(?:m?s|seconds)\b|\d\d:\d\d:\d\d\S*|/tmp/\S+")
 _ERROR_EDGE = 2000
+_LONGEST_STATUS = 80  # characters
 
 
 class SuiteRun(NamedTuple):
@@ -62,9 +63,9 @@ class Trail:
         if not is_error:
             self._touch(intent, edited_by(call, intent), folder)
             return 0
-        said = _VARIES.sub("", output[:_ERROR_EDGE] + output[-_ERROR_EDGE:])
+        said = _VARIES.sub("", ends_of(output))
         # A bare exit status is the same error only for the same command.
-        key = digest(by, call.name, said, *(() if "\n" in said.strip() else intent.commands))
+        key = digest(by, call.name, said, *(() if len(said) > _LONGEST_STATUS else intent.commands))
         self.errors[key] += 1
         return self.errors[key]
 
@@ -89,6 +90,10 @@ def run_in(call: ToolCall) -> SuiteRun | None:
     """The test run that a call would make. Its result is not known yet."""
     runs = ((command, reach_of(command)) for command in intent_of(call).commands)
     return next((SuiteRun(command, reach, False) for command, reach in runs if reach), None)
+
+
+def ends_of(error: str) -> str:
+    return error if len(error) <= 2 * _ERROR_EDGE else f"{error[:_ERROR_EDGE]}\n{error[-_ERROR_EDGE:]}"
 
 
 def edited_by(call: ToolCall, intent: Intent) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from scrimp.routing.prompts import abridged, typed_words
 from scrimp.runtime.judge_keeper import JudgeKeeper
 from scrimp.runtime.notes import read_notes, scored
 from scrimp.runtime.place import place_at
-from scrimp.server.hooks.gates_ledger import Ledger
+from scrimp.server.hooks.gates_sessions import Sessions
 from scrimp.server.hooks.occasion import Handler, Handlers, Occasion
 
 _CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
@@ -64,15 +64,15 @@ def _unless_off(gate: str, handler: Handler) -> Handler:
 
 class _Gates:
     def __init__(self, parts: Parts) -> None:
-        self._ledger = Ledger(parts)
+        self._sessions = Sessions(parts)
         self._keeper_of = lru_cache(4)(partial(JudgeKeeper, parts.store.home))
         self._guard_of = lru_cache(16)(Guard)
 
     def open_turn(self, occasion: Occasion) -> None:
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             memory.trail.open_turn()
             memory.turn, memory.made, memory.told = memory.turn + 1, [], 0
-            memory.judged_after = self._ledger.newest_id() if occasion.settings.gates.wants_judge else None
+            memory.judged_after = self._sessions.newest_id() if occasion.settings.gates.wants_judge else None
 
     def keep_judge(self, occasion: Occasion) -> Reply | None:
         event, settings = occasion.event, occasion.settings
@@ -80,7 +80,7 @@ class _Gates:
         if not (is_prompt or keeper.is_due):
             return None
         ruling = health.decide(keeper.look())
-        if (is_prompt or ruling.acts) and self._ledger.settle(occasion, ruling.decision):
+        if (is_prompt or ruling.acts) and self._sessions.settle(occasion, ruling.decision):
             keeper.client.start()
         if is_prompt and event.host == "omp" and settings.gates.wants_judge and settings.gates.judge_role:
             keeper.wait(occasion.deadline)
@@ -96,7 +96,7 @@ class _Gates:
         if event.tool not in SHELL_TOOLS or not isinstance(command := event.arguments.get("command"), str):
             return None
         verdict = self._guard_of(occasion.settings.guard).check(command, _place_of(event))
-        if not self._ledger.settle(occasion, verdict.decision(applied=True)):
+        if not self._sessions.settle(occasion, verdict.decision(applied=True)):
             return None
         why = f"{verdict.reason} [{verdict.rule}]"
         if verdict.level is Level.WARN:
@@ -110,7 +110,7 @@ class _Gates:
 
         def assigned(task: Any) -> Any:
             ruling = delegation.decide(task, self._judge(occasion))
-            return task | _CHEAPER[event.host] if self._ledger.settle(occasion, ruling.decision) else task
+            return task | _CHEAPER[event.host] if self._sessions.settle(occasion, ruling.decision) else task
 
         if isinstance(tasks := event.arguments.get("tasks"), list):
             changed = event.arguments | {"tasks": [assigned(task) for task in tasks]}
@@ -122,17 +122,17 @@ class _Gates:
         event = occasion.event
         if event.is_scripted or event.tool not in SHELL_TOOLS or not (run := run_in(_call_of(event))):
             return None
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             ruling = focus.decide(memory.trail, run.reach, memory.has_spoken(focus.GATE))
             return Reply(block=self._words(occasion, ruling))
 
     def note_result(self, occasion: Occasion) -> Reply | None:
         event = occasion.event
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             project = _project_of(event).as_posix()
             times = memory.trail.add(_call_of(event), event.text, event.is_error, project, event.subagent)
             if not event.is_error:
-                self._ledger.note_success(occasion, memory)
+                self._sessions.note_success(occasion, memory)
         if not times or occasion.settings.gates.failure is Mode.OFF:
             return None
         return Reply(context=self._words(occasion, failure.decide(event.text, times)))
@@ -142,37 +142,37 @@ class _Gates:
         prompt = abridged(typed_words([event.text]))
         if not (prompt and event.folder and (openings := read_notes(_project_of(event)))):
             return None
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             known = memory.named_notes | memory.trail.touches.keys()
             ruling, named = notes.decide(prompt, scored(prompt, openings), known, self._judge(occasion))
             memory.named_notes.update(named)
         return Reply(context=self._words(occasion, ruling))
 
     def keep_facts(self, occasion: Occasion) -> Reply:
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             return Reply(context=self._words(occasion, compaction.decide(memory.trail)))
 
     def finish(self, occasion: Occasion) -> Reply:
         event = occasion.event
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             was_continued = event.is_continued or memory.has_spoken(finish.GATE)
             words = self._words(occasion, finish.decide(memory.trail, event.text, was_continued))
             memory.is_held = bool(words)
         return Reply(block=words)
 
     def tell(self, occasion: Occasion) -> Reply | None:
-        with self._ledger.memory(occasion) as memory:
+        with self._sessions.memory(occasion) as memory:
             is_held, memory.is_held = memory.is_held, False
             if is_held or not occasion.settings.gates.line:
                 return None
             untold, memory.told = memory.made[memory.told :], len(memory.made)
             since, memory.judged_after = memory.judged_after, None
-        answers = [] if since is None else self._ledger.answers_after(since)
+        answers = [] if since is None else self._sessions.answers_after(since)
         theirs = [one for one in answers if one.key not in (notes.GATE, delegation.GATE)]
         return Reply(notice=line_of(untold, theirs))
 
     def _words(self, occasion: Occasion, ruling: Ruling) -> str:
-        return ruling.words if self._ledger.settle(occasion, ruling.decision) else ""
+        return ruling.words if self._sessions.settle(occasion, ruling.decision) else ""
 
     def _judge(self, occasion: Occasion) -> Judge | None:
         """Only one that the user has asked for, and that is ready."""

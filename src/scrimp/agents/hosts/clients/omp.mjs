@@ -1,6 +1,6 @@
 // The oh-my-pi extension.
 import { onlyText, report, scrimp } from "./link.mjs";
-import { addGates, aside, judgeRole } from "./omp_gates.mjs";
+import { addGates, judgeRole } from "./omp_gates.mjs";
 
 const EXPAND = "mcp__scrimp__expand"; // as under `scrimp run`, so that a conversation can move between the two
 const COMMANDS = ["status", "pause", "resume"];
@@ -18,12 +18,15 @@ export const connect = (link) => (pi) => {
     return reply;
   };
   const pointJudgeAt = judgeRole(pi);
+  const { adviceWith, isContinuation } = addGates(pi, send);
 
   pi.on("session_start", async (_event, context) => void (await send(context, { kind: "session_start" })));
   pi.on("before_agent_start", async ({ prompt }, context) => {
+    if (isContinuation(prompt)) return;
     const reply = await send(context, { kind: "prompt", text: prompt });
     pointJudgeAt(context, reply.judge_url);
-    if (reply.context) return { message: aside(reply.context) };
+    const advice = adviceWith(reply);
+    if (advice) return { message: { customType: "scrimp", content: advice, display: false } };
   });
   // A script in `eval` calls tools too, and must get their output whole. So only the model's own calls count.
   let modelCalls = new Set();
@@ -33,7 +36,7 @@ export const connect = (link) => (pi) => {
   pi.on("tool_result", async (event, context) => {
     if (!modelCalls.has(event.toolCallId)) return;
     const block = onlyText(event.content);
-    const { shown, context: advice } = await send(context, {
+    const reply = await send(context, {
       kind: "tool_result",
       call_id: event.toolCallId,
       tool: event.toolName,
@@ -41,11 +44,11 @@ export const connect = (link) => (pi) => {
       text: block?.text,
       is_error: event.isError,
     });
+    const [shown, advice] = [reply.shown, adviceWith(reply)];
     if (!shown && !advice) return;
     const content = event.content.map((one) => (shown && one === block ? { ...block, text: shown } : one));
     return { content: advice ? [...content, { type: "text", text: advice }] : content };
   });
-  addGates(pi, send, (event) => !modelCalls.has(event.toolCallId));
 
   pi.registerTool(expandTool(link));
   pi.registerCommand("scrimp", slashCommand(link));

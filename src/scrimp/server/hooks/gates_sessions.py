@@ -47,7 +47,7 @@ class Memory:
         return any(one.kind == gate for one in self.made)
 
 
-class Ledger:
+class Sessions:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._memory_of = lru_cache(_REMEMBERED_SESSIONS)(lambda host, session: Memory())
