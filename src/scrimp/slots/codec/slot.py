@@ -36,7 +36,7 @@ _SMALLEST_CUT = 60
 _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
 # A recovery costs the user time as well. Under a signature, a model fetches just one gap.
 _CAUTION = 1.3
-_MOST_FETCHED = 12_000  # tokens; the agents cut a longer result themselves
+_MOST_FETCHED = 25_000  # tokens; the agents cut a longer result themselves
 _NAMES_ITS_GAPS = ("outline",)
 
 
