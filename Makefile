@@ -1,6 +1,7 @@
 # Each target sets up what it needs; Python 3.11 or later and make are enough.
 PYTHON ?= python3
-DATA ?= ../shared/data
+# For `make bench`: the recorded conversations, the referee and the script that starts Headroom.
+SHARED ?= ../shared
 BIN := .venv/bin
 
 .PHONY: demo test e2e lint bench
@@ -20,6 +21,18 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# docs/performance.md has these figures. Other pages name the benchmarks behind their own.
+bench: .venv/.dev .agents/headroom
+	$(BIN)/python bench/start_up.py
+	$(BIN)/python bench/hook_call.py
+	$(BIN)/python bench/proxy_speed.py $(SHARED)/data/conversations --headroom $(SHARED)/peers/headroom.sh .agents/headroom
+	$(BIN)/python bench/proxy_load.py $(SHARED)/data/conversations
+	$(BIN)/python bench/savings.py $(SHARED)/referee $(SHARED)/data/conversations
+
+.agents/headroom:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check "headroom-ai[proxy]==0.42.0" || { rm -r $@; false; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

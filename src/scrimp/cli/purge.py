@@ -14,6 +14,7 @@ from scrimp.cli.output import print_json, print_rows
 from scrimp.cli.readout import age_in_seconds, store_option
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
+from scrimp.reports.audit.memory import MEMORY_FILE
 from scrimp.runtime import control
 from scrimp.store.purge import Purged, purge
 
@@ -39,6 +40,8 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
                 purged += purge(
                     opened, name, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run
                 )
+    if not dry_run:
+        (home / MEMORY_FILE).unlink(missing_ok=True)  # it names transcripts, and `audit` makes it anew
     if as_json:
         print_json({"dry_run": dry_run, **vars(purged)})
         return
