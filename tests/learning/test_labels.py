@@ -5,12 +5,16 @@ import time
 from pathlib import Path
 
 import pytest
+from gates.harness import Agent
+from hooks.harness import daemon, until
 from learning.workload import BUILD, TESTS, output_of
 from routing.harness import HAIKU, Chat, Proxy, ScriptedJudge
 from slots.talk import Talk, many_tools, tool
+from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Call, Say
 
 from scrimp.core.features import Recovery
+from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
 
 LOG = output_of(TESTS, 1)
 HIDDEN = "test_case_1_20"
@@ -209,3 +213,51 @@ def test_real_transcripts_give_examples(home):
     learned = home.json("learn", SHARED_TRANSCRIPTS)
     assert learned["examples"]["codec"] > 20
     assert 0 < learned["regret"]["transcripts"]["withheld"] < learned["examples"]["codec"]
+
+
+def test_hooks_label_a_recovery_and_a_warning_that_was_waved_through(home, tmp_path):
+    agent, doubtful = (
+        Agent(home.path, tmp_path),
+        {"tool_name": "Bash", "tool_input": {"command": "docker compose down -v"}},
+    )
+    with daemon(home.path):
+        agent.send(
+            "PostToolUse", tool_name="Bash", tool_input={"command": TESTS}, tool_response={"stdout": LOG}
+        )
+        (cut,) = home.exported(kind="codec")
+        agent.send(
+            "PostToolUse", tool_name=CLAUDE_EXPAND_TOOL, tool_input={"ref": cut["subject"]}, tool_response=LOG
+        )
+        for _ in range(2):
+            assert agent.send("PreToolUse", **doubtful)["permissionDecision"] == "ask"
+        agent.send("PostToolUse", **doubtful, tool_use_id=agent.call_id, tool_response={"stdout": "ok"})
+        until(lambda: home.json("learn")["labels"] == {"recovered": 1, "waved_through": 1})
+    assert [one["label"] for one in home.exported(kind="guard")] == [None, "bad"]
+
+
+def test_each_stub_of_a_compaction_has_its_own_label(home, open_door, provider):
+    door = open_door()
+    fields = {"tools": [tool("Bash")], "model": "claude-sonnet-4-5", "thinking": {"type": "disabled"}}
+    talk, steps = Talk(door, fields, recovery=Recovery.SHELL), range(30)
+    commands = [f"cat notes{n}" if n != 28 else "ls item_0_7" for n in steps]
+    provider.queue.extend([*(Call("Bash", {"command": command}) for command in commands), Say()])
+    talk.say("Read the notes.")
+    for n in steps:
+        talk.answer(" ".join([f"item_{n}_7", *(f"word {n} {at}" for at in range(900))]) if n < 12 else "ok")
+    door.engine.recorder.flush()
+    labels = [one["label"] for line in home.exported(kind="compact") for one in line["examples"]]
+    assert labels.count("needed") == 1
+    assert labels.count("unneeded") > 3
+
+
+def test_the_loop_runs_on_postgresql(home, open_door, provider, postgres, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("SCRIMP_STORE", url := postgres.new_database())
+    cut_then(open_door(store=url), provider, (Call("Bash", {"command": TESTS}), LOG))
+    claude_transcript(tmp_path / "a.jsonl", "a", "ls")
+    home.run("learn", tmp_path / "a.jsonl")
+    assert home.json("learn", tmp_path / "a.jsonl")["labels"] == {"read_again": 1}
+    home.run("label", the_cut(home)["id"], "good")
+    assert (the_cut(home)["label"], home.json("report")["versions"][0]["good"]) == ("good", 1)
+    home.run("retrain", "--run")
+    assert {one["result"] for one in home.json("retrain")["attempts"]} == {"refused"}
+    assert not (home.path / "scrimp.db").exists()

@@ -1,0 +1,70 @@
+"""What noting signs costs as traffic passes, and how many of the needed cuts it finds.
+
+Usage: python bench/learning_watch.py DATA
+DATA holds conversations/*.json.gz. The reference is what `scrimp learn PATH` finds.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+from fit_risk import codec_slot
+from slot_replay import recordings
+
+from scrimp.core.examples import CODEC, NEEDED
+from scrimp.learning.harvest import NAME
+from scrimp.learning.watching import Watcher
+from scrimp.runtime.playback import examples_in, play
+from scrimp.slots.codec.visible import Visible
+from scrimp.slots.risk import shipped
+
+
+class Signs(set):
+    def note(self, user, seen, at):
+        self.update(subject for subject, _ in seen)
+
+
+class Timed:
+    def __init__(self, slot) -> None:
+        self.slot, self.feature, self.seconds = slot, slot.feature, []
+
+    def propose(self, view):
+        started = time.process_time()
+        proposals = list(self.slot.propose(view))
+        self.seconds.append(time.process_time() - started)
+        return proposals
+
+
+class Indexing:
+    """The index of what is shown, which the codec keeps whether or not anything watches."""
+
+    feature = Watcher.feature
+
+    def propose(self, view):
+        Visible.of(view.history, before=max(0, view.conversation.answered - 1))
+        return ()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    signs, slot, cuts = Signs(), codec_slot(shipped(CODEC), shipped(NAME)), []
+    index, watcher, codec = Timed(Indexing()), Timed(Watcher(signs)), Timed(slot)
+    for recording in recordings(parser.parse_args().data / "conversations"):
+        play(recording.played(), [index, watcher, codec], lambda view: None)
+        cuts += [one for one in examples_in(recording.played(), slot) if one.is_chosen]
+    needed, noted = (
+        {one.subject for one in cuts if one.label == NEEDED},
+        signs & {one.subject for one in cuts},
+    )
+    own, ordered = sum(watcher.seconds), sorted(watcher.seconds)
+    print(f"{len(ordered)} requests: mean {1000 * own / len(ordered):.2f} ms of CPU, ", end="")
+    print(f"99th percentile {1000 * ordered[len(ordered) * 99 // 100]:.2f} ms")
+    print(f"{own / sum(codec.seconds + index.seconds):.0%} of the codec's time")
+    print(
+        f"{len(cuts)} cuts, {len(needed)} needed; {len(noted)} noted, {len(noted & needed)} of them rightly"
+    )
+
+
+if __name__ == "__main__":
+    main()
