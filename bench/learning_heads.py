@@ -74,7 +74,10 @@ def cost(rows: list[dict]) -> None:
         started = time.monotonic()
         _, used = retrain(Path(home), list(many.values()))
     took, cpu = time.monotonic() - started, used.ru_utime + used.ru_stime
-    print(f"{MANY:,} rows: {took:.0f} s, {cpu:.0f} s of CPU, {used.ru_maxrss / 1024:.0f} MB at the peak")
+    print(
+        f"{MANY:,} rows: {took:.0f} s, {cpu:.0f} s of CPU, {used.ru_maxrss / 1024:.0f} MB at the peak",
+        flush=True,
+    )
 
 
 def main() -> None:

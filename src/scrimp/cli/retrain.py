@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -39,6 +40,9 @@ def command(
     A new version answers only if it beats the active one on rows that it was not fitted on.
     `scrimp models --rollback` undoes that.
     """
+    os.environ.setdefault(
+        "OMP_NUM_THREADS", "1"
+    )  # on tables this small, more threads only wait for each other
     given = read_rows(rows) if rows else []
     learning = Learning.open(home, store, user)
     lessons = learning.lessons_in(given) if given else learning.lessons()

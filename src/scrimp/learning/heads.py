@@ -30,9 +30,10 @@ Table = NDArray[Any]
 
 _INVERSE_PENALTY = 10
 _MANY_ROWS = 2000
-# The fit and the options' own descriptions are mixed in the amounts that do best on rows left out.
-_FIT_AMOUNTS = np.geomspace(0.05, 8, 24)
-_LIKENESS_AMOUNTS = (0, 2, 4, 6, 9, 13)
+# Likeness to the options' own descriptions steadies a fit on few rows. Each amount of it stands with the
+# log loss that it must save on rows left out, or a few rows would choose by chance.
+_LIKENESS = {7: 0.0, 3: 0.04, 0: 0.08}
+_SHARPNESS = np.geomspace(0.05, 8, 32)
 _BATCH = 1000  # fewer than the encoder remembers, so that the rules find each embedding again
 _LANGUAGE_SAMPLE = 200
 
@@ -79,17 +80,17 @@ class HeadLearner:
             weights, bias = self._logistic(vectors[folds != fold], answers[folds != fold])
             left_out[folds == fold] = vectors[folds == fold] @ weights.T + bias
         likeness = vectors @ self._options.T
-        of_fit, of_likeness = min(
-            product(_FIT_AMOUNTS, _LIKENESS_AMOUNTS),
-            key=lambda amounts: _log_loss(amounts[0] * left_out + amounts[1] * likeness, answers),
+        amount, sharpness = min(
+            product(_LIKENESS, _SHARPNESS),
+            key=lambda mix: _log_loss(mix[1] * (left_out + mix[0] * likeness), answers) + _LIKENESS[mix[0]],
         )
         weights, bias = self._logistic(vectors, answers)
         return Head(
             version=version,
             encoder=self._encoder_name,
             labels=tuple(self.labels),
-            weights=tuple(map(tuple, (of_fit * weights + of_likeness * self._options).round(4).tolist())),
-            bias=tuple((of_fit * bias).round(4).tolist()),
+            weights=tuple(map(tuple, (sharpness * (weights + amount * self._options)).round(4).tolist())),
+            bias=tuple((sharpness * bias).round(4).tolist()),
             any_language=self._foreign_share > 0,
         )
 

@@ -71,7 +71,8 @@ class Learning:
             if one.label and (old := known.get(one.decision.id)) != one.label
             if not (old and old.source is Source.PERSON)
         }
-        self.store.feedback.add(self.user, new)
+        # Dated as its decision, which a later label would keep from being purged.
+        self.store.feedback.add(self.user, new, {one.decision.id: one.decision.at for one in self.settled})
         known.update(new)
         return len(new)
 

@@ -40,11 +40,18 @@ class Feedback:
         with self._database.read() as connection:
             return {subject: Source(sign) for subject, sign in connection.execute(query)}
 
-    def add(self, user: str, labels: Mapping[int, Label]) -> None:
-        """By decision. An earlier label stays on record, and the newest counts."""
-        common = {"user": user, "at": time.time()}
+    def add(self, user: str, labels: Mapping[int, Label], times: Mapping[int, float] | None = None) -> None:
+        """By decision. An earlier label stays on record, and the last added counts."""
+        now, times = time.time(), times or {}
         rows = [
-            {**common, "decision": decision, "label": grade.value, "source": source.value, "note": note}
+            {
+                "user": user,
+                "at": times.get(decision, now),
+                "decision": decision,
+                "label": grade.value,
+                "source": source.value,
+                "note": note,
+            }
             for decision, (grade, source, note) in labels.items()
         ]
         if rows:
