@@ -155,19 +155,21 @@ def test_the_facts_outlive_a_compaction(agent, tmp_path):
 
 
 @each_host
-def test_a_mechanical_sub_task_runs_on_the_cheaper_model(agent, tmp_path):
+def test_a_mechanical_sub_task_runs_on_the_cheaper_model_and_is_guarded(agent, tmp_path):
     task = "Rename LIMIT to CAP [[rename]]"
     calls = {
         "claude": Call("Agent", {"description": "Rename LIMIT", "prompt": task, "run_in_background": False}),
         "omp": Call("task", {"context": "Fees.", "tasks": [{"task": task}], "i": "delegate"}),
     }
     with Rig(agent, tmp_path, check=False) as rig:
-        set_up(rig, APPLY_ALL)
+        set_up(rig, APPLY_ALL + OWN_RULE)
         roles = "modelRoles: {smol: anthropic/claude-haiku-4-5}\nasync: {enabled: false}\n"
         options = ["--config", write(tmp_path / "roles.yml", roles)] * (agent == "omp")
-        work(rig, {"": [calls[agent]], "rename": []}, options=options)
+        work(rig, {"": [calls[agent]], "rename": [shell(rig, "touch shipped")]}, options=options)
         main, *later = [turn.model for turn in rig.provider.turns if turn.tools]
         assert "haiku" not in main and "haiku" in later[0] and later[-1] == main
+        assert [one.choice for one in recorded(rig, "guard")] == ["block"]
+        assert not (rig.project / "shipped").exists()
 
 
 @each_host
