@@ -45,6 +45,9 @@ from scrimp.wire.spans import NotJsonError, WrongShapeError, splice
 
 log = logging.getLogger(__name__)
 
+# Bytes of other threads' latest requests that stay parsed and indexed, which takes about six times as much.
+_REMEMBERED, _REMEMBERED_BY_GATEWAY = 4 * 2**20, 12 * 2**20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Parts:
@@ -68,7 +71,8 @@ class Engine:
         self.parts, self.store = parts, parts.store
         self.handover = Handover(parts.store.handovers) if parts.settings.is_store_shared else None
         self.recorder = Recorder(parts.store, self.handover.write if self.handover else lambda: None)
-        self._reader, self._threads = Reader(is_lenient=True), Threads()
+        room = _REMEMBERED_BY_GATEWAY if parts.settings.is_gateway else _REMEMBERED
+        self._reader, self._threads = Reader(is_lenient=True, remembered_bytes=room), Threads(room)
         self._held = HeldConversations(parts.store.pins)
         self._sent_unpinned: set[bytes] = set()  # keys that went during a fault, and must stay as they went
 

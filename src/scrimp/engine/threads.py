@@ -10,7 +10,6 @@ from scrimp.slots.cache.misses import Sent
 from scrimp.slots.cache.refreshes import OVERDRAFT
 from scrimp.slots.history import History
 
-_REMEMBERED_BYTES = 8 * 1024 * 1024  # of bodies; the index of one takes about three times that
 _REMEMBERED_THREADS = 2000
 
 
@@ -37,7 +36,8 @@ class Thread:
 
 
 class Threads:
-    def __init__(self) -> None:
+    def __init__(self, remembered_bytes: int) -> None:
+        self._room = remembered_bytes
         self._recent: OrderedDict[str, Thread] = OrderedDict()
         self._indexed: OrderedDict[str, Thread] = OrderedDict()  # those that still hold a history
         self._bytes = 0
@@ -51,7 +51,7 @@ class Threads:
             self._bytes += size - thread.size
             thread.size = size
             while len(self._indexed) > 1 and (
-                self._bytes > _REMEMBERED_BYTES + size or len(self._indexed) > _REMEMBERED_THREADS
+                self._bytes > self._room + size or len(self._indexed) > _REMEMBERED_THREADS
             ):
                 _, oldest = self._indexed.popitem(last=False)
                 self._bytes -= oldest.size

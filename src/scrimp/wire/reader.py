@@ -21,7 +21,6 @@ from scrimp.wire.spans import (
 )
 
 MOST_MESSAGES = 100_000
-_REMEMBERED_BYTES = 12 * 1024 * 1024
 _REMEMBERED_REQUESTS = 256
 
 
@@ -41,9 +40,9 @@ class _Parsed:
 class Reader:
     """Remembers the latest request of recent conversations. Forgetting one costs time, nothing else."""
 
-    def __init__(self, *, is_lenient: bool = False) -> None:
+    def __init__(self, *, is_lenient: bool = False, remembered_bytes: int = 2**22) -> None:
         """A lenient one steps over a part that it cannot read: the provider may take it all the same."""
-        self._is_lenient = is_lenient
+        self._is_lenient, self._room = is_lenient, remembered_bytes
         self._recent: Sequence[_Parsed] = ()  # newest first
         self._lock = threading.Lock()
 
@@ -66,7 +65,7 @@ class Reader:
 
     def _remember(self, parsed: _Parsed, replaced: _Parsed | None) -> None:
         with self._lock:
-            kept, room = [parsed], _REMEMBERED_BYTES - parsed.size
+            kept, room = [parsed], self._room
             for earlier in self._recent[: _REMEMBERED_REQUESTS - 1]:
                 if earlier is not replaced and earlier.size <= room:
                     kept.append(earlier)
