@@ -88,11 +88,14 @@ def test_too_few_rows_are_refused_on_record_and_the_limits_are_settings(home, wr
     few, lopsided = write(rows_for(count=30)), write(rows_for(label=lambda topic: NAMES[topic % 2]), "other")
     assert [train(home, path)["version"] for path in (few, lopsided)] == [None, None]
     reasons = [one["reason"] for one in home.json("retrain")["attempts"]]
-    assert reasons == ["30 rows; learn.min_rows is 40", "0 rows answer 'music'; learn.min_per_answer is 8"]
+    assert reasons == [
+        "30 of 40 rows (learn.min_rows)",
+        "0 of 8 rows that answer 'music' (learn.min_per_answer)",
+    ]
     monkeypatch.setenv("SCRIMP_LEARN_MIN_ROWS", "30")
     assert train(home, few)["promoted"]
     more = write(rows_for(count=60))
-    assert "learn.min_days is 7" in home.json("retrain", "--from", more)["slots"][0]["reason"]
+    assert "0.0 of 7 days" in home.json("retrain", "--from", more)["slots"][0]["reason"]
     monkeypatch.setenv("SCRIMP_LEARN_MIN_DAYS", "0")
     assert home.json("retrain", "--from", more)["worth_it"]
 

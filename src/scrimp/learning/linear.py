@@ -32,7 +32,7 @@ class RiskLearner:
     firmness: tuple[float, float] | None = None  # unless the examples are to choose it
 
     def fit(self, examples: Sequence[Example], version: str) -> RiskModel:
-        prior = self.rules and Prior(self.rules, *(self.firmness or self._firmness_for(examples)))
+        prior = Prior(self.rules, *(self.firmness or self._firmness_for(examples))) if self.rules else None
         return fit_risk([row for one in examples for row in self._rows(one)], version, prior)
 
     def predict(self, model: RiskModel | None, examples: Sequence[Example]) -> list[Shares]:

@@ -79,20 +79,20 @@ class Trainer:
         new = max(rows - last.rows, sum(one.at > last.at for one in lesson.examples)) if last else rows
         reason = shortfall = self._shortfall(lesson)
         if not reason and new < settings.min_new_rows:
-            reason = f"{new} new rows since the last run; learn.min_new_rows is {settings.min_new_rows}"
+            reason = f"{new} of {settings.min_new_rows} new rows since the last run (learn.min_new_rows)"
         if not reason and last and (days := (time.time() - last.at) / _DAY) < settings.min_days:
-            reason = f"{days:.1f} days since the last run; learn.min_days is {settings.min_days:g}"
+            reason = f"{days:.1f} of {settings.min_days:g} days since the last run (learn.min_days)"
         return Readiness(lesson.learner.slot, rows, new, not shortfall, not reason, reason)
 
     def _shortfall(self, lesson: Lesson) -> str:
         examples, least = lesson.examples, self.settings.min_per_answer
         if len(examples) < self.settings.min_rows:
-            return f"{len(examples)} rows; learn.min_rows is {self.settings.min_rows}"
+            return too_few_rows(len(examples), self.settings)
         counts = Counter(one.label for one in examples)
         if len(lesson.learner.labels) < 2:
             return "the question has one answer"
         if counts[rarest := min(lesson.learner.labels, key=counts.__getitem__)] < least:
-            return f"{counts[rarest]} rows answer {rarest[:40]!r}; learn.min_per_answer is {least}"
+            return f"{counts[rarest]} of {least} rows that answer {rarest[:40]!r} (learn.min_per_answer)"
         if len({one.conversation for one in examples}) < _FEWEST_CONVERSATIONS:
             return f"holding rows out takes {_FEWEST_CONVERSATIONS} conversations"
         return ""
@@ -136,6 +136,10 @@ class Trainer:
             # The user chose a backend at a URL, and the new version was not compared with it.
             slots = (one.learner.slot for one in winners)
             book.use({slot: version for slot in slots if book.line(slot)[0] not in book.remotes})
+
+
+def too_few_rows(count: int, settings: LearnSettings) -> str:
+    return f"{count} of {settings.min_rows} rows (learn.min_rows)"
 
 
 def objection_to(own: Answered, rival: Answered) -> str:

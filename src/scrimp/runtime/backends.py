@@ -15,7 +15,7 @@ from scrimp.learning.measuring import Measured, measure_local, measure_remote, w
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.remote import Watched
 from scrimp.learning.shelving import shelve_heads
-from scrimp.learning.training import Lesson
+from scrimp.learning.training import Lesson, too_few_rows
 from scrimp.runtime.learning import Learning
 from scrimp.runtime.models import Models, remote_for
 from scrimp.runtime.router import remote_judge
@@ -87,9 +87,7 @@ def measure(learning: Learning, lesson: Lesson) -> list[Measured]:
     found = []
     for name in names:
         if len(examples) < settings.min_rows:
-            found.append(
-                Measured(name, problem=f"{len(examples)} rows; learn.min_rows is {settings.min_rows}")
-            )
+            found.append(Measured(name, problem=too_few_rows(len(examples), settings)))
         elif name not in book.remotes:
             found.append(measure_local(learner, learning.registry, name, examples))
         elif examples is with_text:
