@@ -47,9 +47,8 @@ def value_at(body: bytes, start: int) -> tuple[Any, int]:
     """The value that begins at `start`, and its end. The work follows its size, not the body's."""
     window = _FIRST_WINDOW
     while True:
-        is_all = start + window >= len(body)
+        text, is_all = _decoded(memoryview(body)[start : start + window], start + window >= len(body))
         try:
-            text, _ = codecs.utf_8_decode(memoryview(body)[start : start + window], "surrogatepass", is_all)
             value, length = _parse(text)
             if is_all or length + _NUMBER_TAIL <= len(text):
                 return value, start + _byte_length(text, length)
@@ -82,6 +81,14 @@ def end_unread(body: bytes, start: int) -> int:
         if depth <= 0:
             return at + depth
     raise NotJsonError("expected a whole value")
+
+
+def _decoded(data: memoryview, is_all: bool) -> tuple[str, bool]:
+    """A byte that is no UTF-8 ends the text: it may lie beyond the value, which is then still good."""
+    try:
+        return codecs.utf_8_decode(data, "surrogatepass", is_all)[0], is_all
+    except UnicodeDecodeError as error:
+        return codecs.utf_8_decode(data[: error.start], "surrogatepass", True)[0], True
 
 
 def _byte_length(text: str, length: int) -> int:

@@ -150,7 +150,7 @@ class Relay:
 
     def _finish(self, call: Call, prepared: Prepared, status: int, meter: Meter | None) -> None:
         try:
-            reply = meter.close() if meter else Reply()
+            reply = _metered(meter) if meter else Reply()
             self._engine.finish(prepared, status, reply)
             self.on_answer(call, prepared, reply)
         except Exception as error:  # noqa: BLE001 - the reply is paid for, and must not fail over its books
@@ -191,6 +191,16 @@ async def _read_body(request: web.Request) -> bytes | None:
     return b"".join(chunks)
 
 
+class _Relayed(web.StreamResponse):
+    """Without the headers that aiohttp would make up."""
+
+    async def _prepare_headers(self) -> None:
+        absent = [name for name in ("content-type", "server") if name not in self.headers]
+        await super()._prepare_headers()
+        for name in absent:
+            self.headers.pop(name, None)
+
+
 async def stream_back(
     request: web.Request,
     answer: aiohttp.ClientResponse,
@@ -198,9 +208,7 @@ async def stream_back(
     on_end: Callable[[], None] = lambda: None,
 ) -> web.StreamResponse:
     """`on_end` runs however the stream ends, and before the client can have sent its next request."""
-    response = web.StreamResponse(
-        status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers)
-    )
+    response = _Relayed(status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers))
     try:
         await response.prepare(request)
         while chunk := await answer.content.readany():
@@ -217,6 +225,14 @@ async def stream_back(
         answer.close()
         on_end()
     return response
+
+
+def _metered(meter: Meter) -> Reply:
+    try:
+        return meter.close()
+    except Exception as error:  # noqa: BLE001 - the request is still recorded
+        log.error("a reply could not be metered: %s", type(error).__name__)
+        return meter.reply
 
 
 def _copy(copy_to: Callable[[bytes], None], chunk: bytes) -> None:
