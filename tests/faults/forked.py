@@ -103,8 +103,3 @@ class Forked(Proxy):
     def megabytes(self, measure):
         """By its name in /proc, such as VmHWM."""
         return int(re.search(rf"{measure}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) // 1024
-
-    @property
-    def cpu_seconds(self):
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -68,6 +68,7 @@ class Troubled:
             with fault(door):
                 answer = door.post(path, body, headers)
         except PinsUnreadableError:
+            assert fault != self.crashing, "the pins could be read"
             return Answer(503, {}, b"")
         self.faults.add(door.exchange.fault)
         assert door.exchange.fault != "internal_error" or fault == self.crashing

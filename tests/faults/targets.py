@@ -1,0 +1,158 @@
+"""What must hold of any bytes, for each parser of our own. Hypothesis calls these, and so does fuzz/."""
+
+import gzip
+import json
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import brotli
+import zstandard
+
+from scrimp.codecs import folds, prefixes
+from scrimp.codecs.envelope import Route, render
+from scrimp.codecs.focus import Focus
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.intent import intent_of
+from scrimp.codecs.reading import Reading
+from scrimp.codecs.repeats import echoes, repeats
+from scrimp.core.conversation import ToolCall
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Recovery
+from scrimp.core.references import Reference
+from scrimp.reports.transcripts import log
+from scrimp.reports.transcripts.events import Call
+from scrimp.reports.transcripts.requests import rebuild
+from scrimp.reports.transcripts.steps import sized_steps
+from scrimp.runtime.plugins import collect
+from scrimp.slots.codec.runner import Codecs
+from scrimp.slots.history import History
+from scrimp.wire import dialects, spans
+from scrimp.wire.meter import Meter
+from scrimp.wire.reader import Reader
+
+DIALECTS = collect("register_dialects", dialects)
+CODECS = collect("register_codecs", folds)
+ENCODINGS = {"": bytes, "gzip": gzip.compress, "zstd": zstandard.compress, "br": brotli.compress}
+CALLS = [
+    *(
+        ("Bash", {"command": one})
+        for one in ("make", "cat a.py", "cat a.md", "rg -n x", "git diff", "find .")
+    ),
+    ("Read", {"file_path": "a.go"}),
+    ("mcp__crm__list", {}),
+]
+
+
+def find_spans(data):
+    """The span finder agrees with the standard parser, and a splice changes one value."""
+    try:
+        text = data.decode("utf-8", "surrogatepass")
+        expected = json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        with suppress(spans.NotJsonError):
+            assert 0 < spans.end_unread(data, 0) <= len(data)
+        with suppress(spans.NotJsonError):
+            assert data[spans.value_at(data, spans.skip_space(data, 0))[1] :].strip(b" \t\r\n")
+        return
+    raw = data.strip(b" \t\r\n")
+    if spans.is_too_deep(expected):
+        return
+    assert spans.value_at(raw + b" ,", 0)[1] == len(raw)
+    if isinstance(expected, dict | list | str):
+        assert spans.end_unread(raw + b"]}", 0) == len(raw)
+    path, holder = [], expected
+    while isinstance(holder, dict | list) and holder:
+        parent, steps = holder, list(holder) if isinstance(holder, dict) else range(len(holder))
+        path.append(steps[len(data) % len(steps)])
+        holder = parent[path[-1]]
+    if path:
+        parent[path[-1]] = 'é"\ud83d'
+        changed = spans.splice(
+            raw, [spans.Splice(*spans.locate(raw, tuple(path)), spans.to_json('é"\ud83d'))]
+        )
+        assert json.loads(changed.decode("utf-8", "surrogatepass"), parse_constant=str) == expected
+
+
+def read_request(data):
+    """A body is read or refused by name, and each result's path leads to its text."""
+    for dialect in DIALECTS:
+        try:
+            conversation = Reader(is_lenient=True).read(dialect, "/", data)
+        except (spans.NotJsonError, spans.WrongShapeError):
+            continue
+        history = History(b"")
+        history.extend(conversation.messages)
+        assert conversation.tokens >= 0
+        for site in history.sites:
+            at, message = conversation.offsets[site.index], conversation.messages[site.index]
+            start, _ = spans.locate(message.raw, site.result.path)
+            assert spans.value_at(data, at + start)[0] == site.result.text
+
+
+def decode_stream(data):
+    """What is metered depends neither on the encoding nor on where the chunks are cut."""
+    encoding = list(ENCODINGS)[len(data) % len(ENCODINGS)]
+    encoded, size = ENCODINGS[encoding](data), 1 + sum(data) % 9
+    for dialect in DIALECTS:
+        whole, cut, garbled = Meter(dialect), Meter(dialect, encoding), Meter(dialect, encoding)
+        whole.feed(data)
+        garbled.feed(data)
+        garbled.close()
+        for at in range(0, len(encoded), size):
+            cut.feed(encoded[at : at + size])
+        assert repr(cut.close()) == repr(whole.close())
+
+
+def cut_reference(data):
+    """The first line is what was typed, and the rest the original."""
+    typed, _, text = data.decode(errors="replace").partition("\n")
+    with suppress(ScrimpError):
+        reference = Reference.parse(typed)
+        assert reference.ref.isalnum() and reference.ref.isascii()
+        lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+        assert reference.cut(text) == "".join(lines[(reference.first or 1) - 1 : reference.last])
+
+
+def read_transcript(data):
+    """A bad row is skipped, and the rest can be replayed."""
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
+        Path(file.name).write_bytes(data)
+        found = log.Log(Path(file.name), "", 0)
+        events = list(log.Reading(found, wants_text=True).events())
+    calls = {event.key: event for event in events if isinstance(event, Call)}
+    assert all(call.tokens >= 0 for call in calls.values())
+    small = {key: call for key, call in calls.items() if call.tokens < 50_000}  # the rest would be filler
+    for rebuilt in rebuild(sized_steps(lambda: events, small)):
+        assert json.loads(rebuilt.body)["messages"]
+
+
+def fold_result(data):
+    """The first byte picks the call. No codec fails, and no failure is hidden without being quoted."""
+    text = data[1:].decode(errors="replace")
+    intent_of(ToolCall("", "Bash", {"command": text[:300]}))
+    wrapped = unwrap(text)
+    assert wrapped.around(wrapped.text) == text
+    reading = Reading(wrapped.text, intent_of(ToolCall("", *CALLS[sum(data[:1]) % len(CALLS)])))
+    repeated = [*echoes(reading), *repeats(reading, [])]
+    candidates, troubles = Codecs(CODECS).candidates(reading, Focus(), repeated)
+    assert [trouble for trouble in troubles if trouble.reason != "deadline"] == []
+    hidden = [at for _, fold in candidates for at in range(fold.start, fold.stop)]
+    assert len(hidden) == len(set(hidden))
+    assert set(hidden) <= set(reading.body)
+    plain = (range(fold.start, fold.stop) for _, fold in candidates if not fold.quotes_failures)
+    assert all(map(reading.failures.isdisjoint, plain))
+    chosen = [*repeated, *(fold for _, fold in candidates)]
+    envelope = render(reading, chosen, prefixes.headings(reading), Route(Recovery.SHELL), "r1")
+    assert "scrimp expand r1" in envelope.text
+
+
+TARGETS = {
+    "spans": find_spans,
+    "requests": read_request,
+    "streams": decode_stream,
+    "references": cut_reference,
+    "transcripts": read_transcript,
+    "codecs": fold_result,
+}

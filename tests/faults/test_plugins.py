@@ -1,0 +1,85 @@
+"""Installed packages that crash, in a real proxy. Each error quotes the text that it was given."""
+
+import json
+
+import pytest
+from support.clients import Anthropic, Chat, build_log
+from support.proxy import SHORTENING
+
+LOG = build_log()
+PLUGIN = """
+import sys
+from scrimp.core.plugins import hookimpl
+from scrimp.wire.dialects.openai_chat import OpenAIChat
+
+class Codec:
+    name, largest = "fragile", 10**6
+
+    def folds(self, reading, focus):
+        if "CANARY exit" in reading.text:
+            sys.exit(reading.text)
+        if "CANARY raise" in reading.text:
+            raise ValueError(reading.text)
+        return [None] if "CANARY nonsense" in reading.text else []
+
+class Dialect(OpenAIChat):
+    name = "fragile"
+
+    def endpoint(self, path):
+        if "CANARY" in path:
+            raise ValueError(path)
+        return super().endpoint(path.replace("/other/", "/chat/"))
+
+    def message(self, item, raw):
+        if b"CANARY message" in raw:
+            raise ValueError(raw)
+        return super().message(item, raw)
+
+    def fold(self, reply, event):
+        raise ValueError(f"CANARY {event}")
+
+@hookimpl
+def register_codecs(add):
+    add(Codec())
+
+@hookimpl
+def register_dialects(add):
+    add(Dialect())
+"""
+
+
+class Other(Chat):
+    PATH = "/v1/other/completions"
+
+
+@pytest.fixture
+def proxy(proxy_for, tmp_path):
+    package = tmp_path / "site" / "fragile-1.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: fragile\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[scrimp]\nfragile = fragile\nabsent = no_such_module\n")
+    (package.parent / "fragile.py").write_text(PLUGIN)
+    proxy = proxy_for(*SHORTENING, plugins=package.parent)
+    yield proxy
+    assert "plugin absent cannot be loaded" in proxy.log
+    assert "CANARY" not in proxy.log
+
+
+def test_a_crashing_codec_costs_only_its_own_folds(proxy, provider):
+    client = Anthropic(proxy, provider)
+    for seed, how in enumerate(("raise", "exit", "nonsense")):
+        assert client.run(f"CANARY {how}\n{build_log(seed=seed)}", f"make {seed}").startswith("[scrimp: ")
+    reasons = [one["reason"] for one in proxy.decisions("codec") if one["decider"] == "fragile"]
+    assert reasons == ["codec_failed", "codec_failed", "codec_switched_off"]
+
+
+def test_a_crashing_dialect_never_changes_a_prefix_nor_fails_a_reply(proxy, provider):
+    assert proxy.request("GET", "/v1/CANARY").status == 404  # the stand-in's own answer
+    client = Other(proxy, provider)
+    assert client.run(LOG).startswith("[scrimp: ")
+    assert "unrecorded" not in proxy.log
+    client.history[-1], sent = client.words("CANARY message"), len(provider.requests)
+    answer = proxy.post(client.path, client.body())
+    assert (answer.status, len(provider.requests)) == (503, sent)
+    assert "CANARY" not in json.dumps(answer.json)
+    assert [one.fault for one in proxy.exchanges()] == [None, None, "internal_error"]
