@@ -87,7 +87,7 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
 
 def _restore_original(store: Store, user: str, site: Site) -> None:
     """A purge that was cut short, or a power cut, can leave a pin without it. The client still has it."""
-    for ref in filter(None, (site.pin and site.pin.ref, site.stub and site.stub.ref)):
+    for ref in (held.ref for held in (site.pin, site.stub) if held and held.ref):
         if not store.vault.has(user, ref):
             text = unwrap(site.result.text).text
             if ref_from_hash(to_bytes(text)) == ref:
