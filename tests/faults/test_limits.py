@@ -90,3 +90,8 @@ def test_one_long_line_stalls_no_pattern(proxy, provider):
             )
             provider.requests.clear()
     assert {exchange.fault for exchange in proxy.exchanges()} == {None}
+
+
+def test_heredocs_that_never_end_stall_no_pattern(proxy, provider):
+    for command in ("<<a\n" * 1000 + "\n" * 10_000, "<<" + "a" * 19_000):
+        assert Chat(proxy, provider).run("ok", command) == "ok"

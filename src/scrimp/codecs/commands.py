@@ -25,7 +25,7 @@ class Printed(NamedTuple):
 
 
 LONGEST_COMMAND = 20_000
-_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?\n\s*\2(?=\s|$)", re.DOTALL)
+_HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w++)\1([^\n]*+)\n.*?\n[ \t]*+\2(?=\s|$)", re.DOTALL)
 _TOKEN = re.compile(
     r"""\d?>&\d|&?\d?>>?|&&|\|\||\|&?|[;\n&()]|(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|[^\s;|&()>'"\\])++"""
 )
