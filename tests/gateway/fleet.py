@@ -13,25 +13,15 @@ import subprocess
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from support.command import SCRIMP, clean_environment
 from support.postgres import free_port, need
+from support.proxy import Answer
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 KEY = "sk-ant-dummy-7c1e"
 REF = re.compile(r"r\d{15}")
-
-
-class Answer(NamedTuple):
-    status: int
-    headers: dict
-    body: bytes
-
-    @property
-    def json(self):
-        return json.loads(self.body)
 
 
 def call(url, method="GET", body=None, token=None, headers=None, certificate=None):
