@@ -71,7 +71,7 @@ def test_a_calls_arguments_may_nest_to_any_depth_inside_their_string(engine_for,
     client = Chat(engine_for(), provider)
     seen = client.run(LOG)
     client.call("ok")
-    for depth in range(880, 1000, 2):  # some of them parse, and are then too deep to be written
+    for depth in (DEEPEST - 1, DEEPEST, 950, 100_000):
         client.history[-2]["tool_calls"][0]["function"]["arguments"] = f'{{"a":{nested(depth).decode()}}}'
         provider.requests.clear()
         assert client.fork().step(Say()).results[0] == seen
