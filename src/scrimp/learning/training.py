@@ -23,6 +23,7 @@ _DAY = 86_400
 _FEWEST_CONVERSATIONS = 3
 # In standard errors. Labels that are noise still beat a confident rival, by teaching a model to doubt.
 _LEAD_OVER_BASE_RATE = 2.5
+_LEAD_IN_DOLLARS = 2.0  # a few recoveries decide them, and in replays a smaller lead did not last
 
 
 class Lesson(NamedTuple):
@@ -145,9 +146,8 @@ def too_few_rows(count: int, settings: LearnSettings) -> str:
 def objection_to(own: Answered, rival: Answered) -> str:
     if lead(own.by_base_rate().losses(), own.losses()) < _LEAD_OVER_BASE_RATE:
         return "it does no better than a guess by how common each answer is"
-    if own.has_stakes and sum(own.dollars()) <= sum(rival.dollars()):
-        return "it saves no more than the active version"
+    if own.has_stakes and lead(own.dollars(), rival.dollars()) < _LEAD_IN_DOLLARS:
+        return "it does not clearly save more than the active version"
     if not own.has_stakes and own.scores(1).accuracy < rival.scores(1).accuracy:
         return "it is right less often than the active version"
-    # A few recoveries decide the dollars, so they alone would promote luck.
     return "" if own.is_clearly_better(rival) else "its lead over the active version may be chance"
