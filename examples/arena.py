@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Protocol
 
-from scrimp.core.questions import Choice, Judge
+from scrimp import Choice, Scrimp
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Frame:
 Picker = Callable[[str, Sequence[str]], Sequence[float]]
 
 
-def by_judge(judge: Judge) -> Picker:
+def by_judge(layer: Scrimp) -> Picker:
     def pick(state: str, options: Sequence[str]) -> list[float]:
         criteria = {f"option {number}": words for number, words in enumerate(options)}
-        answer = judge.ask(state, {"move": Choice("Which fits best?", criteria)})["move"]
+        answer = layer.judge(state, {"move": Choice("Which fits best?", criteria)})["move"]
         return list(answer.probabilities.values())
 
     return pick

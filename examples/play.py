@@ -16,23 +16,24 @@ from quiz import Quiz
 from snake import Snake
 from tetris import Tetris
 
-from scrimp.cli.options import home_option, json_option
-from scrimp.core.errors import ScrimpError
-from scrimp.core.questions import Judge
-from scrimp.runtime.judge import open_judge
+from scrimp import Choice, Scrimp, ScrimpError
 
 GAMES = (Quiz, Snake, Tetris)
 
 
-def ready_judge(home: Path) -> Judge:
+def open_with_a_model(home: Path | None) -> Scrimp:
     try:
-        judge = open_judge(home)
-        info = judge.wait_until_loaded(lambda status: click.echo(status, err=True))
+        layer = click.get_current_context().with_resource(Scrimp(home))
     except ScrimpError as error:
         raise click.ClickException(str(error)) from error
-    if info and info.startup_error:
-        raise click.ClickException(info.startup_error)
-    return judge
+    click.echo("Loading the judge's model, which the first run downloads.", err=True)
+    trial = Choice("Which fits best?", {"weather": None, "food": None})
+    answer = layer.judge("Will it rain tomorrow?", {"trial": trial})["trial"]
+    if answer.abstained:  # it would pick at random, and its scores would mean nothing
+        raise click.ClickException(
+            answer.note or "the judge has no model; see `scrimp config get judge.model`"
+        )
+    return layer
 
 
 def summary(games: list[list[Frame]]) -> dict[str, float]:
@@ -50,10 +51,10 @@ def replay_page(replays: object) -> str:
 @click.option("--seed", default=0, help="The first game's seed; that game is the one replayed.")
 @click.option("--games", default=5, type=click.IntRange(1), show_default=True)
 @click.option("--replay", default="replay.html", type=click.File("w", "utf-8"), show_default=True)
-@json_option
-@home_option
-def main(seed: int, games: int, replay: click.utils.LazyFile, as_json: bool, home: Path) -> None:
-    pickers = {"judge": by_judge(ready_judge(home)), "random": at_random, "planner": None}
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--home", type=click.Path(path_type=Path), metavar="DIR", help="Folder for scrimp's state.")
+def main(seed: int, games: int, replay: click.utils.LazyFile, as_json: bool, home: Path | None) -> None:
+    pickers = {"judge": by_judge(open_with_a_model(home)), "random": at_random, "planner": None}
     scores, replays = {}, {}
     for game in GAMES:
         played = {

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.command import clean_environment, scrimp
+from support.command import clean_environment
 from support.network import Network
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -68,11 +68,7 @@ def test_a_piece_lands_on_the_stack_and_a_full_row_goes(example):
 
 @pytest.mark.e2e
 def test_the_real_judge_beats_chance_and_a_browser_shows_it(tmp_path):
-    (tmp_path / "config.toml").write_text("[judge]\nport = 0\n")
-    try:
-        scores = json.loads(play(tmp_path, "--games", "3", "--json").stdout)
-    finally:
-        scrimp("judge", "stop", "--home", tmp_path)
+    scores = json.loads(play(tmp_path, "--games", "3", "--json").stdout)
     assert all(game["judge"]["mean"] > game["random"]["mean"] for game in scores.values()), scores
 
     page = tmp_path / "replay.html"
