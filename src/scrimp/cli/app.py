@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -65,6 +67,23 @@ COMMANDS = {
 ALIASES = {"savings": "report", "explain": "show"}
 
 
+@contextmanager
+def _errors_in_one_line(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        cause = " ".join(error.format_message().split()).removesuffix(".")
+        see = " See" if cause.endswith(("?", "?)")) else "; see"
+        help_command = f"{(error.ctx or ctx).command_path} --help"
+        click.echo(f"scrimp: {cause[:1].lower()}{cause[1:]}{see} `{help_command}`", err=True)
+        ctx.exit(error.exit_code)
+    except ScrimpError as error:
+        click.echo(f"scrimp: {error}", err=True)
+        ctx.exit(1)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for group in COMMANDS.values() for name in group]
@@ -81,12 +100,13 @@ class _Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(9), summary) for name, summary in summaries.items()])
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_in_one_line(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _errors_in_one_line(ctx):
             return super().invoke(ctx)
-        except ScrimpError as error:
-            click.echo(f"scrimp: {error}", err=True)
-            ctx.exit(1)
 
 
 @click.group("scrimp", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option, store_option, user_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.learning.export import decision_line, example_line
 from scrimp.runtime.learning import Learning
 from scrimp.runtime.texts import Texts
@@ -18,6 +18,7 @@ from scrimp.runtime.texts import Texts
     "--text", is_flag=True, help="Add the text that was judged, where it was kept. It may hold secrets."
 )
 @json_option
+@colour_option
 @home_option
 @store_option
 @user_option

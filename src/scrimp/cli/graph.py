@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.graph import CodeGraph, Usage, open_graph
 
@@ -24,6 +24,7 @@ _QUIET_SECONDS = 1.0
 @click.option("--save", metavar="FILE", type=click.Path(path_type=Path), help="Also copy the index to FILE.")
 @click.option("--rebuild", is_flag=True, help="Read every file again.")
 @json_option
+@colour_option
 @home_option
 def command(
     repository: Path, name: str | None, save: Path | None, rebuild: bool, as_json: bool, home: Path

@@ -14,7 +14,7 @@ from scrimp.agents.agent import Agent, Invocation
 from scrimp.agents.arguments import Arguments
 from scrimp.agents.launch import Launch
 from scrimp.agents.registry import agent_named
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json
 from scrimp.core.features import Recovery
 from scrimp.core.settings import Settings, load_settings
@@ -37,6 +37,7 @@ class Instructions:
 @click.argument("name", metavar="AGENT")
 @click.option("--port", type=click.IntRange(1, 65535), metavar="PORT", help="The proxy's.  [default: 8787]")
 @json_option
+@colour_option
 @home_option
 def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
     """Print the settings that point an agent at `scrimp up`, as lines for a shell.

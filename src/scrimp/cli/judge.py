@@ -13,7 +13,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.logs import log_as_lines
@@ -74,6 +74,7 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
 )
 @_url_option
 @json_option
+@colour_option
 @home_option
 def ask(
     state: str | None,
@@ -105,6 +106,7 @@ def ask(
 
 @command.command()
 @json_option
+@colour_option
 @home_option
 def info(as_json: bool, home: Path) -> None:
     """Show the servers that are running for this home."""

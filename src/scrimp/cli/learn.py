@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import home_option, json_option, store_option, user_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import dollars, print_json, print_rows
 from scrimp.cli.progress import Progress, name_unread
 from scrimp.core.decisions import Outcome
@@ -29,6 +29,7 @@ _TITLES = {
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @click.option("--transcripts", is_flag=True, help="Also import the transcripts in the agents' usual places.")
 @json_option
+@colour_option
 @home_option
 @store_option
 @user_option

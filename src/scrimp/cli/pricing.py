@@ -11,7 +11,7 @@ from urllib.request import Request, urlopen
 import click
 
 from scrimp import __version__
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, write_private
@@ -48,6 +48,7 @@ def command() -> None:
 @command.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
 @json_option
+@colour_option
 @home_option
 def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
     """Show today's prices, in dollars per million tokens."""
@@ -71,6 +72,7 @@ def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
 @command.command()
 @click.option("--from", "source", metavar="URL|FILE", help="Where the list is.  [default: genai-prices' own]")
 @json_option
+@colour_option
 @home_option
 def update(source: str | None, as_json: bool, home: Path) -> None:
     """Download the newest prices. Nothing else ever does."""

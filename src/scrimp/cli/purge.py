@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option, user_option
+from scrimp.cli.options import colour_option, home_option, json_option, user_option
 from scrimp.cli.output import print_json, print_rows
 from scrimp.cli.readout import age_in_seconds, store_option
 from scrimp.core.errors import ScrimpError
@@ -27,6 +27,7 @@ _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "de
 @store_option
 @user_option
 @json_option
+@colour_option
 @home_option
 def command(age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path) -> None:
     """Delete old records, and conversations idle for AGE with their originals."""

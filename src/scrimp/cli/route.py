@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import load_settings
@@ -30,6 +30,7 @@ from scrimp.runtime.router import build_router
 )
 @click.option("--judge-url", metavar="URL", help="Ask this System One server instead of the local model.")
 @json_option
+@colour_option
 @home_option
 def command(
     words: tuple[str, ...], model: str | None, cached: int, judge_url: str | None, as_json: bool, home: Path

@@ -15,7 +15,7 @@ from scrimp.agents.executable import find_program
 from scrimp.agents.hosts.host import Host
 from scrimp.cli import hosts as shared
 from scrimp.cli.config import Document, rewrite
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
@@ -39,6 +39,7 @@ from scrimp.runtime import state
     "--verify-only", is_flag=True, help="Say whether each host's hook has recorded a real decision."
 )
 @json_option
+@colour_option
 @home_option
 def command(
     name: str | None,

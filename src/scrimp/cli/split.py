@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option, rows_option, store_option, user_option
+from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
@@ -22,6 +22,7 @@ from scrimp.runtime.learning import Learning
 @click.option("--seed", type=int, help="[default: learn.seed]")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: `split` in the home]")
 @json_option
+@colour_option
 @home_option
 @store_option
 @user_option

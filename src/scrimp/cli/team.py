@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import home_option, json_option, store_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option
 from scrimp.cli.output import dollars, print_json, print_rows
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
@@ -28,6 +28,7 @@ def command() -> None:
 @click.option("--daily-usd", metavar="USD", help="A daily budget.  [default: gateway.daily_usd]")
 @store_option
 @json_option
+@colour_option
 @home_option
 def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home: Path) -> None:
     """Print a new member's token. It is never shown again."""
@@ -44,6 +45,7 @@ def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home
 @command.command("list")
 @store_option
 @json_option
+@colour_option
 @home_option
 def list_members(store: str | None, as_json: bool, home: Path) -> None:
     """Show each member, with what they have spent today."""

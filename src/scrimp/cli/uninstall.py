@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from scrimp.cli import hosts as shared
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, printable
 from scrimp.runtime.state import how_to_resume
 
@@ -17,6 +17,7 @@ from scrimp.runtime.state import how_to_resume
 @click.option("--scope", type=click.Choice(shared.SCOPES), help="[default: both]")
 @shared.dry_run_option
 @json_option
+@colour_option
 @home_option
 def command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, home: Path) -> None:
     """Remove what `scrimp setup` added, for you and for this project. Your data stays."""

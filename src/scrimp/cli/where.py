@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from scrimp.cli.graph import refresh_with_progress
-from scrimp.cli.options import home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.graph import Match, open_graph, open_saved_graph
@@ -25,6 +25,7 @@ from scrimp.graph import Match, open_graph, open_saved_graph
     "--top", metavar="N", type=click.IntRange(1, 10_000), default=10, help="Files to show.  [default: 10]"
 )
 @json_option
+@colour_option
 @home_option
 def command(
     words: tuple[str, ...], path: Path | None, saved: Path | None, top: int, as_json: bool, home: Path

@@ -1,0 +1,39 @@
+import click
+import pytest
+from support.command import scrimp
+
+from scrimp.cli.app import main
+
+
+def leaves(group):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield from leaves(command) if isinstance(command, click.Group) else [command]
+
+
+def test_every_command_takes_a_home_and_every_readout_a_choice_of_colour():
+    for command in leaves(main):
+        flags = {flag for option in command.params for flag in option.opts}
+        assert "--home" in flags, command.name
+        assert ("--json" in flags) == ("--color" in flags), command.name
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause", "fix"),
+    [
+        ("reprot", "'reprot'", "scrimp --help"),
+        ("--bogus", "'--bogus'", "scrimp --help"),
+        ("purge", "'--older-than'", "scrimp purge --help"),
+        ("judge serve --port x", "'--port'", "scrimp judge serve --help"),
+    ],
+)
+def test_a_mistyped_command_gets_one_line(typed, cause, fix):
+    result = scrimp(*typed.split())
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert line.startswith("scrimp: ") and cause in line and line.endswith(f"`{fix}`")
+
+
+def test_no_command_gives_the_help():
+    assert "Proxy:" in scrimp().stderr.splitlines()
