@@ -17,10 +17,10 @@ COMMANDS = {
     "Use": {
         "run": "Run an agent through scrimp.",
         "demo": "See the saving on a sample conversation, offline.",
-        "agents": "List the agents that scrimp can run, and what each gets.",
         "setup": "Install hooks, to save without a proxy.",
         "uninstall": "Remove the hooks, and keep the data.",
         "doctor": "Try each part, and name the fix for what fails.",
+        "agents": "List the agents that scrimp can run, and what each gets.",
     },
     "Proxy": {
         "up": "Start the proxy in the foreground.",
@@ -31,9 +31,9 @@ COMMANDS = {
         "inject": "Print the settings that point a client at the proxy.",
     },
     "See": {
-        "report": "Show where the money went, and what scrimp saved.",
+        "report": "Show where the money went, and what scrimp saved. Also `savings`.",
         "live": "Watch this conversation's spend, saving and cache.",
-        "show": "Show one request or decision, and what was cut from it.",
+        "show": "Show a request or decision, and what was cut. Also `explain`.",
         "audit": "Show where the money went in your agents' own transcripts.",
         "pricing": "Show or update the prices of models.",
     },

@@ -33,5 +33,5 @@ def command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, h
         click.echo("No hook is installed for you or for this project.")
     else:
         shared.print_plan(plan, is_made=not dry_run)
-        click.echo(f"Your data stays in {printable(str(home))}; `scrimp purge` deletes it.")
+        click.echo(f"Your data stays in {printable(str(home))}; `scrimp purge --older-than 0d` deletes it.")
         click.echo(how_to_resume(home))

@@ -12,7 +12,7 @@ from typing import Any
 import click
 import msgspec
 
-from scrimp.cli.options import home_option
+from scrimp.cli.options import home_option, store_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
@@ -25,7 +25,7 @@ from scrimp.server.listen import bind
 @click.command("up")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 takes any.  [default: 8787]")
 @proxy_options
-@click.option("--store", metavar="URL", help="A database URL.  [default: a SQLite file in the home]")
+@store_option
 @click.option("--host", metavar="ADDRESS", help="Beyond loopback, tokens are required.  [default: 127.0.0.1]")
 @click.option("--require-tokens", is_flag=True, default=None, help="On loopback too, as behind nginx.")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: 1]")
