@@ -1,6 +1,6 @@
 """Count the pauses of recorded conversations, as the prior that `keepalive` starts from.
 
-python bench/fit_pauses.py ../shared/data/conversations [--write]
+python bench/fit_pauses.py DATA/conversations [--write]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Fit the chance that withheld text is needed, and validate it on repositories left out of the fit.
 
-    python bench/fit_risk.py ../shared/data/conversations [--write] [--folds DIR]
+    python bench/fit_risk.py DATA/conversations [--write] [--folds DIR]
 
 It takes the path of `scrimp learn PATH` and `scrimp retrain --run`, but fits from nothing.
 The labels depend on what other results show, so they are taken under the shipped policy. After a

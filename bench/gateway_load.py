@@ -1,6 +1,6 @@
 """Requests a second through a gateway, and what each costs it and its database.
 
-    python bench/gateway_load.py ../shared/referee ../shared/data/conversations
+    python bench/gateway_load.py REFEREE DATA/conversations
 
 Recorded conversations take turns, as a team's do, so a worker has mostly forgotten one by its next request.
 Each has a member and a token of its own. The provider answers at once. It needs Linux and PostgreSQL.

@@ -1,6 +1,6 @@
 """The referee's replay through three replicas behind nginx, with faults, beside one process on SQLite.
 
-    python bench/gateway_referee.py ../shared/referee ../shared/data/conversations --every 12
+    python bench/gateway_referee.py REFEREE DATA/conversations --every 12
 
 It runs the files of deploy/, with TLS and a token. A fault kills one replica and restarts PostgreSQL between
 two requests; the next fault brings that replica back with an empty home. It needs nginx and PostgreSQL.

@@ -1,6 +1,6 @@
 """The proxy under load, beside a bare relay: many streams, one huge result, a long run, a large store.
 
-python bench/proxy_load.py ../shared/data/conversations [--requests 20000]
+python bench/proxy_load.py DATA/conversations [--requests 20000]
 """
 
 import argparse

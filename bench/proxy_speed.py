@@ -1,6 +1,6 @@
 """Time and CPU per request, on growing conversations: a bare relay, scrimp and, if given, Headroom.
 
-    python bench/proxy_speed.py ../shared/data/conversations [--headroom SCRIPT VENV]
+    python bench/proxy_speed.py DATA/conversations [--headroom SCRIPT VENV]
 
 scrimp sees every step, so that its pins are real. Around each size all get the same requests, in turn.
 """

@@ -1,6 +1,6 @@
 """What each feature saves, by the referee: recorded conversations through a real proxy to a stand-in.
 
-    python bench/savings.py ../shared/referee ../shared/data/conversations [CASE...] [--every N]
+    python bench/savings.py REFEREE DATA/conversations [CASE...] [--every N]
 
 With `--left-out DIR`, from `fit_risk.py --folds DIR`, each conversation is decided by models that were
 fitted without its repository's owner.
