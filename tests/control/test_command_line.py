@@ -1,3 +1,5 @@
+import json
+
 import click
 import pytest
 from support.command import scrimp
@@ -37,3 +39,16 @@ def test_a_mistyped_command_gets_one_line(typed, cause, fix):
 
 def test_no_command_gives_the_help():
     assert "Proxy:" in scrimp().stderr.splitlines()
+
+
+def test_show_and_live_read_one_members_records(tmp_path):
+    def say(*words):
+        return scrimp(*words, "--home", tmp_path)
+
+    say("demo")
+    say("team", "add", "ann")
+    assert json.loads(say("live", "--once", "--json").stdout)["requests"] > 0
+    assert json.loads(say("live", "--once", "--json", "--user", "ann").stdout) is None
+    assert say("show", "1").returncode == 0
+    assert "no request or decision" in say("show", "1", "--user", "ann").stderr
+    assert "no member 'bob'" in say("show", "--user", "bob").stderr

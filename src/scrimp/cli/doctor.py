@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 
 from scrimp.cli.checks import run_checks
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option
 from scrimp.cli.output import print_json, printable, state
-from scrimp.cli.readout import store_option
 
 _TONES = {"ok": "good", "warn": "warn", "FAIL": "bad"}
 

@@ -12,9 +12,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import printable, state
-from scrimp.cli.readout import store_option
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.reports.formats.decision import decision_row
@@ -38,7 +37,8 @@ _REFRESH_SECONDS = 1
 @colour_option
 @home_option
 @store_option
-def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None) -> None:
+@user_option
+def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None, user: str | None) -> None:
     """Watch the latest conversation's spend, saving, cache and decisions.
 
     For Claude Code's status line, put this in its settings.json:
@@ -47,13 +47,14 @@ def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None
         "statusLine": {"type": "command", "command": "scrimp live --line"}
     """
     opened = open_store(home, load_settings(home, {"store": store}).store)
+    user = opened.team.users(user)[0] if user else LOCAL_USER
     session = _session_on_input() if line else ""
     render = _as_json if as_json else _as_line if line else _as_screen
     by_name = {dialect.name: dialect for dialect in collect("register_dialects", dialects)}
     shown = ""
     with suppress(KeyboardInterrupt):
         while True:
-            fresh = render(read_meter(opened, LOCAL_USER, by_name, session))
+            fresh = render(read_meter(opened, user, by_name, session))
             if fresh != shown:
                 if not (once or line or as_json):
                     click.clear()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, user_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import print_json, print_rows
-from scrimp.cli.readout import age_in_seconds, store_option
+from scrimp.cli.readout import age_in_seconds
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
 from scrimp.reports.audit.memory import MEMORY_FILE

@@ -12,7 +12,6 @@ import click
 import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option
-from scrimp.cli.options import store_option as store_option
 from scrimp.cli.output import print_json
 from scrimp.core.errors import ScrimpError
 from scrimp.reports.formats.markdown import as_markdown

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import user_option
-from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options, store_option
+from scrimp.cli.options import store_option, user_option
+from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.settings import load_settings
 from scrimp.pricing.book import PriceBook
 from scrimp.reports.build import traffic_report

@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import print_json, printable
-from scrimp.cli.readout import store_option
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
 from scrimp.core.runs import LOCAL_USER
@@ -38,9 +37,16 @@ _DIFF_LINES = 24
 @colour_option
 @home_option
 @store_option
+@user_option
 @click.pass_context
 def command(
-    ctx: click.Context, wanted: str | None, full: bool, as_json: bool, home: Path, store: str | None
+    ctx: click.Context,
+    wanted: str | None,
+    full: bool,
+    as_json: bool,
+    home: Path,
+    store: str | None,
+    user: str | None,
 ) -> None:
     """Show one request or decision, and what was cut from it.
 
@@ -48,43 +54,45 @@ def command(
     and `scrimp explain` the router's latest decision.
     """
     opened = open_store(home, load_settings(home, {"store": store}).store)
-    found = _find(opened, label(wanted)) if wanted else _latest(opened, is_route=ctx.info_name == "explain")
+    user = opened.team.users(user)[0] if user else LOCAL_USER
+    is_route = ctx.info_name == "explain"
+    found = _find(opened, user, label(wanted)) if wanted else _latest(opened, user, is_route)
     if isinstance(found, Exchange):
-        _print_request(opened, found, full, as_json)
+        _print_request(opened, user, found, full, as_json)
     elif as_json:
         print_json({"decision": msgspec.to_builtins(found)})
     else:
         click.echo(as_text(decision_sections(found)))
 
 
-def _find(store: Store, wanted: str) -> Exchange | Recorded:
-    if exchange := store.ledger.latest(LOCAL_USER, id=wanted):
+def _find(store: Store, user: str, wanted: str) -> Exchange | Recorded:
+    if exchange := store.ledger.latest(user, id=wanted):
         return exchange
     is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_DECISION_ID
-    if is_number and (found := newest_decisions(store.database, LOCAL_USER, 1, id=int(wanted))):
+    if is_number and (found := newest_decisions(store.database, user, 1, id=int(wanted))):
         return found[0]
-    if found := newest_decisions(store.database, LOCAL_USER, 1, subject=wanted):
+    if found := newest_decisions(store.database, user, 1, subject=wanted):
         return found[0]
     raise ScrimpError(
         f"no request or decision {wanted!r} in {store.home}; `scrimp live --once` lists recent ones"
     )
 
 
-def _latest(store: Store, is_route: bool) -> Exchange | Recorded:
+def _latest(store: Store, user: str, is_route: bool) -> Exchange | Recorded:
     if not is_route:
-        if exchange := store.ledger.latest(LOCAL_USER):
+        if exchange := store.ledger.latest(user):
             return exchange
         raise ScrimpError("no request has gone through the proxy yet; start with `scrimp run AGENT`")
-    if found := newest_decisions(store.database, LOCAL_USER, 1, kind="route"):
+    if found := newest_decisions(store.database, user, 1, kind="route"):
         return found[0]
     raise ScrimpError(
         "the router has decided nothing yet; give an ID, or see the latest request with `scrimp show`"
     )
 
 
-def _print_request(store: Store, exchange: Exchange, full: bool, as_json: bool) -> None:
-    decisions = newest_decisions(store.database, LOCAL_USER, _MOST_DECISIONS, exchange=exchange.id)[::-1]
-    pieces = _pieces(store, exchange)
+def _print_request(store: Store, user: str, exchange: Exchange, full: bool, as_json: bool) -> None:
+    decisions = newest_decisions(store.database, user, _MOST_DECISIONS, exchange=exchange.id)[::-1]
+    pieces = _pieces(store, user, exchange)
     if as_json:
         shown = {"request": exchange, "decisions": decisions, "bodies_stored": pieces is not None}
         print_json(msgspec.to_builtins(shown | {"prompt": pieces or []}))
@@ -98,8 +106,8 @@ def _print_request(store: Store, exchange: Exchange, full: bool, as_json: bool) 
             _print_difference(cut, full)
 
 
-def _pieces(store: Store, exchange: Exchange) -> list[Piece] | None:
-    body = store.bodies.get(LOCAL_USER, exchange.id)
+def _pieces(store: Store, user: str, exchange: Exchange) -> list[Piece] | None:
+    body = store.bodies.get(user, exchange.id)
     if body is None:
         return None
     by_name = {dialect.name: dialect for dialect in all_dialects()}
@@ -108,7 +116,7 @@ def _pieces(store: Store, exchange: Exchange) -> list[Piece] | None:
     except (KeyError, NotJsonError, WrongShapeError):
         return []
     of_thread = newest_decisions(
-        store.database, LOCAL_USER, _MOST_DECISIONS, thread=exchange.thread, outcome="applied"
+        store.database, user, _MOST_DECISIONS, thread=exchange.thread, outcome="applied"
     )
     by_subject = {one.subject: one for one in reversed(of_thread) if one.at <= exchange.at}
     return pieces_of(received, sent, by_subject.get)
