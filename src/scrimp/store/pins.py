@@ -50,7 +50,8 @@ class Pins:
             written = self._insert(connection, user, exchange, proposed)
             held = {key: proposed[key] for key in written}
             held |= _read(connection, user, list(proposed.keys() - written))
-            if any(held[key] != proposed[key] for key in proposed.keys() - written):
+            lost = (key for key in proposed.keys() - written if held[key] != proposed[key])
+            if any(proposed[key].route is None for key in lost):  # no text rests on a route
                 # One request's forms rest on each other, so where a rival holds one, the rest give way.
                 _leave_alone(connection, user, written)
                 held |= dict.fromkeys(written, LEAVE_ALONE)
