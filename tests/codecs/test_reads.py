@@ -51,10 +51,10 @@ def test_markdown_keeps_its_headings(client):
     paragraph = "".join(
         f"Sentence {k} of part {{0}} says what the reader would expect of it.\n" for k in range(20)
     )
-    text = "".join(f"## Part {n}\n{paragraph.format(n)}" for n in range(20))
+    text = "".join(f"## Part {n}\n{paragraph.format(n)}" for n in range(60))
     seen = client.run(text, "cat docs/guide.md")
     assert len(seen) < len(text) / 2
-    assert all(f"## Part {n}\n" in seen for n in range(20))
+    assert all(f"## Part {n}\n" in seen for n in range(60))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from scrimp.codecs import prefixes
+from scrimp.codecs.commands import Kind
 from scrimp.codecs.envelope import render
 from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.frames import unwrap
@@ -34,10 +35,11 @@ SHORTEST_RESULT = 400  # characters
 _SMALLEST_SAVING = 10  # tokens
 _SMALLEST_CUT = 60
 _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
-# A recovery costs the user time as well. Under a signature, a model fetches just one gap.
-_CAUTION = 1.3
-_MOST_FETCHED = 25_000  # tokens; the agents cut a longer result themselves
-_NAMES_ITS_GAPS = ("outline",)
+# A recovery costs the user time too, and on new repositories the chance of one is underrated.
+_CAUTION = 1.65
+# Tokens that a recovery brings back. Nothing says where in a search the wanted hit lies, so all of it comes.
+# A signature or a heading names the one gap to fetch, and a log's failures are in view already.
+_MOST_FETCHED, _FETCHED_OF_FILE, _FETCHED_OF_LOG = 25_000, 7000, 2500
 
 
 @dataclass(slots=True)
@@ -99,13 +101,18 @@ class CodecSlot:
         economics = result.view.economics
         saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
         risk = max(cut.least_risk, self.risk.chance(cut.features))
-        caution = 1 if cut.codecs[0] in _NAMES_ITS_GAPS else _CAUTION
         whole, own = result.site.result.tokens, saved - lossless_tokens
-        loss = caution * economics.recovery(min(whole, _MOST_FETCHED))
+        loss = _CAUTION * economics.recovery(min(whole, _most_fetched(result.reading)))
         value = saved * economics.carrying - risk * loss
         bet = Bet(cut_subject(result.site), {}, own, whole, own * economics.carrying, loss)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
         return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features, [bet])
+
+
+def _most_fetched(reading: Reading) -> int:
+    if reading.is_only(Kind.OUTPUT) and not reading.has_diff:
+        return _FETCHED_OF_LOG
+    return _FETCHED_OF_FILE if reading.whole_file else _MOST_FETCHED
 
 
 def _reason_to_leave(site: Site, view: View) -> Reason | None:
