@@ -43,10 +43,18 @@ def test_the_list_names_each_source_and_hides_a_password(home, say, monkeypatch)
     ("words", "named"),
     [
         ("set prot 1", "did you mean port"),
-        ("set port many", "port"),
-        ("set port -1", ">= 0"),
+        ("set port many", "port: it takes a whole number"),
+        ("set port -1", "at least 0 and at most 65535"),
+        ("set gates.finish on", "one of apply, observe, off"),
+        ("set recovery tool", "one of mcp, shell, none"),
+        ("set store_bodies yes", "true or false"),
+        ("set holdout 10", "such as 10%"),
+        ("set upstreams.openai api.example.com", "starts with http://"),
+        ("set store scrimp.db", "must be a URL"),
+        ("set route.fast hiaku", "unknown model 'hiaku'"),
+        ("get keepalive", "keepalive.on_subscription or keepalive.daily_usd"),
         ("set apply everything", "unknown feature"),
-        ("set guard.rules x", "guard.rules"),
+        ("set guard.rules x", "guard.rules: it takes a table"),
         ("set port", "KEY VALUE"),
         ("unset nothing", "no setting"),
     ],
@@ -63,6 +71,16 @@ def test_a_file_that_does_not_parse_is_named_with_its_line_and_left(home, say, w
     [line] = say(*words.split(), status=1).splitlines()
     assert str(home / "config.toml") in line and "line 2" in line
     assert (home / "config.toml").read_text() == "port = 1\nbudget = = 2\n"
+
+
+def test_a_holdout_is_written_as_on_the_command_line(say):
+    say("config", "set", "holdout", "10%")
+    assert say("config", "get", "holdout") == "0.1\n"
+
+
+def test_a_killed_proxy_is_not_said_to_be_running(home, say):
+    (home / "proxy.json").write_text('{"pid": 0, "port": 0}')
+    assert "running proxy" not in say("config", "set", "port", "9001")
 
 
 def test_a_misspelt_key_can_be_removed(home, say):

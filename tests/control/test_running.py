@@ -146,3 +146,8 @@ def test_broken_settings_are_a_finding_and_not_a_crash(home, say):
     (home / "config.toml").write_text("port = = 1\n")
     assert "line 1" in failure(home, "settings")
     assert "line 1" in say("status", "--json")["faults"][0]
+
+
+def test_the_doctor_finds_a_catalogue_that_would_keep_the_proxy_from_starting(home):
+    (home / "config.toml").write_text('[route]\nfast = ["hiaku"]\n')
+    assert "unknown model 'hiaku'" in failure(home, "settings")

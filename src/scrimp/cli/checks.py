@@ -19,6 +19,7 @@ from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
+from scrimp.routing.resolver import catalogue_of
 from scrimp.runtime import control, state
 from scrimp.runtime.rehearsal import rehearse
 from scrimp.store.errors import StoreError
@@ -59,7 +60,9 @@ def _home(home: Path) -> Said:
 
 
 def _settings(home: Path) -> Said:
-    parse_features(load_settings(home, project=Path.cwd()).apply or ())
+    settings = load_settings(home, project=Path.cwd())
+    parse_features(settings.apply or ())
+    catalogue_of(settings.route)
     yield "ok", "every file and variable parses"
     if state.pause_file(home).exists():
         yield "warn", "scrimp is paused; `scrimp resume` ends that"

@@ -17,11 +17,13 @@ import tomlkit
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.cli.setting_values import read_share, what_it_takes
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load
-from scrimp.runtime.state import address_file
+from scrimp.routing.resolver import catalogue_of
+from scrimp.runtime.background import running_port
 
 _ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
@@ -83,7 +85,7 @@ def _as_typed(value: Any) -> str:
 
 
 def _change(home: Path, key: str, typed: str | None = None) -> None:
-    value = None if typed is None else _checked(_known(key), typed)
+    value = None if typed is None else _checked(home, _known(key), typed)
     path = prepare_home(home) / load.USER_FILE
 
     def change(document: Document) -> None:
@@ -103,19 +105,34 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
     click.echo(f"{'Unset' if typed is None else 'Set'} {printable(key)} in {printable(str(path))}.")
     if os.environ.get(variable := load.variable_for(key)):
         click.echo(f"{variable} is set in this shell, and overrides the file.")
-    if address_file(home).exists():
+    if running_port(home):
         click.echo("The running proxy keeps its old settings until `scrimp stop`.")
 
 
-def _checked(key: str, typed: str) -> Any:
-    table: Any = load.parse_value(key, typed)
+def _checked(home: Path, key: str, typed: str) -> Any:
+    share = read_share(typed) if key == "holdout" else None
+    table: Any = load.parse_value(key, typed) if share is None else share
     for name in reversed(key.split(".")):
         table = {name: table}
-    settings = load.validate(table, f"cannot set {key}")
+    try:
+        settings = load.validate(table, key)
+    except ScrimpError as error:
+        raise ScrimpError(f"cannot set {key}: it takes {what_it_takes(key)}") from error
     parse_features(settings.apply or ())
     if (value := load.value_of(settings, key)) is None:
         raise ScrimpError(f"to clear it, write `scrimp config unset {key}`")
+    _try_out(home, key, value)
     return msgspec.to_builtins(value)
+
+
+def _try_out(home: Path, key: str, value: Any) -> None:
+    """These values can have the right type and still keep the proxy from starting."""
+    if key == "store":
+        from scrimp.store.database import Database  # slow to import; it connects only when used
+
+        Database(value).close()
+    elif key.startswith("route."):
+        catalogue_of(load.load_settings(home, {key: value}).route)
 
 
 def rewrite(path: Path, change: Callable[[Document], None]) -> None:
@@ -142,7 +159,8 @@ def _holder(table: Any, key: str) -> Document | None:
 
 def _known(key: str) -> str:
     if key not in (keys := list(load.setting_keys())):
-        near = difflib.get_close_matches(key, keys, n=1)
-        fix = f"did you mean {near[0]}?" if near else "`scrimp config` lists them"
+        related = [one for one in keys if one.startswith(f"{key}.") or one.endswith(f".{key}")]
+        near = related[:3] or difflib.get_close_matches(key, keys, n=1)
+        fix = f"did you mean {' or '.join(near)}?" if near else "`scrimp config` lists them"
         raise ScrimpError(f"there is no setting {key[:80]!r}; {fix}")
     return key
