@@ -24,7 +24,14 @@ def test_every_command_takes_a_home_and_every_readout_a_choice_of_colour():
 @pytest.mark.parametrize(
     ("typed", "cause", "fix"),
     [
-        ("reprot", "'reprot'", "scrimp --help"),
+        ("reprot", "Did you mean 'report'?", "scrimp --help"),
+        ("up --upstream api.example.com", "starts with http://", "scrimp up --help"),
+        ("route hello --judge-url judge.example", "starts with http://", "scrimp route --help"),
+        ("models --add mine --url judge.example", "starts with http://", "scrimp models --help"),
+        ("guard git status", "in single quotes", "scrimp guard --help"),
+        ("judge ask hello -o billing,bug", "each after its own -o", "scrimp judge ask --help"),
+        ("judge ask hello -l low,high", "each after its own -l", "scrimp judge ask --help"),
+        ("judge serve --port 99999", "'--port'", "scrimp judge serve --help"),
         ("--bogus", "'--bogus'", "scrimp --help"),
         ("purge", "'--older-than'", "scrimp purge --help"),
         ("judge serve --port x", "'--port'", "scrimp judge serve --help"),

@@ -77,6 +77,9 @@ def test_the_command_asks_shows_and_stops(home):
         "answer: sky\n"
     )
     assert judge("ask", "rain", "-q", "Is it wise?").stdout.startswith("answer: unknown\n  needs reasoning")
+    unquoted = judge("ask", "7", "and", "9", "-q", "Is it wise?", "--json")
+    assert json.loads(unquoted.stdout)["answers"]["answer"]["abstained"]
+    assert judge("ask", "7", "-q", "Is it prime?").stdout.count("exact") == 1
     (home / "request.json").write_text(
         json.dumps({"state": "a song", "questions": {"t": TOPIC}}), "utf-8-sig"
     )

@@ -104,7 +104,7 @@ def test_a_rollback_undoes_one_change_or_one_slots_part(home):
     ("options", "problem"),
     [
         (["--add", "mine"], "needs --url"),
-        (["--add", "mine", "--url", "file:///etc"], "judge.url"),
+        (["--add", "mine", "--url", "http://me:secret@127.0.0.1:1"], "judge.url"),
         (["--add", "../up", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
         (["--add", "rules", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
         (["--use", "nobody"], "choose from rules"),

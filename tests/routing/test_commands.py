@@ -28,6 +28,11 @@ def test_route_is_a_dry_run(run, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(("typed", "own"), [("opus", OPUS), (OPUS, OPUS), ("my-model", "my-model")])
+def test_route_takes_a_familys_name_as_agents_do(run, typed, own):
+    assert json.loads(run("route", "commit this", "--model", typed, "--json").stdout)["own_model"] == own
+
+
 def test_route_keeps_the_model_for_real_work(run):
     shown = run("route", "-", stdin="\ufeffImplement OAuth login,\r\nthen add tests.\r\n").stdout
     assert f"{OPUS} (strong), unchanged" in shown
@@ -39,6 +44,7 @@ def test_users_extend_and_reorder_the_catalogue_and_a_project_narrows_it(run, tm
     fast = json.loads(run("models", "--json").stdout)["catalogue"]["fast"]
     listed = [(one["name"], one["window"], one["allowed"]) for one in fast]
     assert listed == [("house-model", 50_000, False), ("claude-haiku-4-5", 200_000, True)]
+    assert "The router's fast models\n  house-model" in run("models").stdout
     assert "claude-haiku-4-5 (fast)" in run("route", "commit this").stdout
 
 

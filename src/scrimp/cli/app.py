@@ -95,6 +95,17 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"scrimp.cli.{name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:  # click suggests only among commands that are imported
+            from difflib import get_close_matches  # `--help` must start quickly
+
+            nearest = get_close_matches(error.command_name, [*self.list_commands(ctx), *ALIASES], n=1)
+            raise click.NoSuchCommand(error.command_name, possibilities=nearest, ctx=ctx) from None
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in COMMANDS.items():
             with formatter.section(title):

@@ -25,7 +25,7 @@ class _Line(msgspec.Struct):
 
 
 @click.command("guard")
-@click.argument("text", metavar="COMMAND")
+@click.argument("words", metavar="COMMAND", nargs=-1, required=True)
 @click.option(
     "--cwd",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
@@ -36,7 +36,7 @@ class _Line(msgspec.Struct):
 @json_option
 @colour_option
 @home_option
-def command(text: str, cwd: Path, as_json: bool, home: Path) -> None:
+def command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) -> None:
     """Judge whether a shell command is destructive. It is never run.
 
     Quote COMMAND as one argument. The exit status is 0 for allow, 3 for warn and 4 for block.
@@ -46,6 +46,10 @@ def command(text: str, cwd: Path, as_json: bool, home: Path) -> None:
 
     This is a seat belt, not a sandbox: it catches mistakes, not someone who means to get past it.
     """
+    # Unquoted words are refused, not joined: the shell has expanded them, and runs whatever follows a `;`.
+    text, *more = words
+    if more:
+        raise click.UsageError("give the command as one argument, in single quotes")
     guard = Guard(load_settings(home, project=cwd).guard)
     place = place_at(cwd)
     if text == "-":

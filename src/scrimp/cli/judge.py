@@ -13,7 +13,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.logs import log_as_lines
@@ -26,9 +26,7 @@ from scrimp.judge.wire.replies import write_reply
 from scrimp.judge.wire.requests import MAX_BODY, Request, parse_json, read_request
 from scrimp.runtime.judge import JudgeClient
 
-_url_option = click.option(
-    "--judge-url", metavar="URL", help="A System One or /score URL, asked when the local judge is unsure."
-)
+_url_option = judge_url_option("A System One or /score URL, asked when the local judge is unsure.")
 
 
 @click.group("judge")
@@ -37,8 +35,18 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--port", type=int, help="Loopback port; 0 takes a free one.  [default: 3777]")
-@click.option("--idle-minutes", type=float, help="Exit after this long unused; 0 never does.  [default: 10]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Loopback port; 0 takes a free one.  [default: 3777]",
+)
+@click.option(
+    "--idle-minutes",
+    type=click.FloatRange(0),
+    metavar="N",
+    help="Exit after this long unused; 0 never does.  [default: 10]",
+)
 @click.option(
     "--multilingual", is_flag=True, default=None, help="Add a model for other languages than English."
 )
@@ -63,7 +71,7 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
 
 
 @command.command()
-@click.argument("state", required=False)
+@click.argument("words", metavar="[STATE]...", nargs=-1)
 @click.option("-q", "--question", default="", help="The question; yes/no unless options or levels are given.")
 @click.option(
     "-o", "--option", "options", multiple=True, metavar="LABEL[=MEANING]", help="An option of a choice."
@@ -77,7 +85,7 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
 @colour_option
 @home_option
 def ask(
-    state: str | None,
+    words: tuple[str, ...],
     question: str,
     options: tuple[str, ...],
     levels: tuple[str, ...],
@@ -92,6 +100,7 @@ def ask(
     scrimp judge ask "I was charged twice" -o billing -o "bug=the app misbehaves"
     scrimp judge ask 7919 -q "Is it prime?"
     """
+    state = " ".join(words) if words else None
     if file and (state or question or options or levels):
         raise click.UsageError("--request holds the state and the questions; give nothing else")
     request = read_request(parse_json(_capped(file)) if file else _typed(state, question, options, levels))
@@ -147,9 +156,13 @@ def _typed(state: str | None, question: str, options: tuple[str, ...], levels: t
         raise click.UsageError(
             "give a STATE, and a --question, --option or --level (not both of the last two)"
         )
+    criteria = {label: meaning or None for label, _, meaning in (one.partition("=") for one in options)}
+    # A lone option wins with certainty, and is most often a list with commas.
+    if len(criteria or levels) == 1 or "" in criteria:
+        flag = "-o" if options else "-l"
+        raise click.UsageError(f"give two or more different labels, each after its own {flag}")
     if state == "-":
         state = _capped(sys.stdin.buffer).decode("utf-8-sig", errors="replace")
-    criteria = {label: meaning or None for label, _, meaning in (one.partition("=") for one in options)}
     kind = "choice" if options else "score" if levels else "noul"
     asked = {"type": kind, "instructions": question, "criteria": list(levels) or criteria}
     return {"state": state, "questions": {"answer": asked}}
@@ -173,7 +186,8 @@ def _print_answers(request: Request, answers: dict[str, Answer], gate: float, as
         print_rows(
             [(names[label], f"{share:.2f}") for label, share in ranked], printable(f"{key}: {verdict}")
         )
-        why = f"{answer.basis.replace('_', ' ')}, {answer.decider}, {answer.latency_ms:.0f} ms"
+        source = dict.fromkeys((answer.basis.replace("_", " "), answer.decider))  # both may be "exact"
+        why = f"{', '.join(source)}, {answer.latency_ms:.0f} ms"
         click.echo(printable(f"  {why}" + (f": {answer.note}" if answer.note else "")))
 
 

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from scrimp.cli import backends
-from scrimp.cli.options import colour_option, home_option, json_option, rows_option
+from scrimp.cli.options import check_url, colour_option, home_option, json_option, rows_option
 from scrimp.cli.output import print_json, print_rows
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
@@ -29,7 +29,9 @@ _MILLION = 1e6
 
 @click.command("models")
 @click.option("--add", metavar="NAME", help="Register a judge at --url, for the tier and the tool gate.")
-@click.option("--url", metavar="URL", help="A System One base URL, or one that ends in /score.")
+@click.option(
+    "--url", metavar="URL", callback=check_url, help="A System One base URL, or one that ends in /score."
+)
 @click.option("--key-variable", metavar="NAME", help="The variable that holds its key.")
 @click.option("--use", metavar="NAME", help="Have this backend answer.")
 @click.option("--rollback", is_flag=True, help="Undo the last promotion or choice.")
@@ -109,9 +111,8 @@ def _groups(resolver: Resolver, everything: bool) -> dict[str, list[Profile]]:
 
 def _print_catalogue(groups: dict[str, list[Profile]], resolver: Resolver) -> None:
     for name, profiles in groups.items():
-        print_rows(
-            [(one.name.ljust(21), _describe(one, resolver)) for one in profiles], title=name, align="<"
-        )
+        rows = [(one.name.ljust(21), _describe(one, resolver)) for one in profiles]
+        print_rows(rows, f"The router's {name} models", align="<")
     click.echo("Prices are per million tokens, before any long-context step.")
 
 

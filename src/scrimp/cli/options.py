@@ -3,15 +3,30 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from scrimp.core.home import find_home
 
+Command = TypeVar("Command", bound=Callable[..., Any])
+
 
 def _choose_colour(ctx: click.Context, _: click.Parameter, wanted: bool | None) -> None:
     ctx.color = False if wanted is None and os.environ.get("NO_COLOR") else wanted
+
+
+def check_url(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> str | None:
+    """The error leaves the value out, since it may hold a password."""
+    if typed is not None and not typed.startswith(("http://", "https://")):
+        raise click.BadParameter("write a URL that starts with http:// or https://")
+    return typed
+
+
+def judge_url_option(summary: str) -> Callable[[Command], Command]:
+    return click.option("--judge-url", metavar="URL", callback=check_url, help=summary)
 
 
 home_option = click.option(

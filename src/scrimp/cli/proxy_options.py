@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from scrimp.cli.options import Command, check_url, judge_url_option
+from scrimp.cli.setting_values import read_share
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings.schema import Upstreams
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _share(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> float | None:
     if typed is None:
         return None
-    try:
-        share = float(typed.strip().removesuffix("%")) / (100 if "%" in typed else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
+    if (share := read_share(typed)) is None:
         raise click.BadParameter("write a share of the threads, such as 10%")
     return share
 
 
 _OPTIONS = (
-    click.option("--upstream", metavar="URL", help="One origin for every provider."),
+    click.option("--upstream", metavar="URL", callback=check_url, help="One origin for every provider."),
     click.option("--apply", metavar="LIST", help=f"Features, with commas: safe, {', '.join(Feature)}."),
     click.option(
         "--recovery",
@@ -40,9 +35,7 @@ _OPTIONS = (
         help="Leave this share of threads unedited, such as 10%.",
     ),
     click.option("--store-bodies", is_flag=True, default=None, help="Keep whole requests, prompts included."),
-    click.option(
-        "--judge-url", metavar="URL", help="A System One service to ask instead of the local judge."
-    ),
+    judge_url_option("A System One service to ask instead of the local judge."),
 )
 
 

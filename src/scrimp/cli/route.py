@@ -8,11 +8,12 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import load_settings
-from scrimp.pricing.catalogue import Tier, plain_name
+from scrimp.pricing.catalogue import Catalogue, Tier, plain_name
+from scrimp.routing.explicit import model_called
 from scrimp.routing.prompts import abridged
 from scrimp.routing.situation import EXPLANATIONS, Route, Situation
 from scrimp.runtime.router import build_router
@@ -28,7 +29,7 @@ from scrimp.runtime.router import build_router
     default=0,
     help="Price it for a conversation of this size in that model's cache.",
 )
-@click.option("--judge-url", metavar="URL", help="Ask this System One server instead of the local model.")
+@judge_url_option("Ask this System One server instead of the local model.")
 @json_option
 @colour_option
 @home_option
@@ -43,7 +44,7 @@ def command(
     if not (prompt := abridged(typed.replace("\r\n", "\n").strip())):
         raise ScrimpError("the prompt is empty; give a few words, or `-` and a prompt on standard input")
     router = build_router(home, load_settings(home, {"judge.url": judge_url}, Path.cwd()))
-    own = model or router.catalogue.tiers[Tier.STRONG][0]
+    own = _in_full(model, router.catalogue) if model else router.catalogue.tiers[Tier.STRONG][0]
     situation = Situation(
         prompt=prompt, own_model=own, at=time.time(), tokens=cached, cached={plain_name(own): cached}
     )
@@ -53,6 +54,15 @@ def command(
         print_json(_as_json(route, own, tier))
     else:
         print_rows(_rows(route, own, tier), align="<")
+
+
+def _in_full(model: str, catalogue: Catalogue) -> str:
+    """Agents take a family's name, such as `opus`, for its preferred model."""
+    if catalogue.profile_of(model).provider:
+        return model
+    providers = dict.fromkeys(one.provider for one in catalogue.models.values())
+    named = (model_called(model, catalogue, provider) for provider in providers)
+    return next((profile.name for profile in named if profile), model)
 
 
 def _as_json(route: Route, own: str, tier: Tier | None) -> dict[str, object]:
