@@ -2,13 +2,14 @@
 
 import json
 import random
+import shlex
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from judge.harness import FILLER, TOPIC, TOPICS, judge_server
-from support.command import SCRIMP, clean_environment
+from support.command import SCRIMP, clean_environment, scrimp
 
 from scrimp.judge.wire.requests import write_question
 from scrimp.routing.tier.question import QUESTION
@@ -110,6 +111,8 @@ def test_too_few_rows_are_refused_on_record_and_the_limits_are_settings(home, wr
         (b'"' + b"x" * 3_000_000 + b'"', "over 2 MiB"),
         ({"state": "rain", "question": TOPIC}, "no `label`"),
         ({"state": "rain", "question": TOPIC, "label": "sport"}, "'sport' is not one of"),
+        ({"state": "rain", "question": IS_WET, "label": "évet"}, "'évet' is not one of"),
+        ({"state": "rain", "question": LEVEL, "label": "loud"}, "answers ('0', '1', '2')"),
         ({"state": " ", "question": TOPIC, "label": "music"}, "`state` is empty"),
         ({"state": 7, "question": TOPIC, "label": "music"}, "state: must be"),
         ({"state": "rain", "question": {"type": "essay"}, "label": "music"}, "question.type"),
@@ -125,6 +128,15 @@ def test_a_malformed_row_is_named_by_its_line_and_nothing_is_trained(home, write
     assert "line 92: " in refusal
     assert problem in refusal
     assert home.json("retrain")["attempts"] == []
+
+
+def test_the_advised_command_trains_on_the_same_rows_and_home(home, write):
+    advice = home.run("retrain", "--from", write(rows_for(), "my rows.jsonl")).stdout
+    _, *words = shlex.split(advice.split("`")[1])
+    assert json.loads(scrimp(*words, "--json").stdout)["promoted"]
+    slot = home.json("retrain")["attempts"][0]["slot"]
+    for readout in (home.run("retrain").stdout, home.run("models").stdout):
+        assert f"{slot[:14]} " in readout
 
 
 def test_a_split_is_seeded_and_drops_duplicates_however_the_file_was_saved(home, write, tmp_path):

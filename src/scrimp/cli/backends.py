@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from scrimp.cli.output import dollars, print_rows, printable, state
+from scrimp.cli.output import dollars, print_rows, printable, slot_name, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import validate
 from scrimp.learning.measuring import Measured, pick
@@ -51,14 +51,14 @@ def print_standings(found: Sequence[Standing]) -> None:
         notes += [f"{state('fell back', 'warn')}: {printable(problem)}" for problem in one.problems]
         if others := [name for name in one.backends if name not in (one.answering, RULES)]:
             notes.append(f"also has {', '.join(others)}")
-        name = f"{one.slot[:14]} ({one.question[:40]})" if one.question else one.slot
-        rows.append((name, "; ".join([one.answering, *notes])))
+        rows.append((slot_name(one.slot, one.question), "; ".join([one.answering, *notes])))
     print_rows(rows, "What answers each slot", align="<")
 
 
 def print_measured(measured: Mapping[str, Sequence[Measured]]) -> None:
     for slot, found in measured.items():
-        title = next((f"{slot}, on {one.scores.rows:,} rows" for one in found if one.scores), slot)
+        name = slot_name(slot)
+        title = next((f"{name}, on {one.scores.rows:,} rows" for one in found if one.scores), name)
         print_rows([(one.backend, _describe(one)) for one in found], title, align="<")
 
 

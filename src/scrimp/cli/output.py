@@ -31,6 +31,11 @@ def state(word: str, tone: str) -> str:
     return click.style(word, fg=_STATE_COLOURS[tone])
 
 
+def slot_name(slot: str, question: str | None = None) -> str:
+    """A judge's slot goes by the start of its hash, which `--slot` accepts."""
+    return f"{slot[:14]} ({question[:40]})" if question else slot[:14]
+
+
 def printable(text: str) -> str:
     """Outside text with its control characters spelled out, so that it cannot drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -11,13 +12,14 @@ import click
 import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
-from scrimp.cli.output import dollars, print_json, print_rows, printable, state
+from scrimp.cli.output import dollars, print_json, print_rows, printable, slot_name, state
 from scrimp.core.examples import Attempt, Result, Scores
 from scrimp.judge.text import as_text
 from scrimp.learning.rows import read_rows
 from scrimp.learning.training import Lesson
 from scrimp.runtime.backends import outranked
 from scrimp.runtime.learning import Learning
+from scrimp.runtime.state import home_option as home_as_typed
 
 _MOST_LISTED = 12
 _ATTEMPTS_SHOWN = 8
@@ -46,10 +48,20 @@ def command(
     given = read_rows(rows) if rows else []
     learning = Learning.open(home, store, user)
     lessons = learning.lessons_in(given) if given else learning.lessons()
-    (_run if run else _advise)(learning, lessons, as_json)
+    if run:
+        _run(learning, lessons, as_json)
+    else:
+        _advise(learning, lessons, as_json, _command_to_train(home, rows, store, user))
 
 
-def _advise(learning: Learning, lessons: Sequence[Lesson], as_json: bool) -> None:
+def _command_to_train(home: Path, rows: Path | None, store: str | None, user: str | None) -> str:
+    """A store's URL is not repeated, since it may hold a password."""
+    given = {"--from": rows, "--store": store and "URL", "--user": user}
+    options = [f"{flag} {shlex.quote(str(value))}" for flag, value in given.items() if value]
+    return " ".join(["scrimp retrain --run", *options, home_as_typed(home)]).strip()
+
+
+def _advise(learning: Learning, lessons: Sequence[Lesson], as_json: bool, to_train: str) -> None:
     found, attempts = learning.trainer.readiness(lessons), learning.store.training.attempts(learning.user)
     is_worth_it = any(one.is_worth_it for one in found)
     if as_json:
@@ -61,16 +73,16 @@ def _advise(learning: Learning, lessons: Sequence[Lesson], as_json: bool) -> Non
     rows = [(_name(lesson), one.reason or f"{ready}: {one.new_rows:,} new rows") for lesson, one in ranked]
     _print_some(
         rows,
-        "Training is worth it: `scrimp retrain --run`" if is_worth_it else "Training is not worth it yet",
+        f"Training is worth it: `{printable(to_train)}`" if is_worth_it else "Training is not worth it yet",
     )
     if attempts:
         latest = attempts[-_ATTEMPTS_SHOWN:]
-        when = [f"{datetime.fromtimestamp(one.at):%Y-%m-%d %H:%M} {one.slot}" for one in latest]
+        when = [f"{datetime.fromtimestamp(one.at):%Y-%m-%d %H:%M} {slot_name(one.slot)}" for one in latest]
         print_rows(zip(when, map(_outcome, latest), strict=True), "Latest attempts", align="<")
 
 
 def _run(learning: Learning, lessons: Sequence[Lesson], as_json: bool) -> None:
-    attempts = learning.retrain(lessons, lambda slot: click.echo(f"training {slot}", err=True))
+    attempts = learning.retrain(lessons, lambda slot: click.echo(f"training {slot_name(slot)}", err=True))
     version = next((one.version for one in attempts if one.version), None)
     promoted = [one.slot for one in attempts if one.result is Result.PROMOTED]
     if as_json:
@@ -109,7 +121,7 @@ def _outcome(attempt: Attempt) -> str:
 
 def _name(lesson: Lesson) -> str:
     asked = as_text(lesson.question.get("instructions")) if lesson.question else ""
-    return f"{lesson.learner.slot[:14]} ({asked[:40]})" if asked else lesson.learner.slot
+    return slot_name(lesson.learner.slot, asked)
 
 
 def _print_some(rows: Sequence[tuple[str, str]], title: str) -> None:

@@ -18,6 +18,7 @@ from scrimp.routing.tier.measures import measures_of
 from scrimp.routing.tier.question import QUESTION
 
 MOST_ROWS = 100_000
+_ANSWERS_NAMED = 8
 _FIELDS = ("state", "question", "label")
 
 
@@ -63,7 +64,7 @@ def _row(line: str) -> Row:
     try:
         fields = parse_json(line)
     except InvalidRequestError:
-        raise ScrimpError("it is not JSON") from None
+        raise ScrimpError("it is not JSON, which must be one whole object a line") from None
     if not isinstance(fields, dict):
         raise ScrimpError("it is not a JSON object")
     if missing := [name for name in _FIELDS if fields.get(name) is None]:
@@ -91,5 +92,7 @@ def _label(given: object, question: Question) -> str:
     if isinstance(question, YesNo):
         label = {"yes": YES, "1": YES, "no": NO, "0": NO}.get(label.lower(), label.lower())
     if label not in question.labels:
-        raise ScrimpError(f"its label {ascii(given)[:40]} is not one of the question's answers")
+        answers = ", ".join(repr(one[:40]) for one in question.labels[:_ANSWERS_NAMED])
+        answers += ", ..." * (len(question.labels) > _ANSWERS_NAMED)
+        raise ScrimpError(f"its label {str(given)[:40]!r} is not one of the question's answers ({answers})")
     return label
