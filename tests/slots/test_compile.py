@@ -116,6 +116,25 @@ def test_a_task_in_words(run, tmp_path):
     assert compiled(run, "tidy up package.json")[0]["tokens_before"] < 20
 
 
+def test_a_file_of_any_name_is_read_and_not_taken_for_the_task(run, tmp_path):
+    def tokens(*words):
+        return json.loads(run("compile", *words, "--json").stdout)["tokens_before"]
+
+    (tmp_path / "body.txt").write_text(json.dumps(REQUEST))
+    (tmp_path / "issue.md").write_text(REFUND_TASK)
+    assert (tokens("body.txt"), tokens("issue.md")) == (tokens("request.json"), tokens(REFUND_TASK))
+
+
+def test_a_projects_exclusions_hold_as_they_do_in_traffic(run, tmp_path):
+    def verdict():
+        items = json.loads(run("compile", "request.json", "--json").stdout)["items"]
+        return next(item["verdict"] for item in items if "pytest" in item["name"])
+
+    assert verdict() == "cut"
+    (tmp_path / ".scrimp.toml").write_text('[codec]\nexclude_commands = ["pytest"]\n')
+    assert verdict() == "kept"
+
+
 def test_the_dialect_is_told_from_the_body(run):
     call = {"name": "shell", "arguments": json.dumps({"command": "pytest -v"})}
     chat = [

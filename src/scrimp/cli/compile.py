@@ -50,10 +50,10 @@ def command(
 ) -> None:
     """Show what the compiler would keep of a prompt, what it would cut, and why.
 
-    Give a task in words, or the body of a request to any of the four APIs; `-` reads either from
-    standard input. Nothing is sent, and later traffic is not affected.
+    Give a task in words, or the body of a request to any of the four APIs. A file's name or `-` reads
+    either from there. Nothing is sent, and later traffic is not affected.
     """
-    body, settings = _body_of(" ".join(words)), load_settings(home)
+    body, settings = _body_of(" ".join(words)), load_settings(home, project=Path.cwd())
     with closing(build_engine(home, settings)) as engine:
         find_files = partial(_likely_files, repository, home)
         if repository:
@@ -66,19 +66,25 @@ def command(
 
 
 def _body_of(given: str) -> bytes:
-    if given == "-":
-        given = _text(sys.stdin.buffer.read(_LARGEST_REQUEST + 1), "standard input")
-        if given.lstrip().startswith("{"):
+    is_file = os.path.isfile(given)  # noqa: PTH113 - any length
+    is_json = given.lower().endswith(".json") and (is_file or " " not in given)
+    if given == "-" or is_file or is_json:
+        given = _read(given)
+        if is_json or given.lstrip().startswith("{"):
             return to_bytes(given)
-    elif given.lower().endswith(".json") and (" " not in given or os.path.isfile(given)):  # noqa: PTH113 - any length
-        try:
-            with Path(given).open("rb") as file:
-                return to_bytes(_text(file.read(_LARGEST_REQUEST + 1), printable(given)))
-        except OSError as error:
-            raise ScrimpError(f"cannot read {printable(given)} ({error.strerror}); check the path") from error
     if not given.strip():
         raise ScrimpError("the task is empty; give a few words, or a request saved as a .json file")
     return request_for(given)
+
+
+def _read(name: str) -> str:
+    if name == "-":
+        return _text(sys.stdin.buffer.read(_LARGEST_REQUEST + 1), "standard input")
+    try:
+        with Path(name).open("rb") as file:
+            return _text(file.read(_LARGEST_REQUEST + 1), printable(name))
+    except OSError as error:
+        raise ScrimpError(f"cannot read {printable(name)} ({error.strerror}); check the path") from error
 
 
 def _text(data: bytes, source: str) -> str:
