@@ -201,6 +201,13 @@ def test_mistakes_get_one_line(tmp_path, logs):
     assert "No provider call was found" in printed("audit", logs, "--home", tmp_path)
 
 
+def test_an_empty_period_is_not_taken_for_missing_transcripts(tmp_path, logs):
+    write_rows(logs / "a.jsonl", [claude_reply("m1")])
+    shown = printed("audit", logs, "--until", "2001-01-01", "--home", tmp_path)
+    assert "no provider call in this period" in shown
+    assert printed("audit", logs, "--since", "Today", "--home", tmp_path).startswith("Spend")
+
+
 def noisy_session(name, log_lines):
     """Each step's test log adds about ten tokens a line to the prompt."""
     rows, prompt = [claude_user(f"Fix {name}.")], 20_000

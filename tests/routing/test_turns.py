@@ -180,4 +180,6 @@ def test_the_local_model_is_the_default_and_explain_shows_its_decision(provider,
         assert chat.say("Implement rate limiting for the API, then add tests and update the docs.") == OPUS
         assert chat.say("Where is the limit set?") == HAIKU
     shown = scrimp("explain", "--home", tmp_path).stdout
-    assert all(part in shown for part in (HAIKU, "judged", "fast", "$")), shown
+    assert all(part in shown for part in (HAIKU, "judged", "the judge is sure of the tier", "fast", "$")), (
+        shown
+    )

@@ -88,8 +88,8 @@ def _moment(typed: str, days_on: int) -> float:
     if (age := age_in_seconds(typed)) is not None:
         return time.time() - age
     try:
-        if typed in _DAYS_AGO:
-            typed = str(date.today() - timedelta(_DAYS_AGO[typed]))
+        if typed.lower() in _DAYS_AGO:
+            typed = str(date.today() - timedelta(_DAYS_AGO[typed.lower()]))
         is_date = len(typed) <= len("2026-12-01")
         return (datetime.fromisoformat(typed) + timedelta(days_on * is_date)).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from scrimp.core.exchanges import Exchange
+from scrimp.core.features import Feature
 from scrimp.reports.cuts import Cut, Piece
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.units import dollars, percent
+from scrimp.routing.situation import EXPLANATIONS
 from scrimp.store.history import Recorded
+
+_ROUTERS_RULES = {why.value: words for why, words in EXPLANATIONS.items()}
 
 
 def decision_row(decision: Recorded) -> Row:
@@ -29,8 +33,10 @@ def decision_sections(decision: Recorded) -> list[Section]:
         "decided by": f"{decision.decider}, version {decision.version}",
         "took": f"{decision.latency_ms:,.1f} ms",
     }
+    rule = _ROUTERS_RULES.get(decision.reason) if decision.kind == Feature.ROUTE else None
+    notes = [f"Why: {rule}."] if rule else []
     sections = [
-        Section("decision", f"Decision {decision.id}: {decision.kind}", _rows(facts)),
+        Section("decision", f"Decision {decision.id}: {decision.kind}", _rows(facts), notes),
         Section("options", "Options, with their scores", _rows(decision.options)),
         Section("features", "What it went by", _rows(decision.features)),
     ]

@@ -59,6 +59,8 @@ def span(band: Band) -> str:
 
 
 def _spend(report: Report) -> Section:
+    if not report.totals.requests and report.audited and report.audited.files:
+        return Section("spend", "Spend", notes=["The transcripts hold no provider call in this period."])
     if not report.totals.requests:
         hint = (
             "No provider call was found. Name a transcript or a folder of them: `scrimp audit PATH`."
