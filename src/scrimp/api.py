@@ -81,6 +81,8 @@ class Request:
         """Book the provider's whole reply, streamed or not. Returns its cost in dollars, if that is known."""
         if not self._unrecorded:
             raise ScrimpError("this request is recorded already; call `transform` again for a retry")
+        if isinstance(reply, str):
+            raise ScrimpError("the reply must be bytes; pass the response's `content`")
         prepared = self._unrecorded.pop()
         meter = Meter(prepared.inbound.dialect)
         meter.feed(reply)
@@ -127,6 +129,10 @@ class Scrimp:
         is_error: bool = False,
     ) -> str:
         """What to show the model in the place of a tool's result: `text` itself, unless shortening pays."""
+        if not isinstance(text, str):
+            raise ScrimpError("the result must be text; decode it, or pass `json.dumps(result)`")
+        if not isinstance(arguments, Mapping):
+            raise ScrimpError("the arguments must be a mapping; pass `json.loads(arguments)`, or {} for none")
         where = Session(run=self._run, id=session, model=model)
         if task:
             self._note_task(where, task)
@@ -156,6 +162,11 @@ class Scrimp:
 
     def judge(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         """An answer under each question's key. The first call loads the model, and may download it."""
+        if not isinstance(questions, Mapping) or not all(map(_is_question, questions.values())):
+            raise ScrimpError(
+                "give each question under a key: a Choice with a mapping of labels, "
+                "a Score with a list of levels, or a YesNo"
+            )
         return dict(self._judge.ask(state, questions))
 
     def route(self, prompt: str, model: str, *, cached_tokens: int = 0) -> Route:
@@ -195,3 +206,11 @@ class Scrimp:
     @cached_property
     def _guard(self) -> Guard:
         return Guard(self._settings.guard)
+
+
+def _is_question(value: object) -> bool:
+    if isinstance(value, Choice):
+        return isinstance(value.criteria, Mapping) and bool(value.criteria)
+    if isinstance(value, Score):
+        return not isinstance(value.criteria, str) and bool(value.criteria)
+    return isinstance(value, YesNo)

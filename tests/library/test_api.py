@@ -15,7 +15,7 @@ from support.command import scrimp as command
 from support.provider import Call, Provider
 
 import scrimp
-from scrimp import Level, Scrimp, ScrimpError, YesNo
+from scrimp import Choice, Level, Scrimp, ScrimpError, YesNo
 
 DOCS = (Path(__file__).parents[2] / "docs/library.md").read_text()
 LOG = passing_tests("rates")
@@ -108,6 +108,12 @@ def test_the_judge_the_router_and_the_guard_answer_as_their_commands_do(layer, h
         (lambda layer: layer.expand("../scrimp.db"), "not a reference"),
         (lambda layer: layer.transform("/v1/embeddings", b"{}"), "knows no API"),
         (lambda layer: layer.transform("/v1/messages", {"messages": []}), "must be bytes"),
+        (lambda layer: layer.transform("/v1/messages", b"{}").record(200, "{}"), "reply must be bytes"),
+        (lambda layer: layer.encode(LOG, "bash", '{"command": "pytest"}'), "json.loads"),
+        (lambda layer: layer.encode(LOG.encode(), **PYTEST), "must be text"),
+        (lambda layer: layer.judge("7", YesNo("Is it prime?")), "under a key"),
+        (lambda layer: layer.judge("7", {"kind": Choice("Which?", ["odd", "even"])}), "mapping of labels"),
+        (lambda layer: layer.judge("7", {"kind": Choice("Which?", {})}), "mapping of labels"),
         (lambda _: Scrimp(apply="safe,keepalive"), "only the proxy can apply keepalive"),
         (lambda _: Scrimp(apply=["all"]), "unknown feature"),
     ],
