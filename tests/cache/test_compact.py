@@ -67,9 +67,32 @@ def test_the_next_batch_keeps_a_cache_entry_to_start_from(client):
     assert "old result hidden" in json.dumps(client.proxy.sent["messages"][marked[0]])
 
 
+def after_a_long_task(client, pause):
+    """The requests that compacted, where a rewrite from the start could never pay."""
+    client.history[0] = client.words("Mend it. " + "word " * 60_000)
+    compactions = []
+    for step in range(24):
+        explore(client, 1, first=step)
+        if client.proxy.exchange.miss == "compacted":
+            compactions.append(client.proxy.exchange)
+        client.proxy.now += pause
+    return compactions
+
+
+def test_a_batch_reads_what_precedes_it_from_an_earlier_requests_entry(client):
+    compactions = after_a_long_task(client, pause=1)
+    assert compactions
+    assert all(one.usage.cache_read > 75_000 for one in compactions)
+
+
+def test_it_does_not_count_on_an_entry_that_has_expired(client):
+    assert not after_a_long_task(client, pause=200)
+
+
 def test_it_declines_where_the_rewrite_would_not_pay(client, provider):
-    client.history[0] = client.words("Mend it. " + "word " * 200_000)
-    explore(client, 13)
+    explore(client, 3)
+    client.say("Mend it. " + "word " * 200_000)
+    explore(client, 6, first=3)
     assert not provider.prefix_breaks()
     assert {one["reason"] for one in client.proxy.decisions("compact")} == {"does_not_pay"}
 

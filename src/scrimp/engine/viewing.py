@@ -14,6 +14,7 @@ from scrimp.engine.accounting import Books, Tokens
 from scrimp.engine.threads import Thread
 from scrimp.slots.cache import misses
 from scrimp.slots.cache.misses import Sent, Suspect
+from scrimp.slots.compact import entries
 from scrimp.slots.history import Held, History, Place, Site
 from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
@@ -67,6 +68,7 @@ def sent_as(view: View, at: float, changes: Changes) -> Sent:
     conversation = view.conversation
     tools, system = misses.fingerprints(conversation.preamble)
     is_long = changes.lifetime == caching.LONG if changes.lifetime else caching.asks_for_long(conversation)
+    lifetime = caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long)
     return Sent(
         at=at,
         model=view.profile.name,
@@ -74,8 +76,9 @@ def sent_as(view: View, at: float, changes: Changes) -> Sent:
         tools=tools,
         system=system,
         messages=len(conversation.messages),
-        lifetime=caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long),
+        lifetime=lifetime,
         anchor=changes.anchor,
+        entries=() if view.profile.binds_thinking else entries.left_by(view, lifetime),
         is_lifetime_sure=caching.needs_marks(view.dialect),
         is_marked=not caching.needs_marks(view.dialect) or bool(changes.added_marks or view.client_marks),
     )

@@ -92,6 +92,7 @@ class Batch:
     """One compaction, by the indexes of messages."""
 
     decided_at: int
+    first_stub: int
     last_stub: int
 
 
@@ -175,7 +176,8 @@ class History:
         for site, stub in stubbed:
             self._replace(site, stub)
         if stubbed:
-            self.batches.append(Batch(place.index, max(site.index for site, _ in stubbed)))
+            indexes = [site.index for site, _ in stubbed]
+            self.batches.append(Batch(place.index, min(indexes), max(indexes)))
 
     def _replace(self, site: Site, stub: Stub) -> None:
         if stub.shown is not None:

@@ -83,6 +83,10 @@ def marks_history(conversation: Conversation) -> bool:
     return "cache_control" in conversation.fields or any(m.cache_marks for m in conversation.messages[-8:])
 
 
+def marks_the_end(conversation: Conversation) -> bool:
+    return "cache_control" in conversation.fields or any(m.cache_marks for m in conversation.messages[-1:])
+
+
 def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
     """Long marks must come first. Shortening leaves those on tools and system, which threads share."""
     fields, offsets = conversation.fields, conversation.field_offsets

@@ -24,6 +24,13 @@ class Anchor(NamedTuple):
     messages: int
 
 
+class Entry(NamedTuple):
+    """The prompt up to the end of one message, in the provider's cache."""
+
+    message: int
+    expires: float
+
+
 @dataclass(kw_only=True)
 class Sent:
     """One request, as far as the next one's cache depends on it."""
@@ -39,6 +46,7 @@ class Sent:
     is_marked: bool  # the provider will cache it
     anchor: Anchor | None = None  # these two only where we choose the lifetime
     lost_anchor: bool = False  # this request should have found the last one's, and did not
+    entries: tuple[Entry, ...] = ()  # oldest first; only where the history may be edited
     awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
     billed_tokens: int = 0  # known once it is answered

@@ -38,8 +38,8 @@ _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
 # A recovery costs the user time too, and on new repositories the chance of one is underrated.
 _CAUTION = 1.65
 # Tokens that a recovery brings back. Nothing says where in a search the wanted hit lies, so all of it comes.
-# A signature or a heading names the one gap to fetch, and a log's failures are in view already.
-_MOST_FETCHED, _FETCHED_OF_FILE, _FETCHED_OF_LOG = 25_000, 7000, 2500
+# Signatures and headings name the gaps to fetch, and a log's failures are in view already.
+_MOST_FETCHED, _FETCHED_OF_FILE, _FETCHED_OF_LOG = 25_000, 12_000, 2500
 
 
 @dataclass(slots=True)

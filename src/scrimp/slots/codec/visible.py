@@ -22,6 +22,7 @@ class Visible:
     def __init__(self, compactions: int = 0) -> None:
         self.names: dict[str, int] = {}  # each with the last message that shows it
         self.said: set[str] = set()  # names that the user or the model wrote
+        self.drew_on: dict[int, int] = {}  # by message: the oldest one that it took a name from
         self.passages: list[Passage] = []
         self._compactions, self._messages, self._sites = compactions, 0, 0
 
@@ -50,6 +51,8 @@ class Visible:
     def _add_message(self, message: Message, index: int) -> None:
         written = [(call.digest, text) for call in message.calls for text in call.strings]
         said = names_in("\n".join([*message.texts, *(text for _, text in written)])[:_LARGEST_RESULT])
+        if sources := [self.names[name] for name in said - self.said if name in self.names]:
+            self.drew_on[index] = min(sources)
         self.said |= said
         long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MOST_LINES)
         self.passages += [said_passage(message.digest, text) for text in long_texts]

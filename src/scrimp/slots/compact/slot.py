@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,8 +15,9 @@ from scrimp.core.pins import Stub
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
 from scrimp.slots.bets import stub_subject
+from scrimp.slots.compact import entries
 from scrimp.slots.compact.stale import Old, may_be_stubbed, measured
-from scrimp.slots.history import History, Site
+from scrimp.slots.history import Site
 from scrimp.slots.proposal import Edit, Option, Proposal, Reason
 from scrimp.slots.relevance import Relevance
 from scrimp.slots.risk import RiskModel
@@ -30,7 +32,7 @@ _LOOK_EVERY = 4  # steps, while the cache is warm
 _SMALLEST_BATCH = 4000  # tokens
 _STUB_TOKENS = 35
 # A rewrite is certain and the steps to come are not, and waiting makes the next batch larger.
-_PAYBACK = 1.6
+_PAYBACK = 2
 # A thread may end at any step. A rewrite may cost what it has saved so far, and this share of its bill.
 _OVERDRAFT = 0.015
 _STEPS_ALL_BUT_SURE = 6
@@ -67,20 +69,18 @@ class CompactSlot:
             return
         sites = [site for site in history.sites if may_be_stubbed(site, view)]
         if sum(site.tokens for site in sites) >= _SMALLEST_BATCH:
-            stale = self._priced(sites, view)
-            starts = {0, _rewritten_from(view, _frontier(history))}
-            options = [option for start in sorted(starts) if (option := _batch(stale, start, view))]
+            options = _batches(self._priced(sites, view), view)
             yield Proposal(
                 self.feature, carrier, options, Reason.DOES_NOT_PAY, {}, "risk_model", self.risk.version
             )
 
     def replay(self, view: View, changes: Changes) -> None:
-        """The codec's slot writes the stubs. This keeps the cache entry where the next batch starts."""
+        """The codec's slot writes the stubs. This marks the cache entry that a batch starts from."""
         if self.feature not in view.applied or not caching.needs_marks(view.dialect):
             return
         if view.profile.binds_thinking and view.settings.compact.ask_provider:
             _ask_provider(view, changes)
-        elif (index := _frontier(view.history, before=view.conversation.answered)) and _has_spare_mark(view):
+        elif (index := entries.to_mark(view)) is not None:
             ttl = changes.lifetime or caching.lifetime_fitting(view.conversation, index)
             changes.splices += caching.mark_message(view.conversation, index, ttl)
 
@@ -108,39 +108,34 @@ def _reason_not_to(view: View) -> Reason | None:
     return Reason.NO_RECOVERY_ROUTE if view.route.recovery is Recovery.NONE else None
 
 
-def _frontier(history: History, before: int | None = None) -> int:
-    """The message of the last stub, among batches decided before the message at `before`."""
-    batches = [batch for batch in history.batches if before is None or batch.decided_at < before]
-    return batches[-1].last_stub if batches else 0
+def _batches(stale: Sequence[_Stale], view: View) -> list[Option]:
+    """One from each cache entry on. A later start leaves more in place, and rewrites less."""
+    worthwhile = _not_pointed_at([one for one in stale if one.gain > 0], view)
+    starts, options = entries.starts(view), {}
+    credit = _credit(view)
+    for start in {starts[bisect_right(starts, one.site.index) - 1] for one in worthwhile}:
+        if option := _batch([one for one in worthwhile if one.site.index >= start], start, credit, view):
+            options[start] = option
+    best = max(options, key=lambda start: options[start].value, default=None)
+    # A budget may call for the deepest, whatever it costs.
+    return [option for start, option in sorted(options.items()) if start in (best, min(options))]
 
 
-def _has_spare_mark(view: View) -> bool:
-    return 0 < len(view.client_marks) < caching.MOST_MARKS
-
-
-def _rewritten_from(view: View, frontier: int) -> int:
-    """A cache entry exists only where a request set a mark, unless the provider caches by itself."""
-    has_entry = _has_spare_mark(view) or not caching.needs_marks(view.dialect)
-    return frontier + 1 if frontier and has_entry else 0
-
-
-def _batch(stale: Sequence[_Stale], start: int, view: View) -> Option | None:
-    chosen = _not_pointed_at([one for one in stale if one.gain > 0 and one.site.index >= start], view)
+def _batch(chosen: Sequence[_Stale], start: int, credit: float, view: View) -> Option | None:
     saved = sum(one.site.tokens - _STUB_TOKENS for one in chosen)
     if saved < _SMALLEST_BATCH:
         return None
     economics = view.economics
-    first = start if caching.needs_marks(view.dialect) else chosen[0].site.index
-    rewritten = 0 if view.is_cold else max(0, _tokens_sent(view, first) - saved)
+    rewritten = 0 if view.is_cold else max(0, _tokens_sent(view, start) - saved)
     cost = rewritten * (economics.write - economics.read)
     gain = sum(one.gain for one in chosen)
     value = gain - _PAYBACK * cost
-    if cost > _credit(view) + saved * economics.read * _STEPS_ALL_BUT_SURE:
+    if cost > credit + saved * economics.read * _STEPS_ALL_BUT_SURE:
         value = min(value, -cost)
     features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))
     work_out = partial(_stubbed, [one.site for one in chosen], rewritten, view)
-    name, bets = f"{len(chosen)} stubs from message {first}", [one.bet for one in chosen]
+    name, bets = f"{len(chosen)} stubs from message {start}", [one.bet for one in chosen]
     return Option(name, saved, value, work_out, risk, features, bets)
 
 

@@ -17,6 +17,7 @@ from scrimp.slots.view import View
 
 PROTECTED_STEPS = 4
 _SMALLEST = 150  # tokens
+_LATELY = 20  # messages
 _SAMPLE = 60_000  # characters of a result that are searched for names
 
 
@@ -47,6 +48,7 @@ def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterato
     )
     last_read = {path: site for site in history.sites for path in site.intent.paths}
     last_edit = {base_name(path): site for site in history.sites for path in site.intent.edited_paths}
+    looks_back = _looks_back(visible, len(history.messages))
     for site, score in zip(sites, scores, strict=True):
         names, files = _names(site, view), [base_name(path) for path in site.intent.paths]
         edited = [last_edit[name].step for name in files if name in last_edit]
@@ -65,6 +67,7 @@ def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterato
             "is_ranged": site.intent.is_ranged,
             "said": log_scale(len(names & said), 300),
             "mentions": log_scale(focus.mentions(names), 50),
+            "looks_back": log_scale(looks_back, 10),
             "relevance": round(score, 3),
             "is_read_again": any(last_read[path].index > site.index for path in site.intent.paths),
             "is_edited": bool(edited),
@@ -76,6 +79,11 @@ def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterato
             **{f"is_{kind}": kind in site.intent.kinds for kind in Kind},
         }
         yield Old(site, {name: float(value) for name, value in features.items() if value})
+
+
+def _looks_back(visible: Visible, now: int) -> int:
+    """How many of the latest messages drew on an old result. Some work keeps going back, and some never."""
+    return sum(at - visible.drew_on.get(at, at) > 2 * PROTECTED_STEPS for at in range(now - _LATELY, now))
 
 
 def _names(site: Site, view: View) -> set[str]:

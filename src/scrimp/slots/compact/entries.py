@@ -1,0 +1,62 @@
+"""The cache entries that a rewrite of the history could start from.
+
+Where a provider needs marks, an entry exists only where a request set one, and only until it expires.
+"""
+
+from __future__ import annotations
+
+from scrimp.core.exchanges import Miss
+from scrimp.slots.cache.misses import Entry
+from scrimp.slots.view import View
+from scrimp.wire import caching
+
+_MOST_KEPT = 64
+
+
+def starts(view: View) -> list[int]:
+    """The messages that directly follow an entry in reach. Reaching one takes a mark of our own."""
+    if not caching.needs_marks(view.dialect):
+        return sorted({0, *(site.index for site in view.history.sites)})
+    if not _has_spare_mark(view):
+        return [0]
+    return sorted({0, _after_last_batch(view), *(entry.message + 1 for entry in _live(view))})
+
+
+def to_mark(view: View) -> int | None:
+    """A new batch reads from the last entry before it. After that, the next batch needs one behind it."""
+    if not view.history.batches or not _has_spare_mark(view):
+        return None
+    start = _after_last_batch(view)
+    if view.is_compacting:
+        start = max(start for start in starts(view) if start <= view.history.batches[-1].first_stub)
+    return start - 1 if start else None
+
+
+def left_by(view: View, lifetime: float) -> tuple[Entry, ...]:
+    """Once this request has been answered."""
+    conversation, entries = view.conversation, _live(view)
+    for batch in view.history.batches[-1:]:
+        if batch.decided_at >= conversation.answered:
+            entries = [entry for entry in entries if entry.message < batch.first_stub]
+    if caching.marks_the_end(conversation):
+        entries.append(Entry(len(conversation.messages) - 1, view.at + lifetime))
+    return tuple(entries[-_MOST_KEPT:])
+
+
+def _after_last_batch(view: View) -> int:
+    """Every request renews the entry there, and the pins say where it is, even after a restart."""
+    batches = [batch for batch in view.history.batches if batch.decided_at < view.conversation.answered]
+    return batches[-1].last_stub + 1 if batches else 0
+
+
+def _has_spare_mark(view: View) -> bool:
+    return 0 < len(view.client_marks) < caching.MOST_MARKS
+
+
+def _live(view: View) -> list[Entry]:
+    last = view.last
+    if last is None or last.model != view.profile.name:
+        return []
+    # After a miss that we did not cause, nothing is known of what earlier requests left.
+    entries = last.entries if last.miss in (None, Miss.COMPACTED) else last.entries[-1:]
+    return [entry for entry in entries if entry.expires > view.at and entry.message < view.shared_messages]
