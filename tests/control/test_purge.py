@@ -1,14 +1,14 @@
-"""`purge`, on SQLite and, where TEST_POSTGRES_URL names a server to make scratch databases in, PostgreSQL."""
+"""`purge`, on SQLite and PostgreSQL."""
 
 import json
 import os
-import secrets
 import time
 from contextlib import closing
 
 import pytest
 from hooks.harness import bash_event, daemon, passing, ref_in, replaced
-from sqlalchemy import create_engine, func, make_url, select
+from sqlalchemy import func, select
+from support.postgres import postgres, postgres_server  # noqa: F401
 
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.pins import Pin, Stub
@@ -29,16 +29,8 @@ NOT_BY_AGE = ("members", "attempts", "originals")  # the last is the vault's own
 @pytest.fixture(params=["sqlite", "postgresql"])
 def url(request, home):
     if request.param == "sqlite":
-        yield f"sqlite:///{home / 'elsewhere.db'}"
-        return
-    if not (server := os.environ.get("TEST_POSTGRES_URL")):
-        pytest.skip("TEST_POSTGRES_URL is not set")
-    name, engine = f"scrimp_{secrets.token_hex(4)}", create_engine(server, isolation_level="AUTOCOMMIT")
-    with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        yield make_url(server).set(database=name).render_as_string(hide_password=False)
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
-    engine.dispose()
+        return f"sqlite:///{home / 'elsewhere.db'}"
+    return request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture
@@ -98,6 +90,7 @@ def ancient_row(table, sent):
 def test_an_idle_conversation_goes_whole_and_the_cost_is_said(home, url, send, say):
     sent = send("Old canary task.", [passing(name="canary")], days_ago=40)
     with closing(open_store(home, url)) as store, store.database.write() as connection:
+        connection.execute(schema.handovers.update().values(at=0))  # it goes by the real clock
         for name, count in row_counts(home, url).items():
             if not count:
                 connection.execute(schema.metadata.tables[name].insert(), ancient_row(name, sent))

@@ -72,6 +72,13 @@ def test_each_cut_has_a_pointer_that_expand_and_show_resolve(run, tmp_path):
     assert all(word in text for word in (log["ref"], tools["ref"], "beaten by", "Kept"))
 
 
+def test_purge_deletes_the_originals_that_it_kept(run, tmp_path):
+    compiled(run, "request.json")
+    assert list((tmp_path / "home/originals").rglob("r?*/r*"))
+    run("purge", "--older-than", "0d")
+    assert not list((tmp_path / "home/originals").rglob("r?*/r*"))
+
+
 def test_a_budget_cuts_what_does_not_pay_and_names_what_beat_it(run, tmp_path):
     graph = ["--graph", write_project(tmp_path / "project")]
     free, items = compiled(run, "request.json", *graph)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -11,9 +12,10 @@ from msgspec import Struct
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
+from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT
-from scrimp.core.text import label, to_bytes
+from scrimp.core.text import digest, label, to_bytes
 from scrimp.engine import deciding
 from scrimp.engine.engine import Parts
 from scrimp.runtime.preview import proposals_for, view_of
@@ -77,7 +79,7 @@ def compile_request(
             item.ref = _keep_original(parts, option or best_option(proposal))
             decisions.append(_decision(view, proposal, option, item))
         items.append(item)
-    parts.store.decisions.add(LOCAL_USER, decisions)
+    _record(parts, view, decisions)
     return Compiled(
         model=label(view.conversation.preamble.model),
         budget=budget,
@@ -147,6 +149,14 @@ def _keep_original(parts: Parts, option: Option | None) -> str:
     ref = edit.subject or ref_from_hash(to_bytes(option.name))
     parts.store.vault.put(LOCAL_USER, ref, edit.originals.get(ref, option.name))
     return ref
+
+
+def _record(parts: Parts, view: View, decisions: Sequence[Decision]) -> None:
+    """`purge` finds an original by its pin. These have keys that no request can have."""
+    thread = secrets.token_hex(6)
+    exchange = Exchange(id="", at=view.at, agent=PREVIEW_AGENT, dialect=view.dialect.name, thread=thread)
+    pins = {digest(thread, one.subject): Pin(ref=one.subject) for one in decisions if one.subject}
+    parts.store.pins.settle(LOCAL_USER, exchange, pins, decisions)
 
 
 def _decision(view: View, proposal: Proposal, option: Option | None, item: Item) -> Decision:
