@@ -48,7 +48,7 @@ def test_the_list_names_each_source_and_hides_a_password(home, say, monkeypatch)
         ("set gates.finish on", "one of apply, observe, off"),
         ("set recovery tool", "one of mcp, shell, none"),
         ("set store_bodies yes", "true or false"),
-        ("set holdout 10", "such as 10%"),
+        ("set holdout 10", "such as 0.1"),
         ("set upstreams.openai api.example.com", "starts with http://"),
         ("set store scrimp.db", "must be a URL"),
         ("set route.fast hiaku", "unknown model 'hiaku'"),
@@ -97,3 +97,8 @@ def test_the_docs_list_exactly_the_commands():
     table = DOCS.partition("## Commands")[2].partition("\n## ")[0]
     commands = {name for group in COMMANDS.values() for name in group} | set(ALIASES)
     assert set(re.findall(r"`scrimp (\w+)", table)) == commands
+
+
+def test_a_bad_value_in_the_file_is_told_what_the_setting_takes(home, say):
+    (home / "config.toml").write_text('[judge]\nurl = "localhost:9000"\n')
+    assert "`judge.url` takes a URL that starts with" in say("config", status=1)

@@ -148,6 +148,11 @@ def test_an_unreachable_upstream_is_a_502_in_each_providers_shape(tmp_path):
     assert "SECRET" not in gemini.body.decode() + proxy.log
 
 
+def test_a_second_proxy_of_one_home_is_told_of_the_first(proxy):
+    second = scrimp("up", "--port", proxy.port, "--home", proxy.home)
+    assert (second.returncode, "`scrimp stop`" in second.stderr) == (1, True)
+
+
 def test_a_taken_port_and_an_unwritable_home_are_one_line_each(proxy, tmp_path):
     (tmp_path / "file").touch()
     taken = scrimp("up", "--port", proxy.port, "--home", tmp_path)

@@ -17,11 +17,11 @@ import tomlkit
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
-from scrimp.cli.setting_values import read_share, what_it_takes
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load
+from scrimp.core.settings.values import read_share, what_it_takes
 from scrimp.routing.resolver import catalogue_of
 from scrimp.runtime.background import running_port
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from scrimp.cli.options import Command, check_url, judge_url_option
-from scrimp.cli.setting_values import read_share
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings.values import read_share
 
 
 def _share(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> float | None:

@@ -75,6 +75,8 @@ def command(
         print_json({"dry_run": dry_run, "hosts": shared.plan_as_json(plan)})
         return
     shared.print_plan(plan, is_made=not dry_run)
+    if dry_run and target.judge is not None:
+        click.echo(f"It would also note the choice of judge in {printable(str(home / USER_FILE))}.")
     if not dry_run:
         verify = f"scrimp setup --verify-only {state.home_option(home)}".strip()
         click.echo(f"Start the agent anew, let it use a tool, then run `{verify}`.")

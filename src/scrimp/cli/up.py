@@ -14,11 +14,13 @@ import msgspec
 
 from scrimp.cli.options import home_option, store_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
+from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.runtime.background import running_port
 from scrimp.server.listen import bind
 
 
@@ -41,7 +43,7 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
         settings = msgspec.structs.replace(settings, gateway=GatewaySettings())
     applied = ", ".join(sorted(parse_features(settings.apply or ())))
     prepare_home(home)
-    listener = bind(settings.port, settings.gateway.host)
+    listener = _listen(home, settings)
     log_as_lines("scrimp")
     from scrimp.server.proxy.serve import (
         serve_until_stopped,
@@ -70,3 +72,13 @@ def _as_gateway(
         supervise(work, listener, settings.gateway.workers)
     else:
         work(listener)
+
+
+def _listen(home: Path, settings: Settings) -> socket.socket:
+    try:
+        return bind(settings.port, settings.gateway.host)
+    except ScrimpError as error:
+        if running_port(home) != settings.port:
+            raise
+        problem = f"port {settings.port} is taken by this home's own proxy; `scrimp stop` ends it"
+        raise ScrimpError(problem) from error

@@ -19,7 +19,7 @@ class GatewaySettings(Section, frozen=True):
     drain_seconds: Annotated[float, Meta(ge=0)] = 600  # that open replies get after SIGTERM
 
     # To use one.
-    url: str = ""
+    url: Annotated[str, Meta(pattern=r"^(https?://\S+)?$")] = ""
     token: str = ""
 
     @property

@@ -14,6 +14,7 @@ import msgspec
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.schema import Settings
 from scrimp.core.settings.section import Section
+from scrimp.core.settings.values import what_it_takes
 
 USER_FILE = "config.toml"
 PROJECT_FILE = ".scrimp.toml"
@@ -58,6 +59,8 @@ def validate(table: Table, source: str) -> Settings:
         return msgspec.convert(table, Settings, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown field", "unknown setting")
+        if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_keys():
+            problem = f"`{key}` takes {what_it_takes(key)}"
         raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings") from error
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from msgspec import inspect
 
-from scrimp.core.settings import Settings
+from scrimp.core.settings.schema import Settings
 
 _URL = "a URL that starts with http:// or https://"
 _IN_WORDS = {
-    "holdout": "a share of the threads, such as 10%",
+    "holdout": "a share of the threads, such as 0.1 for 10%",
     "judge.url": f"{_URL}, with no password or query",
+    "gateway.url": _URL,
     "judge.key_variable": "the name of a variable, in capitals, and never the key itself",
 }
 
