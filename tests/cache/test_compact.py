@@ -3,8 +3,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from support.clients import Anthropic
+from support.provider import Fail
 from support.proxy import ref_in
+
+from scrimp.core.features import Feature
 
 EDITABLE = "claude-sonnet-4-5"
 
@@ -85,6 +89,44 @@ def test_a_batch_reads_what_precedes_it_from_an_earlier_requests_entry(client):
     assert all(one.usage.cache_read > 75_000 for one in compactions)
 
 
+def test_the_marks_that_cache_sets_leave_such_entries_too(start, provider):
+    client = Anthropic(start("compact,cache"), provider, model=EDITABLE, thinking={"type": "disabled"})
+    client.mark = None
+    compactions = after_a_long_task(client, pause=1)
+    assert compactions
+    assert all(one.usage.cache_read > 75_000 for one in compactions)
+    provider.requests.clear()
+
+
+def test_a_compaction_that_is_retried_after_a_restart_still_finds_its_entry(client, provider):
+    client.history[0] = client.words("Mend it. " + "word " * 60_000)
+    for step in range(24):
+        provider.queue.append(Fail(529, "busy"))
+        client.proxy.post(client.path, client.encode())
+        if applied := [one for one in client.proxy.decisions("compact") if one["outcome"] == "applied"]:
+            break
+        explore(client, 1, first=step)
+    client.proxy.restart()
+    explore(client, 1, first=30)
+    assert applied
+    assert client.proxy.exchange.usage.cache_read > 75_000
+    assert client.proxy.exchange.saved_usd["compact"] < 0  # the rewrite is paid now, and repaid later
+
+
+def test_stubs_that_were_only_observed_do_not_make_a_rewrite_look_cheap(start, provider):
+    client = Anthropic(start("none"), provider, model=EDITABLE, thinking={"type": "disabled"})
+    explore(client, 28)
+    client.proxy.run = replace(client.proxy.run, apply=frozenset({Feature.COMPACT}))
+    missed = []
+    for step in range(28, 48):
+        explore(client, 1, first=step)
+        missed += [client.proxy.exchange.usage.cache_write] * (client.proxy.exchange.miss == "compacted")
+    priced = [one["features"] for one in client.proxy.decisions("compact") if one["outcome"] == "applied"]
+    assert missed
+    assert all(0.5 < paid / one["rewritten_tokens"] < 2 for paid, one in zip(missed, priced, strict=True))
+    provider.requests.clear()
+
+
 def test_it_does_not_count_on_an_entry_that_has_expired(client):
     assert not after_a_long_task(client, pause=200)
 
@@ -117,6 +159,19 @@ def test_a_model_that_binds_thinking_never_has_its_history_edited(start, provide
     client = Anthropic(start("compact"), provider, model=model)
     assert compacted(client) == [page(n) for n in range(9)]
     assert provider.requests[-1].wire == client.sent
+
+
+@pytest.mark.parametrize("began_without_scrimp", [False, True])
+def test_nor_is_it_edited_during_a_visit_to_another_model(start, provider, began_without_scrimp):
+    client = Anthropic(start("compact"), provider)
+    explore(client, 12)
+    client.proxy.restart()
+    if began_without_scrimp:
+        client.proxy.home /= "new"
+        client.proxy.home.mkdir()
+        client.proxy.restart()
+    client.model, client.fields = EDITABLE, {"thinking": {"type": "disabled"}}
+    assert explore(client, 10, first=12) == [page(n) for n in range(21)]
 
 
 def test_there_the_user_may_have_the_provider_clear_old_results(start, provider):

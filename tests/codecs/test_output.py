@@ -62,6 +62,56 @@ def test_every_error_line_is_lifted_from_the_middle(client):
     assert len(seen) < 4000
 
 
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in load\n    read()\n'
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        f"{TRACEBACK}EOFError: Ran out of input",
+        f"{TRACEBACK}KeyboardInterrupt",
+        "CONFLICT (content): Merge conflict in a.py",
+        "make[1]: *** No rule to make target 'all'.  Stop.",
+        "connect ECONNREFUSED 127.0.0.1:5432",
+    ],
+)
+def test_a_failure_stays_though_it_never_says_error(client, failure):
+    client.say(" ".join(failure.split()))  # so that no new name keeps it in view
+    lines = build_log(800, failure="").splitlines()
+    seen = client.run("\n".join([*lines[:400], failure, *lines[400:]]))
+    assert (failure in seen, len(seen) < 4000) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"tool": "mcp__github__get_job_logs", "job": "7"},
+        {"command": "grep -v DEBUG build.log"},
+        {"command": "find . -name Makefile -execdir make \\;"},
+    ],
+)
+def test_a_failure_stays_however_the_log_was_fetched(client, call):
+    lines, failure = build_log(800, failure="").splitlines(), "error: the linker ran out of memory"
+    seen = client.run("\n".join([*lines[:400], failure, *lines[400:]]), **call)
+    assert (failure in seen, len(seen) < 4000) == (True, True)
+
+
+def test_a_failure_is_not_folded_with_its_like(client):
+    served = [f'10.0.0.7 "GET /fee/{n} HTTP/1.1" {500 if n == 300 else 200} 912' for n in range(600)]
+    seen = client.run("\n".join(served), "docker logs web")
+    assert (served[300] in seen, len(seen) < 4000) == (True, True)
+    report = {f"tier {n}": {"outcome": "failed" if n == 300 else "passed"} for n in range(600)}
+    seen = client.run(json.dumps(report), "./check --json")
+    assert ('"tier 300":{"outcome":"failed"}' in seen, len(seen) < 4000) == (True, True)
+
+
+@pytest.mark.parametrize("state", ["{0},{0}.50", "{0},{0}%", "shard {0}/99: error 503"])
+def test_only_progress_counts_as_redrawn(provider, tmp_path, state):
+    text = "\r".join(state.format(n) for n in range(100))
+    with Direct(tmp_path, provider, recovery="none") as engine:
+        assert Anthropic(engine, provider).run(text) == text
+
+
 def test_forms_that_withhold_nothing_need_no_recovery(provider, tmp_path):
     with Direct(tmp_path, provider, recovery="none") as engine:
         client = Anthropic(engine, provider)
@@ -91,6 +141,7 @@ def test_a_search_keeps_every_file_in_view_and_every_hit_its_number(client):
         path = line if line.endswith(".py") else path
         assert line == path or f"{path}:{line}" in hits
     assert all(f"src/part{part}.py" in seen for part in range(8))
+    assert "[… output lines " in seen  # the hits' own numbers count a file's lines
 
 
 def test_a_searchs_context_is_counted_from_the_number_above(client):

@@ -25,7 +25,7 @@ KINDS = (
     "the same line, again and again",
     "",
 )
-MARKER = re.compile(r"\[… (?:file )?lines? (\d+)(?:-(\d+))? ")
+MARKER = re.compile(r"\[… (?:file |output )?lines? (\d+)(?:-(\d+))? ")
 
 
 def texts(odd):

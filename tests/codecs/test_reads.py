@@ -47,6 +47,30 @@ def test_a_gap_names_its_true_lines(client, engine):
     assert engine.expand(f"{ref_in(seen)}:18-31") == "".join(text.splitlines(True)[17:31])
 
 
+def test_numbers_that_skip_blank_lines_are_not_called_the_files(client):
+    seen = client.run(numbered(source(), "{:6}\t{}"), "nl rates.py")
+    assert ("[… output lines 18-31 hidden]" in seen, "file lines" in seen) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["timeout -s KILL 5 sed -n 1,480p a.py", "find . -name '*.py' | xargs cat", "find . -exec cat {} +"],
+)
+def test_a_read_inside_another_command_is_not_cut_like_a_log(client, command):
+    assert client.run(source(), command) == source()
+
+
+def test_a_read_after_a_revert_shows_the_line_that_changed_back(client):
+    before = source()
+    line = next(line for line in before.splitlines() if "* 1207 " in line)
+    for text in (before, before.replace("* 1207 ", "* 9999 ")):
+        client.call(text, "sed -n 1,480p rates.py")
+        for _ in range(4):
+            client.call("ok")
+    seen = client.run(before, "sed -n 1,480p rates.py")
+    assert (line in seen, len(seen) < len(before) / 10) == (True, True)
+
+
 def test_markdown_keeps_its_headings(client):
     paragraph = "".join(
         f"Sentence {k} of part {{0}} says what the reader would expect of it.\n" for k in range(20)

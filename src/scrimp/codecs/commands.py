@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import StrEnum
+from itertools import dropwhile
 from typing import NamedTuple
 
 
@@ -25,6 +26,7 @@ class Printed(NamedTuple):
 
 
 LONGEST_COMMAND = 20_000
+LOG_FILE = re.compile(r"\.(log|out|output)$")
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w++)\1([^\n]*+)\n.*?\n[ \t]*+\2(?=\s|$)", re.DOTALL)
 _TOKEN = re.compile(
     r"""\d?>&\d|&?\d?>>?|&&|\|\||\|&?|[;\n&()]|(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|[^\s;|&()>'"\\])++"""
@@ -58,6 +60,8 @@ _WHOLE_READERS = frozenset({"cat", "nl", "bat", "less", "more", "type", "Get-Con
 _SLICERS = frozenset({"sed", "head", "tail", "awk"})
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 _LISTERS = frozenset({"ls", "find", "fd", "tree"})
+_RUNS_EACH = ("-exec", "-execdir")
+_TIMEOUT_OPTION = re.compile(r"-.*|[\d.]+[smhd]?|(?:SIG)?[A-Z]+")
 _LISTING_FLAGS = frozenset({"--files", "-l", "-rl", "-rln", "--files-with-matches", "--name-only"})
 
 
@@ -97,7 +101,9 @@ def _of_pipeline(pipeline: list[list[str]]) -> Printed:
     first, *filters = pipeline
     printed = _of_command(first)
     for program, *_ in filters:
-        if program in _SLICERS:
+        if printed.kind is Kind.LISTING and program == "cat":  # through `xargs`
+            printed = Printed(Kind.READ)
+        elif program in _SLICERS:
             printed = printed._replace(is_ranged=True)
         elif program in _SEARCHERS:
             searches_files = printed.kind in (Kind.READ, Kind.LISTING, Kind.DIFF)
@@ -110,12 +116,19 @@ def _of_pipeline(pipeline: list[list[str]]) -> Printed:
 def _of_command(words: list[str]) -> Printed:
     program, *arguments = words
     operands = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
+    if program == "timeout" and (rest := list(dropwhile(_TIMEOUT_OPTION.fullmatch, arguments))):
+        return _of_command(rest)
+    if program == "find" and (rest := list(dropwhile(lambda word: word not in _RUNS_EACH, arguments))[1:]):
+        return _of_command(rest)._replace(paths=())
     if program in _WHOLE_READERS:
         return Printed(Kind.READ, tuple(operands))
     if program in _SLICERS:
         return Printed(Kind.READ, tuple(operands[program in ("sed", "awk") :]), is_ranged=True)
     if program in _SEARCHERS or (program == "git" and "grep" in operands[:2]):
-        return Printed(Kind.LISTING if _LISTING_FLAGS.intersection(arguments) else Kind.SEARCH)
+        if _LISTING_FLAGS.intersection(arguments):
+            return Printed(Kind.LISTING)
+        is_of_log = len(operands) == 2 and LOG_FILE.search(operands[1])
+        return Printed(Kind.OUTPUT if is_of_log else Kind.SEARCH)
     if program in _LISTERS or (program == "git" and "ls-files" in operands[:2]):
         return Printed(Kind.LISTING)
     if program == "git" and "show" in operands[:2] and ":" in operands[-1]:

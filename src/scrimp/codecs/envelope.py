@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from scrimp.codecs.commands import Kind
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.frames import inside_frame
 from scrimp.codecs.prefixes import NUMBER_EVERY, Heading, context_number_width, is_thinned
@@ -95,6 +96,8 @@ def _marker(reading: Reading, fold: Fold, ref: str) -> str:
     in_file = _span(first, last) if first and last and last - first == fold.stop - 1 - fold.start else own
     lines = "line" if fold.stop - fold.start == 1 else "lines"
     place = f"{lines} {own}" if in_file == own else f"file {lines} {in_file}"
+    if not first and (reading.numbers or Kind.SEARCH in reading.intent.kinds):
+        place = f"output {place}"  # the numbers on the lines around it count something else
     if not fold.withholds:
         return f"[… {place} {fold.label}]"
     where = "" if in_file == own else f" ({ref}:{own})"

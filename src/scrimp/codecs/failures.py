@@ -17,13 +17,16 @@ PASSED = re.compile(
 )
 _HINT = re.compile(
     r"err|fail|fatal|panic|exception|traceback|assert|denied|abort|not |cannot|can't|unable|critical"
+    r"|conflict|\*\*\* |econn|\b5\d\d\b|etimedout|enoent|eacces|eaddr|enospc"
     r"|segm|timed out|killed|refused|undefined|no such|warn|^e |[✗✘✕\xd7●⎯]|:\d+:\d+"
 )
 _FAILURE = re.compile(
     r"(?i:\b(?:errors?|err!|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback|denied|aborted"
     r"|critical|segmentation fault|timed out|killed|refused|not found|not ok|cannot|can't|unable to"
     r"|undefined (?:reference|symbol)|no such file|assertion)\b)"
-    r"|[a-z](?:Error|Exception)\b|\bERR\b|^E  |^\s*[✗✘✕\xd7●] |^\S+\.\w+:\d+:\d+:? |\bwarning(?:\[\w+\])?: "
+    r"|^CONFLICT |: \*\*\* |\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|ADDRINUSE|NOSPC)\b"
+    r'|HTTP/[\d.]+"? 5\d\d\b|\b(?:GET|POST|PUT|PATCH|DELETE) \S+ 5\d\d\b|\bstatus[=:] ?5\d\d\b'
+    r"|\w(?:Error|Exception)\b|\bERR\b|^E  |^\s*[✗✘✕\xd7●] |^\S+\.\w+:\d+:\d+:? |\bwarning(?:\[\w+\])?: "
 )
 _NONE_FAILED = re.compile(
     r"(?i)\b(?:0|no) (?:errors?|fail\w*)|\b(?:errors?|fail\w*)\"?[=:] ?(?:0|null|none|false|\[\])"
@@ -67,6 +70,8 @@ def _end_of_explanation(lines: Sequence[str], index: int) -> int:
         if not line.strip():
             continue
         continues = _indent(line) > depth or (depth == 0 and _EXPLAINS.match(line)) or is_go_panic
+        if not continues and "Traceback (most recent" in lines[index]:
+            return at + 1  # what was raised, whatever its name
         if not continues or PASSED.fullmatch(line):
             break
         end = at + 1

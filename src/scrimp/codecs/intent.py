@@ -8,7 +8,7 @@ import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
-from scrimp.codecs.commands import LONGEST_COMMAND, Kind, Printed, printed_by
+from scrimp.codecs.commands import LOG_FILE, LONGEST_COMMAND, Kind, Printed, printed_by
 from scrimp.core.conversation import ToolCall
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "file", "filename")
@@ -37,7 +37,6 @@ _INSTRUCTING_FILE = re.compile(
     r"|[/\\.](skills|commands|prompts|rules|agents|instructions)[/\\].*\.mdc?$|^skill://",
     re.IGNORECASE,
 )
-_LOG_FILE = re.compile(r"\.(log|out|output)$")
 _SCRIPTED_COMMAND = re.compile(
     r"""\b(?:cmd|command)["']?\s*:\s*("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)""", re.DOTALL
 )
@@ -95,7 +94,7 @@ def intent_of(call: ToolCall) -> Intent:
 
 def _as_log(printed: Printed) -> Printed:
     """A saved log is a command's output, however it is read."""
-    if printed.kind is Kind.READ and not printed.is_ranged and any(map(_LOG_FILE.search, printed.paths)):
+    if printed.kind is Kind.READ and not printed.is_ranged and any(map(LOG_FILE.search, printed.paths)):
         return printed._replace(kind=Kind.OUTPUT)
     return printed
 

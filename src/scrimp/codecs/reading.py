@@ -16,12 +16,15 @@ from scrimp.core.references import split_lines
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9]|[78M=>])")
 _BACKSPACES = re.compile(r"\x08{2,}")
+_PROGRESS = re.compile(r"\d ?%|\d ?(?:/|of) ?\d|\d ?[kKMG]i?B\b|[#=.]{3}|[\u2588-\u258f\u2501\u2800-\u28ff]")
+_FIELDS = re.compile(r"\S[,;\t]\S")
 _NUMBER_STYLES = (
     re.compile(r" *(\d{1,7})(?:\t|→|$)"),  # Claude Code, `nl`, `cat -n`
     re.compile(r"(?:<content>)?(\d{1,7}):(?: |$)"),  # OpenCode
     re.compile(r" *(\d{1,7})[:|]"),  # oh-my-pi, Hermes
 )
 _NUMBERING_COMMAND = re.compile(r"\bnl\b|\bcat +-\w*n")
+_PLAIN_NL = re.compile(r"\bnl\b(?![^|;&\n]*(?:-b ?a|--body-numbering=a))")
 _ASKS_FOR_CONTEXT = re.compile(r" -\w*[ABC] ?\d| --(after-|before-)?context")
 _CONTEXT_BESIDE_HIT = re.compile(r"(?:^|:)\d{1,7}:", re.MULTILINE)
 _EDIT_TAG = re.compile(r"\[\S+#[0-9A-F]{4}\]")
@@ -115,10 +118,14 @@ class Reading:
     def file_line(self, index: int) -> int | None:
         """The line's number in its file, where that is certain."""
         if index in self.numbers:
-            return self.numbers[index].number
+            return None if self._skips_blank_lines else self.numbers[index].number
         if self.whole_file and not self.numbers and self._starts_at_the_top:
             return index - self.body.start + 1
         return None
+
+    @cached_property
+    def _skips_blank_lines(self) -> bool:
+        return any(map(_PLAIN_NL.search, self.intent.commands))
 
     @cached_property
     def _starts_at_the_top(self) -> bool:
@@ -129,7 +136,9 @@ class Reading:
     @cached_property
     def failures(self) -> frozenset[int]:
         """Lines that report or explain a failure. No codec may hide one."""
-        return failure_lines(self.content) if Kind.OUTPUT in self.intent.kinds else frozenset()
+        kinds = self.intent.kinds
+        is_report = Kind.OUTPUT in kinds or (Kind.DATA in kinds and not self.intent.edited_paths)
+        return failure_lines(self.content) if is_report else frozenset()
 
     def size(self, start: int, stop: int) -> int:
         """Characters of content."""
@@ -146,6 +155,11 @@ def _counts_on(found: dict[int, Numbered], index: int) -> bool:
     return any(other and other.number == expected for other, expected in neighbours)
 
 
+def _is_progress(state: str) -> bool:
+    """Not a row of a table with old line ends, and not a failure that was soon overwritten."""
+    return bool(_PROGRESS.search(state)) and not _FIELDS.search(state) and not failure_lines([state])
+
+
 def _as_drawn(line: str) -> str:
     """Without colour, and without the earlier states of a progress line."""
     line = _BACKSPACES.sub("\r", _ESCAPE.sub("", line))
@@ -158,6 +172,6 @@ def _as_drawn(line: str) -> str:
     kept = [
         state
         for state, shape, following in zip(earlier, shapes, shapes[1:], strict=False)
-        if shape not in following
+        if shape not in following or not _is_progress(state)
     ]
     return "\r".join([*kept, last]) + line[len(text) :]

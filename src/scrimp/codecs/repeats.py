@@ -17,6 +17,7 @@ _SMALLEST_FOLD = 100  # characters; a marker costs about half of that
 _SEED = 3  # lines that must match before a run is followed
 _MOST_LINES_SEARCHED = 100_000
 _MOST_STARTS_TRIED = 8
+_TELLING_OPENING = 12  # characters; closing braces match anywhere
 _HIDDEN = 0
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _HIT_PREFIX = re.compile(r"^(?:[^\s:]{1,300}?[:-])??\d+[:-]")
@@ -61,10 +62,11 @@ def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]
     return passages
 
 
-def repeats(reading: Reading, earlier: Sequence[Passage]) -> list[Fold]:
+def repeats(reading: Reading, earlier: Sequence[Passage], last_read: Reading | None = None) -> list[Fold]:
     """Each run keeps its first line in view, so that the model can find the rest."""
     taken = bytearray(len(reading.lines))
-    for index in (*range(reading.body.start), *range(reading.body.stop, len(taken)), *reading.failures):
+    frame = (*range(reading.body.start), *range(reading.body.stop, len(taken)))
+    for index in (*frame, *reading.failures, *(_departures(reading, last_read) if last_read else ())):
         taken[index] = 1
     hashes = _hashed(reading.content)
     folds = list(_runs_in(hashes, earlier, reading, taken))
@@ -75,6 +77,16 @@ def repeats(reading: Reading, earlier: Sequence[Passage]) -> list[Fold]:
             )
             folds += _runs_in(signed, earlier, reading, taken)
     return [*folds, *_runs_within(hashes, reading, taken)]
+
+
+def _departures(reading: Reading, last_read: Reading) -> Iterator[int]:
+    """Where a file parts from its last read. After a revert, an older copy above would hide the change."""
+    old, new = last_read.content, reading.content
+    onward = set(zip(old, old[1:], old[2:], old[3:], strict=False))
+    openings = {lines[:-1] for lines in onward}
+    for at, lines in enumerate(zip(new, new[1:], new[2:], new[3:], strict=False), _SEED):
+        if lines not in onward and lines[:-1] in openings and sum(map(len, lines[:-1])) >= _TELLING_OPENING:
+            yield at
 
 
 def _runs_within(hashes: array[int], reading: Reading, taken: bytearray) -> Iterator[Fold]:

@@ -67,6 +67,8 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     saved: dict[str, int] = {}
     potential: dict[str, int] = {}  # what would have been saved, had the feature been applied
     rewritten_tokens: int = 0  # cached text that its stubs make the provider write again
+    rewritten_from: int = 0  # the message after the cache entry that this rewrite starts from
+    is_bound: bool = False  # reasoning in this thread may be bound to the text before it
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
     route: RoutePin | None = None
     gate: GatePin | None = None

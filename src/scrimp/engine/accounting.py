@@ -77,9 +77,9 @@ def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float) -
     if usage is not exchange.usage:
         _add(exchange.saved_usd, Feature.KEEPALIVE, rates.cost(usage) - rates.cost(exchange.usage))
     new = _unread_price(usage, rates)
-    old = (
-        rates.cache_read if exchange.miss is Miss.COMPACTED else _price_of_history(usage, books, rates, scale)
-    )
+    unwitnessed = 0 if books.last else books.saved.rewritten  # as after a restart: only its estimate is known
+    was_warm = exchange.miss is Miss.COMPACTED or unwitnessed
+    old = rates.cache_read if was_warm else _price_of_history(usage, books, rates, scale)
     for tokens, dollars in ((books.saved, exchange.saved_usd), (books.potential, exchange.potential_usd)):
         for feature in tokens.old.keys() | tokens.new.keys():
             if amount := scale * (tokens.old[feature] * old + tokens.new[feature] * new):
@@ -89,6 +89,8 @@ def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float) -
             min(books.last.billed_tokens - scale * books.newly_stubbed, usage.prompt) - usage.cache_read
         )
         _add(exchange.saved_usd, Feature.COMPACT, -max(0, rewritten) * (new - old))
+    if unwitnessed:
+        _add(exchange.saved_usd, Feature.COMPACT, -scale * unwitnessed * (new - old))
     if books.potential.rewritten:
         _add(exchange.potential_usd, Feature.COMPACT, -scale * books.potential.rewritten * (new - old))
     _book_marks(exchange, books, rates, scale)

@@ -61,6 +61,8 @@ def decide(slots: Sequence[Slot], view: View, exchange: Exchange, budget: int | 
         edit = option.work_out() if option else None
         _enter(draft, proposal, edit, _is_applied(proposal, view))
         draft.decisions.append(record(proposal, option, edit, view, exchange))
+    if view.history.unpinned and view.is_bound and not view.history.is_bound:
+        draft.fields.setdefault(view.history.unpinned[-1].key, {})["is_bound"] = True
     return draft
 
 

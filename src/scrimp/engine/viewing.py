@@ -78,7 +78,7 @@ def sent_as(view: View, at: float, changes: Changes) -> Sent:
         messages=len(conversation.messages),
         lifetime=lifetime,
         anchor=changes.anchor,
-        entries=() if view.profile.binds_thinking else entries.left_by(view, lifetime),
+        entries=() if view.is_bound else entries.left_by(view, changes, lifetime),
         is_lifetime_sure=caching.needs_marks(view.dialect),
         is_marked=not caching.needs_marks(view.dialect) or bool(changes.added_marks or view.client_marks),
     )

@@ -92,8 +92,9 @@ class Batch:
     """One compaction, by the indexes of messages."""
 
     decided_at: int
-    first_stub: int
+    start: int  # of the rewrite
     last_stub: int
+    was_sent: bool  # else only observed
 
 
 class History:
@@ -115,6 +116,7 @@ class History:
         self.routes: set[Recovery] = set()  # that withheld text depends on
         self.batches: list[Batch] = []
         self.recovered_tokens = 0
+        self.is_bound = False
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
         self._by_key: dict[bytes, Site] = {}
         self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
@@ -151,6 +153,7 @@ class History:
     def adopt(self, pins: Mapping[bytes, Pin]) -> None:
         for place in self.unpinned:
             if (pin := pins.get(place.key)) is not None:
+                self.is_bound |= pin.is_bound
                 # Where the client has dropped the text that a form points at, the original goes instead.
                 is_valid = all(self._precedes(key, place) for key in pin.needs)
                 self._set(place, pin if is_valid else LEAVE_ALONE)
@@ -177,7 +180,8 @@ class History:
             self._replace(site, stub)
         if stubbed:
             indexes = [site.index for site, _ in stubbed]
-            self.batches.append(Batch(place.index, min(indexes), max(indexes)))
+            start, was_sent = min(pin.rewritten_from, *indexes), Feature.COMPACT in pin.saved
+            self.batches.append(Batch(place.index, start, max(indexes), was_sent))
 
     def _replace(self, site: Site, stub: Stub) -> None:
         if stub.shown is not None:

@@ -18,7 +18,8 @@ class Changes:
     splices: list[Splice] = field(default_factory=list)
     betas: list[str] = field(default_factory=list)  # Anthropic's, to add to the client's
     hidden_tool_tokens: int = 0  # net; the client may have changed its tools since they were pinned
-    added_marks: int = 0
+    added_marks: int = 0  # for a client that sets none
+    marked_messages: set[int] = field(default_factory=set)  # by any slot
     lifetime: str = ""  # of the marks on the history, where we chose it
     anchor: Anchor | None = None
 

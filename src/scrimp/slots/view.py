@@ -57,6 +57,16 @@ class View:
         """Of the model that the client asked for. The request must suit it, should a detour be refused."""
         return self.routed_from or self.profile
 
+    @cached_property
+    def is_bound(self) -> bool:
+        """Whether an edit to the history could void reasoning, now or on a return to an earlier model."""
+        history = self.history
+        if self.profile.binds_thinking or history.is_bound:
+            return True
+        # What was answered before we saw it could be any model's.
+        unseen = [place.index for place in history.unpinned if place.index < self.conversation.answered]
+        return bool(unseen) and any(message.has_reasoning for message in history.messages[unseen[0] :])
+
     @property
     def is_cold(self) -> bool:
         """The provider's cache is known to hold none of the history."""

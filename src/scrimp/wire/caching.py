@@ -120,7 +120,7 @@ def with_lifetime(conversation: Conversation, splices: Sequence[Splice], ttl: st
 def lifetime_fitting(conversation: Conversation, index: int) -> str:
     """For a new mark on the message at `index`. No long mark may follow a short one."""
     later = (mark for message in conversation.messages[index + 1 :] for mark in message.cache_marks)
-    return next(later, None) or marks_of(conversation)[-1]
+    return next(later, None) or [SHORT, *marks_of(conversation)][-1]
 
 
 @lru_cache(maxsize=16)

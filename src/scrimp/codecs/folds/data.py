@@ -61,7 +61,10 @@ def _abridged(value: Any, longest: int = _LONGEST_STRING) -> Any:
         case list():
             return [_abridged(item) for item in value]
         case dict():
-            members = {key: _abridged(item, _longest(key)) for key, item in list(value.items())[:_KEYS_KEPT]}
+            pairs = list(value.items())
+            failing = [pair for pair in pairs[_KEYS_KEPT:] if _FAILED.search(json.dumps(dict([pair])))]
+            shown = pairs[:_KEYS_KEPT] + failing[:_FAILED_ITEMS_KEPT]
+            members = {key: _abridged(item, _longest(key)) for key, item in shown}
             more = len(value) - len(members)
             return members | {"…": f"{more} more keys"} if more else members
     return value

@@ -39,7 +39,9 @@ class CacheSlot:
         if lasting and tokens >= smallest:
             # A second mark finds the last request's entry, however many blocks have been added since.
             for count in {lasting, min(lasting, view.last.messages if view.last else lasting)} - {0}:
-                _add(changes, caching.mark_message(conversation, count - 1))
+                if count - 1 not in changes.marked_messages:
+                    _add(changes, caching.mark_message(conversation, count - 1))
+                    changes.marked_messages.add(count - 1)
 
 
 def _lasting_messages(view: View) -> int:

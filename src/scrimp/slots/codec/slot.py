@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from scrimp.codecs import prefixes
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.envelope import render
+from scrimp.codecs.focus import base_name
 from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.frames import unwrap
 from scrimp.codecs.reading import Reading
@@ -34,6 +35,7 @@ from scrimp.wire.spans import Splice, to_json
 SHORTEST_RESULT = 400  # characters
 _SMALLEST_SAVING = 10  # tokens
 _SMALLEST_CUT = 60
+_SITES_LOOKED_BACK = 300
 _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
 # A recovery costs the user time too, and on new repositories the chance of one is underrated.
 _CAUTION = 1.65
@@ -150,8 +152,17 @@ class _Result:
             return []
         folds = [] if reading.shows_files else list(echoes(reading))
         if not self._is_large and not self.view.provider_may_drop_history:
-            folds += repeats(reading, [*self._visible.passages, *self._siblings.passages])
+            folds += repeats(reading, [*self._visible.passages, *self._siblings.passages], self._last_read())
         return folds
+
+    def _last_read(self) -> Reading | None:
+        """Of the same file, where an older copy stands above it too."""
+        names = set(map(base_name, self.site.intent.paths))
+        sites = self.view.history.sites[-_SITES_LOOKED_BACK:] if names else ()
+        reads = [one for one in sites if one.pin and names.intersection(map(base_name, one.intent.paths))]
+        if len(reads) < 2 or len(reads[-1].result.text) > LARGE:
+            return None
+        return Reading(unwrap(reads[-1].result.text).text, reads[-1].intent)
 
     @property
     def needs(self) -> tuple[bytes, ...]:

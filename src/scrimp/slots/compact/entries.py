@@ -6,7 +6,9 @@ Where a provider needs marks, an entry exists only where a request set one, and 
 from __future__ import annotations
 
 from scrimp.core.exchanges import Miss
+from scrimp.core.features import Feature
 from scrimp.slots.cache.misses import Entry
+from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
 from scrimp.wire import caching
 
@@ -26,31 +28,32 @@ def to_mark(view: View) -> int | None:
     """A new batch reads from the last entry before it. After that, the next batch needs one behind it."""
     if not view.history.batches or not _has_spare_mark(view):
         return None
-    start = _after_last_batch(view)
-    if view.is_compacting:
-        start = max(start for start in starts(view) if start <= view.history.batches[-1].first_stub)
+    start = view.history.batches[-1].start if view.is_compacting else _after_last_batch(view)
     return start - 1 if start else None
 
 
-def left_by(view: View, lifetime: float) -> tuple[Entry, ...]:
+def left_by(view: View, changes: Changes, lifetime: float) -> tuple[Entry, ...]:
     """Once this request has been answered."""
     conversation, entries = view.conversation, _live(view)
     for batch in view.history.batches[-1:]:
         if batch.decided_at >= conversation.answered:
-            entries = [entry for entry in entries if entry.message < batch.first_stub]
-    if caching.marks_the_end(conversation):
-        entries.append(Entry(len(conversation.messages) - 1, view.at + lifetime))
+            entries = [entry for entry in entries if entry.message < batch.start]
+    end = len(conversation.messages) - 1
+    if caching.marks_the_end(conversation) or end in changes.marked_messages:
+        entries.append(Entry(end, view.at + lifetime))
     return tuple(entries[-_MOST_KEPT:])
 
 
 def _after_last_batch(view: View) -> int:
     """Every request renews the entry there, and the pins say where it is, even after a restart."""
-    batches = [batch for batch in view.history.batches if batch.decided_at < view.conversation.answered]
+    earlier = (batch for batch in view.history.batches if batch.decided_at < view.conversation.answered)
+    batches = [batch for batch in earlier if batch.was_sent or Feature.COMPACT not in view.applied]
     return batches[-1].last_stub + 1 if batches else 0
 
 
 def _has_spare_mark(view: View) -> bool:
-    return 0 < len(view.client_marks) < caching.MOST_MARKS
+    """Where the client sets none, `cache` sets up to three."""
+    return len(view.client_marks) < caching.MOST_MARKS if view.client_marks else Feature.CACHE in view.applied
 
 
 def _live(view: View) -> list[Entry]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
+from heapq import nlargest
 from typing import NamedTuple
 
 from scrimp.codecs.envelope import stub_for
@@ -16,7 +17,7 @@ from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
 from scrimp.slots.bets import stub_subject
 from scrimp.slots.compact import entries
-from scrimp.slots.compact.stale import Old, may_be_stubbed, measured
+from scrimp.slots.compact.stale import Old, is_stub, may_be_stubbed, measured
 from scrimp.slots.history import Site
 from scrimp.slots.proposal import Edit, Option, Proposal, Reason
 from scrimp.slots.relevance import Relevance
@@ -31,6 +32,7 @@ from scrimp.wire.spans import to_json
 _LOOK_EVERY = 4  # steps, while the cache is warm
 _SMALLEST_BATCH = 4000  # tokens
 _STUB_TOKENS = 35
+_STARTS_TRIED = 24
 # A rewrite is certain and the steps to come are not, and waiting makes the next batch larger.
 _PAYBACK = 2
 # A thread may end at any step. A rewrite may cost what it has saved so far, and this share of its bill.
@@ -83,6 +85,7 @@ class CompactSlot:
         elif (index := entries.to_mark(view)) is not None:
             ttl = changes.lifetime or caching.lifetime_fitting(view.conversation, index)
             changes.splices += caching.mark_message(view.conversation, index, ttl)
+            changes.marked_messages.add(index)
 
     def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
         priced = []
@@ -101,7 +104,7 @@ def bet_on(old: Old, view: View) -> Bet:
 
 def _reason_not_to(view: View) -> Reason | None:
     preamble = view.conversation.preamble
-    if view.profile.binds_thinking:
+    if view.is_bound:
         return Reason.BINDS_THINKING
     if preamble.previous_response or preamble.provider_may_drop_history:
         return Reason.UNSUPPORTED
@@ -113,7 +116,8 @@ def _batches(stale: Sequence[_Stale], view: View) -> list[Option]:
     worthwhile = _not_pointed_at([one for one in stale if one.gain > 0], view)
     starts, options = entries.starts(view), {}
     credit = _credit(view)
-    for start in {starts[bisect_right(starts, one.site.index) - 1] for one in worthwhile}:
+    firsts = [*worthwhile[:1], *nlargest(_STARTS_TRIED, worthwhile, key=lambda one: one.gain)]
+    for start in {starts[bisect_right(starts, one.site.index) - 1] for one in firsts}:
         if option := _batch([one for one in worthwhile if one.site.index >= start], start, credit, view):
             options[start] = option
     best = max(options, key=lambda start: options[start].value, default=None)
@@ -134,7 +138,7 @@ def _batch(chosen: Sequence[_Stale], start: int, credit: float, view: View) -> O
         value = min(value, -cost)
     features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))
-    work_out = partial(_stubbed, [one.site for one in chosen], rewritten, view)
+    work_out = partial(_stubbed, [one.site for one in chosen], start, rewritten, view)
     name, bets = f"{len(chosen)} stubs from message {start}", [one.bet for one in chosen]
     return Option(name, saved, value, work_out, risk, features, bets)
 
@@ -155,7 +159,7 @@ def _tokens_sent(view: View, first: int) -> int:
     """Of the messages from `first` on that the provider has cached."""
     history, answered = view.history, view.conversation.answered
     sites = (site for site in history.sites if first <= site.index < answered)
-    cut = sum(site.result.tokens - (_STUB_TOKENS if site.stub else site.tokens) for site in sites)
+    cut = sum(site.result.tokens - (_STUB_TOKENS if is_stub(site, view) else site.tokens) for site in sites)
     return sum(message.tokens for message in history.messages[first : answered - 1]) - cut
 
 
@@ -170,11 +174,12 @@ def _credit(view: View) -> float:
             reads = economics.read * (history.steps - place.step)
             saved = pin.saved if Feature.COMPACT in view.applied else pin.saved | pin.potential
             credit += sum(saved.values()) * reads + saved.get(Feature.CODEC, 0) * economics.write
-            credit -= pin.rewritten_tokens * (economics.write - economics.read)
+            if Feature.COMPACT in saved:
+                credit -= pin.rewritten_tokens * (economics.write - economics.read)
     return credit - history.recovered_tokens * economics.carrying
 
 
-def _stubbed(sites: Sequence[Site], rewritten: int, view: View) -> Edit:
+def _stubbed(sites: Sequence[Site], start: int, rewritten: int, view: View) -> Edit:
     stubs, originals, saved = [], {}, 0
     for site in sites:
         original = unwrap(site.result.text)
@@ -183,9 +188,9 @@ def _stubbed(sites: Sequence[Site], rewritten: int, view: View) -> Edit:
         stubs.append(Stub(site.key, to_json(shown), ref, view.route.recovery))
         originals[ref] = original.text
         saved += site.tokens - estimate_tokens(shown)
-    observed = {"stubs": tuple(Stub(stub.key) for stub in stubs), "rewritten_tokens": rewritten}
-    fields = {"stubs": tuple(stubs), "rewritten_tokens": rewritten}
-    return Edit(saved, fields, observed, originals)
+    rewrite = {"rewritten_from": start, "rewritten_tokens": rewritten}
+    observed = {"stubs": tuple(Stub(stub.key) for stub in stubs), **rewrite}
+    return Edit(saved, {"stubs": tuple(stubs), **rewrite}, observed, originals)
 
 
 def _ask_provider(view: View, changes: Changes) -> None:

@@ -27,13 +27,17 @@ class Old:
     features: dict[str, float]
 
 
+def is_stub(site: Site, view: View) -> bool:
+    """One that was only observed counts for as long as the feature is."""
+    return site.stub is not None and (site.stub.shown is not None or Feature.COMPACT not in view.applied)
+
+
 def may_be_stubbed(site: Site, view: View) -> bool:
-    is_stubbed = site.stub and (site.stub.shown is not None or Feature.COMPACT not in view.applied)
     return (
         view.history.steps - site.step >= PROTECTED_STEPS
         and site.pin is not None
         and site.tokens >= _SMALLEST
-        and not is_stubbed
+        and not is_stub(site, view)
         and exempt.exemption(site, view.run.codec) is None
     )
 
