@@ -70,7 +70,7 @@ def _signs(view: View, noted: set[str]) -> Iterator[Sign]:
     written = "\n".join(map(written_in, reply))[:_LONGEST_REPLY]
     yield from _tools_called(history, reply)
     latest = reversed(history.sites[-_SITES_LOOKED_BACK:])
-    if watched := [site for site in latest if _gaps(site) and _subject(site) not in noted]:
+    if watched := [site for site in latest if _may_be_missed(site) and _subject(site) not in noted]:
         yield from _quoted(history, watched, written, before=end - len(reply))
         yield from _read_again(history, watched, view.fresh_sites)
     for ref in set(_REF.findall(written)):
@@ -131,6 +131,11 @@ def _brings_back(later: Site, site: Site) -> bool:
     lines = split_lines(unwrap(site.result.text).text)
     hidden = {line for first, last in _gaps(site) for line in lines[first - 1 : last] if line.strip()}
     return not hidden.isdisjoint(split_lines(later.result.text))
+
+
+def _may_be_missed(site: Site) -> bool:
+    """A fold of repeats leaves a gap too, but its text is in view."""
+    return bool(_gaps(site)) and (site.is_withheld or site.shown is None)
 
 
 def _gaps(site: Site) -> Sequence[tuple[int, int]]:

@@ -149,7 +149,11 @@ def _url_of(location: str | Path) -> URL:
 
 
 def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(url, hide_parameters=True)  # they hold tool output, which no error may quote
+    engine = create_engine(
+        url,
+        hide_parameters=True,  # they hold tool output, which no error may quote
+        pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
+    )
     event.listen(engine, "connect", _tune_sqlite)
     return engine
 
