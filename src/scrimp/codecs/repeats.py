@@ -13,7 +13,7 @@ from scrimp.codecs.fold import Fold
 from scrimp.codecs.reading import Reading
 
 SHORTEST_RUN = 4
-_SMALLEST_FOLD = 100  # characters; a marker costs about half of that
+_SMALLEST_FOLD = 70  # characters; a marker costs about 40
 _SEED = 3  # lines that must match before a run is followed
 _MOST_LINES_SEARCHED = 100_000
 _MOST_STARTS_TRIED = 8

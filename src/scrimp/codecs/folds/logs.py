@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.failures import PASSED
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import HUGE, LARGE, Fold, runs_of
+from scrimp.codecs.folds.searches import landmarks
 from scrimp.codecs.reading import Reading
 
 _FEWEST_PASSES = 3
@@ -17,8 +18,8 @@ _FEWEST_ALIKE = 8
 _VARIES = re.compile(r"\b[0-9a-f]{7,}\b|[\d.]*\d|  +")
 _SHAPE_WIDTH = 300
 
-_LONG_OUTPUT = 1400  # characters
-_HEAD, _TAIL = 250, 450  # characters that always stay; a summary comes last
+_LONG_OUTPUT = 900  # characters
+_HEAD, _TAIL = 150, 300  # characters that always stay; a summary comes last
 _FEWEST_END_LINES = 2
 _CHUNKS = 6
 
@@ -68,9 +69,13 @@ class LongOutput:
         start, stop = max(start, body.start + _FEWEST_END_LINES), min(stop, body.stop - _FEWEST_END_LINES)
         step = max(20, (stop - start) // _CHUNKS + 1)
         doubt = 0.9 if Kind.SEARCH in reading.intent.kinds else 0.6  # there it would hide whole files
+        kept = landmarks(reading)
         for first in range(start, stop, step):
             from_edge = min(first - start, max(0, stop - first - step)) / (stop - start)
-            yield Fold(first, min(first + step, stop), doubt=doubt - from_edge / 2, is_divisible=True)
+            end = min(first + step, stop)
+            for before, after in pairwise([first - 1, *sorted(at for at in kept if first <= at < end), end]):
+                if before + 1 < after:
+                    yield Fold(before + 1, after, doubt=doubt - from_edge / 2, is_divisible=True)
 
     def _applies(self, reading: Reading) -> bool:
         """Files and diffs were asked for line by line, and have no middle that matters less."""

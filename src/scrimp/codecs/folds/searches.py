@@ -11,11 +11,12 @@ from scrimp.codecs.fold import LARGE, Fold
 from scrimp.codecs.prefixes import hit_path
 from scrimp.codecs.reading import Reading
 
-_FEWEST_HITS = 10
+_FEWEST_HITS = 5
 _HITS_KEPT = 1
-_FEWEST_ENTRIES = 80
+_FEWEST_ENTRIES = 30
 _ENTRIES_KEPT = 4
 _SHORTEST_FOLD = 2
+_MOST_LANDMARKS = 20
 _LONG_LINE = 500
 _HUGE_LINE = 20_000  # where the line is all that there is
 _PREVIEW = 160
@@ -61,14 +62,31 @@ class LongListing:
 
         def folder(index: int) -> str:
             line = reading.lines[index]
-            is_entry = ":" not in line and " " not in line and not focus.is_about(line)
-            return line.rstrip("/").rpartition("/")[0] if is_entry else ""
+            return "" if focus.is_about(line) else _folder(line)
 
         for parent, group in groupby(reading.body, folder):
             lines = list(group)
             start, stop = lines[0] + _ENTRIES_KEPT, lines[-1] + 1
             if parent and stop - start >= _SHORTEST_FOLD:
                 yield Fold(start, stop, "more in this folder", doubt=0.3 + 0.7 * focus.overlap(parent))
+
+
+def landmarks(reading: Reading) -> set[int]:
+    """The first line of each file or folder, where they are few enough to take in."""
+    if len(reading.text) > LARGE or not reading.is_only(Kind.LISTING, Kind.SEARCH):
+        return set()
+    firsts: dict[str, int] = {}
+    for index in reading.body:
+        line = reading.lines[index]
+        if place := hit_path(line) or _folder(line):
+            firsts.setdefault(place, index)
+        if len(firsts) > _MOST_LANDMARKS:
+            return set()
+    return set(firsts.values())
+
+
+def _folder(line: str) -> str:
+    return "" if ":" in line or " " in line else line.rstrip("/").rpartition("/")[0]
 
 
 class LongLines:

@@ -36,7 +36,7 @@ _MOST_PROSE_RISK = 0.42  # nobody reads all of a very long text
 _SENTENCE = re.compile(r"(?:\b[a-z']+,? ){8}")
 _UNMEASURED_NAME = 0.001
 _MARKER_TOKENS = 11
-_SMALLEST_RUN = 100  # characters
+_SMALLEST_RUN = 80  # characters
 _ASKS_TO_READ = re.compile(
     r"(?i)\b(review|explain|why|how does|what (is|does)|understand|summar|audit|analy)"
 )

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 0.25  # of this thread's processor time, so that a busy machine decides alike
 FAILURES_TO_SWITCH_OFF = 3
-_SMALLEST_FOLD = 120  # characters
+_SMALLEST_FOLD = 80  # characters
 
 
 class Candidate(NamedTuple):

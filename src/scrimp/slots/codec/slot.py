@@ -34,10 +34,10 @@ from scrimp.wire.spans import Splice, to_json
 
 SHORTEST_RESULT = 400  # characters
 _SMALLEST_SAVING = 10  # tokens
-_SMALLEST_CUT = 60
+_SMALLEST_CUT = 40
 _SITES_LOOKED_BACK = 300
 _INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
-# A recovery costs the user time too, and on new repositories the chance of one is underrated.
+# On the text that a recovery fetches: on new repositories, the need for large results is underrated.
 _CAUTION = 1.65
 # Tokens that a recovery brings back. Nothing says where in a search the wanted hit lies, so all of it comes.
 # Signatures and headings name the gaps to fetch, and a log's failures are in view already.
@@ -104,7 +104,7 @@ class CodecSlot:
         saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
         risk = max(cut.least_risk, self.risk.chance(cut.features))
         whole, own = result.site.result.tokens, saved - lossless_tokens
-        loss = _CAUTION * economics.recovery(min(whole, _most_fetched(result.reading)))
+        loss = economics.recovery(round(_CAUTION * min(whole, _most_fetched(result.reading))))
         value = saved * economics.carrying - risk * loss
         bet = Bet(cut_subject(result.site), {}, own, whole, own * economics.carrying, loss)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"

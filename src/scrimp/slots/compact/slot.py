@@ -38,7 +38,7 @@ _PAYBACK = 2
 # A thread may end at any step. A rewrite may cost what it has saved so far, and this share of its bill.
 _OVERDRAFT = 0.015
 _STEPS_ALL_BUT_SURE = 6
-_CAUTION = 0.9
+_CAUTION = 1.1
 _PROVIDER_EDIT = {
     "type": "clear_tool_uses_20250919",
     "clear_at_least": {"type": "input_tokens", "value": 30_000},
