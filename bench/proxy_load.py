@@ -94,11 +94,10 @@ async def main(options: argparse.Namespace, scratch: Path) -> None:
             print(f"{name} store: {1000 * statistics.median(times):.1f} ms a request, grew {grown:.1f} MB")
 
         server, steps = await running.scrimp(scratch / "long"), recorded_steps(folder)
-        for quarter in range(1, 5):
-            await play(running, server, steps, options.requests // 4, f"Quarter {quarter}")
-            print(
-                f"after {quarter * options.requests // 4} requests: {server.megabytes():.0f} MB", flush=True
-            )
+        for tenth in range(1, 11):
+            await play(running, server, steps, options.requests // 10, f"Tenth {tenth}")
+            print(f"after {tenth * options.requests // 10} requests: {server.megabytes():.0f} MB", flush=True)
+        print(f"at its peak: {server.megabytes('VmHWM'):.0f} MB")
 
 
 if __name__ == "__main__":

@@ -7,15 +7,20 @@ scrimp sees every step, so that its pins are real. Around each size all get the 
 
 import argparse
 import asyncio
+import os
+import signal
 import statistics
 import tempfile
 from collections import defaultdict
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 from proxy_rig import Conversation, Rig, Server, enter_namespace, recorded_steps, rig
 
 KB, MB = 1000, 1_000_000
 SIZES = {40 * KB: (12, 5), 400 * KB: (4, 15), 2 * MB: (1, 40), 20 * MB: (1, 12)}  # conversations, steps timed
+STARTS = 5
 LARGEST_GROWN = 2 * MB  # past it the history arrives at once, and Headroom is left out
 
 
@@ -56,14 +61,18 @@ async def measure(rig: Rig, servers: dict[str, Server], folder: Path, size: int)
 
 async def main(options: argparse.Namespace, scratch: Path) -> None:
     async with rig() as running:
-        servers = {"relay": await running.relay(), "scrimp": await running.scrimp(scratch / "new")}
+        starts = {"relay": running.relay, "scrimp": partial(running.scrimp, scratch / "home")}
         if options.headroom:
             script, venv = options.headroom
-            servers["headroom"] = await running.start(
-                ["sh", script, venv, "{port}", running.url, scratch / "peer"]
-            )
-        servers["scrimp"] = await running.scrimp(scratch / "new")  # as on any day but the first
-        print("ready after", ", ".join(f"{name} {one.ready_seconds:.2f} s" for name, one in servers.items()))
+            command = ["sh", script, venv, "{port}", running.url, scratch / "peer"]
+            starts["headroom"] = partial(running.start, command)
+        servers, ready = {}, defaultdict(list)
+        for _, (name, start) in product(range(STARTS), starts.items()):
+            if name in servers:
+                os.kill(servers[name].pid, signal.SIGKILL)
+            servers[name] = await start()
+            ready[name].append(servers[name].ready_seconds)
+        print("ready after", ", ".join(f"{name} {statistics.median(ready[name]):.2f} s" for name in servers))
         print(f"{'':20}   p50 ms  x relay   p95 ms  first byte   CPU ms  peak MB")
         for size in (size for size in SIZES if size <= options.up_to * KB):
             if size > LARGEST_GROWN:
