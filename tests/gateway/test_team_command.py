@@ -40,7 +40,7 @@ def test_a_member_is_added_listed_revoked_and_added_again(tmp_path):
         (["team", "revoke", "ann"], "no member 'ann'"),
         (["report", "--user", "ann"], "no member 'ann'"),
         (["team", "list", "--store", "postgresql://host:port/name"], "must be a URL"),
-        (["expand", "r1", "--gateway", "gateway"], "not a URL"),
+        (["expand", "r1", "--gateway", "gateway"], "takes a URL"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, words, said):

@@ -20,7 +20,7 @@ from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
-from scrimp.runtime.background import running_port
+from scrimp.runtime.background import health_of
 from scrimp.server.listen import bind
 
 
@@ -78,7 +78,7 @@ def _listen(home: Path, settings: Settings) -> socket.socket:
     try:
         return bind(settings.port, settings.gateway.host)
     except ScrimpError as error:
-        if running_port(home) != settings.port:
+        if not health_of(home, settings.port):
             raise
         problem = f"port {settings.port} is taken by this home's own proxy; `scrimp stop` ends it"
         raise ScrimpError(problem) from error

@@ -19,7 +19,7 @@ class GatewaySettings(Section, frozen=True):
     drain_seconds: Annotated[float, Meta(ge=0)] = 600  # that open replies get after SIGTERM
 
     # To use one.
-    url: Annotated[str, Meta(pattern=r"^(https?://\S+)?$")] = ""
+    url: Annotated[str, Meta(pattern=r"^\s*(https?://\S+)?\s*$")] = ""
     token: str = ""
 
     @property
