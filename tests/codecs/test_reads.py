@@ -60,6 +60,12 @@ def test_a_read_inside_another_command_is_not_cut_like_a_log(client, command):
     assert client.run(source(), command) == source()
 
 
+@pytest.mark.parametrize("wrapper", ["timeout 5 ", "find -exec "])
+def test_commands_nested_without_end_do_not_fail_the_request(client, engine, wrapper):
+    assert client.run(source(), f"{wrapper * 1500}sed -n 1,480p a.py") == source()
+    assert engine.exchange.fault is None
+
+
 def test_a_read_after_a_revert_shows_the_line_that_changed_back(client):
     before = source()
     line = next(line for line in before.splitlines() if "* 1207 " in line)

@@ -114,12 +114,27 @@ def _of_pipeline(pipeline: list[list[str]]) -> Printed:
 
 
 def _of_command(words: list[str]) -> Printed:
+    is_for_each_file = False
+    while inner := _run_by(words):
+        is_for_each_file |= words[0] == "find"
+        words = inner
+    printed = _of_program(words)
+    return printed._replace(paths=()) if is_for_each_file else printed
+
+
+def _run_by(words: list[str]) -> list[str]:
+    """The command that this one only starts, if any."""
+    program, *arguments = words
+    if program == "timeout":
+        return list(dropwhile(_TIMEOUT_OPTION.fullmatch, arguments))
+    if program == "find":
+        return list(dropwhile(lambda word: word not in _RUNS_EACH, arguments))[1:]
+    return []
+
+
+def _of_program(words: list[str]) -> Printed:
     program, *arguments = words
     operands = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
-    if program == "timeout" and (rest := list(dropwhile(_TIMEOUT_OPTION.fullmatch, arguments))):
-        return _of_command(rest)
-    if program == "find" and (rest := list(dropwhile(lambda word: word not in _RUNS_EACH, arguments))[1:]):
-        return _of_command(rest)._replace(paths=())
     if program in _WHOLE_READERS:
         return Printed(Kind.READ, tuple(operands))
     if program in _SLICERS:
