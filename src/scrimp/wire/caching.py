@@ -79,12 +79,9 @@ def mark_system(conversation: Conversation) -> list[Splice]:
     return [add_member(conversation.body, start, "cache_control", _mark(SHORT))]
 
 
-def marks_history(conversation: Conversation) -> bool:
-    return "cache_control" in conversation.fields or any(m.cache_marks for m in conversation.messages[-8:])
-
-
-def marks_the_end(conversation: Conversation) -> bool:
-    return "cache_control" in conversation.fields or any(m.cache_marks for m in conversation.messages[-1:])
+def marks_history(conversation: Conversation, among_last: int = 8) -> bool:
+    latest = conversation.messages[-among_last:]
+    return "cache_control" in conversation.fields or any(message.cache_marks for message in latest)
 
 
 def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:

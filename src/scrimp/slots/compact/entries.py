@@ -39,7 +39,7 @@ def left_by(view: View, changes: Changes, lifetime: float) -> tuple[Entry, ...]:
         if batch.decided_at >= conversation.answered:
             entries = [entry for entry in entries if entry.message < batch.start]
     end = len(conversation.messages) - 1
-    if caching.marks_the_end(conversation) or end in changes.marked_messages:
+    if caching.marks_history(conversation, among_last=1) or end in changes.marked_messages:
         entries.append(Entry(end, view.at + lifetime))
     return tuple(entries[-_MOST_KEPT:])
 
