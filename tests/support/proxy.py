@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -29,7 +30,7 @@ class Proxy:
     def __init__(self, home, upstream, *options, env=None):
         self.home, self.upstream, self.options = home, upstream, options
         self._env = clean_environment(**{"TYPESAFE_API_KEY": "", **(env or {})})
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 - it outlives each process
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it outlives each process
 
     def __enter__(self):
         command = [
@@ -43,10 +44,10 @@ class Proxy:
             self.upstream,
             *self.options,
         ]
-        said = len(self.log)
+        said, deadline = len(self.log), time.monotonic() + 120
         self.process = subprocess.Popen(command, stderr=self._log, env=self._env)
         while not (address := re.search(r"http://[\d.]+:(\d+)", self.log[said:])):
-            assert self.process.poll() is None, self.log
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log
             time.sleep(0.02)
         self.url, self.port = address[0], int(address[1])
         return self
@@ -65,8 +66,8 @@ class Proxy:
 
     @property
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        """Read without seeking: the proxy shares the file's offset, and would write over what is there."""
+        return os.pread(self._log.fileno(), 1 << 26, 0).decode(errors="replace")
 
     def connect(self):
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120))
