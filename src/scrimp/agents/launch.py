@@ -76,6 +76,7 @@ class Launch:
             upstreams=upstreams,
             codec=settings.codec,
             keep_tools=settings.tool_gate.keep,
+            settings=None if settings.gateway.url else settings.for_launch(),
         )
 
     def link(self, url: str, run: Run) -> Link:

@@ -6,7 +6,7 @@ import msgspec
 
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import LOCAL_USER as LOCAL_USER
-from scrimp.core.settings.schema import CodecSettings, Upstreams
+from scrimp.core.settings.schema import CodecSettings, Settings, Upstreams
 
 PREVIEW_AGENT = "compile"  # `scrimp compile`, whose requests are never sent
 
@@ -31,3 +31,4 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     store_bodies: bool = False
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
+    settings: Settings | None = None  # as the launch read them; None means the proxy's own

@@ -15,6 +15,7 @@ from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, Miss, RequestKind
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.logs import without_text
+from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.core.text import digest, label
 from scrimp.core.usage import Rates
@@ -91,6 +92,10 @@ class Engine:
             self._survive(prepared, error)
         prepared.exchange.engine_ms = 1000 * (time.perf_counter() - started)
         return prepared
+
+    def settings_for(self, run: Run) -> Settings:
+        """One proxy serves many launches, each under the settings that it started with."""
+        return run.settings or self.parts.settings
 
     def untouched(self, inbound: Inbound, fault: Fault | None = None) -> Prepared:
         client = identify(inbound.headers, inbound.path)
@@ -183,7 +188,7 @@ class Engine:
             view, has_store = self._view(prepared, conversation, thread, held)
             view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
             if prepared.is_billed and has_store:
-                draft = deciding.decide(self.parts.slots, view, exchange, self.parts.settings.budget)
+                draft = deciding.decide(self.parts.slots, view, exchange, view.settings.budget)
                 deciding.settle(self.store, run.user, view.history, exchange, draft)
             if prepared.is_billed:
                 self._sent_unpinned.update(place.key for place in view.history.unpinned)
@@ -216,7 +221,7 @@ class Engine:
             dialect=prepared.inbound.dialect,
             client=prepared.client,
             run=run,
-            settings=self.parts.settings,
+            settings=self.settings_for(run),
             at=exchange.at,
             kind=exchange.kind,
             applied=prepared.applied,

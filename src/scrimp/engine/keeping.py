@@ -168,7 +168,7 @@ class Keeper:
         self._record(why, "let expire", Outcome.DECLINED, None)
 
     def _reason_against(self, refresh: Refresh | None, now: float) -> Why | None:
-        settings = self.engine.parts.settings.keepalive
+        settings = self.engine.settings_for(self.prepared.inbound.run).keepalive
         if self.prepared.client.subscription and not settings.on_subscription:
             return Why.SUBSCRIPTION
         if refresh is None:

@@ -138,7 +138,7 @@ class Results:
             dialect=_ANY_DIALECT,
             client=Client(agent=run.agent, is_subagent=bool(session.subagent)),
             run=run,
-            settings=parts.settings,
+            settings=run.settings or parts.settings,
             at=at,
             kind=RequestKind.CONTINUATION,
             applied=frozenset() if parts.is_paused() else run.apply,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, ClassVar
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from scrimp.core.features import Recovery
 from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
@@ -61,6 +61,10 @@ class Settings(Section, frozen=True):
     pricing: PricingSettings = PricingSettings()
     route: RouteSettings = RouteSettings()
     gateway: GatewaySettings = GatewaySettings()
+
+    def for_launch(self) -> Settings:
+        """Without the two that can hold a password, since a launch's settings are stored."""
+        return structs.replace(self, store=None, gateway=GatewaySettings())
 
     @property
     def is_store_shared(self) -> bool:

@@ -122,7 +122,7 @@ class Refresher:
     ) -> bool:
         at = time.time()
         try:
-            async with await self._upstream.send("POST", url, headers, body) as answer:
+            async with await self._upstream.send(keeper.prepared.inbound.run, "POST", url, headers, body) as answer:
                 meter = Meter(keeper.prepared.inbound.dialect, answer.headers.get("content-encoding", ""))
                 meter.feed(await answer.read())
                 return keeper.book(refresh, at, answer.status, meter.close())

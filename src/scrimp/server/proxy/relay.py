@@ -112,7 +112,7 @@ class Relay:
     async def _pass_on(self, call: Call, body: bytes) -> web.StreamResponse:
         try:
             answer = await self._upstream.send(
-                call.request.method, call.url, request_headers(call.request.headers, {}), body
+                call.run, call.request.method, call.url, request_headers(call.request.headers, {}), body
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             return _unreachable(call, error)
@@ -145,7 +145,7 @@ class Relay:
         if body is not received and (encoding := call.request.headers.get("content-encoding")):
             body = await self.in_thread(encodings.encode, body, encoding)
         return await self._upstream.send(
-            "POST", call.url, request_headers(call.request.headers, outbound.headers), body
+            call.run, "POST", call.url, request_headers(call.request.headers, outbound.headers), body
         )
 
     def _finish(self, call: Call, prepared: Prepared, status: int, meter: Meter | None) -> None:

@@ -10,6 +10,8 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from scrimp.core.runs import Run
+
 _CONNECT_SECONDS = 30
 _IDLE_CONNECTION_SECONDS = 15  # under the providers' own, since a request on a dead connection is not retried
 _LONGEST_HEADER = 64 * 1024
@@ -43,7 +45,7 @@ class Upstream:
         self._session._retry_connection = False  # aiohttp would send an idempotent request twice
 
     async def send(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes
+        self, run: Run, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
         """Returns once the reply's headers are in. The caller must close or release it."""
         target = URL(url, encoded=True)
