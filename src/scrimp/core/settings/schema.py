@@ -45,6 +45,7 @@ class Settings(Section, frozen=True):
     recovery: Recovery | None = None
     store: str | None = None
     store_bodies: bool = False
+    trusted_network: bool = False  # allows plain http to a judge or a gateway on another machine
     budget: Annotated[int, Meta(gt=0)] | None = None  # prompt tokens, for the compiler
     holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
     upstreams: Upstreams = Upstreams()
