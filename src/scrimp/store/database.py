@@ -13,10 +13,10 @@ from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
-from scrimp.store.errors import NewerSchemaError, StoreError
+from scrimp.store.errors import CommitUnknownError, NewerSchemaError, StoreError
 from scrimp.store.schema import REVISION
 
 LOCK_WAIT_SECONDS = 2
@@ -60,7 +60,10 @@ class Database:
 
     @contextmanager
     def write(self, *, durable: bool = False) -> Iterator[Connection]:
-        """One transaction. A `durable` one survives a power cut; any survives a killed process."""
+        """One transaction. A `durable` one survives a power cut; any survives a killed process.
+
+        After a `CommitUnknownError` it may still land. After any other `StoreError` it never will.
+        """
         self.migrate()
         with self._one_writer, self._connect() as connection:
             if self.is_sqlite:
@@ -71,7 +74,12 @@ class Database:
             else:
                 _begin_on_postgres(connection)
             yield connection
-            connection.commit()
+            try:
+                connection.commit()
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                raise CommitUnknownError(f"the store {self.name} did not answer a commit") from error
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that leaves an existing row as it is."""

@@ -5,5 +5,9 @@ class StoreError(ScrimpError):
     """The store cannot be read or written just now."""
 
 
+class CommitUnknownError(StoreError):
+    """A commit was sent and not answered, so it may have landed, or may yet land."""
+
+
 class NewerSchemaError(ScrimpError):
     """A later release has migrated the store."""
