@@ -14,14 +14,13 @@ from scrimp.store.store import Store
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
-_MOST_EXCHANGES = 20_000  # held while the store is away; the oldest go first
 _MOST_CHORES = 64
 
 
 class Recorder:
     def __init__(self, store: Store, before_batch: Callable[[], None] = lambda: None) -> None:
         self._store, self._before_batch = store, before_batch
-        self._exchanges: deque[tuple[str, Exchange]] = deque(maxlen=_MOST_EXCHANGES)
+        self._exchanges: deque[tuple[str, Exchange]] = deque()
         self._chores: deque[Callable[[], None]] = deque(maxlen=_MOST_CHORES)
         self._has_work, self._closing = threading.Event(), threading.Event()
         self._one_writer = threading.Lock()
@@ -33,6 +32,13 @@ class Recorder:
         self._exchanges.append((user, exchange))
         self._has_work.set()
 
+    def unbooked(self, user: str) -> list[Exchange]:
+        """The user's exchanges that wait to be booked, with those being written.
+
+        Call it before reading the ledger: an exchange may then be in both, but never in neither.
+        """
+        return [exchange for owner, exchange in self._exchanges.copy() if owner == user]
+
     def later(self, chore: Callable[[], None]) -> None:
         """A write that is tried once."""
         self._chores.append(chore)
@@ -41,16 +47,14 @@ class Recorder:
     def flush(self) -> bool:
         """Write what is waiting now. False if the store is away."""
         with self._one_writer:
-            batch = [self._exchanges.popleft() for _ in range(len(self._exchanges))]
+            batch = self._exchanges.copy()
             try:
                 self._before_batch()
                 if batch:
-                    self._store.ledger.add(batch)
-                    batch = []
+                    self._book(batch)
                 while self._chores:
                     self._chores.popleft()()
             except StoreError as error:
-                self._exchanges.extendleft(reversed(batch))
                 if not self._is_failing:
                     log.warning("the ledger must wait: %s", error)
                 self._is_failing = True
@@ -63,6 +67,16 @@ class Recorder:
         self._has_work.set()
         self._thread.join()
         self.flush()
+
+    def _book(self, batch: deque[tuple[str, Exchange]]) -> None:
+        try:
+            self._store.ledger.add(batch)
+        except StoreError:
+            batch.clear()  # they stay in the queue
+            raise
+        finally:
+            for _ in batch:
+                self._exchanges.popleft()
 
     def _work(self) -> None:
         while self._has_work.wait() and not self._closing.is_set():
