@@ -24,7 +24,7 @@ class Recorder:
         self._chores: deque[Callable[[], None]] = deque(maxlen=_MOST_CHORES)
         self._has_work, self._closing = threading.Event(), threading.Event()
         self._one_writer = threading.Lock()
-        self._is_failing = False
+        self.is_failing = False  # whether the last write failed
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
 
@@ -55,11 +55,11 @@ class Recorder:
                 while self._chores:
                     self._chores.popleft()()
             except StoreError as error:
-                if not self._is_failing:
+                if not self.is_failing:
                     log.warning("the ledger must wait: %s", error)
-                self._is_failing = True
+                self.is_failing = True
                 return False
-            self._is_failing = False
+            self.is_failing = False
             return True
 
     def close(self) -> None:

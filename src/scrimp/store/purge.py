@@ -6,6 +6,7 @@ lives, and a fork replays those of the thread that it came from.
 
 from __future__ import annotations
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -144,6 +145,8 @@ class _Sweep:
         self._delete(feedback, feedback.c.at < before)
         for table in (schema.signs, schema.examples, schema.handovers, schema.pauses):
             self._delete(table, table.c.at < before)
+        today = time.time() - LONGEST_DAY  # a purge must not lift the day's cap on refreshes
+        self._delete(schema.reservations, schema.reservations.c.at < min(before, today))
         self._delete(schema.tallies, schema.tallies.c.day <= before - LONGEST_DAY)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 

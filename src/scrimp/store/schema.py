@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -208,6 +208,16 @@ pauses = Table(
     Column("thread", Text, primary_key=True),
     Column("awaits_tool", Boolean, nullable=False),
     Column("seconds", Double),
+)
+
+# The expected price of each cache refresh, written before it is sent.
+reservations = Table(
+    "reservations",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("exchange", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("usd", Double, nullable=False),
 )
 
 # Who may use a gateway.
