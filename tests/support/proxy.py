@@ -40,8 +40,9 @@ class Proxy:
             "0",
             "--home",
             self.home,
-            "--upstream",
-            self.upstream,
+            *(
+                ["--upstream", self.upstream] if self.upstream else []
+            ),  # else `env` names one for each provider
             *self.options,
         ]
         said, deadline = len(self.log), time.monotonic() + 120

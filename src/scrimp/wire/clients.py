@@ -1,13 +1,11 @@
-"""What a request's headers say about who sent it, and to whom."""
+"""What a request's headers say about who sent it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scrimp.core.settings.schema import Upstreams
 from scrimp.core.text import digest
-from scrimp.wire.dialect import Dialect
 
 # By the start of the User-Agent. oh-my-pi also sends Claude Code's session header, so that cannot tell.
 _AGENTS = {
@@ -23,7 +21,6 @@ _AGENTS = {
 }
 _SESSION_HEADERS = ("x-claude-code-session-id", "thread-id", "session-id", "x-session-id")
 _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id")
-_CHATGPT_BACKEND = "/backend-api/codex"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,27 +50,3 @@ def identify(headers: Mapping[str, str], path: str) -> Client:
         or "chatgpt-account-id" in headers
         or path.startswith("/v1internal"),
     )
-
-
-def provider_of(path: str, headers: Mapping[str, str], dialect: Dialect | None) -> str:
-    """A key of `Upstreams`. A path that no dialect knows is placed by its headers."""
-    if path.startswith("/v1internal"):
-        return "code_assist"
-    if "chatgpt-account-id" in headers or path.startswith("/backend-api/"):
-        return "chatgpt"
-    if dialect:
-        return dialect.provider
-    if "anthropic-version" in headers or "x-api-key" in headers or path.startswith("/api/"):
-        return "anthropic"
-    if "x-goog-api-key" in headers or path.startswith(("/v1beta", "/v1alpha", "/upload/")):
-        return "gemini"
-    return "anthropic" if identify(headers, path).agent == "claude" else "openai"
-
-
-def upstream_url(upstreams: Upstreams, provider: str, target: str) -> str:
-    """`target` is the path and query, as they came."""
-    origin: str = getattr(upstreams, provider)
-    # A ChatGPT log-in is served under another path, unless one gateway stands in for both services.
-    if provider == "chatgpt" and origin != upstreams.openai and target.startswith("/v1/"):
-        target = _CHATGPT_BACKEND + target.removeprefix("/v1")
-    return origin.rstrip("/") + target

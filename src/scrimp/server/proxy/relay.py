@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -21,8 +21,8 @@ from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepar
 from scrimp.engine.routes import REFUSALS
 from scrimp.server.proxy.upstream import Upstream, reply_headers, request_headers
 from scrimp.wire import encodings
-from scrimp.wire.clients import provider_of, upstream_url
 from scrimp.wire.dialect import Dialect, Reply
+from scrimp.wire.endpoints import NoUpstreamError, company_of, upstream_url
 from scrimp.wire.meter import Meter
 from scrimp.wire.reader import MOST_MESSAGES
 
@@ -44,6 +44,7 @@ class Call:
     url: str
     dialect: Dialect | None  # None for a route that is only relayed
     speaks: Dialect  # for the shape of our own errors
+    problem: str = ""  # why it can go nowhere, in which case `url` is empty
 
 
 OnAnswer = Callable[[Call, Prepared, Reply], None]
@@ -59,13 +60,20 @@ class Relay:
     def place(self, request: web.Request, run: Run, target: str) -> Call:
         path = target.partition("?")[0]
         known = next((dialect for dialect in self._dialects if _claims(dialect, path)), None)
-        provider = provider_of(path, request.headers, known)
-        family = {"chatgpt": "openai", "code_assist": "gemini"}.get(provider, provider)
-        speaks = known or next(dialect for dialect in self._dialects if dialect.provider == family)
-        url = upstream_url(run.upstreams, provider, target)
+        speaks = known or self._likely_dialect(target, request.headers)
+        try:
+            url = upstream_url(run, target, request.headers, known)
+        except NoUpstreamError as error:
+            return Call(request, run, path, "", None, speaks, str(error))
         return Call(request, run, path, url, known if request.method == "POST" else None, speaks)
 
+    def _likely_dialect(self, target: str, headers: Mapping[str, str]) -> Dialect:
+        company = company_of(target, headers)
+        return next((one for one in self._dialects if one.provider == company), self._dialects[0])
+
     async def handle(self, call: Call) -> web.StreamResponse:
+        if call.problem:
+            return refusal(call.speaks, 400, call.problem)
         if "websocket" in call.request.headers.get("upgrade", "").lower():
             return refusal(call.speaks, 426, "WebSocket is not relayed; use HTTP")
         body = await _read_body(call.request)
