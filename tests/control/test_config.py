@@ -102,3 +102,11 @@ def test_the_docs_list_exactly_the_commands():
 def test_a_bad_value_in_the_file_is_told_what_the_setting_takes(home, say):
     (home / "config.toml").write_text('[judge]\nurl = "localhost:9000"\n')
     assert "`judge.url` takes a URL that starts with" in say("config", status=1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_file_is_read_as_windows_saves_it_and_can_be_changed(home, say, encoding):
+    (home / "config.toml").write_bytes('[codec]\r\nexclude_commands = ["größe €"]\r\n'.encode(encoding))
+    assert say("config", "get", "codec.exclude_commands") == "größe €\n"
+    say("config", "set", "port", "9001")
+    assert say("config", "get", "codec.exclude_commands") == "größe €\n"

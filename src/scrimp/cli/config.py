@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import difflib
 import json
 import os
@@ -17,6 +18,7 @@ import tomlkit
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home, write_private
@@ -27,7 +29,6 @@ from scrimp.runtime.background import running_port
 
 _ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
-_BOM = "\ufeff"
 
 Document = MutableMapping[str, Any]
 
@@ -137,14 +138,17 @@ def _try_out(home: Path, key: str, value: Any) -> None:
 
 def rewrite(path: Path, change: Callable[[Document], None]) -> None:
     try:
-        old = path.read_bytes().decode() if path.exists() else ""
-        tomllib.loads(old.removeprefix(_BOM))  # its errors name the line as every other command does
-        document = tomlkit.parse(old.removeprefix(_BOM).replace("\r\n", "\n"))
+        saved = path.read_bytes() if path.exists() else b""
+        old = decode_file(saved)
+        tomllib.loads(old)  # its errors name the line as every other command does
+        document = tomlkit.parse(old.replace("\r\n", "\n"))
         change(document)
         new = tomlkit.dumps(document)
         load.validate(tomllib.loads(new), str(path))
-        new = _BOM * old.startswith(_BOM) + (new.replace("\n", "\r\n") if "\r\n" in old else new)
-        write_private(path.resolve(), new.encode())
+        new = new.replace("\n", "\r\n") if "\r\n" in old else new
+        write_private(
+            path.resolve(), new.encode("utf-8-sig" if saved.startswith(codecs.BOM_UTF8) else "utf-8")
+        )
     except (OSError, ValueError) as error:
         raise ScrimpError(f"cannot change {path}: {error}; mend the file, which is as it was") from error
 

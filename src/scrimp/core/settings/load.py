@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.schema import Settings
 from scrimp.core.settings.section import Section
@@ -45,7 +46,7 @@ def find_project_file(folder: Path) -> Path | None:
 
 def read_file(path: Path) -> Table:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(decode_file(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:
