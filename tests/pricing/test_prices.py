@@ -48,6 +48,41 @@ def test_a_price_depends_on_the_prompts_size_and_the_tier_and_is_never_guessed()
     assert [uncached(name) for name in ("claude-opus-9", "")] == [None, None]
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "anthropic/claude-opus-5.{}",
+        "claude-opus-5-{}-latest",
+        "claude-opus-5-{}@20261221",
+        "claude-opus-5-{}-20261221[1m]",
+        "us.anthropic.claude-opus-5-{}-v1:0",
+    ],
+)
+@pytest.mark.parametrize("minor", [5, 6])  # one is in the feed, the other in our own table
+def test_a_known_model_has_its_price_under_every_spelling(spelling, minor):
+    book = PriceBook()
+    assert book.rates(spelling.format(minor), NOON) == book.rates(f"claude-opus-5-{minor}", NOON) != None  # noqa: E711
+
+
+@pytest.mark.parametrize(
+    ("model", "tier", "factor"),
+    [
+        (OPUS, "fast", 2),
+        ("claude-opus-5-5", "fast", 2),
+        ("gpt-5.5", "priority", 2.5),
+        ("gpt-5.5", "flex", 0.5),
+    ],
+)
+def test_a_service_tier_has_the_price_that_is_listed_for_its_model(model, tier, factor):
+    book, at = PriceBook(), NOON + 20 * 86400
+    assert book.rates(model, at, 0, tier).output == pytest.approx(factor * book.rates(model, at).output)
+
+
+def test_a_snapshot_with_a_price_of_its_own_keeps_it():
+    book = PriceBook()
+    assert book.rates("openai/gpt-4o-2024-05-13", NOON).uncached > book.rates("gpt-4o", NOON).uncached
+
+
 def test_the_users_own_prices_come_first_and_reach_the_audit(tmp_path):
     log = write_rows(
         tmp_path / "a.jsonl", [claude_reply("m", model="Mine", input_tokens=10**6, output_tokens=0)]

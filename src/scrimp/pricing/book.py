@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import tomllib
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
@@ -14,6 +14,7 @@ import msgspec
 
 from scrimp.core.settings.pricing import ModelPrice, PricingSettings
 from scrimp.core.usage import Rates
+from scrimp.pricing.catalogue import plain_name
 from scrimp.pricing.feed import bundled_feed, downloaded_feed
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _PER_MILLION = 1e-6
 _DAY = 86400
 _STANDARD_TIERS = ("", "auto", "default", "standard")
-_DECORATION = re.compile(r"^(anthropic|openai|google|models)/|-\d{8}$|\[1m\]$")
+_TIER_KEYS = ("service_tier", "speed", "processing")  # what the feed calls a tier, by provider
 
 
 class _Listed(ModelPrice, frozen=True, kw_only=True):
@@ -40,6 +41,7 @@ class Schedule(NamedTuple):
     origin: str  # where the prices come from, in words
     provider: str
     steps: list[tuple[int, Rates]]  # the rates for a prompt longer than each size, longest first
+    is_for_tier: bool = False  # the rates are those of the service tier that was asked about
 
 
 class PriceBook:
@@ -50,34 +52,36 @@ class PriceBook:
 
     def rates(self, model: str, at: float, prompt_tokens: int = 0, tier: str = "") -> Rates | None:
         """None where the price is unknown: it is never guessed."""
-        schedule = self.schedule(model, at)
+        schedule = self._on_day(model, int(at // _DAY), tier)
         if schedule is None:
             return None
         rates = next(rates for above, rates in schedule.steps if prompt_tokens > above)
-        if tier in _STANDARD_TIERS or not schedule.provider:
+        if tier in _STANDARD_TIERS or schedule.is_for_tier or not schedule.provider:
             return rates
         factor = _table().tiers.get(schedule.provider, {}).get(tier)
         return None if factor is None else rates.times(factor)
 
     def schedule(self, model: str, at: float) -> Schedule | None:
-        return self._on_day(model, int(at // _DAY))
+        return self._on_day(model, int(at // _DAY), "")
 
     @cached_property
     def _downloaded(self) -> DataSnapshot | None:
         return downloaded_feed(self._home) if self._home else None
 
-    def _look_up(self, model: str, day: int) -> Schedule | None:
-        name = _DECORATION.sub("", model.lower())
-        if own := self._own.get(model.lower(), self._own.get(name)):
+    def _look_up(self, model: str, day: int, tier: str) -> Schedule | None:
+        name = plain_name(model)
+        if own := self._own.get(model.lower()) or self._own.get(name):
             return _flat("your settings", "", own)  # whatever the tier
         listed = _table().models.get(name)
         # The feed matches by prefix, which would give a model that it lacks the price of an older one.
-        newer = self._downloaded and _find("downloaded", self._downloaded, model, day, exactly=bool(listed))
+        newer = self._downloaded and _find(
+            "downloaded", self._downloaded, model, day, tier, exactly=bool(listed)
+        )
         if newer:
             return newer
         if listed:
             return _flat(f"built in, checked {listed.checked}", listed.provider, listed)
-        return _find("built in", bundled_feed(), model, day, exactly=False) if model else None
+        return _find("built in", bundled_feed(), model, day, tier, exactly=False) if model else None
 
 
 @cache
@@ -93,25 +97,26 @@ def _flat(origin: str, provider: str, price: ModelPrice) -> Schedule:
     return Schedule(origin, provider, [(-1, rates.times(_PER_MILLION))])
 
 
-def _find(origin: str, feed: DataSnapshot, model: str, day: int, *, exactly: bool) -> Schedule | None:
-    name = _DECORATION.sub("", model.lower())
-    for candidate in (model, name):
-        try:
-            provider, info = feed.find_provider_model(candidate, None, None, None)
-        except LookupError:
-            continue
-        if info.id == name or not exactly:
-            prices = vars(info.get_prices(datetime.fromtimestamp(day * _DAY, UTC)))
-            return _from_library(origin, provider.id, prices)
-    return None
-
-
-def _from_library(origin: str, provider: str, prices: dict[str, Any]) -> Schedule | None:
+def _find(
+    origin: str, feed: DataSnapshot, model: str, day: int, tier: str, *, exactly: bool
+) -> Schedule | None:
+    # A snapshot can have a price of its own, so its full name comes before the plain one.
+    names = (model.lower().rpartition("/")[2], plain_name(model))
+    matches = []
+    for name in names:
+        with suppress(LookupError):
+            matches.append(feed.find_provider_model(name, None, None, None))
+    exact = [(provider, info) for provider, info in matches if info.id in names]
+    if not (found := exact if exactly else exact or matches):
+        return None
+    (provider, info), when = found[0], datetime.fromtimestamp(day * _DAY, UTC)
+    standard = vars(info.get_prices(when))
+    prices = vars(info.get_prices(when, dict.fromkeys(_TIER_KEYS, tier)))
     if prices.get("input_mtok") is None:
         return None
-    sizes = {-1, *(tier.start for price in prices.values() for tier in getattr(price, "tiers", ()))}
-    steps = [(size, _rates_above(size, provider, prices)) for size in sorted(sizes, reverse=True)]
-    return Schedule(origin, provider, steps)
+    sizes = {-1, *(step.start for price in prices.values() for step in getattr(price, "tiers", ()))}
+    steps = [(size, _rates_above(size, provider.id, prices)) for size in sorted(sizes, reverse=True)]
+    return Schedule(origin, provider.id, steps, is_for_tier=prices != standard)
 
 
 def _rates_above(size: int, provider: str, prices: dict[str, Any]) -> Rates:
