@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import aiohttp
 from aiohttp import web
 
+from scrimp.core.runs import Run
 from scrimp.server.gateway.protocol import TOKEN_HEADER
 from scrimp.server.listen import bind, serving
 from scrimp.server.origin import refuse_foreign
@@ -43,7 +44,7 @@ async def _serve(listener: socket.socket, prefix: str, url: str, token: str, don
         target = url + request.rel_url.raw_path_qs.removeprefix(prefix)
         headers = request_headers(request.headers, {TOKEN_HEADER: token})
         try:
-            answer = await upstream.send(request.method, target, headers, await request.read())
+            answer = await upstream.send(Run(), request.method, target, headers, await request.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"scrimp: no answer from the gateway ({type(error).__name__}); check the network"
             return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)
