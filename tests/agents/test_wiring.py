@@ -190,3 +190,26 @@ def test_npms_windows_launchers_are_stepped_over(tmp_path):
     assert command_line(native, [text]) == [f"{modules}/y/y.exe", text]
     with pytest.raises(ScrimpError, match="cannot pass on"):
         command_line(other, [text])
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "text", "place"),
+    [
+        ("aider", ".aider.conf.yml", "model: a\nopenai-api-key: sk-hush: old\n", "line 2"),
+        ("hermes", ".hermes/config.yaml", "api_key: !!bool sk-hush\n", "does not parse"),
+        ("omp", ".omp/agent/models.yml", "apiKey: *sk-hush\n", "line 1"),
+        ("codex", ".codex/config.toml", "[sk-hush]\n[sk-hush]\n", "line 2"),
+        ("opencode", "project/opencode.json", '{\n"apiKey": sk-hush}', "line 2"),
+    ],
+)
+def test_an_error_gives_the_place_of_a_mistake_and_not_its_text(plan, name, path, text, place):
+    with pytest.raises(ScrimpError, match=place) as raised:
+        plan(name, files={path: text})
+    assert "hush" not in str(raised.value) and raised.value.__cause__ is None
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 300])
+def test_mistyped_inline_settings_are_not_quoted(plan, padding):
+    with pytest.raises(ScrimpError, match="is not a file") as raised:
+        plan("claude", "--settings", f'"env": {{"ANTHROPIC_API_KEY": "sk-hush{padding}"}}')
+    assert "hush" not in str(raised.value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,8 @@ from scrimp.core.errors import ScrimpError
 
 Table = dict[str, Any]
 
+_LINE_NUMBER = re.compile(r"^<string>:(\d+) |\(at line (\d+), column \d+\)$")  # json5's, and tomllib's
+
 
 class Layer(NamedTuple):
     source: str
@@ -29,16 +32,18 @@ def read_layer(path: Path, is_trusted: bool = True, kind: str = "") -> Layer:
     """A missing file is empty. A broken one stops the launch, as it may name the user's own gateway."""
     try:
         text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
-    except (OSError, ValueError) as error:
-        raise _unreadable(str(path), error) from error
+    except OSError as error:
+        raise _unreadable(str(path), str(error.strerror)) from error
+    except ValueError:
+        raise _unreadable(str(path), "it is not UTF-8") from None
     return parse_layer(text, str(path), kind or path.name.rpartition(".")[2])._replace(is_trusted=is_trusted)
 
 
 def parse_layer(text: str, source: str, kind: str = "json") -> Layer:
     try:
         values = _PARSERS.get(kind, _parse_json)(text) if text.strip() else {}
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise _unreadable(source, error) from error
+    except Exception as error:  # noqa: BLE001 - PyYAML raises many kinds, and any may quote a key
+        raise _unreadable(source, _place_of(error)) from None
     return Layer(source, values if isinstance(values, dict) else {})
 
 
@@ -96,8 +101,16 @@ def _parse_json(text: str) -> Any:
         return json5.loads(text)  # allows comments, but takes seconds over a large file
 
 
-def _unreadable(source: str, error: Exception) -> ScrimpError:
-    return ScrimpError(f"cannot read {source} ({' '.join(str(error).split())}); mend it and try again")
+def _place_of(error: Exception) -> str:
+    """Where a parser failed, without the text that it quotes."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return f"a mistake on line {error.problem_mark.line + 1}"
+    line = _LINE_NUMBER.search(str(error))
+    return f"a mistake on line {line[1] or line[2]}" if line else "it does not parse"
+
+
+def _unreadable(source: str, cause: str) -> ScrimpError:
+    return ScrimpError(f"cannot read {source} ({cause}); mend it and try again")
 
 
 _PARSERS: dict[str, Any] = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -144,14 +145,15 @@ def _given(invocation: Invocation) -> Layer:
     value = invocation.arguments.value("--settings")
     if not value or value.lstrip().startswith("{"):
         return parse_layer(value, "--settings")
+    if not os.path.isfile(invocation.folder / value):  # noqa: PTH113 - Path's raises for a long name
+        # The value is not shown, since it may be mistyped JSON that holds a key.
+        raise ScrimpError("--settings is not a file; give a file or the JSON itself")
     return read_layer(invocation.folder / value, kind="json")
 
 
 def _movable(invocation: Invocation) -> Mapping[str, Any]:
     """The user's `--settings`, fit for another file: a rule's `/path` starts at its own file's folder."""
     source, settings, _ = _given(invocation)
-    if source != "--settings" and not Path(source).is_file():
-        raise ScrimpError(f"--settings {source} is not a file; give a file or the JSON itself")
     folder = invocation.folder if source == "--settings" else Path(source).parent
 
     def anchored(rule: object) -> object:
