@@ -6,7 +6,7 @@ import json
 
 
 def decode_file(data: bytes) -> str:
-    """Decode UTF-8 or UTF-16, without the byte order mark, and anything else as Windows-1252. Never raises."""
+    """Decode UTF-8 or UTF-16, less the byte order mark, and anything else as Windows-1252."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:  # a statistical detector would misread short, valid UTF-8, such as `€`
