@@ -110,3 +110,14 @@ def test_a_file_is_read_as_windows_saves_it_and_can_be_changed(home, say, encodi
     assert say("config", "get", "codec.exclude_commands") == "größe €\n"
     say("config", "set", "port", "9001")
     assert say("config", "get", "codec.exclude_commands") == "größe €\n"
+
+
+def test_a_removed_setting_stops_nothing_and_can_be_unset(home, say, monkeypatch):
+    (home / "config.toml").write_text("[compact]\nask_provider = true\n")
+    (home.parent / ".scrimp.toml").write_text("[compact]\nask_provider = true\n")
+    monkeypatch.setenv("SCRIMP_COMPACT_ASK_PROVIDER", "true")
+    say("config", "set", "port", "9001")
+    assert not say("config", "--json").get("compact.ask_provider")
+    assert "was removed" in say("config", "set", "compact.ask_provider", "true", status=1)
+    say("config", "unset", "compact.ask_provider")
+    assert "ask_provider" not in (home / "config.toml").read_text()

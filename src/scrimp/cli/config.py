@@ -23,6 +23,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load
+from scrimp.core.settings.removed import REMOVED
 from scrimp.core.settings.values import read_share, what_it_takes
 from scrimp.routing.resolver import catalogue_of
 from scrimp.runtime.background import running_port
@@ -162,6 +163,8 @@ def _holder(table: Any, key: str) -> Document | None:
 
 
 def _known(key: str) -> str:
+    if key in REMOVED:
+        raise ScrimpError(f"{key} was removed, as {REMOVED[key]}; scrimp ignores it")
     if key not in (keys := list(load.setting_keys())):
         related = [one for one in keys if one.startswith(f"{key}.") or one.endswith(f".{key}")]
         near = related[:3] or difflib.get_close_matches(key, keys, n=1)

@@ -13,6 +13,7 @@ import msgspec
 
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
+from scrimp.core.settings.removed import without_removed
 from scrimp.core.settings.schema import Settings
 from scrimp.core.settings.section import Section
 from scrimp.core.settings.values import what_it_takes
@@ -46,7 +47,7 @@ def find_project_file(folder: Path) -> Path | None:
 
 def read_file(path: Path) -> Table:
     try:
-        table = tomllib.loads(decode_file(path.read_bytes()))
+        table = without_removed(tomllib.loads(decode_file(path.read_bytes())))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:
@@ -57,7 +58,7 @@ def read_file(path: Path) -> Table:
 
 def validate(table: Table, source: str) -> Settings:
     try:
-        return msgspec.convert(table, Settings, strict=False)
+        return msgspec.convert(without_removed(table), Settings, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown field", "unknown setting")
         if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_keys():
