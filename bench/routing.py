@@ -48,7 +48,7 @@ def main() -> None:
     priceable = [one for one in recordings if is_priceable(one)]
     report_dollars(priceable, unseen, "claude-opus-5-6", SETTINGS)
     report_dollars(priceable, unseen, "claude-sonnet-5-6", SETTINGS)
-    report_dollars(priceable, unseen, "claude-sonnet-5-6", RouteSettings(go_higher=False))
+    report_dollars(priceable, unseen, "claude-sonnet-5-6", RouteSettings(go_higher=True))
     report_swe([json.loads(line) for line in (data / "labelled/routing_swe.jsonl").read_text().splitlines()])
 
 

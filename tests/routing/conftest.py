@@ -8,7 +8,8 @@ from support.provider import Provider
 def shared_servers(tmp_path_factory):
     with Provider(check=False) as provider, ScriptedJudge() as judge:
         options = ("--apply", "route", "--judge-url", judge.url)
-        with Proxy(tmp_path_factory.mktemp("home"), provider.url, *options) as proxy:
+        env = {"SCRIMP_ROUTE_GO_HIGHER": "true"}
+        with Proxy(tmp_path_factory.mktemp("home"), provider.url, *options, env=env) as proxy:
             yield provider, judge, proxy
 
 

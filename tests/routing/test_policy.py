@@ -78,12 +78,15 @@ def test_an_unknown_price_means_no_switch():
     ],
 )
 def test_how_far_up_a_setback_goes(situation, model):
-    assert decide(Sure("fast"), own_model=SONNET, **situation).model == model
+    assert decide(Sure("fast"), RouteSettings(go_higher=True), own_model=SONNET, **situation).model == model
+    assert decide(Sure("fast"), own_model=SONNET, **situation).model == model.replace(OPUS, SONNET)
 
 
-def test_going_higher_can_be_turned_off_and_never_rests_on_the_local_model():
-    assert decide(Sure("strong"), RouteSettings(go_higher=False), own_model=SONNET).model == SONNET
-    assert decide(Sure("strong", Basis.TRAINED_HEAD), own_model=SONNET).model == SONNET
+def test_going_higher_must_be_asked_for_and_never_rests_on_the_local_model():
+    assert decide(Sure("strong"), own_model=SONNET).model == SONNET
+    assert decide(Sure("fast"), own_model=SONNET, prompt="Use opus.").model == OPUS
+    allowed = RouteSettings(go_higher=True)
+    assert decide(Sure("strong", Basis.TRAINED_HEAD), allowed, own_model=SONNET).model == SONNET
 
 
 def test_every_reason_can_be_explained():

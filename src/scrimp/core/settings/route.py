@@ -13,7 +13,7 @@ class RouteSettings(Section, frozen=True):
     project_may_extend: ClassVar[frozenset[str]] = frozenset({"exclude"})
 
     confidence: Annotated[float, Meta(ge=0, le=1)] = 0.7  # what a tier needs before the model changes
-    go_higher: bool = True  # may choose a dearer model than the agent asked for
+    go_higher: bool = False  # may choose a dearer model than the agent asked for
     exclude: tuple[str, ...] = ()  # models never to choose; `*` is a wildcard
 
     # A tier's models, best first. Empty keeps the catalogue's own list.
