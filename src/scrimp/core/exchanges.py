@@ -94,6 +94,7 @@ class Exchange:
     usage: Usage = field(default_factory=Usage)
     cost_usd: float | None = None  # None where the price is unknown
     # The rest is estimated, never billed.
+    assumed_usd: float = 0.0  # what a budget counts besides, where the usage or the price is unknown
     sources: dict[str, int] = field(default_factory=dict)  # the prompt's tokens, by `Source`
     miss: Miss | None = None
     miss_place: str = ""  # such as "system[2]" or "message 14"

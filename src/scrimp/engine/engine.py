@@ -28,6 +28,7 @@ from scrimp.engine.recorder import Recorder
 from scrimp.engine.recovery import route_for
 from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
 from scrimp.engine.threads import Thread, Threads
+from scrimp.pricing.assumed import assumed_cost
 from scrimp.pricing.book import PriceBook
 from scrimp.pricing.catalogue import Profile
 from scrimp.slots.cache import refreshes
@@ -39,7 +40,7 @@ from scrimp.slots.view import View
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 from scrimp.wire import caching
-from scrimp.wire.clients import Client, identify
+from scrimp.wire.clients import identify
 from scrimp.wire.dialect import Endpoint, Reply
 from scrimp.wire.reader import Reader, TooManyMessagesError
 from scrimp.wire.spans import NotJsonError, WrongShapeError, splice
@@ -63,6 +64,11 @@ class Parts:
     is_paused: Callable[[], bool] = lambda: False
     steering: Steering | None = None
     likely_files: Callable[[View], Sequence[str]] = lambda view: ()
+    for_launch: Callable[[Run], Parts] | None = None
+
+    def under(self, run: Run) -> Parts:
+        """The same parts, as a launch's own settings make them."""
+        return self.for_launch(run) if run.settings and self.for_launch else self
 
 
 class Engine:
@@ -97,6 +103,9 @@ class Engine:
         """One proxy serves many launches, each under the settings that it started with."""
         return run.settings or self.parts.settings
 
+    def parts_for(self, run: Run) -> Parts:
+        return self.parts.under(run)
+
     def untouched(self, inbound: Inbound, fault: Fault | None = None) -> Prepared:
         client = identify(inbound.headers, inbound.path)
         exchange = Exchange(
@@ -119,7 +128,11 @@ class Engine:
 
     def fall_back(self, prepared: Prepared, status: int) -> None:
         """The detour was refused: `prepared.outbound` becomes the request as the client asked for it."""
-        detour, fallback, steering = prepared.detour, prepared.fallback, self.parts.steering
+        detour, fallback, steering = (
+            prepared.detour,
+            prepared.fallback,
+            self.parts_for(prepared.inbound.run).steering,
+        )
         if detour and fallback and steering and prepared.conversation:
             prepared.outbound, prepared.detour, prepared.fallback = fallback, None, None
             prepared.exchange.model = label(prepared.conversation.preamble.model)
@@ -136,6 +149,8 @@ class Engine:
         if reply.says_prefix_changed and prepared.outbound.body is not prepared.inbound.body:
             self._report_broken_prefix(prepared)
         if prepared.is_billed:
+            prices, size = self.parts_for(run).prices, len(prepared.outbound.body)
+            exchange.assumed_usd = assumed_cost(prices, exchange, reply.tier, size)
             self.recorder.add(run.user, exchange)
         if prepared.is_billed and run.store_bodies:
             bodies = prepared.inbound.body, prepared.outbound.body
@@ -188,7 +203,7 @@ class Engine:
             view, has_store = self._view(prepared, conversation, thread, held)
             view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
             if prepared.is_billed and has_store:
-                draft = deciding.decide(self.parts.slots, view, exchange, view.settings.budget)
+                draft = deciding.decide(self.parts_for(run).slots, view, exchange, view.settings.budget)
                 deciding.settle(self.store, run.user, view.history, exchange, draft)
             if prepared.is_billed:
                 self._sent_unpinned.update(place.key for place in view.history.unpinned)
@@ -226,8 +241,8 @@ class Engine:
             kind=exchange.kind,
             applied=prepared.applied,
             route=route_for(run, conversation, history),
-            profile=self.parts.profile_of(exchange.model),
-            economics=self._economics(exchange.model, prepared.client, conversation, thread, tokens),
+            profile=self.parts_for(run).profile_of(exchange.model),
+            economics=self._economics(prepared, exchange.model, conversation, thread, tokens),
             fresh=[]
             if is_side_call or not has_store
             else viewing.fresh_places(history, conversation, self._sent_unpinned),
@@ -245,17 +260,19 @@ class Engine:
         return view, has_store
 
     def _economics(
-        self, model: str, client: Client, conversation: Conversation, thread: Thread, tokens: int
+        self, prepared: Prepared, model: str, conversation: Conversation, thread: Thread, tokens: int
     ) -> Economics:
-        rates = self.parts.prices.rates(model, time.time(), int(tokens * thread.scale))
+        client, prices = prepared.client, self.parts_for(prepared.inbound.run).prices
+        rates = prices.rates(model, time.time(), int(tokens * thread.scale))
         is_long = caching.asks_for_long(conversation)
         return Economics.of(rates and rates.times(thread.scale), is_long, tokens, client.is_subagent)
 
     def _steer(self, prepared: Prepared, view: View) -> View:
-        if self.parts.steering is None or not prepared.is_billed or prepared.thread is None:
+        parts = self.parts_for(view.run)
+        if parts.steering is None or not prepared.is_billed or prepared.thread is None:
             return view
         try:
-            detour = self.parts.steering.steer(view, prepared.exchange, prepared.inbound.headers)
+            detour = parts.steering.steer(view, prepared.exchange, prepared.inbound.headers)
         except Exception as error:  # noqa: BLE001 - fail open
             log.warning("the router failed: %s", type(error).__name__)
             prepared.exchange.fault = Fault.INTERNAL_ERROR
@@ -264,8 +281,8 @@ class Engine:
             return view
         prepared.detour, prepared.exchange.model = detour, label(detour.model)
         tokens = view.economics.prompt_tokens
-        economics = self._economics(detour.model, view.client, view.conversation, prepared.thread, tokens)
-        target = self.parts.profile_of(detour.model)
+        economics = self._economics(prepared, detour.model, view.conversation, prepared.thread, tokens)
+        target = parts.profile_of(detour.model)
         # The thread may go back to the model that was asked for, and must then still suit it.
         profile = msgspec.structs.replace(
             target, binds_thinking=target.binds_thinking or view.profile.binds_thinking
@@ -274,7 +291,7 @@ class Engine:
 
     def _write(self, prepared: Prepared, view: View, thread: Thread) -> None:
         changes = Changes()
-        for slot in self.parts.slots:
+        for slot in self.parts_for(view.run).slots:
             slot.replay(view, changes)
         view.history.saved[Feature.TOOL_GATE] = changes.hidden_tool_tokens
         asked = prepared.inbound.headers.get("anthropic-beta", "")
@@ -298,7 +315,8 @@ class Engine:
         exchange, books, thread = prepared.exchange, prepared.books, prepared.thread
         exchange.usage = usage = reply.usage or exchange.usage
         exchange.metering = Metering.COMPLETE if reply.is_finished else Metering.PARTIAL
-        rates = self.parts.prices.rates(exchange.model, exchange.at, usage.prompt, reply.tier)
+        prices = self.parts_for(prepared.inbound.run).prices
+        rates = prices.rates(exchange.model, exchange.at, usage.prompt, reply.tier)
         if books and thread:
             _keep_books(prepared, books, thread, reply, rates)
         exchange.usage = usage + reply.extra_usage

@@ -81,7 +81,6 @@ class Results:
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._slots = [slot for slot in parts.slots if slot.feature is Feature.CODEC]
         self._memory_of = lru_cache(_REMEMBERED_SESSIONS)(_Memory)
 
     def note_prompt(self, session: Session, words: str) -> None:
@@ -123,13 +122,15 @@ class Results:
         exchange = Exchange(id="", at=time.time(), agent=label(run.agent), dialect="", thread=session.thread)
         if deciding.load_pins(store, run.user, history, exchange) and site.pin is None:
             view = self._view(session, history, site, is_renumbered)
-            draft = deciding.decide(self._slots, view, exchange)
+            slots = [slot for slot in self._parts.under(run).slots if slot.feature is Feature.CODEC]
+            draft = deciding.decide(slots, view, exchange)
             deciding.settle(
                 store, run.user, history, exchange, draft if time.time() < deadline else _late(draft)
             )
 
     def _view(self, session: Session, history: History, site: Site, is_renumbered: bool) -> View:
-        parts, run, model = self._parts, session.run, label(session.model)
+        run, model = session.run, label(session.model)
+        parts = self._parts.under(run)
         tokens, at = _UNSEEN_TOKENS + history.sources.total(), time.time()
         preamble = Preamble(model=model, provider_may_drop_history=True)
         return View(
