@@ -174,16 +174,6 @@ def test_nor_is_it_edited_during_a_visit_to_another_model(start, provider, began
     assert explore(client, 10, first=12) == [page(n) for n in range(21)]
 
 
-def test_there_the_user_may_have_the_provider_clear_old_results(start, provider):
-    own = {"edits": [{"type": "clear_thinking_20251015"}]}
-    client = Anthropic(start("compact", compact={"ask_provider": True}), provider, context_management=own)
-    explore(client, 1)
-    request = provider.requests[-1]
-    kinds = [edit["type"] for edit in request.body["context_management"]["edits"]]
-    assert kinds == ["clear_thinking_20251015", "clear_tool_uses_20250919"]
-    assert request.headers["anthropic-beta"] == "context-management-2025-06-27"
-
-
 def test_unapplied_it_changes_nothing_and_says_what_it_would_save(start, provider):
     engine = start("none")
     client = Anthropic(engine, provider, model=EDITABLE, thinking={"type": "disabled"})

@@ -119,6 +119,7 @@ class Preamble:
     long_cache: bool = False  # it asks for the dearer, longer cache lifetime
     previous_response: str = ""  # the provider holds the history, and the messages only add to it
     is_kept: bool = False  # a later request may name this one's response
+    is_thread: bool = False  # the provider refuses a later change of model, betas or top-level caching
     provider_may_drop_history: bool = False
 
 

@@ -76,13 +76,6 @@ class View:
         )
 
     @property
-    def provider_may_drop_history(self) -> bool:
-        we_ask = Feature.COMPACT in self.applied and self.settings.compact.ask_provider
-        return self.conversation.preamble.provider_may_drop_history or (
-            we_ask and self.profile.binds_thinking
-        )
-
-    @property
     def is_compacting(self) -> bool:
         """Whether this is the first request to carry some stubs. Known once its pins are settled."""
         latest = self.history.batches[-1:]

@@ -19,7 +19,7 @@ def can_append(conversation: Conversation, index: int) -> bool:
 def holds_its_history(conversation: Conversation) -> bool:
     """Else a later request may leave this one with the provider, out of our sight."""
     preamble = conversation.preamble
-    return not (preamble.previous_response or preamble.is_kept or "thread" in conversation.fields)
+    return not (preamble.previous_response or preamble.is_kept or preamble.is_thread)
 
 
 def note_after(dialect: Dialect, conversation: Conversation, index: int, note: str) -> list[Splice]:

@@ -151,7 +151,7 @@ class _Result:
         if self._is_wanted_whole or reading.edits_by_number:
             return []
         folds = [] if reading.shows_files else list(echoes(reading))
-        if not self._is_large and not self.view.provider_may_drop_history:
+        if not self._is_large and not self.view.conversation.preamble.provider_may_drop_history:
             folds += repeats(reading, [*self._visible.passages, *self._siblings.passages], self._last_read())
         return folds
 

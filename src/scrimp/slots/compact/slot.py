@@ -25,8 +25,6 @@ from scrimp.slots.risk import RiskModel
 from scrimp.slots.slot import Changes
 from scrimp.slots.view import View
 from scrimp.wire import caching
-from scrimp.wire.dialect import table, tables, value
-from scrimp.wire.edits import set_field
 from scrimp.wire.spans import to_json
 
 _LOOK_EVERY = 4  # steps, while the cache is warm
@@ -39,11 +37,6 @@ _PAYBACK = 2
 _OVERDRAFT = 0.015
 _STEPS_ALL_BUT_SURE = 6
 _CAUTION = 1.1
-_PROVIDER_EDIT = {
-    "type": "clear_tool_uses_20250919",
-    "clear_at_least": {"type": "input_tokens", "value": 30_000},
-}
-_PROVIDER_BETA = "context-management-2025-06-27"
 
 
 class _Stale(NamedTuple):
@@ -80,9 +73,7 @@ class CompactSlot:
         """The codec's slot writes the stubs. This marks the cache entry that a batch starts from."""
         if self.feature not in view.applied or not caching.needs_marks(view.dialect):
             return
-        if view.profile.binds_thinking and view.settings.compact.ask_provider:
-            _ask_provider(view, changes)
-        elif (index := entries.to_mark(view)) is not None:
+        if (index := entries.to_mark(view)) is not None:
             ttl = changes.lifetime or caching.lifetime_fitting(view.conversation, index)
             changes.splices += caching.mark_message(view.conversation, index, ttl)
             changes.marked_messages.add(index)
@@ -106,7 +97,7 @@ def _reason_not_to(view: View) -> Reason | None:
     preamble = view.conversation.preamble
     if view.is_bound:
         return Reason.BINDS_THINKING
-    if preamble.previous_response or preamble.provider_may_drop_history:
+    if preamble.previous_response or preamble.is_thread or preamble.provider_may_drop_history:
         return Reason.UNSUPPORTED
     return Reason.NO_RECOVERY_ROUTE if view.route.recovery is Recovery.NONE else None
 
@@ -191,14 +182,3 @@ def _stubbed(sites: Sequence[Site], start: int, rewritten: int, view: View) -> E
     rewrite = {"rewritten_from": start, "rewritten_tokens": rewritten}
     observed = {"stubs": tuple(Stub(stub.key) for stub in stubs), **rewrite}
     return Edit(saved, {"stubs": tuple(stubs), **rewrite}, observed, originals)
-
-
-def _ask_provider(view: View, changes: Changes) -> None:
-    """The provider's own clearing keeps the binding. A client that manages its context keeps its way."""
-    if not view.conversation.preamble.provider_may_drop_history:
-        management = table(value(view.conversation.fields, "context_management"))
-        edits = [*tables(management.get("edits")), _PROVIDER_EDIT]
-        changes.splices.append(
-            set_field(view.conversation, "context_management", management | {"edits": edits})
-        )
-        changes.betas.append(_PROVIDER_BETA)

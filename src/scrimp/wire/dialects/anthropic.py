@@ -50,6 +50,7 @@ class AnthropicMessages:
             long_cache="1h" in marks,
             effort=_effort(fields),
             previous_response=text(table(value(fields, "thread")).get("previous_message_id")),
+            is_thread=value(fields, "thread") is not None,
             provider_may_drop_history="compaction" in fields
             or any(not text(edit.get("type")).startswith("clear_thinking") for edit in edits),
         )
