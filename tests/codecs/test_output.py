@@ -217,6 +217,30 @@ def test_the_user_can_exclude_tools_and_commands(provider, tmp_path):
         assert client.run(build_log(seed=3), "terraform apply") != build_log(seed=3)
 
 
+WRAPPED = [
+    "timeout -k 5 600 pytest -v",
+    "bash -c 'pytest -v'",
+    "bash -lc 'cd api && pytest -v'",
+    "cd api && env -u CI TZ=UTC nice -n 5 uv run --with pytest-xdist pytest -v | tail -500",
+    "sudo -u ci /bin/bash --login -c \"timeout 60 sh -ec '.venv/bin/python3.12 -m pytest'\"",
+    "docker compose exec -T api pytest",
+    "npx --yes jest",
+    "timeout 60 npx tsc",
+    "cd api && time ./scripts/check.sh",
+    ["timeout", "600", "pytest", "-v"],
+    ["bash", "-lc", "cd 'my api' && timeout 600 pytest"],
+]
+
+
+def test_an_exclusion_sees_through_wrappers(provider, tmp_path):
+    excluded = {"exclude_commands": ["pytest", "jest", "npx tsc", "./scripts/check.sh"]}
+    others = ["timeout 600 make pytest", "uv run --with pytest make", "bash -c 'make pytest'"]
+    with Direct(tmp_path, provider, codec=excluded) as engine:
+        for command in [*WRAPPED, *others]:
+            seen = Anthropic(engine, provider).run(build_log(), command)
+            assert (seen == build_log()) == (command in WRAPPED), command
+
+
 def test_the_price_of_a_recovery_counts(engine, provider):
     """The same cut pays early in a thread, and not where one more step would read a huge prompt."""
     output = build_log(60, failure="")

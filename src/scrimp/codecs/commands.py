@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import dropwhile
 from typing import NamedTuple
+
+from scrimp.codecs.wrappers import innermost, layers, script_of
 
 
 class Kind(StrEnum):
@@ -33,9 +36,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""")
 _SEPARATORS = frozenset({"&&", "||", ";", "\n", "&", "(", ")"})
-_PREFIXES = frozenset(
-    {"sudo", "env", "time", "command", "do", "then", "else", "if", "!", "{", "rtk", "xargs"}
-)
+_KEYWORDS = frozenset({"do", "then", "else", "elif", "if", "while", "until", "!", "{"})
 _SILENT = frozenset(
     {
         "cd",
@@ -55,29 +56,42 @@ _SILENT = frozenset(
         "source",
     }
 )
-_SHELLS = frozenset({"sh", "bash", "zsh"})
 _WHOLE_READERS = frozenset({"cat", "nl", "bat", "less", "more", "type", "Get-Content"})
 _SLICERS = frozenset({"sed", "head", "tail", "awk"})
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 _LISTERS = frozenset({"ls", "find", "fd", "tree"})
 _RUNS_EACH = ("-exec", "-execdir")
-_TIMEOUT_OPTION = re.compile(r"-.*|[\d.]+[smhd]?|(?:SIG)?[A-Z]+")
 _LISTING_FLAGS = frozenset({"--files", "-l", "-rl", "-rln", "--files-with-matches", "--name-only"})
 
 
 def printed_by(command: str) -> list[Printed]:
     printed: list[Printed] = []
     for pipeline in pipelines(command):
-        program, *arguments = pipeline[0]
-        if program in _SHELLS and len(arguments) == 2 and arguments[0] in ("-c", "-lc"):
-            printed += printed_by(arguments[1])
-        elif program not in _SILENT or len(pipeline) > 1:
+        if script := script_of(pipeline[0]):
+            printed += printed_by(script)
+        elif pipeline[0][0] not in _SILENT or len(pipeline) > 1:
             printed.append(_of_pipeline(pipeline))
     return printed
 
 
 def pipelines(command: str) -> list[list[list[str]]]:
-    """Pipelines of commands of words, without prefixes such as `sudo`, `FOO=1` and redirections."""
+    """Pipelines of commands of words, without wrappers such as `sudo`, `FOO=1` and redirections."""
+    return [[_without_folder(innermost(words)) for words in stages] for stages in _as_written(command)]
+
+
+def commands_in(script: str) -> Iterator[str]:
+    """Every command that a script runs: with and without each wrapper, and its program's folder."""
+    for words in (layer for stages in _as_written(script) for stage in stages for layer in layers(stage)):
+        yield from {" ".join(words), " ".join(_without_folder(words))}
+        if inner := script_of(words):
+            yield from commands_in(inner)
+
+
+def _without_folder(words: list[str]) -> list[str]:
+    return [words[0].rpartition("/")[2], *words[1:]]
+
+
+def _as_written(command: str) -> list[list[list[str]]]:
     script = _HEREDOC.sub(r"\3", command[:LONGEST_COMMAND]).replace("\\\n", " ")
     found: list[list[list[str]]] = [[[]]]
     tokens = iter(_TOKEN.findall(script))
@@ -89,11 +103,10 @@ def pipelines(command: str) -> list[list[list[str]]]:
             found[-1].append([])
         elif token.endswith(">"):
             next(tokens, None)
-        elif ">&" in token[:3] or (not words and (token in _PREFIXES or re.match(r"\w+=", token))):
+        elif ">&" in token[:3] or (not words and (token in _KEYWORDS or re.match(r"\w+=", token))):
             continue
         else:
-            word = _QUOTED.sub(lambda match: match[match.lastindex or 0], token)
-            words.append(word if words else word.rpartition("/")[2])
+            words.append(_QUOTED.sub(lambda match: match[match.lastindex or 0], token))
     return [stages for pipeline in found if (stages := [words for words in pipeline if words])]
 
 
@@ -115,21 +128,10 @@ def _of_pipeline(pipeline: list[list[str]]) -> Printed:
 
 def _of_command(words: list[str]) -> Printed:
     is_for_each_file = False
-    while inner := _run_by(words):
-        is_for_each_file |= words[0] == "find"
-        words = inner
+    while words[0] == "find" and (each := list(dropwhile(lambda word: word not in _RUNS_EACH, words))[1:]):
+        is_for_each_file, words = True, innermost(each)
     printed = _of_program(words)
     return printed._replace(paths=()) if is_for_each_file else printed
-
-
-def _run_by(words: list[str]) -> list[str]:
-    """The command that this one only starts, if any."""
-    program, *arguments = words
-    if program == "timeout":
-        return list(dropwhile(_TIMEOUT_OPTION.fullmatch, arguments))
-    if program == "find":
-        return list(dropwhile(lambda word: word not in _RUNS_EACH, arguments))[1:]
-    return []
 
 
 def _of_program(words: list[str]) -> Printed:

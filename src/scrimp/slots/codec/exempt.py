@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 
-from scrimp.codecs.commands import Kind, pipelines
+from scrimp.codecs.commands import Kind, commands_in
 from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent
 from scrimp.core.references import REF_PATTERN
@@ -67,15 +67,15 @@ def follows_failed_edit(site: Site, history: History) -> bool:
 
 
 def _is_excluded(intent: Intent, settings: CodecSettings) -> bool:
-    """Patterns are globs. A command's pattern matches the start of any command in a script."""
+    """Patterns are globs. A command's pattern matches the start of any command that a script runs."""
     tools = [tool.lower() for tool in intent.tools]
     if any(fnmatchcase(tool, pattern.lower()) for tool in tools for pattern in settings.exclude_tools):
         return True
     if not settings.exclude_commands:
         return False
-    stages = [" ".join(words) for script in intent.commands for line in pipelines(script) for words in line]
     return any(
         fnmatchcase(command, pattern) or fnmatchcase(command, f"{pattern} *")
-        for command in (*intent.commands, *stages, *(stage.partition(" -lc ")[2] for stage in stages))
+        for script in intent.commands
+        for command in (script, *commands_in(script))
         for pattern in settings.exclude_commands
     )
