@@ -11,6 +11,8 @@ from support.proxy import ref_in
 
 from scrimp.codecs import folds
 from scrimp.codecs.fold import Fold
+from scrimp.codecs.intent import intent_of
+from scrimp.core.conversation import ToolCall
 from scrimp.core.plugins import hookimpl
 
 RUNNERS = {
@@ -194,6 +196,8 @@ def test_prose_is_not_taken_for_noise(client):
         ("Skill", {"skill": "deploy"}),
         ("Agent", {"prompt": "Explore."}),
         ("task", {"prompt": "Explore."}),
+        ("request_user_input", {"question": "Which?"}),
+        ("mcp__library__load_skill", {"name": "deploy"}),
         ("Read", {"file_path": "/home/a/.claude/skills/deploy/SKILL.md"}),
         ("Bash", {"command": "cat AGENTS.md"}),
     ],
@@ -201,6 +205,21 @@ def test_prose_is_not_taken_for_noise(client):
 def test_instructions_are_left_alone(client, engine, tool, arguments):
     assert client.run(build_log(), tool=tool, **arguments) == build_log()
     assert engine.decisions("codec")[-1]["reason"] == "instructions"
+
+
+@pytest.mark.parametrize(
+    "tool", ["mcp__github__get_workflow_run_logs", "mcp__planetscale__query", "slack_list_messages"]
+)
+def test_a_word_inside_a_tools_name_does_not_make_its_result_an_instruction(client, tool):
+    assert "hidden" in client.run(build_log(2000), tool=tool, id="7")
+
+
+@pytest.mark.parametrize(
+    ("tool", "is_edit"),
+    [("MultiEdit", True), ("files_edit_file", True), ("mcp__ci__dispatch", False), ("get_credits", False)],
+)
+def test_only_an_editing_tool_counts_as_an_edit(tool, is_edit):
+    assert bool(intent_of(ToolCall("1", tool, {"path": "a.py"})).edited_paths) == is_edit
 
 
 def test_a_short_result_is_left_alone(client):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scrimp.codecs.commands import LOG_FILE, LONGEST_COMMAND, Kind, Printed, printed_by
+from scrimp.codecs.tool_names import EDITORS, INSTRUCTING, LISTERS, READERS, SEARCHERS, SHELL_POLLS, SHELLS
 from scrimp.core.conversation import ToolCall
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "file", "filename")
@@ -24,14 +25,6 @@ _RANGE_KEYS = (
     "pages",
 )
 _RANGE_IN_PATH = re.compile(r":L?\d[\d,+L-]*$")  # oh-my-pi: `rates.py:301-400`
-_READ_TOOL = re.compile(r"(^|_)(read|view|open|cat)(_?(text_)?files?)?$")
-_SEARCH_TOOL = re.compile(r"grep|search_(files?|code)|codebase_search")
-_LISTING_TOOL = re.compile(r"(^|_)(glob|ls|find|list_(dir|files)\w*)$")
-_TERMINAL_TOOL = re.compile(r"stdin|bashoutput|^wait$|^exec$|shell|bash|terminal")
-_EDIT_TOOL = re.compile(r"edit|write(?!_stdin)|replace|patch|create_file")
-_INSTRUCTING_TOOL = re.compile(
-    r"skill|agent$|^task$|delegate|^ask|question|plan|todo|tool_?search|memory|workflow|submit|^hub$|message"
-)
 _INSTRUCTING_FILE = re.compile(
     r"(^|[/\\])((SKILL|AGENTS?|CLAUDE|GEMINI|MEMORY|CONVENTIONS)(\.local)?\.md|\.\w*rules)$"
     r"|[/\\.](skills|commands|prompts|rules|agents|instructions)[/\\].*\.mdc?$|^skill://",
@@ -66,29 +59,34 @@ class Intent:
     @property
     def carries_instructions(self) -> bool:
         """Skills, sub-agents' reports, the user's answers: a model must follow them, not skim them."""
-        return any(_INSTRUCTING_TOOL.search(tool.lower()) for tool in self.tools) or any(
+        return any(tool in INSTRUCTING for tool in self.tools) or any(
             _INSTRUCTING_FILE.search(path) for path in self.paths
         )
 
 
 def intent_of(call: ToolCall) -> Intent:
-    name, arguments = call.name.lower(), call.arguments
+    name, arguments = call.name, call.arguments
     path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), "")
     tools: tuple[str, ...] = (call.name,)
-    if path and (_READ_TOOL.search(name) or arguments.get("command") == "view"):
+    if path and (name in READERS or arguments.get("command") == "view"):
         is_ranged = any(arguments.get(key) for key in _RANGE_KEYS) or bool(_RANGE_IN_PATH.search(path))
         return Intent(tools, (), (_as_log(Printed(Kind.READ, (_RANGE_IN_PATH.sub("", path),), is_ranged)),))
     script = arguments.get("input") if isinstance(arguments.get("input"), str) else ""
     patched = tuple(found for text in call.strings for found in _PATCHED_FILE.findall(text))
-    if _EDIT_TOOL.search(name):
+    if name in EDITORS:
         return Intent(tools, edited_paths=(path,) if path else patched)
     commands = _commands_in(call, script or "")
     tools += tuple(_SCRIPTED_TOOL.findall(script or ""))
     if commands:
         printed = [_as_log(part) for command in commands for part in printed_by(command)]
         return Intent(tools, commands, tuple(printed) or (Printed(Kind.OUTPUT),), patched)
-    kinds = ((_SEARCH_TOOL, Kind.SEARCH), (_LISTING_TOOL, Kind.LISTING), (_TERMINAL_TOOL, Kind.OUTPUT))
-    kind = next((kind for pattern, kind in kinds if pattern.search(tools[-1].lower())), Kind.DATA)
+    kinds = (
+        (SEARCHERS, Kind.SEARCH),
+        (LISTERS, Kind.LISTING),
+        (SHELLS, Kind.OUTPUT),
+        (SHELL_POLLS, Kind.OUTPUT),
+    )
+    kind = next((kind for names, kind in kinds if tools[-1] in names), Kind.DATA)
     return Intent(tools, (), (Printed(kind),), patched)
 
 
