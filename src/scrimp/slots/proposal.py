@@ -24,6 +24,7 @@ class Reason(StrEnum):
     RECOVERY_OUTPUT = "recovery_output"
     INSTRUCTIONS = "instructions"
     EXCLUDED = "excluded"
+    SECRET = "secret"  # shortening it would store it
     ALREADY_SHORTENED = "already_shortened"
     ALREADY_KNOWN = "already_known"
     UNKNOWN_CALL = "unknown_call"

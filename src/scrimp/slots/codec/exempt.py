@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary
 
 from scrimp.codecs.commands import Kind, commands_in
 from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent
+from scrimp.codecs.secrets import may_hold_secret
 from scrimp.core.references import REF_PATTERN
 from scrimp.core.settings.schema import CodecSettings
 from scrimp.slots.history import History, Site
@@ -16,6 +18,7 @@ from scrimp.slots.proposal import Reason
 _REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
 _SITES_LOOKED_BACK = 40
 _SOON = 3  # steps
+_HOLDS_SECRET: WeakKeyDictionary[Site, bool] = WeakKeyDictionary()  # `compact` asks again and again
 
 
 def is_recovery(site: Site) -> bool:
@@ -30,7 +33,11 @@ def exemption(site: Site, settings: CodecSettings) -> Reason | None:
         return Reason.RECOVERY_OUTPUT
     if site.intent.carries_instructions:
         return Reason.INSTRUCTIONS
-    return Reason.EXCLUDED if _is_excluded(site.intent, settings) else None
+    if _is_excluded(site.intent, settings):
+        return Reason.EXCLUDED
+    if site not in _HOLDS_SECRET:
+        _HOLDS_SECRET[site] = may_hold_secret(site.call, site.intent, site.result.text)
+    return Reason.SECRET if _HOLDS_SECRET[site] else None
 
 
 def is_shortened_already(site: Site) -> bool:
