@@ -159,6 +159,7 @@ def test_bad_rows_are_counted_and_bad_files_named(tmp_path, logs):
 
 
 def test_only_changed_files_are_read_again(tmp_path, logs, spend):
+    (tmp_path / "home").mkdir()  # `audit` makes none
     path = write_rows(logs / "a.jsonl", [claude_user("a secret"), claude_reply("m1", output_tokens=1)])
     assert counts(spend())[-1] == 1
     before = path.stat()

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import click
 
+from scrimp.cli.options import store_to_read
 from scrimp.cli.progress import Progress, name_unread
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import prepare_home
-from scrimp.core.settings import Settings, load_settings
+from scrimp.core.settings import load_settings
 from scrimp.reports.transcripts.find import logs_at, usual_logs
 from scrimp.runtime.audit import Audit
-from scrimp.store import open_store
-from scrimp.store.store import DATABASE_FILE, Store
+from scrimp.store.store import DATABASE_FILE
 
 _USUALLY_REPLAYED = "1500"
 
@@ -48,7 +47,7 @@ def command(
     form, period = chosen_format(json=as_json, markdown=markdown, html=html), period_between(since, until)
     settings, progress = load_settings(home), Progress()
     audit = Audit(
-        home=prepare_home(home),
+        home=home,
         settings=settings,
         period=period,
         most_replayed=_count(replay),
@@ -56,7 +55,7 @@ def command(
     )
     homes = [path for path in paths if (path / DATABASE_FILE).is_file()]
     logs = logs_at(path for path in paths if path not in homes) if paths else usual_logs()
-    stores = [open_store(path) for path in homes] if paths else _own_store(home, settings)
+    stores = [store_to_read(path, None) for path in homes] if paths else [store_to_read(home, settings.store)]
     try:
         report = audit.run(logs, stores)
     finally:
@@ -69,7 +68,3 @@ def _count(typed: str) -> int:
     if typed != "all" and not (typed.isdecimal() and len(typed) < 12):
         raise ScrimpError("--replay takes a number of requests, or `all`")
     return sys.maxsize if typed == "all" else int(typed)
-
-
-def _own_store(home: Path, settings: Settings) -> list[Store]:
-    return [open_store(home, settings.store)] if settings.store or (home / DATABASE_FILE).exists() else []

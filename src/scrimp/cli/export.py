@@ -28,6 +28,7 @@ def command(text: bool, as_json: bool, home: Path, store: str | None, user: str 
     Each is one line of JSON. The examples from imported transcripts follow.
     """
     learning = Learning.open(home, store, user)
+    click.get_current_context().call_on_close(learning.store.close)
     text_of = Texts(learning.store, learning.user).of if text else None
     for settled in learning.traffic.settled():
         click.echo(json.dumps(decision_line(settled, learning.traffic.labels, text_of)))

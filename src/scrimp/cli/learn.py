@@ -41,7 +41,7 @@ def command(
     PATH is an agent's transcript, or a folder of them, to learn from as well. None of its text is kept.
     """
     logs = logs_at(paths) + (usual_logs() if transcripts else [])
-    learning, progress = Learning.open(home, store, user), Progress()
+    learning, progress = Learning.open(home, store, user, may_create=bool(logs)), Progress()
     try:
         unread = import_transcripts(learning, logs, progress) if logs else {}
     finally:

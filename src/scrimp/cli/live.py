@@ -6,7 +6,7 @@ import json
 import math
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
@@ -22,7 +22,7 @@ from scrimp.reports.formats.text import as_text
 from scrimp.reports.meter import Meter, read_meter
 from scrimp.reports.units import dollars, percent
 from scrimp.runtime.plugins import collect
-from scrimp.store import open_store
+from scrimp.store import read_store
 from scrimp.wire import dialects
 from scrimp.wire.clients import identify
 from scrimp.wire.dialect import table, text
@@ -46,15 +46,16 @@ def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None
     \b
         "statusLine": {"type": "command", "command": "scrimp live --line"}
     """
-    opened = open_store(home, load_settings(home, {"store": store}).store)
-    user = opened.team.users(user)[0] if user else LOCAL_USER
+    url = load_settings(home, {"store": store}).store
     session = _session_on_input() if line else ""
     render = _as_json if as_json else _as_line if line else _as_screen
     by_name = {dialect.name: dialect for dialect in collect("register_dialects", dialects)}
     shown = ""
     with suppress(KeyboardInterrupt):
         while True:
-            fresh = render(read_meter(opened, user, by_name, session))
+            with closing(read_store(home, url)) as opened:  # each time, since the first request makes it
+                name = opened.team.users(user)[0] if user else LOCAL_USER
+                fresh = render(read_meter(opened, name, by_name, session))
             if fresh != shown:
                 if not (once or line or as_json):
                     click.clear()

@@ -5,11 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from scrimp.core.home import find_home
+from scrimp.store import read_store
+
+if TYPE_CHECKING:
+    from scrimp.store.store import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -23,6 +27,13 @@ def check_url(_ctx: click.Context, _param: click.Parameter, typed: str | None) -
     if typed is not None and not typed.startswith(("http://", "https://")):
         raise click.BadParameter("write a URL that starts with http:// or https://")
     return typed
+
+
+def store_to_read(home: Path, url: str | None) -> Store:
+    """Open an existing store until the command ends, which removes SQLite's side files."""
+    store = read_store(home, url)
+    click.get_current_context().call_on_close(store.close)
+    return store
 
 
 def judge_url_option(summary: str) -> Callable[[Command], Command]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scrimp.core.references import UnknownReferenceError
 from scrimp.core.runs import LOCAL_USER
+from scrimp.store import read_store
 from scrimp.store.vault import Vault
 
 
@@ -27,7 +28,6 @@ def find_original(
             return Gateway(settings.gateway).original(ref)
         if not settings.store:
             raise
-    from scrimp.store.store import Store
-
-    with closing(Store(home, settings.store)) as opened:
+    with closing(read_store(home, settings.store)) as opened:
+        opened.database.migrate()  # a mistyped store is named as that
         return opened.vault.get(user, ref)

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
+from scrimp.cli.options import (
+    colour_option,
+    home_option,
+    json_option,
+    store_option,
+    store_to_read,
+    user_option,
+)
 from scrimp.cli.output import print_json, print_rows
 from scrimp.cli.readout import age_in_seconds
 from scrimp.core.errors import ScrimpError
@@ -34,13 +40,10 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
     if (seconds := age_in_seconds(age)) is None:
         raise ScrimpError(f"{age[:40]!r} is not an age; write 30d, 12h or 2w")
     purged = Purged()
-    if opened := control.existing_store(home, load_settings(home, {"store": store}).store):
-        proxy, before = control.running_proxy(home), time.time() - seconds
-        with closing(opened):
-            for name in opened.team.users(user):
-                purged += purge(
-                    opened, name, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run
-                )
+    opened = store_to_read(home, load_settings(home, {"store": store}).store)
+    proxy, before = control.running_proxy(home), time.time() - seconds
+    for name in opened.team.users(user):
+        purged += purge(opened, name, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run)
     if not dry_run:
         (home / MEMORY_FILE).unlink(missing_ok=True)  # it names transcripts, and `audit` makes it anew
     if as_json:

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import store_option, user_option
+from scrimp.cli.options import store_option, store_to_read, user_option
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.settings import load_settings
 from scrimp.pricing.book import PriceBook
 from scrimp.reports.build import traffic_report
-from scrimp.store import open_store
 
 
 @click.command("report")
@@ -35,5 +34,5 @@ def command(
     form, period = chosen_format(json=as_json, markdown=markdown, html=html), period_between(since, until)
     settings = load_settings(home, {"store": store})
     prices = PriceBook(home, settings.pricing)
-    opened = open_store(home, settings.store)
+    opened = store_to_read(home, settings.store)
     print_report(traffic_report(opened, opened.team.users(user), period, prices), form)

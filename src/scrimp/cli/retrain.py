@@ -46,7 +46,7 @@ def command(
         "OMP_NUM_THREADS", "1"
     )  # on tables this small, more threads only wait for each other
     given = read_rows(rows) if rows else []
-    learning = Learning.open(home, store, user)
+    learning = Learning.open(home, store, user, may_create=run)
     lessons = learning.lessons_in(given) if given else learning.lessons()
     if run:
         _run(learning, lessons, as_json)

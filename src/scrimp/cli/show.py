@@ -8,7 +8,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
+from scrimp.cli.options import (
+    colour_option,
+    home_option,
+    json_option,
+    store_option,
+    store_to_read,
+    user_option,
+)
 from scrimp.cli.output import print_json, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
@@ -19,7 +26,6 @@ from scrimp.reports.cuts import Cut, Piece, pieces_of
 from scrimp.reports.formats.decision import cut_heading, decision_sections, prompt_section, request_sections
 from scrimp.reports.formats.text import as_text
 from scrimp.runtime.build import all_dialects
-from scrimp.store import open_store
 from scrimp.store.history import Recorded, newest_decisions
 from scrimp.store.store import Store
 from scrimp.wire.reader import Reader
@@ -53,7 +59,7 @@ def command(
     `scrimp live` lists recent IDs. With none, `scrimp show` takes the latest request,
     and `scrimp explain` the router's latest decision.
     """
-    opened = open_store(home, load_settings(home, {"store": store}).store)
+    opened = store_to_read(home, load_settings(home, {"store": store}).store)
     user = opened.team.users(user)[0] if user else LOCAL_USER
     is_route = ctx.info_name == "explain"
     found = _find(opened, user, label(wanted)) if wanted else _latest(opened, user, is_route)

@@ -23,7 +23,7 @@ from scrimp.learning.traffic import Settled, Traffic
 from scrimp.learning.training import Lesson, Trainer
 from scrimp.pricing.book import PriceBook
 from scrimp.runtime.models import rules_of
-from scrimp.store import open_store
+from scrimp.store import open_store, read_store
 from scrimp.store.store import Store
 
 _MOST_EXAMPLES = 20_000  # of a slot; the latest
@@ -36,9 +36,12 @@ class Learning:
     user: str = LOCAL_USER
 
     @classmethod
-    def open(cls, home: Path, store: str | None = None, user: str | None = None) -> Learning:
+    def open(
+        cls, home: Path, store: str | None = None, user: str | None = None, *, may_create: bool = False
+    ) -> Learning:
+        """Even with `may_create`, a `store` that is named must exist, since it may be mistyped."""
         settings = load_settings(home, {"store": store})
-        opened = open_store(home, settings.store)
+        opened = (open_store if may_create and not store else read_store)(home, settings.store)
         return cls(opened, settings, opened.team.users(user)[0] if user else LOCAL_USER)
 
     @cached_property

@@ -12,12 +12,24 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Insert,
+    QueuePool,
+    Table,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+    text,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
-from scrimp.store.errors import CommitUnknownError, NewerSchemaError, StoreError
-from scrimp.store.schema import REVISION
+from scrimp.store.errors import CommitUnknownError, MissingStoreError, NewerSchemaError, StoreError
+from scrimp.store.schema import REVISION, metadata
 
 LOCK_WAIT_SECONDS = 2
 _MIGRATION_WAIT_SECONDS = 60
@@ -35,11 +47,15 @@ _POSTGRES_OPTIONS = {
 
 
 class Database:
-    def __init__(self, location: str | Path) -> None:
-        url = _url_of(location)
+    def __init__(
+        self, location: str | Path | None, *, may_create: bool = True, is_patient: bool = False
+    ) -> None:
+        """With no `location`, it is an empty database in memory."""
+        url = _url_of(location or Path(":memory:"))
+        self._may_create = may_create
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = url.database if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)
-        self._file = Path(url.database or "") if self.is_sqlite else None
+        self._file = Path(url.database or "") if self.is_sqlite and location else None
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
         self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
         self._is_migrated = False
@@ -51,6 +67,9 @@ class Database:
             ) from error
         except ArgumentError as error:
             raise ScrimpError(f"cannot use the store {self.name}: {error}") from error
+        if location is None:
+            metadata.create_all(self._engine)
+            self._is_migrated = True
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -101,7 +120,10 @@ class Database:
         if self._is_migrated:
             return
         with self._one_writer, self._connect() as connection:
-            if self._revision(connection) != REVISION:
+            revision = self._revision(connection)
+            if revision is None and not self._may_create:
+                raise self._missing()
+            if revision != REVISION:
                 self._upgrade(connection)
         self._is_migrated = True
 
@@ -112,12 +134,17 @@ class Database:
     def _connect(self) -> Iterator[Connection]:
         try:
             if self._file and not self._is_migrated and not self._file.exists():
+                if not self._may_create:
+                    raise self._missing()
                 os.close(os.open(self._file, os.O_CREAT, 0o600))  # its journals take the same mode
             with self._engine.connect() as connection:
                 yield connection
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
             raise StoreError(f"the store {self.name} is unavailable: {cause}") from error
+
+    def _missing(self) -> MissingStoreError:
+        return MissingStoreError(f"there is no store at {self.name}; check --store and the `store` setting")
 
     def _revision(self, connection: Connection) -> str | None:
         if not inspect(connection).has_table("alembic_version"):
@@ -160,6 +187,7 @@ def _sqlite_engine(url: URL) -> Engine:
     engine = create_engine(
         url,
         hide_parameters=True,  # they hold tool output, which no error may quote
+        poolclass=QueuePool,
         pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
     )
     event.listen(engine, "connect", _tune_sqlite)

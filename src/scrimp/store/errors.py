@@ -9,5 +9,9 @@ class CommitUnknownError(StoreError):
     """A commit was sent and not answered, so it may have landed, or may yet land."""
 
 
+class MissingStoreError(ScrimpError):
+    """A store that must exist does not."""
+
+
 class NewerSchemaError(ScrimpError):
     """A later release has migrated the store."""

@@ -23,12 +23,22 @@ from scrimp.store.vault import Vault
 DATABASE_FILE = "scrimp.db"
 
 
+def has_store(home: Path) -> bool:
+    """Whether the home holds its own SQLite store. An empty file counts as none."""
+    file = home / DATABASE_FILE
+    return file.exists() and file.stat().st_size > 0
+
+
 class Store:
     """Any method may raise `StoreError`."""
 
-    def __init__(self, home: Path, url: str | None = None) -> None:
-        self.home = prepare_home(home)
-        self.database = Database(url or home / DATABASE_FILE)
+    def __init__(
+        self, home: Path, url: str | None = None, *, may_create: bool = True, is_patient: bool = False
+    ) -> None:
+        """`is_patient` lets a query run for minutes, which suits a command but not a request."""
+        self.home = prepare_home(home) if may_create else home
+        location = url or (home / DATABASE_FILE if may_create or has_store(home) else None)
+        self.database = Database(location, may_create=may_create, is_patient=is_patient)
         self.vault = Vault(home) if self.database.is_sqlite else SharedVault(home, self.database)
         self.decisions = Decisions(self.database)
         self.pins = Pins(self.database)

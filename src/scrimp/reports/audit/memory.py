@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -63,13 +64,15 @@ class Memory:
         self._kept.replays[name] = _Replayed(basis, msgspec.Raw(msgspec.msgpack.encode(exchanges)))
 
     def save(self) -> None:
-        """What was known of a deleted file is forgotten."""
+        """Cache what was read, in a home that exists and has room. A deleted file is forgotten."""
         kept = self._kept
         for name, summary in list(kept.summaries.items()):
             if not Path(os.fsdecode(summary.path)).exists():
                 del kept.summaries[name]
                 kept.replays.pop(name, None)
-        write_private(self._file, msgspec.msgpack.encode(kept))
+        if kept.summaries and self._file.parent.is_dir():
+            with suppress(OSError):
+                write_private(self._file, msgspec.msgpack.encode(kept))
 
 
 def _summarise(log: Log) -> Summary:
