@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from scrimp.cli.app import ALIASES, COMMANDS
-from scrimp.core.settings.load import setting_keys
+from scrimp.core.settings.load import setting_keys, variable_for
 
 DOCS = (Path(__file__).parents[2] / "docs/control.md").read_text(encoding="utf-8")
 WRITTEN = "# Mine.\nport = 9000  # the usual one is taken\n\n[judge]\n# Be sure.\ngate = 0.8\n"
@@ -117,7 +117,50 @@ def test_a_removed_setting_stops_nothing_and_can_be_unset(home, say, monkeypatch
     (home.parent / ".scrimp.toml").write_text("[compact]\nask_provider = true\n")
     monkeypatch.setenv("SCRIMP_COMPACT_ASK_PROVIDER", "true")
     say("config", "set", "port", "9001")
-    assert not say("config", "--json").get("compact.ask_provider")
+    assert say("config", "get", "port") == "9001\n"
     assert "was removed" in say("config", "set", "compact.ask_provider", "true", status=1)
     say("config", "unset", "compact.ask_provider")
     assert "ask_provider" not in (home / "config.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "meant"),
+    [
+        ("holdout", "10%", 0.1),
+        ("judge.gate", "75 %", 0.75),
+        ("apply", "safe", ["safe"]),
+        ("codec.exclude_tools", "Bash, Grep", ["Bash", "Grep"]),
+        ("recovery", "Shell", "shell"),
+        ("store_bodies", "True", True),
+        ("port", " 9001", 9001),
+    ],
+)
+def test_a_file_a_variable_and_set_accept_the_same(home, say, monkeypatch, key, typed, meant):
+    (home / "config.toml").write_text(f'{key} = "{typed}"\n')
+    assert say("config", "get", key, "--json") == meant
+    (home / "config.toml").unlink()
+    say("config", "set", key, typed)
+    assert say("config", "get", key, "--json") == meant
+    (home / "config.toml").unlink()
+    monkeypatch.setenv(variable_for(key), typed)
+    assert say("config", "get", key, "--json") == meant
+
+
+@pytest.mark.parametrize(
+    ("key", "item", "meant"),
+    [
+        ("codec.exclude_tools", "Bash,Grep", ["Bash", "Grep"]),
+        ("codec.exclude_commands", "terraform,git log", ["terraform", "git log"]),
+        ("codec.exclude_commands", "git log,make", ["git log,make", "git log", "make"]),
+        ("guard.allow_commands", "rm -rf a,b", ["rm -rf a,b"]),
+    ],
+)
+def test_a_comma_splits_an_item_but_never_widens_an_allowed_command(home, say, key, item, meant):
+    (home / "config.toml").write_text(f'{key} = ["{item}"]\n')
+    assert say("config", "get", key, "--json") == meant
+
+
+def test_a_deeply_nested_file_gets_one_line(home, say):
+    (home / "config.toml").write_text("a = " + "[" * 600 + "]" * 600)
+    [line] = say("config", status=1).splitlines()
+    assert "nested too deeply" in line

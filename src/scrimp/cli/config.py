@@ -24,7 +24,7 @@ from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load
 from scrimp.core.settings.removed import REMOVED
-from scrimp.core.settings.values import read_share, what_it_takes
+from scrimp.core.settings.values import parse_value, what_it_takes
 from scrimp.routing.resolver import catalogue_of
 from scrimp.runtime.background import running_port
 
@@ -112,15 +112,15 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
 
 
 def _checked(home: Path, key: str, typed: str) -> Any:
-    share = read_share(typed) if key == "holdout" else None
-    table: Any = load.parse_value(key, typed) if share is None else share
+    table: Any = parse_value(key, typed)
+    if key == "apply":
+        parse_features(table)  # its error lists the features
     for name in reversed(key.split(".")):
         table = {name: table}
     try:
         settings = load.validate(table, key)
     except ScrimpError as error:
         raise ScrimpError(f"cannot set {key}: it takes {what_it_takes(key)}") from error
-    parse_features(settings.apply or ())
     if (value := load.value_of(settings, key)) is None:
         raise ScrimpError(f"to clear it, write `scrimp config unset {key}`")
     _try_out(home, key, value)

@@ -5,65 +5,84 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
+from scrimp.core.features import parse_features
 from scrimp.core.settings.removed import without_removed
 from scrimp.core.settings.schema import Settings
 from scrimp.core.settings.section import Section
-from scrimp.core.settings.values import what_it_takes
+from scrimp.core.settings.values import parse_value, what_it_takes
 
 USER_FILE = "config.toml"
 PROJECT_FILE = ".scrimp.toml"
+_LARGEST_FILE = 1 << 20
 
 Table = dict[str, Any]
+
+
+class Loaded(NamedTuple):
+    settings: Settings  # from all that was valid
+    problems: list[str]  # one line for each thing that was left out
+    lacks_a_file: bool  # a whole file could not be read
 
 
 def load_settings(
     home: Path, flags: Mapping[str, Any] | None = None, project: Path | None = None
 ) -> Settings:
     """`flags` maps dotted keys to values, None meaning not given. `project` is a folder inside one."""
-    table = read_file(home / USER_FILE)
+    loaded = load_valid_settings(home, flags, project)
+    if loaded.problems:
+        raise ScrimpError(loaded.problems[0])
+    return loaded.settings
+
+
+def load_valid_settings(
+    home: Path,
+    flags: Mapping[str, Any] | None = None,
+    project: Path | None = None,
+    environment: Mapping[str, str] = os.environ,
+) -> Loaded:
+    """Like `load_settings`, but what is wrong is left out and reported, for the hooks that must go on."""
+    layers = _Layers()
+    layers.add_file(home / USER_FILE, is_project=False)
     if project and (path := find_project_file(project)):
-        _extend(table, read_file(path), path)
-    for key, variable in _variables():
-        if text := os.environ.get(variable):
-            _put(table, key, parse_value(key, text), variable)
+        layers.add_file(path, is_project=True)
+    for key, name in setting_variables().items():
+        if text := environment.get(name):
+            layers.add(key, text, name)
     for key, value in (flags or {}).items():
         if value is not None:
-            _put(table, key, value, "the command line")
-    return validate(table, "settings")
+            layers.add(key, value, "the command line")
+    return Loaded(_convert(layers.values, "settings"), layers.problems, layers.lacks_a_file)
 
 
 def find_project_file(folder: Path) -> Path | None:
     candidates = (parent / PROJECT_FILE for parent in (folder, *folder.parents))
-    return next((path for path in candidates if path.is_file()), None)
+    return next(filter(os.path.isfile, candidates), None)
 
 
 def read_file(path: Path) -> Table:
     try:
-        table = without_removed(tomllib.loads(decode_file(path.read_bytes())))
+        with path.open("rb") as file:
+            if len(data := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
+                raise ValueError("it is over 1 MB")
+        return tomllib.loads(decode_file(data))
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError) as error:
-        raise ScrimpError(f"cannot read {path}: {error}; mend the file or move it away") from error
-    validate(table, str(path))
-    return table
+    except (OSError, ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise ScrimpError(f"cannot read {path}: {cause}; mend the file or move it away") from error
 
 
 def validate(table: Table, source: str) -> Settings:
-    try:
-        return msgspec.convert(without_removed(table), Settings, strict=False)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains unknown field", "unknown setting")
-        if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_keys():
-            problem = f"`{key}` takes {what_it_takes(key)}"
-        raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings") from error
+    return _convert({key: _checked(key, value, source) for key, value in _entries(table)}, source)
 
 
 def setting_keys(section: Section | None = None, prefix: str = "") -> Iterator[str]:
@@ -79,48 +98,106 @@ def variable_for(key: str) -> str:
 
 
 @cache
-def _variables() -> list[tuple[str, str]]:
-    return [(key, variable_for(key)) for key in setting_keys()]
+def setting_variables() -> dict[str, str]:
+    """The name of each key's variable."""
+    return {key: variable_for(key) for key in setting_keys()}
 
 
 def value_of(settings: Settings, key: str) -> Any:
     value: Any = settings
-    for name in key.split("."):
+    for name in filter(None, key.split(".")):
         value = getattr(value, name)
     return value
 
 
-def parse_value(key: str, text: str) -> Any:
-    """A value as typed on one line: lists are separated by commas."""
-    if key == "apply" or isinstance(value_of(Settings(), key), tuple):
-        return [item.strip() for item in text.split(",") if item.strip()]
-    return text
+class _Layers:
+    """The valid values so far, by their dotted keys."""
+
+    def __init__(self) -> None:
+        self.values: Table = {}
+        self.problems: list[str] = []
+        self.lacks_a_file = False
+
+    def add_file(self, path: Path, is_project: bool) -> None:
+        try:
+            table = read_file(path)
+        except ScrimpError as error:
+            self.problems.append(str(error))
+            self.lacks_a_file = True
+            return
+        for key, value in _entries(table):
+            if key == "guard.rules" and isinstance(value, list):
+                for rule in value:  # one bad rule must not take the others with it
+                    self.extend(key, [rule], str(path))
+            elif is_project:
+                self.extend(key, value, str(path))
+            else:
+                self.add(key, value, str(path))
+
+    def add(self, key: str, value: Any, source: str) -> None:
+        with self._noting_problems():
+            self.values[key] = _checked(key, value, source)
+
+    def extend(self, key: str, value: Any, source: str) -> None:
+        """Add to a list, which is all that a project may do."""
+        with self._noting_problems():
+            items = _checked(key, value, source)
+            section, _, name = key.rpartition(".")
+            if name not in value_of(Settings(), section).project_may_extend:
+                raise ScrimpError(
+                    f"{source}: a project file may only make scrimp do less or guard more; "
+                    f"move `{key}` to your own {USER_FILE}"
+                )
+            self.values[key] = [*self.values.get(key, ()), *items]
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except ScrimpError as error:
+            self.problems.append(str(error))
 
 
-def _put(table: Table, key: str, value: Any, source: str) -> None:
-    *sections, name = key.split(".")
-    inner = table
-    for section in sections:
-        inner = inner.setdefault(section, {})
-    inner[name] = value
-    validate(table, source)
+def _entries(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Flatten a table to dotted keys."""
+    for name, value in without_removed(table, prefix).items():
+        key = prefix + (f'"{name}"' if "." in name else name)
+        if isinstance(value, dict) and _is_section(key):
+            yield from _entries(value, f"{key}.")
+        else:
+            yield key, value
 
 
-def _extend(table: Table, project: Table, path: Path) -> None:
-    defaults = Settings()
-    for section_name, values in project.items():
-        section = getattr(defaults, section_name)
-        if not isinstance(section, Section):
-            raise _not_for_projects(path, section_name)
-        for name, items in values.items():
-            if name not in section.project_may_extend:
-                raise _not_for_projects(path, f"{section_name}.{name}")
-            inner = table.setdefault(section_name, {})
-            inner[name] = [*inner.get(name, ()), *items]
+def _is_section(key: str) -> bool:
+    return any(known.startswith(f"{key}.") for known in setting_variables())
 
 
-def _not_for_projects(path: Path, key: str) -> ScrimpError:
-    return ScrimpError(
-        f"{path}: a project file may only make scrimp do less or guard more; "
-        f"move `{key}` to your own {USER_FILE}"
-    )
+def _checked(key: str, written: Any, source: str) -> Any:
+    """Parse one setting's value, or raise the error that says what it takes."""
+    if key not in setting_variables():
+        problem = f"`{key}` must be a table" if _is_section(key) else f"unknown setting `{key[:80]}`"
+        raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings")
+    value = parse_value(key, written)
+    settings = _convert({key: value}, source)
+    try:
+        parse_features(settings.apply or ())
+    except ScrimpError as error:
+        raise ScrimpError(f"{source}: {error}") from error
+    return value
+
+
+def _convert(values: Table, source: str) -> Settings:
+    table: Table = {}
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        inner = table
+        for section in sections:
+            inner = inner.setdefault(section, {})
+        inner[name] = value
+    try:
+        return msgspec.convert(table, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object contains unknown field", "unknown setting")
+        if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_variables():
+            problem = f"`{key}` takes {what_it_takes(key)}"
+        raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings") from error

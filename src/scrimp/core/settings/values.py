@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import Any
+
 from msgspec import inspect
 
 from scrimp.core.settings.schema import Settings
@@ -24,6 +27,34 @@ def read_share(typed: str) -> float | None:
     return share if 0 <= share <= 1 else None
 
 
+def parse_value(key: str, written: Any) -> Any:
+    """Read a value alike from a file, a variable, a flag or `config set`. The schema then checks it."""
+    match _type_of(key), written:
+        case inspect.VarTupleType(item_type=inspect.StrType()), str():
+            return _split(written)
+        case inspect.VarTupleType(item_type=inspect.StrType()), list() | tuple():
+            return [part for item in written for part in _parts_of(item, key)]
+        case inspect.FloatType(le=1), str() if (share := read_share(written)) is not None:
+            return share
+        case inspect.EnumType() | inspect.BoolType() | inspect.IntType() | inspect.FloatType(), str():
+            return written.strip().lower()
+    return written
+
+
+def _parts_of(item: Any, key: str) -> list[Any]:
+    """Split a list's item at its commas. After a command's first word, a comma may be the command's own."""
+    if not isinstance(item, str):
+        return [item]
+    parts = _split(item)
+    if key.endswith("_commands") and "," in item and parts and " " in parts[0]:
+        return [item, *parts] if key == "codec.exclude_commands" else [item]  # exclude more, but allow less
+    return parts
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
 def what_it_takes(key: str) -> str:
     if key in _IN_WORDS:
         return _IN_WORDS[key]
@@ -43,6 +74,7 @@ def what_it_takes(key: str) -> str:
     return "a table, which you write in config.toml itself"
 
 
+@cache
 def _type_of(key: str) -> inspect.Type:
     kind = inspect.type_info(Settings)
     for name in key.split("."):
