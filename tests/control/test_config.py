@@ -164,3 +164,12 @@ def test_a_deeply_nested_file_gets_one_line(home, say):
     (home / "config.toml").write_text("a = " + "[" * 600 + "]" * 600)
     [line] = say("config", status=1).splitlines()
     assert "nested too deeply" in line
+
+
+@pytest.mark.parametrize(("url", "kept"), [("https://a.invalid/v2", "KEY"), ("https://b.invalid", None)])
+def test_a_judges_key_does_not_follow_the_url_to_another_origin(home, say, monkeypatch, url, kept):
+    (home / "config.toml").write_text('[judge]\nurl = "https://a.invalid"\nkey_variable = "KEY"\n')
+    monkeypatch.setenv("SCRIMP_JUDGE_URL", url)
+    assert say("config", "get", "judge.key_variable", "--json") == kept
+    say("config", "set", "judge.url", url)
+    assert say("config", "get", "judge.key_variable", "--json") == kept

@@ -89,6 +89,7 @@ def _as_typed(value: Any) -> str:
 def _change(home: Path, key: str, typed: str | None = None) -> None:
     value = None if typed is None else _checked(home, _known(key), typed)
     path = prepare_home(home) / load.USER_FILE
+    dropped: list[object] = []
 
     def change(document: Document) -> None:
         *sections, name = key.split(".")
@@ -97,6 +98,8 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
                 document = document.setdefault(section, tomlkit.table())
             if not isinstance(document, MutableMapping):
                 raise ScrimpError(f"{path}: `{sections[0]}` must be a table; mend the file")
+            if key == "judge.url" and load.is_another_judge(document.get(name), str(value)):
+                dropped.append(document.pop("key_variable", None))
             document[name] = value
         elif (holder := _holder(document, key)) is not None:
             del holder[name]  # a misspelt key can be removed too
@@ -105,6 +108,8 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
 
     rewrite(path, change)
     click.echo(f"{'Unset' if typed is None else 'Set'} {printable(key)} in {printable(str(path))}.")
+    if any(dropped):
+        click.echo("Unset judge.key_variable, which named the key of the previous judge.")
     if os.environ.get(variable := load.variable_for(key)):
         click.echo(f"{variable} is set in this shell, and overrides the file.")
     if running_port(home):

@@ -110,6 +110,11 @@ def value_of(settings: Settings, key: str) -> Any:
     return value
 
 
+def is_another_judge(old_url: object, new_url: str) -> bool:
+    """Whether `judge.url` moves to another origin, which must not get the old one's key."""
+    return isinstance(old_url, str) and old_url.lower().split("/")[:3] != new_url.lower().split("/")[:3]
+
+
 class _Layers:
     """The valid values so far, by their dotted keys."""
 
@@ -136,7 +141,10 @@ class _Layers:
 
     def add(self, key: str, value: Any, source: str) -> None:
         with self._noting_problems():
-            self.values[key] = _checked(key, value, source)
+            value = _checked(key, value, source)
+            if key == "judge.url" and is_another_judge(self.values.get(key), value):
+                self.values.pop("judge.key_variable", None)
+            self.values[key] = value
 
     def extend(self, key: str, value: Any, source: str) -> None:
         """Add to a list, which is all that a project may do."""
