@@ -71,6 +71,16 @@ def test_a_silent_upstream_a_closed_one_and_a_missing_key():
     assert ask(upstream.url).basis is Basis.UNREACHABLE
 
 
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_the_server_asks_another_machine_over_plain_http_only_on_a_trusted_network(tmp_path, is_trusted):
+    with scripted_upstream(says({"probabilities": {"a": 0.1, "b": 0.9}})) as web_proxy:
+        env = {"http_proxy": web_proxy.url, "no_proxy": "", "NO_PROXY": "", "SCRIMP_JUDGE_MODEL": "none"}
+        env["SCRIMP_TRUSTED_NETWORK"] = str(is_trusted).lower()
+        with judge_server(tmp_path, "--judge-url", "http://judge.invalid", **env) as server:
+            answer = server.ask("state", {"type": "choice", "criteria": {"a": None, "b": None}})
+    assert (len(web_proxy.seen), "trusted_network" in answer.get("note", "")) == (is_trusted, not is_trusted)
+
+
 def test_a_choice_with_only_jevs_confidence_is_understood():
     with scripted_upstream(says({"type": "choice", "choice": "b", "confidence": 0.6})) as upstream:
         assert ask(upstream.url).probabilities == pytest.approx({"a": 0.2, "b": 0.8})

@@ -4,12 +4,11 @@ import json
 
 import pytest
 from routing.harness import HAIKU, OPUS, SONNET, Chat, Proxy
+from support.command import scrimp
 
 from scrimp.core.questions import Basis
-from scrimp.core.settings.judge import JudgeSettings
 from scrimp.routing.prompts import typed_words
-from scrimp.routing.tier.question import KEY, QUESTION
-from scrimp.runtime.router import remote_judge
+from scrimp.routing.tier.question import QUESTION
 
 
 def test_a_configured_judge_alone_answers(proxy):
@@ -68,17 +67,48 @@ def test_one_retry_gets_past_a_passing_fault(proxy, judge):
     assert Chat(proxy).say("{fast}") == HAIKU
 
 
-def test_with_no_key_nothing_is_sent(judge, monkeypatch):
-    monkeypatch.delenv("JUDGE_KEY", raising=False)
-    remote = remote_judge(JudgeSettings(url=judge.url, key_variable="JUDGE_KEY"))
-    assert (remote.ask("{fast}", {KEY: QUESTION})[KEY].basis, judge.asked) == (Basis.NO_KEY, [])
+def route(home, *options, **env):
+    """What the judge said of an easy prompt."""
+    return json.loads(scrimp("route", "{fast}", "--json", "--home", home, *options, env=env).stdout)["judge"]
 
 
-def test_jev_is_used_only_with_its_key(monkeypatch):
-    monkeypatch.delenv("TYPESAFE_API_KEY", raising=False)
-    assert remote_judge(JudgeSettings()) is None
-    monkeypatch.setenv("TYPESAFE_API_KEY", "dummy")
-    assert remote_judge(JudgeSettings()) is not None
+def through(web_proxy):
+    """Variables under which every call to another machine lands at `web_proxy`, and goes no further."""
+    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    return dict.fromkeys(names, web_proxy.url) | {"no_proxy": "", "NO_PROXY": ""}
+
+
+def test_with_no_key_nothing_is_sent(judge, tmp_path):
+    said = route(tmp_path, "--judge-url", judge.url, SCRIMP_JUDGE_KEY_VARIABLE="NOT_SET_ANYWHERE")
+    assert (said["basis"], judge.asked) == (Basis.NO_KEY, [])
+
+
+def test_a_key_in_the_environment_chooses_no_judge_and_goes_to_no_other(judge, tmp_path):
+    env = {"TYPESAFE_API_KEY": "dummy", **through(judge)}
+    assert route(tmp_path, **env)["decider"] == "tier-model"
+    assert route(tmp_path, "--judge-url", judge.url, **env)["decider"] == "scripted"
+    assert [headers["authorization"] for headers, _ in judge.asked] == [None]
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+def test_a_judge_on_another_machine_needs_https_or_a_trusted_network(judge, tmp_path, is_registered):
+    url, env = "http://judge.invalid", through(judge)
+    if is_registered:
+        scrimp("models", "--add", "far", "--url", url, "--use", "far", "--home", tmp_path, env=env)
+    options = () if is_registered else ("--judge-url", url)
+    assert "trusted_network" in scrimp("route", "{fast}", "--home", tmp_path, *options, env=env).stderr
+    assert not judge.asked
+    route(tmp_path, *options, SCRIMP_TRUSTED_NETWORK="true", **env)
+    assert len(judge.asked) == 1
+
+
+def test_the_registry_keeps_only_what_it_needs_of_a_judge_and_reads_what_it_once_kept(judge, tmp_path):
+    scrimp("models", "--add", "near", "--url", judge.url, "--use", "near", "--home", tmp_path)
+    book = json.loads((file := tmp_path / "models/registry.json").read_text())
+    assert set(book["remotes"]["near"]) == {"url", "url_model", "key_variable"}
+    book["remotes"]["near"] |= {"port": 3777, "a_setting_since_removed": True}
+    file.write_text(json.dumps(book))
+    assert route(tmp_path)["version"] == "near"
 
 
 def test_no_prompt_or_key_is_kept(provider, judge, tmp_path):

@@ -9,16 +9,16 @@ from scrimp.cli.output import dollars, print_rows, printable, slot_name, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import validate
 from scrimp.learning.measuring import Measured, pick
-from scrimp.learning.registry import RULES, Book, Registry
+from scrimp.learning.registry import RULES, Book, Registry, Remote
 from scrimp.runtime.backends import Standing
 
 
 def add(home: Path, name: str, url: str | None, key_variable: str | None) -> None:
     if not url:
         raise ScrimpError("--add needs --url: a System One base URL, or one that ends in /score")
-    remote = validate({"judge": {"url": url, "key_variable": key_variable}}, "--add").judge
+    judge = validate({"judge": {"url": url, "key_variable": key_variable}}, "--add").judge
     with Registry(home).changing() as book:
-        book.add(name, remote)
+        book.add(name, Remote(url, judge.url_model, key_variable))
 
 
 def use(home: Path, name: str, slot: str | None) -> None:

@@ -1,4 +1,4 @@
-"""The backends that come with scrimp."""
+"""The backends that come with scrimp and answer on this machine."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.chain import Backend, Stage
 from scrimp.judge.exact import Exact
 from scrimp.judge.local.backend import LocalModels
-from scrimp.judge.upstream import configured_upstream
 
 
 @hookimpl
 def register_judge_backends(add: Add) -> None:
     add(Stage("exact", lambda _home, _settings: Exact(), rank=0))
     add(Stage("local", _local_models, rank=10))
-    add(Stage("upstream", lambda _home, settings: configured_upstream(settings), rank=90))
 
 
 def _local_models(home: Path, settings: JudgeSettings) -> Backend | None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
+from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Score
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.http import CallError, call
@@ -15,18 +17,38 @@ from scrimp.judge.text import as_text
 from scrimp.judge.wire.replies import read_reply, read_score_reply
 from scrimp.judge.wire.requests import write_question
 
+log = logging.getLogger(__name__)
+
 # Marks a question as passed on once already, so that two judges that name each other do not loop.
 ESCALATED = "X-Scrimp-Escalated"
-_USUAL_KEY_VARIABLES = {"api.typesafe.ai": "TYPESAFE_API_KEY"}
+_USUAL_KEY_VARIABLES = {("https", "api.typesafe.ai"): "TYPESAFE_API_KEY"}
+_UNENCRYPTED = "plain http to another machine; use https, or set trusted_network = true"
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one caller brings to a remote judge. A shared proxy has one for each launch."""
+
+    trusted_network: bool = False
+    keys: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)  # by variable
+
+
+def key_variable_of(url: str, named: str | None) -> str | None:
+    """The variable that holds the key of the judge at `url`, if it takes one."""
+    return named or _USUAL_KEY_VARIABLES.get(urlsplit(url)[:2])
 
 
 class Upstream:
-    def __init__(self, url: str, seconds: float, model: str, key_variable: str | None) -> None:
+    def __init__(
+        self, url: str, seconds: float, model: str, key_variable: str | None, access: Access
+    ) -> None:
         self.name = urlsplit(url).netloc
         self._url = url.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1")
-        self._seconds = seconds
-        self._model = model
-        self._key_variable = key_variable or _USUAL_KEY_VARIABLES.get(self.name)
+        self._seconds, self._model, self._access = seconds, model, access
+        self._key_variable = key_variable_of(url, key_variable)
+        self._is_allowed = access.trusted_network or not is_unencrypted_remote(url)
+        if not self._is_allowed:
+            log.warning("the judge at %s is not asked: %s", self.name, _UNENCRYPTED)
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         started = time.monotonic()
@@ -38,7 +60,7 @@ class Upstream:
         return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
 
     def _post(self, body: object) -> object:
-        return call(f"{self._url}/v1/systemone", body, self._seconds, self._headers())
+        return self._call(f"{self._url}/v1/systemone", body, self._seconds)
 
     def _ask_scorer(self, state: Content, question: Question, started: float) -> Answer:
         options = _scorer_options(question)
@@ -51,28 +73,30 @@ class Upstream:
         try:
             if (left := started + self._seconds - time.monotonic()) <= 0:
                 raise CallError(Basis.TIMED_OUT, f"no answer in {self._seconds:.1f} s")
-            return read_score_reply(
-                call(self._url, body, left, self._headers()), question, options, self.name
-            )
+            return read_score_reply(self._call(self._url, body, left), question, options, self.name)
         except CallError as error:
             return Answer.flat(question, error.basis, self.name, error.note)
         except ValueError as error:
             return Answer.flat(question, Basis.MALFORMED_ANSWER, self.name, str(error))
 
+    def _call(self, url: str, body: object, seconds: float) -> object:
+        if not self._is_allowed:
+            raise CallError(Basis.REFUSED, _UNENCRYPTED)
+        return call(url, body, seconds, self._headers())
+
     def _headers(self) -> dict[str, str]:
         if not self._key_variable:
             return {ESCALATED: "1"}
-        if not (key := os.environ.get(self._key_variable, "").strip()):
+        if not (key := self._access.keys.get(self._key_variable, "").strip()):
             raise CallError(Basis.NO_KEY, f"{self._key_variable} is not set")
         return {ESCALATED: "1", "Authorization": f"Bearer {key}"}
 
 
-def configured_upstream(settings: JudgeSettings, seconds: float | None = None) -> Upstream | None:
+def configured_upstream(settings: JudgeSettings, trusted_network: bool = False) -> Upstream | None:
     if not settings.url:
         return None
-    return Upstream(
-        settings.url, seconds or settings.timeout_ms / 1000, settings.url_model, settings.key_variable
-    )
+    seconds, access = settings.timeout_ms / 1000, Access(trusted_network)
+    return Upstream(settings.url, seconds, settings.url_model, settings.key_variable, access)
 
 
 def ask_system_one(

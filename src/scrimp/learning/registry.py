@@ -13,7 +13,6 @@ import msgspec
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import SLOTS, TIER, TOOL_GATE
 from scrimp.core.home import private_folder, write_private
-from scrimp.core.settings.judge import JudgeSettings
 
 RULES = "rules"  # what ships with scrimp
 TAKE_A_URL = (TOOL_GATE, TIER)  # the others decide on measures, and have no text to send
@@ -24,9 +23,17 @@ Model = TypeVar("Model")
 HeldOut = Mapping[str, Sequence[float]]  # by example: the answer of a fit that had not seen it
 
 
+class Remote(msgspec.Struct, frozen=True):
+    """A judge at a URL. The fields mean what they do in the `[judge]` table."""
+
+    url: str
+    url_model: str
+    key_variable: str | None = None
+
+
 class Book(msgspec.Struct):
     runs: int = 0
-    remotes: dict[str, JudgeSettings] = {}
+    remotes: dict[str, Remote] = {}
     learned: dict[str, list[str]] = {}  # by slot
     questions: dict[str, Any] = {}  # of each judge slot, as the wire has it
     changes: list[dict[str, str]] = []  # each gives some slots a backend; oldest first
@@ -47,7 +54,7 @@ class Book(msgspec.Struct):
         self.runs += 1
         return f"{_LEARNED}{self.runs}"
 
-    def add(self, name: str, remote: JudgeSettings) -> None:
+    def add(self, name: str, remote: Remote) -> None:
         if not _NAME.fullmatch(name) or name == RULES or name.startswith(_LEARNED):
             raise ScrimpError(
                 f"{name[:40]!r} cannot name a backend; use letters, digits and hyphens, "

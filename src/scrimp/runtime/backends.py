@@ -11,14 +11,15 @@ from scrimp.core.examples import SLOTS, TIER, Example
 from scrimp.core.questions import YesNo
 from scrimp.core.settings import Settings
 from scrimp.judge.text import as_text
+from scrimp.judge.upstream import Access
 from scrimp.learning.measuring import Measured, measure_local, measure_remote, with_enough_acts
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.remote import Watched
 from scrimp.learning.shelving import shelve_heads
 from scrimp.learning.training import Lesson, too_few_rows
 from scrimp.runtime.learning import Learning
-from scrimp.runtime.models import Models, remote_for
-from scrimp.runtime.router import remote_judge
+from scrimp.runtime.models import Models
+from scrimp.runtime.remote import remote_for
 from scrimp.runtime.texts import Texts
 
 _PROBE = "Hello.", {"probe": YesNo("Is this a greeting?")}
@@ -42,8 +43,8 @@ def standings(home: Path, settings: Settings) -> list[Standing]:
         line = models.load(slot)
         standing = Standing(slot, book.line(slot)[0], line.local, book.backends(slot), problems=line.problems)
         standing.pinned_by = _pinned_by(slot, settings)
-        if slot == TIER and remote_judge(settings.judge):
-            standing.answering = settings.judge.url or "Jev"
+        if slot == TIER and settings.judge.url:
+            standing.answering = settings.judge.url
         else:
             healthy = (name for name, remote in line.remotes.items() if _is_up(name, remote, line.problems))
             standing.answering = next(healthy, line.local)
@@ -67,8 +68,8 @@ def outranked(home: Path, settings: Settings, chosen: Mapping[str, str]) -> Iter
 
 
 def _pinned_by(slot: str, settings: Settings) -> str:
-    if slot == TIER and remote_judge(settings.judge):
-        return "judge.url" if settings.judge.url else "TYPESAFE_API_KEY"
+    if slot == TIER and settings.judge.url:
+        return "judge.url"
     return f"learn.pin.{slot}" if slot in SLOTS and getattr(settings.learn.pin, slot) else ""
 
 
@@ -91,9 +92,8 @@ def measure(learning: Learning, lesson: Lesson) -> list[Measured]:
         elif name not in book.remotes:
             found.append(measure_local(learner, learning.registry, name, examples))
         elif examples is with_text:
-            found.append(
-                measure_remote(learner, remote_for(learner.slot, book.remotes[name]), name, examples)
-            )
+            judge = remote_for(learner.slot, book.remotes[name], Access(learning.settings.trusted_network))
+            found.append(measure_remote(learner, judge, name, examples))
         else:
             found.append(Measured(name, problem="too few rows have their text; run with --store-bodies"))
     return [one if one.backend == RULES else with_enough_acts(one, settings.min_per_answer) for one in found]

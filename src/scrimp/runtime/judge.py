@@ -17,27 +17,28 @@ from scrimp.core.questions import Answer, Basis, Content, Question
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.address import Address, Info, ModelInfo
-from scrimp.judge.chain import Chain
+from scrimp.judge.chain import Chain, Stage
 from scrimp.judge.http import CallError, call
-from scrimp.judge.upstream import ask_system_one
+from scrimp.judge.upstream import ask_system_one, configured_upstream
 from scrimp.runtime.daemon import last_line, start_detached
 
 _POLL_SECONDS = 0.03
 
 
-def build_chain(home: Path, settings: JudgeSettings) -> Chain:
+def build_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
     """The backends, in this process. Their models start to load in the background."""
     from scrimp.judge import builtin  # numpy and the tokenizer, which a client has no use for
     from scrimp.runtime.plugins import collect
 
-    return Chain.build(collect("register_judge_backends", builtin), home, settings)
+    upstream = Stage("upstream", lambda *_: configured_upstream(settings, trusted_network), rank=90)
+    return Chain.build([*collect("register_judge_backends", builtin), upstream], home, settings)
 
 
-def loaded_chain(home: Path, settings: JudgeSettings) -> Chain:
+def loaded_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
     """The same, once each model has loaded or has failed to."""
     from scrimp.judge.local.backend import LocalModels
 
-    chain = build_chain(home, settings)
+    chain = build_chain(home, settings, trusted_network)
     if isinstance(local := chain.backends.get("local"), LocalModels):
         for model in local.models:
             model.wait(None)

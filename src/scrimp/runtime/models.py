@@ -12,13 +12,13 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import CODEC, COMPACT, SLOTS, TIER, TOOL_GATE
 from scrimp.core.features import Feature
 from scrimp.core.questions import Answer, Content, Judge, Question
-from scrimp.core.settings.judge import JudgeSettings
 from scrimp.core.settings.schema import Settings
+from scrimp.judge.upstream import Access
 from scrimp.learning.linear import tier_model_of
 from scrimp.learning.registry import RULES, Book, Registry
 from scrimp.learning.remote import Watched
 from scrimp.routing.tier.model import shipped_model
-from scrimp.runtime.remote import prompt_judge, upstream_judge
+from scrimp.runtime.remote import remote_for
 from scrimp.slots.proposal import Proposal
 from scrimp.slots.relevance import Judged, Relevance, Rules
 from scrimp.slots.risk import RiskModel, shipped
@@ -33,10 +33,6 @@ log = logging.getLogger(__name__)
 def rules_of(slot: str) -> RiskModel:
     """Not for the tier, whose shipped model has another form."""
     return shipped(slot) if slot in (CODEC, COMPACT) else BY_RULES
-
-
-def remote_for(slot: str, settings: JudgeSettings) -> Judge:
-    return prompt_judge(settings) if slot == TIER else upstream_judge(settings)
 
 
 @dataclass
@@ -54,7 +50,8 @@ class Line:
 
 
 class Models:
-    def __init__(self, home: Path, settings: Settings) -> None:
+    def __init__(self, home: Path, settings: Settings, access: Access | None = None) -> None:
+        self.access = access or Access(settings.trusted_network)
         self._registry, self._pins = Registry(home), settings.learn.pin
         self._lines: dict[str, tuple[object, Line]] = {}
 
@@ -83,7 +80,7 @@ class Models:
                 if name not in book.backends(slot):
                     raise ScrimpError(f"{name[:40]!r} is no backend of {slot}")
                 if name in book.remotes:
-                    line.remotes[name] = Watched(remote_for(slot, book.remotes[name]))
+                    line.remotes[name] = Watched(remote_for(slot, book.remotes[name], self.access))
                     continue
                 line.model, line.local = self._registry.load(slot, name, RiskModel), name
                 break

@@ -6,26 +6,42 @@ import queue
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import TIER
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
 from scrimp.core.settings.judge import JudgeSettings
-from scrimp.judge.upstream import Upstream
+from scrimp.core.settings.schema import Settings
+from scrimp.judge.upstream import Access, Upstream, key_variable_of
+from scrimp.learning.registry import Registry, Remote
 from scrimp.routing.tier.question import prompt_in
 
 _SECONDS_A_TRY = 1.5
 _TRIES = 2
 
 
-def upstream_judge(settings: JudgeSettings) -> Upstream:
-    return Upstream(settings.url or "", _SECONDS_A_TRY, settings.url_model, settings.key_variable)
+def configured_remote(settings: JudgeSettings) -> Remote | None:
+    """The judge that the user has chosen in the settings. A key in the environment chooses none."""
+    return Remote(settings.url, settings.url_model, settings.key_variable) if settings.url else None
 
 
-def prompt_judge(settings: JudgeSettings) -> Judge:
-    return _Remote(upstream_judge(settings))
+def remote_for(slot: str, remote: Remote, access: Access) -> Judge:
+    upstream = Upstream(remote.url, _SECONDS_A_TRY, remote.url_model, remote.key_variable, access)
+    return _PromptJudge(upstream) if slot == TIER else upstream
 
 
-class _Remote:
+def key_variables(home: Path, settings: Settings) -> set[str]:
+    """The variables that hold the keys of the judges in the settings and in the registry."""
+    remotes = [configured_remote(settings.judge)]
+    with suppress(ScrimpError):  # a damaged registry names no judge
+        remotes += Registry(home).read().remotes.values()
+    return {name for one in remotes if one and (name := key_variable_of(one.url, one.key_variable))}
+
+
+class _PromptJudge:
     """Is shown the prompt and nothing else, and cannot hold a turn up for long."""
 
     def __init__(self, upstream: Upstream) -> None:

@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-import msgspec
-
-from scrimp.core.questions import Judge
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.examples import TIER
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.routes import PinnedRoutes
+from scrimp.judge.upstream import Access
 from scrimp.pricing.book import PriceBook
 from scrimp.routing.router import Router
 from scrimp.runtime.models import Models, TierJudge
-from scrimp.runtime.remote import prompt_judge
+from scrimp.runtime.remote import configured_remote, remote_for
 from scrimp.store.store import Store
 
-_JEV_URL, _JEV_KEY = "https://api.typesafe.ai", "TYPESAFE_API_KEY"
 
-
-def build_router(home: Path, settings: Settings, local_only: bool = False) -> Router:
-    remote = None if local_only else remote_judge(settings.judge)
-    judge = remote or TierJudge(Models(home, settings), local_only)
+def build_router(
+    home: Path, settings: Settings, local_only: bool = False, access: Access | None = None
+) -> Router:
+    models = Models(home, settings, access)
+    remote = None if local_only else configured_remote(settings.judge)
+    judge = remote_for(TIER, remote, models.access) if remote else TierJudge(models, local_only)
     return Router(judge, settings.route, PriceBook(home, settings.pricing).rates)
 
 
-def build_routes(store: Store, settings: Settings) -> PinnedRoutes:
-    home = store.home
-    return PinnedRoutes(
-        store.pins, build_router(home, settings), build_router(home, settings, local_only=True)
-    )
-
-
-def remote_judge(settings: JudgeSettings) -> Judge | None:
-    url = settings.url or (_JEV_URL if os.environ.get(_JEV_KEY, "").strip() else None)
-    return prompt_judge(msgspec.structs.replace(settings, url=url)) if url else None
+def build_routes(store: Store, settings: Settings, access: Access | None = None) -> PinnedRoutes:
+    router = build_router(store.home, settings, access=access)
+    return PinnedRoutes(store.pins, router, build_router(store.home, settings, local_only=True))

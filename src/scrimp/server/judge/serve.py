@@ -50,7 +50,7 @@ async def _run(
     port = listener.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     _log.info("listening on %s", url)
-    chain = build_chain(home, settings.judge)
+    chain = build_chain(home, settings.judge, settings.trusted_network)
     with contextlib.closing(Recorder(home, settings.store, settings.judge.gate)) as recorder:
         app = JudgeApi(chain, recorder, lambda: _describe(chain, settings.judge, url, address)).application()
         idleness = _Idleness()
