@@ -16,6 +16,19 @@ AGENT = """#!{python}
 import json, os, signal, sys, time
 if sys.argv[1:] == ["--version"]:
     sys.exit(print(os.environ.get("VERSION", "9.0.0")))
+
+def ask(key="dummy", client="claude-cli/9.0.0", **fields):
+    # One request, as Claude Code would send it.
+    from http.client import HTTPConnection
+    from urllib.parse import urlsplit
+    base = urlsplit(os.environ["ANTHROPIC_BASE_URL"])
+    body = dict(model="claude-sonnet-4-5", max_tokens=9, messages=[dict(role="user", content="Hi.")]) | fields
+    headers = {{"user-agent": client, "x-api-key": key, "anthropic-version": "2023-06-01"}}
+    link = HTTPConnection(base.netloc, timeout=60)
+    link.request("POST", base.path + "/v1/messages", json.dumps(body), headers)
+    reply = link.getresponse()
+    return reply.status, reply.read().decode()
+
 exec(os.environ.get("ACT", ""))
 print(json.dumps({{"arguments": sys.argv[1:], "environment": dict(os.environ)}}))
 """
@@ -53,6 +66,12 @@ class User:
         with self.start(*arguments, **variables) as process:
             stdout, stderr = process.communicate(timeout=120)
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def ask(self, *options, **variables):
+        """Launch Claude Code's stand-in for one request. Returns the status and the reply."""
+        done = self.scrimp("run", "claude", *options, ACT="print(json.dumps(ask()))", **variables)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[0])
 
     def proxy(self):
         return json.loads((self.home / "proxy.json").read_text())

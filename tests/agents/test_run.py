@@ -13,12 +13,6 @@ from scrimp.core.features import SAFE, Feature, Recovery
 from scrimp.core.runs import LOCAL_USER
 from scrimp.store.store import Store
 
-ASK = """
-from urllib.request import urlopen
-def ask():
-    body = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi."}]}
-    urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode()).read()
-"""
 WAIT = "print('ready', flush=True); time.sleep(60)"
 
 
@@ -43,7 +37,7 @@ def test_arguments_input_and_open_files_reach_the_agent_and_one_line_follows(use
     words = ["-p", "a 'b' $c\n", "", "--help", "--home", "x", "--", "-d"]
     reader, writer = os.pipe()
     os.write(writer, b"piped")
-    act = f"{ASK}ask(); assert input() == 'typed' and os.read({reader}, 9) == b'piped'"
+    act = f"ask(); assert input() == 'typed' and os.read({reader}, 9) == b'piped'"
     with user.start(
         "run", "claude", "--upstream", provider.url, "--", *words, pass_fds=[reader], ACT=act
     ) as run:
@@ -133,7 +127,7 @@ def test_launches_at_once_share_a_proxy_on_a_free_port_past_a_stale_address(new_
 
 
 def test_a_proxy_that_dies_comes_back_on_its_port(user, provider):
-    act = f"""{ASK}
+    act = f"""
 os.kill(json.load(open({str(user.home / "proxy.json")!r}))["pid"], signal.SIGKILL)
 for _ in range(600):
     time.sleep(0.1)

@@ -213,3 +213,10 @@ def test_mistyped_inline_settings_are_not_quoted(plan, padding):
     with pytest.raises(ScrimpError, match="is not a file") as raised:
         plan("claude", "--settings", f'"env": {{"ANTHROPIC_API_KEY": "sk-hush{padding}"}}')
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize("version", ["", "/v1", "/v1beta"])
+def test_the_version_in_a_gateways_path_is_kept(plan, version):
+    upstreams, wiring = plan("aider", OPENAI_BASE_URL=f"{GATEWAY}/team{version}")
+    path = wiring.environment["OPENAI_BASE_URL"].removeprefix(PROXY)
+    assert upstreams.openai + path == f"{GATEWAY}/team{version}"

@@ -11,6 +11,7 @@ from typing import Protocol
 from scrimp.agents.arguments import Arguments
 from scrimp.core.features import Recovery
 from scrimp.core.settings.schema import Upstreams
+from scrimp.core.upstreams import version_in
 
 MCP_SERVER = "scrimp"
 
@@ -74,7 +75,7 @@ class Link:
 
     def url_for(self, own: BaseUrl | None, version: str = "/v1") -> str:
         """For a client whose base URL includes the API's version. Any other path is in the upstream."""
-        return self.url + (version if not own or own.url.rstrip("/").endswith(version) else "")
+        return self.url + (version_in(own.url) if own else version)
 
     def header_lines(self, own: str, separator: str = "\n") -> str:
         return separator.join(filter(None, [own, *map(": ".join, self.headers.items())]))

@@ -12,8 +12,11 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from scrimp.agents.agent import Agent, Choices, Invocation, Link, Wiring
+import msgspec
+
+from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.executable import command_line
 from scrimp.agents.process import run_to_its_end
 from scrimp.agents.upstreams import choose_upstreams
@@ -22,10 +25,11 @@ from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings, Upstreams
-from scrimp.runtime import state
+from scrimp.core.upstreams import local_port
+from scrimp.runtime import background, state
 from scrimp.runtime.daemon import SCRIMP_COMMAND
 
-_LOCAL_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):(?P<port>\d+)(?:/run/(?P<run>\w+))?")
+_RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +49,34 @@ class Launch:
         preferred = self.settings.recovery if self.settings.recovery in possible else None
         return (asked or preferred or possible[0]) if self.choices.can_recover else Recovery.NONE
 
-    def upstreams(self, given: str | None, port: int, stored: Callable[[str], Run | None]) -> Upstreams:
-        """`port` is that of our proxy, and `stored` finds an earlier launch, such as the one we are in."""
+    def upstreams(self, given: str | None, stored: Callable[[str], Run | None]) -> Upstreams:
+        """Choose the upstreams. `stored` finds an earlier launch, such as the one that we are in."""
 
-        def behind(url: str) -> Upstreams | None:
-            local = _LOCAL_URL.fullmatch(url)
-            if local and local["run"] and (outer := stored(local["run"])):
+        def behind(base: BaseUrl) -> Upstreams | None:
+            if (run := _RUN_URL.fullmatch(base.url)) and (outer := stored(run[1])):
                 return outer.upstreams
-            return self.settings.upstreams if local and int(local["port"]) == port else None
+            if not (health := self._own_proxy_at(base)):
+                return None
+            if "/run/" in base.url or "upstreams" not in health:
+                raise ScrimpError(f"{base.source} names scrimp, which cannot say where it leads; unset it")
+            return msgspec.convert(health["upstreams"], Upstreams)
 
-        return choose_upstreams(self.settings.upstreams, self.choices.base_urls, given, behind)
+        chosen = choose_upstreams(self.settings.upstreams, self.choices.base_urls, given, behind)
+        for url in set(msgspec.structs.astuple(chosen)):
+            if self._own_proxy_at(BaseUrl(url, "the upstream")):
+                raise ScrimpError(f"the upstream {url} is scrimp's own proxy; name the provider's URL")
+        return chosen
+
+    def _own_proxy_at(self, base: BaseUrl) -> dict[str, Any]:
+        """Return the health of this home's proxy if it answers at `base`. Other programs use its port too."""
+        port = local_port(base.url)
+        if port is None or port not in (self.settings.port, background.last_port(self.home)):
+            return {}
+        if port == self.settings.port and background.is_free(port):  # or our proxy would take its place
+            raise ScrimpError(
+                f"nothing answers on port {port}, which {base.source} names; start it, or unset that"
+            )
+        return background.health_of(self.home, port)
 
     def describe(self, recovery: Recovery, upstreams: Upstreams) -> Run:
         settings = self.settings

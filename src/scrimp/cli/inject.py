@@ -16,9 +16,11 @@ from scrimp.agents.launch import Launch
 from scrimp.agents.registry import agent_named
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json
+from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.load import variable_for
+from scrimp.core.upstreams import checked_upstreams
 from scrimp.runtime import background, state
 
 _BY_HAND = ("cline", "openai")
@@ -45,6 +47,11 @@ def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
     AGENT is any that `scrimp agents` lists, cline, or openai for any OpenAI-compatible client.
     """
     settings = load_settings(home, {"port": port or background.running_port(home)}, Path.cwd())
+    if not _is_usable(home, settings.port):
+        if port:
+            raise ScrimpError(f"another program has port {port}; choose another with --port")
+        free = next(filter(background.is_free, range(settings.port, 65536)))
+        settings = msgspec.structs.replace(settings, port=free)
     if name in _BY_HAND:
         instructions = _by_hand(name, home, settings)
     else:
@@ -60,18 +67,23 @@ def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
     _comment("\n".join(instructions.notes))
 
 
+def _is_usable(home: Path, port: int) -> bool:
+    """An agent must not be pointed at a stranger, who would get its key."""
+    return background.is_free(port) or bool(background.health_of(home, port))
+
+
 def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
     invocation = Invocation(Arguments(), os.environ, Path.cwd())
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
     # Only a launch can tell the proxy of a tool that requests do not list.
     recovery = launch.recovery(Recovery.SHELL if agent.expand_tool else None)
-    upstreams = launch.upstreams(None, settings.port, lambda _: None)
+    upstreams = launch.upstreams(None, lambda _: None)
     link = launch.link(_url(settings), msgspec.structs.replace(launch.describe(recovery, upstreams), id=""))
     wiring = launch.wire(link)
     own = [
         f"{variable_for(f'upstreams.{provider}')}={shlex.quote(url)}"
         for provider, url in msgspec.structs.asdict(upstreams).items()
-        if url != getattr(settings.upstreams, provider)
+        if url != getattr(checked_upstreams(settings.upstreams), provider)
     ]
     return Instructions(
         proxy=" ".join([*own, _up(home, settings, recovery)]),
@@ -87,7 +99,7 @@ def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
 
 def _by_hand(name: str, home: Path, settings: Settings) -> Instructions:
     url = _url(settings)
-    other = "For another provider, add --upstream with its base URL, less the final /v1."
+    other = "For another provider, add --upstream with its base URL."
     if name == "openai":
         variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1")
         notes = ["Keep your key as it is.", other]

@@ -10,6 +10,7 @@ from scrimp.cli.options import Command, check_url, judge_url_option
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings.schema import Upstreams
 from scrimp.core.settings.values import read_share
+from scrimp.core.upstreams import checked_upstream
 
 
 def _share(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> float | None:
@@ -49,5 +50,7 @@ def settings_flags(
     upstream: str | None, apply: str | None, judge_url: str | None, **plain: Any
 ) -> dict[str, Any]:
     """The values of `proxy_options`, under the keys of the settings."""
+    if upstream is not None:  # here, so that an error names the option and not the settings
+        checked_upstream(upstream, "--upstream", allow_password=True)
     origins = {f"upstreams.{provider}": upstream for provider in Upstreams.__struct_fields__}
     return {"apply": None if apply is None else apply.split(","), "judge.url": judge_url, **origins, **plain}

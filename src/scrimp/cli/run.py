@@ -84,7 +84,7 @@ def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
     stored = partial(store.runs.get, LOCAL_USER)
     return launch.describe(
         launch.recovery(flags["recovery"] and Recovery(flags["recovery"])),
-        launch.upstreams(flags["upstream"], running or launch.settings.port, stored),
+        launch.upstreams(flags["upstream"], stored),
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from scrimp.agents.agent import Link
+from scrimp.agents.agent import BaseUrl, Link
 from scrimp.agents.launch import Launch
 from scrimp.agents.upstreams import choose_upstreams
 from scrimp.cli.output import printable
@@ -53,8 +53,8 @@ def run_through_gateway(
 def _check_provider(launch: Launch, gateway: Gateway, theirs: Upstreams) -> None:
     """A key that is meant for one host must not reach another."""
 
-    def behind(url: str) -> Upstreams | None:
-        return theirs if f"{url}/".startswith(f"{gateway.url}/") else None
+    def behind(base: BaseUrl) -> Upstreams | None:
+        return theirs if f"{base.url}/".startswith(f"{gateway.url}/") else None
 
     for provider, own in launch.choices.base_urls.items():
         if choose_upstreams(theirs, {provider: own}, None, behind) != theirs:

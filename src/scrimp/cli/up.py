@@ -20,6 +20,7 @@ from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.runtime.background import health_of
 from scrimp.server.listen import bind
 
@@ -39,6 +40,12 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
     settings = load_settings(
         home, {"port": port, "store": store, **gateway, **settings_flags(**flags)}, Path.cwd()
     )
+    upstreams = checked_upstreams(settings.upstreams, allow_password=True)  # these are never stored
+    if settings.port in map(local_port, msgspec.structs.astuple(upstreams)):
+        raise ScrimpError(
+            f"an upstream is on port {settings.port}, the proxy's own; choose another with --port"
+        )
+    settings = msgspec.structs.replace(settings, upstreams=upstreams)
     if idle_exit is not None:  # a launch has started it, for this user alone
         settings = msgspec.structs.replace(settings, gateway=GatewaySettings())
     applied = ", ".join(sorted(parse_features(settings.apply or ())))

@@ -26,19 +26,24 @@ _ANSWER_SECONDS = 10
 _WATCH_SECONDS = 0.5
 
 
-def running_port(home: Path) -> int | None:
-    """The port of this home's live proxy. Starts nothing."""
+def last_port(home: Path) -> int | None:
+    """The port that this home's proxy last took, whether or not it is still there."""
     try:
-        port = int(json.loads(state.address_file(home).read_bytes())["port"])
+        return int(json.loads(state.address_file(home).read_bytes())["port"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    return port if health_of(home, port) else None
+
+
+def running_port(home: Path) -> int | None:
+    """The port of this home's live proxy. Starts nothing."""
+    port = last_port(home)
+    return port if port and health_of(home, port) else None
 
 
 def ensure_proxy(home: Path, preferred_port: int) -> int:
     """The port of a live proxy, which is any free one if the preferred one is taken."""
     with _starting(home):
-        return running_port(home) or _start(home, preferred_port if _is_free(preferred_port) else 0)
+        return running_port(home) or _start(home, preferred_port if is_free(preferred_port) else 0)
 
 
 @contextmanager
@@ -54,7 +59,7 @@ def kept_alive(home: Path, port: int, run_id: str) -> Iterator[None]:
         while not done.wait(pause):
             pause = _WATCH_SECONDS
             try:
-                if _ask(port, f"/run/{run_id}/health") is None and _is_free(port):
+                if _ask(port, f"/run/{run_id}/health") is None and is_free(port):
                     _revive(home, port, done)
             except (ScrimpError, OSError):  # the reason is in the proxy's log; the screen is the agent's
                 pause = 10 * _WATCH_SECONDS
@@ -69,7 +74,7 @@ def kept_alive(home: Path, port: int, run_id: str) -> Iterator[None]:
 
 def _revive(home: Path, port: int, done: threading.Event) -> None:
     with _starting(home):
-        if _is_free(port) and not done.is_set():
+        if is_free(port) and not done.is_set():
             _start(home, port)
 
 
@@ -109,7 +114,7 @@ def _ask(port: int, path: str, method: str = "GET") -> dict[str, Any] | None:
     return body if isinstance(body, dict) else None
 
 
-def _is_free(port: int) -> bool:
+def is_free(port: int) -> bool:
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:

@@ -7,7 +7,9 @@ import re
 import time
 from collections.abc import Callable
 
+import msgspec
 from aiohttp import web
+from yarl import URL
 
 from scrimp import __version__
 from scrimp.core.runs import Run
@@ -54,6 +56,10 @@ class Proxy:
                 "home": str(self._engine.store.home),
                 "apply": sorted(run.apply),
                 "recovery": run.recovery,
+                "upstreams": {
+                    provider: str(URL(url, encoded=True).with_user(None))
+                    for provider, url in msgspec.structs.asdict(run.upstreams).items()
+                },
                 "paused": self._engine.parts.is_paused(),
                 "codecs_switched_off": self._engine.parts.codecs.switched_off,
             }
