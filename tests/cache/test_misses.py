@@ -113,3 +113,18 @@ def test_a_provider_that_caches_by_itself_gets_none(start, provider):
     client = Chat(start("cache"), provider, TASK)
     client.run("ok")
     assert provider.requests[-1].wire == client.sent
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"role": "system", "content": "Be brief.", "clear_at": "next_user_message"},
+        {"role": "user", "content": " \n"},
+    ],
+)
+def test_a_message_that_can_take_no_mark_leaves_it_to_the_one_before(start, provider, last):
+    client = Anthropic(start("cache"), provider, TASK)
+    client.mark = None
+    client.history.append(last)
+    words, after = client.step(Say()).body["messages"]
+    assert ("cache_control" in words["content"][-1], "cache_control" in after["content"][-1]) == (True, False)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scrimp.core.conversation import Conversation, Field, JsonPath
-from scrimp.wire.dialect import Dialect, Json, table, tables, value
+from scrimp.wire.dialect import Dialect, Json, table, tables, text, value
 from scrimp.wire.edits import add_member, set_field, span_in_field, span_in_message
 from scrimp.wire.spans import Splice, locate, splice, to_json
 
@@ -55,27 +55,30 @@ def _field_marks(field: Field | None) -> tuple[str, ...]:
     return tuple(mark.get("ttl", SHORT) for mark in marks if mark)
 
 
+def nearest_markable(conversation: Conversation, index: int) -> int | None:
+    """The last message up to `index` that may carry a mark."""
+    backwards = range(index, -1, -1)
+    return next((at for at in backwards if _takes_mark(json.loads(conversation.messages[at].raw))), None)
+
+
 def mark_message(conversation: Conversation, index: int, ttl: str = SHORT) -> list[Splice]:
     """Nothing where the message cannot take a mark, or has one."""
     message = conversation.messages[index]
-    if message.cache_marks:
+    if message.cache_marks or not _takes_mark(item := json.loads(message.raw)):
         return []
-    content = json.loads(message.raw).get("content")
-    if isinstance(content, str) and content:
+    if isinstance(item["content"], str):
         return _as_marked_block(span_in_message(conversation, index, ("content",)), ttl)
-    if not _can_be_marked(blocks := tables(content)):
-        return []
-    start, _ = span_in_message(conversation, index, ("content", len(blocks) - 1))
+    start, _ = span_in_message(conversation, index, ("content", len(item["content"]) - 1))
     return [add_member(conversation.body, start, "cache_control", _mark(ttl))]
 
 
 def mark_system(conversation: Conversation) -> list[Splice]:
     system = value(conversation.fields, "system")
-    if isinstance(system, str) and system:
-        return _as_marked_block(span_in_field(conversation, "system"), SHORT)
-    if not _can_be_marked(blocks := tables(system)):
+    if not _can_be_marked(system):
         return []
-    start, _ = span_in_field(conversation, "system", (len(blocks) - 1,))
+    if isinstance(system, str):
+        return _as_marked_block(span_in_field(conversation, "system"), SHORT)
+    start, _ = span_in_field(conversation, "system", (len(system) - 1,))
     return [add_member(conversation.body, start, "cache_control", _mark(SHORT))]
 
 
@@ -159,14 +162,16 @@ def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_opt
     return None
 
 
-def _can_be_marked(blocks: list[Json]) -> bool:
-    last = blocks[-1] if blocks else {}
-    return (
-        bool(last)
-        and last.get("type") not in _UNMARKABLE
-        and last.get("text") != ""
-        and "cache_control" not in last
-    )
+def _takes_mark(item: object) -> bool:
+    """The provider refuses a mark on a message that it will clear after the turn."""
+    message = table(item)
+    return message.get("clear_at") in (None, "never") and _can_be_marked(message.get("content"))
+
+
+def _can_be_marked(content: object) -> bool:
+    last = {"text": content} if isinstance(content, str) else [{}, *tables(content)][-1]
+    is_blank = "text" in last and not text(last["text"]).strip()
+    return bool(last) and not is_blank and last.get("type") not in _UNMARKABLE and "cache_control" not in last
 
 
 def _as_marked_block(span: tuple[int, int], ttl: str) -> list[Splice]:

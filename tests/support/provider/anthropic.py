@@ -29,6 +29,11 @@ def check(request):
     _check_signatures(request.body)
     if any(block.kind == "text" and not block.text for block in request.blocks):
         raise Refusal("messages: text content blocks must be non-empty")
+    for message in request.body["messages"]:
+        if message.get("clear_at") and any(
+            part.get("cache_control") for part in as_parts(message["content"])
+        ):
+            raise Refusal("cache_control cannot be set on a message with clear_at")
     lifetimes = list(cache_marks(request.body).values())
     if len(lifetimes) > 4:
         raise Refusal(f"A maximum of 4 blocks with cache_control may be provided. Found {len(lifetimes)}.")

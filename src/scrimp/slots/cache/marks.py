@@ -39,9 +39,10 @@ class CacheSlot:
         if lasting and tokens >= smallest:
             # A second mark finds the last request's entry, however many blocks have been added since.
             for count in {lasting, min(lasting, view.last.messages if view.last else lasting)} - {0}:
-                if count - 1 not in changes.marked_messages:
-                    _add(changes, caching.mark_message(conversation, count - 1))
-                    changes.marked_messages.add(count - 1)
+                index = caching.nearest_markable(conversation, count - 1)
+                if index is not None and index not in changes.marked_messages:
+                    _add(changes, caching.mark_message(conversation, index))
+                    changes.marked_messages.add(index)
 
 
 def _lasting_messages(view: View) -> int:
