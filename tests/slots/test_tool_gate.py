@@ -280,3 +280,11 @@ def test_a_judge_answers_for_relevance_where_it_is_sure():
     by_rules = Rules().scores(task, candidates)
     assert by_rules[0] == by_rules[2] == 0 < by_rules[1] < 1
     assert Judged(SureOfTheFirst()).scores(task, candidates) == [0.9, *by_rules[1:]]
+
+
+@pytest.mark.parametrize("was_gated_before", [False, True])
+def test_nothing_that_a_message_thread_fixes_is_changed(door, was_gated_before):
+    if was_gated_before:  # another conversation with the same opening words
+        assert deferred_names(talk(door).say(TASK))
+    talk(door, apply="safe,effort,keepalive", thread={"type": "create"}).say(TASK)
+    assert door.was_untouched

@@ -127,7 +127,8 @@ def _updates(view: View) -> list[tuple[Turn, EffortPin]]:
     return [
         (turn, pin)
         for turn in view.history.turns
-        if (pin := turn.pin and turn.pin.effort)
+        if not view.conversation.preamble.is_thread  # an update needs a beta, and a thread fixes those
+        and (pin := turn.pin and turn.pin.effort)
         and pin.dialect == view.dialect.name
         and (pin.model == model or _takes_updates(view))
         and appending.can_append(view.conversation, turn.index)

@@ -26,7 +26,8 @@ class CacheSlot:
 
     def replay(self, view: View, changes: Changes) -> None:
         is_ours = self.feature in view.applied and view.kind is not RequestKind.AUXILIARY
-        if not is_ours or not caching.needs_marks(view.dialect):
+        # A thread holds messages that we cannot see, and so marks that we cannot count.
+        if not is_ours or not caching.needs_marks(view.dialect) or view.conversation.preamble.is_thread:
             return
         _ask_for_diagnosis(view, changes)
         if view.client_marks:

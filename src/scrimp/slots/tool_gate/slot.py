@@ -57,8 +57,9 @@ class ToolGateSlot:
             _, gate, gated = standing
             yield from loads(view, gate, gated.deferred, self.relevance)
         elif opening and view.fresh[0].step == 0 and not any(turn.pin and turn.pin.gate for turn in opening):
-            is_fresh = opening[-1] in view.fresh and not view.conversation.preamble.previous_response
-            if is_fresh and (tools := tools_in(view.conversation.preamble.tools)):
+            preamble = view.conversation.preamble
+            is_fresh = opening[-1] in view.fresh and not (preamble.previous_response or preamble.is_thread)
+            if is_fresh and (tools := tools_in(preamble.tools)):
                 yield self._offer(view, opening[-1], tools)
 
     def replay(self, view: View, changes: Changes) -> None:
@@ -108,7 +109,8 @@ def _standing(view: View) -> tuple[Turn, GatePin, _Gated] | None:
     for turn in _opening_turns(view) if preamble.tools else ():
         if (gate := turn.pin and turn.pin.gate) and gate.agent == view.client.agent and preamble.tools:
             can_defer = preamble.model == gate.model or view.own_profile.has_tool_search
-            if gate.deferred and not (can_defer and view.dialect.name == "anthropic"):
+            # A thread fixes its betas, and its later requests do not show us the pin.
+            if preamble.is_thread or (gate.deferred and not (can_defer and view.dialect.name == "anthropic")):
                 return None
             gated = _gated(preamble.tools, gate)
             return (turn, gate, gated) if gated else None
