@@ -48,6 +48,7 @@ class Fault(StrEnum):
     INTERNAL_ERROR = "internal_error"
     RECOVERY_ROUTE_MISSING = "recovery_route_missing"
     UPSTREAM_UNREACHABLE = "upstream_unreachable"
+    EDIT_REFUSED = "edit_refused"  # the provider took the request only without our new changes
     PREFIX_BROKEN = "prefix_broken"  # the provider says so, of a request that we edited
 
 

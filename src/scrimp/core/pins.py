@@ -81,5 +81,9 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
         """Whether a request that holds it differs from the client's. Every edit books its tokens."""
         return bool(self.saved)
 
+    def without_edit(self) -> Pin:
+        """Only what it says about the conversation itself."""
+        return Pin(is_bound=self.is_bound, recovered_tokens=self.recovered_tokens)
+
 
 LEAVE_ALONE = Pin()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,7 +72,7 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
         return True
     known = len(history.edited)
     try:
-        history.adopt(store.pins.get(user, [place.key for place in history.unpinned]))
+        history.adopt(store.pins.for_thread(user, exchange.thread, [place.key for place in history.unpinned]))
     except StoreError as error:
         exchange.fault = Fault.STORE_UNAVAILABLE
         if store.vault.was_ever_used:
@@ -110,6 +110,29 @@ def settle(store: Store, user: str, history: History, exchange: Exchange, draft:
         log.warning("no new edit: %s", error)
         exchange.fault = Fault.STORE_UNAVAILABLE
         load_pins(store, user, history, exchange)  # the write may have landed all the same
+
+
+def withdraw(store: Store, user: str, exchange: Exchange, edits: Mapping[bytes, Pin]) -> None:
+    """Pin "leave alone" where the provider refused these edits, and record that."""
+    made = [
+        Decision(
+            kind=feature,
+            choice="leave",
+            outcome=Outcome.FELL_BACK,
+            reason=Fault.EDIT_REFUSED,
+            decider="provider",
+            agent=exchange.agent,
+            thread=exchange.thread,
+            subject=key.hex(),
+        )
+        for key, pin in edits.items()
+        for feature in pin.saved
+    ]
+    try:
+        store.pins.withdraw(user, exchange, {key: pin.without_edit() for key, pin in edits.items()}, made)
+    except StoreError as error:
+        exchange.fault = Fault.STORE_UNAVAILABLE
+        raise PinsUnreadableError(f"{error}; a refused edit could not be withdrawn, so try again") from error
 
 
 def _is_applied(proposal: Proposal, view: View) -> bool:

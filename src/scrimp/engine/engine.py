@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from http import HTTPStatus
 
 import msgspec
 
@@ -49,6 +50,7 @@ log = logging.getLogger(__name__)
 
 # Bytes of other threads' latest requests that stay parsed and indexed, which takes about six times as much.
 _REMEMBERED, _REMEMBERED_BY_GATEWAY = 4 * 2**20, 12 * 2**20
+_MARKING = frozenset({Feature.CACHE, Feature.KEEPALIVE})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,24 +128,61 @@ class Engine:
             inbound=inbound, client=client, exchange=exchange, outbound=outbound, is_billed=is_billed
         )
 
-    def fall_back(self, prepared: Prepared, status: int) -> None:
-        """The detour was refused: `prepared.outbound` becomes the request as the client asked for it."""
-        detour, fallback, steering = (
-            prepared.detour,
-            prepared.fallback,
-            self.parts_for(prepared.inbound.run).steering,
-        )
-        if detour and fallback and steering and prepared.conversation:
-            prepared.outbound, prepared.detour, prepared.fallback = fallback, None, None
-            prepared.exchange.model = label(prepared.conversation.preamble.model)
+    def fall_back(self, prepared: Prepared, status: int) -> bool:
+        """After a refusal, take the router's model out of `prepared.outbound`, or else our new edits.
+
+        False where nothing new is left to take out. The cause is not known yet, so nothing is learnt.
+        """
+        exchange, conversation, thread = prepared.exchange, prepared.conversation, prepared.thread
+        if conversation is None or thread is None:
+            return False
+        if prepared.detour and prepared.fallback:
+            prepared.refused_detour = prepared.detour, status
+            prepared.outbound, prepared.detour, prepared.fallback = prepared.fallback, None, None
+            exchange.model = label(conversation.preamble.model)
+            exchange.saved_usd.pop(Feature.ROUTE, None)
             if prepared.books:
-                prepared.books.sent.model = self.parts.profile_of(prepared.exchange.model).name
-            steering.refused(prepared.inbound.run.user, prepared.exchange, detour, status)
+                prepared.books.sent.model = (
+                    self.parts_for(prepared.inbound.run).profile_of(exchange.model).name
+                )
+            return True
+        if prepared.is_plain or prepared.outbound.body is prepared.inbound.body or not prepared.books:
+            return False
+        plain = replace(prepared, applied=frozenset(), exchange=replace(exchange), is_plain=True)
+        scratch, (_, held) = replace(thread, history=None), self._anchor(plain.inbound.run.user, conversation)
+        self._write(plain, self._view(plain, conversation, scratch, held)[0], scratch)
+        if plain.outbound == prepared.outbound or not plain.books:
+            return False
+        prepared.outbound, prepared.applied, prepared.is_plain = plain.outbound, plain.applied, True
+        prepared.books = replace(plain.books, suspect=prepared.books.suspect)
+        exchange.sources = plain.exchange.sources
+        return True
+
+    def confirm_fallback(self, prepared: Prepared) -> None:
+        """The provider took the request after `fall_back`, so later ones must go the same way.
+
+        Call it before any of the reply is relayed. It may raise `PinsUnreadableError`.
+        """
+        exchange, run, thread = prepared.exchange, prepared.inbound.run, prepared.thread
+        if prepared.is_plain and thread:
+            exchange.fault = Fault.EDIT_REFUSED
+            log.warning("the provider refused a new change to thread %s, which went without it", thread.id)
+            with thread.lock:
+                thread.history = None
+                thread.refuses_marks |= not prepared.new_edits
+                deciding.withdraw(self.store, run.user, exchange, prepared.new_edits)
+        if prepared.refused_detour and (steering := self.parts_for(run).steering):
+            steering.refused(run.user, exchange, *prepared.refused_detour)
 
     def finish(self, prepared: Prepared, status: int, reply: Reply) -> Exchange:
         """Call once for every prepared request, however it ended."""
         exchange, run = prepared.exchange, prepared.inbound.run
         exchange.status, exchange.model = status, label(reply.model) or exchange.model
+        if prepared.thread and prepared.new_edits:
+            if status == HTTPStatus.OK:
+                prepared.thread.accepted = frozenset(prepared.new_edits)
+            else:  # another worker may get the retry, and withdraw them
+                prepared.thread.history = None
         if reply.usage is not None:
             self._meter(prepared, reply)
         if reply.says_prefix_changed and prepared.outbound.body is not prepared.inbound.body:
@@ -198,7 +237,7 @@ class Engine:
         exchange.arm = viewing.arm_of(exchange.thread, run)
         is_sound = may_decide and conversation.fault is None
         if is_sound and exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
-            prepared.applied = run.apply
+            prepared.applied = run.apply - _MARKING if thread.refuses_marks else run.apply
         with thread.lock:
             view, has_store = self._view(prepared, conversation, thread, held)
             view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
@@ -207,6 +246,8 @@ class Engine:
                 deciding.settle(self.store, run.user, view.history, exchange, draft)
             if prepared.is_billed:
                 self._sent_unpinned.update(place.key for place in view.history.unpinned)
+            if exchange.kind is not RequestKind.AUXILIARY:
+                prepared.new_edits = viewing.new_edits(view, thread.accepted)
             self._write(prepared, view, thread)
 
     def _anchor(self, user: str, conversation: Conversation) -> tuple[bytes, Held | None]:
@@ -222,6 +263,8 @@ class Engine:
     ) -> tuple[View, bool]:
         exchange, run = prepared.exchange, prepared.inbound.run
         history, shared = viewing.follow(thread, conversation, held)
+        if prepared.is_plain:
+            history.adopt({key: pin.without_edit() for key, pin in prepared.new_edits.items()})
         has_store = deciding.load_pins(self.store, run.user, history, exchange)
         exchange.step = history.steps
         is_side_call = exchange.kind is RequestKind.AUXILIARY
@@ -340,7 +383,7 @@ def _start_over(prepared: Prepared, error: Exception) -> None:
     log.error("the engine failed: %s", without_text(error))
     prepared.exchange.fault, prepared.outbound = Fault.INTERNAL_ERROR, Outbound(prepared.inbound.body)
     prepared.detour = prepared.fallback = prepared.books = None
-    prepared.applied = frozenset()
+    prepared.applied, prepared.new_edits = frozenset(), {}
     if prepared.thread:
         prepared.thread.history = None
 

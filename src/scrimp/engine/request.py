@@ -9,6 +9,7 @@ from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
+from scrimp.core.pins import Pin
 from scrimp.core.runs import Run
 from scrimp.engine.accounting import Books
 from scrimp.engine.detour import Detour
@@ -54,6 +55,9 @@ class Prepared:
     books: Books | None = None
     is_billed: bool = True
     detour: Detour | None = None
+    new_edits: Mapping[bytes, Pin] = field(default_factory=dict)  # those that no provider has accepted yet
+    refused_detour: tuple[Detour, int] | None = None  # with the status that it got
+    is_plain: bool = False  # after a refusal, it goes without its new edits and our cache marks
 
     def without_content(self) -> Prepared:
         """With no text and no credentials, to be kept after its reply."""

@@ -26,6 +26,8 @@ class Thread:
     spent_usd: float = 0.0  # these count from when this process first saw the thread
     saved_usd: float = 0.0
     potential_usd: float = 0.0
+    accepted: frozenset[bytes] = frozenset()  # the keys of the edits that its last answered request brought
+    refuses_marks: bool = False
     is_warned: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)
 

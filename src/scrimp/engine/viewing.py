@@ -8,6 +8,7 @@ from collections.abc import Container
 from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Miss, RequestKind, Source
 from scrimp.core.features import Feature
+from scrimp.core.pins import Pin
 from scrimp.core.runs import Run
 from scrimp.core.text import digest
 from scrimp.engine.accounting import Books, Tokens
@@ -62,6 +63,12 @@ def fresh_places(history: History, conversation: Conversation, sent: Container[b
     return [
         place for place in history.unpinned if place.index >= conversation.answered and place.key not in sent
     ]
+
+
+def new_edits(view: View, accepted: Container[bytes]) -> dict[bytes, Pin]:
+    """The pinned edits that the model has not answered yet, whichever attempt decided them."""
+    latest = view.history.places_from(view.conversation.answered)
+    return {one.key: one.pin for one in latest if one.pin and one.pin.edits and one.key not in accepted}
 
 
 def sent_as(view: View, at: float, changes: Changes) -> Sent:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, select
 from scrimp.core.decisions import Decision
 from scrimp.core.exchanges import Exchange
 from scrimp.core.pins import LEAVE_ALONE, Pin
+from scrimp.core.text import digest
 from scrimp.store.database import Database
 from scrimp.store.decisions import insert_decisions
 from scrimp.store.errors import StoreError
@@ -40,6 +41,27 @@ class Pins:
     def get(self, user: str, keys: Collection[bytes]) -> dict[bytes, Pin]:
         with self._database.read() as connection:
             return _read(connection, user, list(keys))
+
+    def for_thread(self, user: str, thread: str, keys: Collection[bytes]) -> dict[bytes, Pin]:
+        """As `get`, but without the edits that were withdrawn for this thread."""
+        found = self.get(user, keys)
+        own_keys = {_own_key(thread, key): key for key, pin in found.items() if pin.edits}
+        own = self.get(user, own_keys) if own_keys else {}
+        return found | {own_keys[key]: pin for key, pin in own.items()}
+
+    def withdraw(
+        self, user: str, exchange: Exchange, plain: Mapping[bytes, Pin], made: Sequence[Decision]
+    ) -> None:
+        """Put `plain` pins in the place of edits that the provider refused.
+
+        A pin that another thread wrote may have been sent there, so it is overridden for this one alone.
+        """
+        with self._database.write(durable=True) as connection:
+            for key, pin in sorted(plain.items()):
+                row = pins.update().filter_by(user=user, key=key, thread=exchange.thread)
+                if not connection.execute(row.values(ref="", pin=msgspec.msgpack.encode(pin))).rowcount:
+                    self._insert(connection, user, exchange, {_own_key(exchange.thread, key): pin})
+            insert_decisions(connection, user, made, exchange.at, exchange.id)
 
     def settle(
         self, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin], made: Sequence[Decision]
@@ -90,6 +112,10 @@ def decode_pin(stored: bytes) -> Pin:
         return _DECODER.decode(stored)
     except msgspec.DecodeError as error:
         raise StoreError("the store holds a damaged pin") from error
+
+
+def _own_key(thread: str, key: bytes) -> bytes:
+    return digest("withdrawn", thread, key)
 
 
 def _leave_alone(connection: Connection, user: str, keys: Sequence[bytes]) -> None:

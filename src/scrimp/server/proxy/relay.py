@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 from typing import TypeVar
 
 import aiohttp
@@ -131,11 +132,10 @@ class Relay:
         self.on_request(prepared)
         try:
             try:
-                answer = await self._send(call, prepared, received)
-                if prepared.fallback and answer.status in REFUSALS:
-                    answer.close()
-                    await self.in_thread(self._engine.fall_back, prepared, answer.status)
-                    answer = await self._send(call, prepared, received)
+                answer = await self._send_with_fallback(call, prepared, received)
+            except PinsUnreadableError as error:
+                status = 503
+                return refusal(call.speaks, status, str(error))
             except (aiohttp.ClientError, TimeoutError) as error:
                 status, prepared.exchange.fault = 502, Fault.UPSTREAM_UNREACHABLE
                 return _unreachable(call, error)
@@ -146,6 +146,24 @@ class Relay:
         finally:
             if meter is None:
                 self._finish(call, prepared, status, None)
+
+    async def _send_with_fallback(
+        self, call: Call, prepared: Prepared, received: bytes
+    ) -> aiohttp.ClientResponse:
+        """A request that is refused goes again without what we have newly changed in it."""
+        answer, has_fallen_back = await self._send(call, prepared, received), False
+        try:
+            while answer.status in REFUSALS and await self.in_thread(
+                self._engine.fall_back, prepared, answer.status
+            ):
+                answer.close()
+                answer, has_fallen_back = await self._send(call, prepared, received), True
+            if has_fallen_back and answer.status == HTTPStatus.OK:
+                await self.in_thread(self._engine.confirm_fallback, prepared)
+        except BaseException:
+            answer.close()
+            raise
+        return answer
 
     async def _send(self, call: Call, prepared: Prepared, received: bytes) -> aiohttp.ClientResponse:
         outbound: Outbound = prepared.outbound
