@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from scrimp.core.errors import ScrimpError
-from scrimp.graph import find_graph, open_graph, refresh_graph
+from scrimp.graph import find_graph, open_graph, open_saved_graph, refresh_graph
 
 NEEDLE = "def needle():\n    pass\n"
 
@@ -126,3 +126,22 @@ def test_the_index_is_private_and_outside_the_repository(shop):
         graph.refresh()
     assert graph.file.stat().st_mode & 0o777 == 0o600
     assert sorted(shop.root.rglob("*")) == before
+
+
+def test_secrets_are_not_indexed(project):
+    project.write({"deploy.sh": "export TOKEN=wvxq3j8p5z1\nupload\n", "secrets.txt": "wvxq\n"})
+    assert (project.paths("upload"), project.paths("secrets")) == (["deploy.sh"], ["secrets.txt"])
+    with project.open() as graph:
+        assert b"wvxq" not in graph.file.read_bytes()
+
+
+def test_an_index_of_the_first_release_is_rebuilt_and_a_saved_one_is_still_searched(shop, tmp_path):
+    with shop.open() as graph:
+        graph.refresh()
+        graph.save(saved := tmp_path / "saved")
+    for file in (graph.file, saved):
+        with closing(sqlite3.connect(file)) as db:
+            db.execute("PRAGMA user_version = 2")
+    assert shop.refresh() == 8
+    with open_saved_graph(saved) as old:
+        assert old.rank("delivery").matches[0].path == "shop/shipping.go"

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
 
-FORMAT = 2  # raise it when the schema, the terms or what is read from a file changes
+FORMAT = 3  # raise it when the schema, the terms or what is read from a file changes
+_SEARCHABLE = (2, FORMAT)  # a saved index cannot be rebuilt, and format 2 has the same schema
 _APPLICATION = int.from_bytes(b"scrg")
 _PATIENCE_SECONDS = 60.0
 _HURRY_SECONDS = 0.25
@@ -52,7 +53,7 @@ def open_for_writing(file: Path) -> sqlite3.Connection:
 
 
 def open_for_reading(file: Path) -> sqlite3.Connection:
-    if not file.is_file() or index_format(file) != FORMAT:
+    if not file.is_file() or index_format(file) not in _SEARCHABLE:
         raise ScrimpError(
             f"{file} is not an index that this version can read; make one with `scrimp graph --save FILE`"
         )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
 
+from scrimp.core.secrets import is_secret_file, without_secrets
 from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_terms
 from scrimp.graph.reading.keys import json_keys, toml_keys, yaml_keys
 from scrimp.graph.reading.tables import csv_columns, sql_tables
@@ -51,6 +52,8 @@ class Document:
 
 
 def read_document(root: Path, path: str) -> Document:
+    if is_secret_file(path):
+        return _document(path, [], {}, Outline())
     try:
         with (root / path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -58,7 +61,7 @@ def read_document(root: Path, path: str) -> Document:
         return Document(path, UNREADABLE)
     if reason := _reason_to_skip(path, data):
         return Document(path, reason)
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
+    text = without_secrets(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read())
     if is_source(path) or is_prose(path):
         found = outline(text, language_of(path) or "")
         symbols = [Symbol(d.name[:_MAX_NAME], d.kind, d.first_line, d.last_line) for d in found.definitions]
