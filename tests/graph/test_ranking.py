@@ -119,3 +119,10 @@ def test_any_text_is_a_query(shop, query):
     scores = [match.score for match in shop.rank(query).matches]
     assert scores == sorted(scores, reverse=True)
     assert all(score > 0 for score in scores)
+
+
+def test_a_number_is_found(shop):
+    shop.write(
+        {"retry.py": "def wait(reply):\n    return reply.status == 429\n", "serve.sh": "listen 8000\n"}
+    )
+    assert [shop.paths(number) for number in ("429", "8000", "800")] == [["retry.py"], ["serve.sh"], []]

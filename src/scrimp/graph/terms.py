@@ -17,6 +17,7 @@ IDENTIFIER = re.compile(r"\w+")
 
 _BLANKS = "".join(char if IDENTIFIER.match(char) else " " for char in map(chr, range(128)))
 _LONGEST = 80  # anything longer is a hash or a blob
+_DIGITS = range(3, 7)  # as in a status or a port; shorter numbers are everywhere, and longer ones are data
 _ENDING = re.compile(r"(?<=\w{3})(?:at(?=[eio]))?(?:ion|er|or)?(?:ings?|ie[sd]|e[sd]?|y|(?<!s)s)?$")
 _STOP_WORDS = """a about after all also am an and any are as at be been but by can could did do does for from
 had has have how i if in into is it its just like me my no not of on only or our should so some such than
@@ -39,7 +40,11 @@ def identifier_terms(identifier: str) -> tuple[str, ...]:
     words = split_identifiers(identifier)
     if len(words) > 1:
         words.append("".join(words))
-    return tuple(_stem(word) for word in words if len(word) > 1 and word not in _STOPS and not word.isdigit())
+    return tuple(_stem(word) for word in words if _is_term(word))
+
+
+def _is_term(word: str) -> bool:
+    return len(word) in _DIGITS if word.isdigit() else len(word) > 1 and word not in _STOPS
 
 
 def term_codes(terms: Iterable[str]) -> NDArray[np.uint32]:
@@ -50,4 +55,4 @@ def term_codes(terms: Iterable[str]) -> NDArray[np.uint32]:
 def _stem(word: str) -> str:
     """One stem for parse, parser and parsing. Porter's keeps the doer apart from the deed; code does not."""
     stem = _ENDING.sub("", word, count=1)
-    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] else stem
+    return stem[:-1] if len(stem) > 3 and stem[-1] == stem[-2] and not stem.isdigit() else stem

@@ -86,6 +86,7 @@ def _weights(terms: tuple[str, ...], prose: set[str], title: set[str]) -> dict[s
     weights = {
         term: (1 + math.log(count)) * (1 if term in prose else 0.5) + _TITLE_BONUS * (term in title)
         for term, count in Counter(terms).items()
+        if term in title or not term.isdigit()  # further down, most numbers are lines and versions
     }
     return dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_ITEMS])
 
@@ -102,7 +103,7 @@ def _names(text: str, prose: str, title: str) -> dict[str, float]:
     names: dict[str, float] = {}
     for found, weight in ((alone, 1.0), (in_title, 0.3), (in_prose, 0.1)):
         for name in found:
-            if len(names) < _MAX_ITEMS and identifier_terms(name):
+            if len(names) < _MAX_ITEMS and identifier_terms(name) and not name.isdigit():
                 names.setdefault(name, weight)
     return names
 
