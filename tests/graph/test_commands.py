@@ -1,10 +1,11 @@
 import json
 import shutil
+import subprocess
 
 import pytest
 from mcp import Client
 from mcp.server.mcpserver import MCPServer
-from support.command import scrimp
+from support.command import SCRIMP, scrimp
 
 from scrimp.mcp.where import add_where_tool
 
@@ -59,6 +60,15 @@ def test_bad_input_gets_one_line_and_loses_nothing(shop, args, cause):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert cause in done.stderr
     assert (shop.root / "shop/cart.py").read_bytes() == before
+
+
+def test_an_endless_query_is_refused_before_it_ends_and_nothing_is_made(shop):
+    command = [*SCRIMP, "where", "--path", shop.root, "--home", shop.home, "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
+        with pytest.raises(BrokenPipeError):
+            process.stdin.writelines([b"refund " * 10_000] * 1000)
+        assert b"longer than 200,000" in process.stderr.read()
+    assert not shop.home.exists()
 
 
 async def test_the_mcp_tool_sees_edits(shop):

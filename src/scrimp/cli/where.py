@@ -11,8 +11,12 @@ import click
 from scrimp.cli.graph import refresh_with_progress
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, printable
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.graph import Match, open_graph, open_saved_graph
+from scrimp.graph.search.query import MAX_CHARACTERS, check_length
+
+_MOST_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any encoding
 
 
 @click.command("where")
@@ -37,9 +41,8 @@ def command(
     """
     if path and saved:
         raise ScrimpError("--path and --graph each name what to search; give one of them")
-    query = (
-        sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if words == ("-",) else " ".join(words)
-    )
+    query = decode_file(sys.stdin.buffer.read(_MOST_BYTES)) if words == ("-",) else " ".join(words)
+    check_length(query)  # before any index is made
     if not query.strip():
         raise ScrimpError("the query is empty; give a few words, or `-` and an issue on standard input")
     with open_saved_graph(saved) if saved else open_graph(path or Path(), home) as graph:

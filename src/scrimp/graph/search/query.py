@@ -48,9 +48,13 @@ class Query:
     few_words: bool
 
 
-def parse_query(text: str) -> Query:
+def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise ScrimpError(f"the query is longer than {MAX_CHARACTERS:,} characters; give a shorter one")
+
+
+def parse_query(text: str) -> Query:
+    check_length(text)
     text = _TEMPLATE_COMMENT.sub(" ", text.removeprefix("\ufeff")).strip()
     title, prose = _title(text), _CODE_BLOCK.sub(" ", text)
     terms, title_terms = tuple(terms_of(text)), tuple(terms_of(title))
