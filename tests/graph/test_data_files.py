@@ -73,3 +73,10 @@ def test_values_stay_out_of_the_index(project):
     assert len(project.paths("amount")) == 4
     (index,) = (project.home / "graphs").iterdir()
     assert b"zebed" not in index.read_bytes().lower()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("rows", [2, 100_000])
+def test_a_table_is_read_as_windows_saves_it(project, encoding, rows):
+    project.write({"orders.csv": ("kunde;größe\r\n" + "öööööö;1\r\n" * rows).encode(encoding)})
+    assert project.paths("größe") == ["orders.csv"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -51,11 +53,14 @@ def read_rows(path: Path) -> list[Row]:
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with path.open("rb") as raw:
+            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "surrogateescape")
             lines = enumerate(iter(lambda: file.readline(MAX_BODY + 1), ""), 1)
             yield from ((number, line) for number, line in lines if line.strip())
     except OSError as error:
         raise ScrimpError(f"cannot read {path} ({error.strerror}); name a file of rows") from error
+    except UnicodeError as error:
+        raise ScrimpError(f"{path} is neither UTF-8 nor UTF-16; save it as one of them") from error
 
 
 def _row(line: str) -> Row:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
 
+from scrimp.core.encoding import decode_file
 from scrimp.core.secrets import is_secret_file, without_secrets
 from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_terms
 from scrimp.graph.reading.keys import json_keys, toml_keys, yaml_keys
@@ -61,7 +63,7 @@ def read_document(root: Path, path: str) -> Document:
         return Document(path, UNREADABLE)
     if reason := _reason_to_skip(path, data):
         return Document(path, reason)
-    text = without_secrets(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read())
+    text = without_secrets(_text_of(data))
     if is_source(path) or is_prose(path):
         found = outline(text, language_of(path) or "")
         symbols = [Symbol(d.name[:_MAX_NAME], d.kind, d.first_line, d.last_line) for d in found.definitions]
@@ -71,9 +73,19 @@ def read_document(root: Path, path: str) -> Document:
     return _document(path, symbols, parts, Outline())
 
 
+def _text_of(data: bytes) -> str:
+    if len(data) > MAX_BYTES:  # it was cut, perhaps within a character
+        data = data[:MAX_BYTES] if _is_utf16(data) else data.rpartition(b"\n")[0]
+    return io.StringIO(decode_file(data), newline=None).read()
+
+
+def _is_utf16(data: bytes) -> bool:
+    return json.detect_encoding(data) == "utf-16"  # by its byte order mark
+
+
 def _reason_to_skip(path: str, data: bytes) -> str | None:
     in_rows = path.lower().endswith(_READ_FROM_THE_TOP)
-    start = data[:_SNIFFED_BYTES]
+    start = b"" if _is_utf16(data) else data[:_SNIFFED_BYTES]
     if b"\0" in (start.partition(b"\n")[0] if in_rows else start):  # exports pad their values with it
         return "binary"
     if len(data) > MAX_BYTES and not in_rows:

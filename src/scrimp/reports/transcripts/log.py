@@ -18,6 +18,7 @@ from typing import IO, Any
 import msgspec
 import zstandard
 
+from scrimp.core.encoding import decode_file
 from scrimp.core.text import digest, label
 from scrimp.reports.transcripts.claude import ClaudeCode
 from scrimp.reports.transcripts.codex import Codex
@@ -31,7 +32,6 @@ READERS: tuple[type[Reader], ...] = (ClaudeCode, Codex, GeminiCli, OpenCode, Pi)
 UNKNOWN_FORMAT = "no known format"
 _LONGEST_ROW = 128 * 1024 * 1024
 _ROWS_TO_RECOGNISE = 50
-_BOM = b"\xef\xbb\xbf"
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstandard.open}
 _DAMAGE = (OSError, EOFError, zlib.error, zstandard.ZstdError, sqlite3.Error)
 
@@ -123,10 +123,10 @@ def _folder_beside(path: Path) -> str:
         return ""
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def _lines(path: Path) -> Iterator[bytes | str]:
     with _open(path) as file:
-        line = file.readline(_LONGEST_ROW).removeprefix(_BOM)
-        if line.strip() == b"{":  # one document, laid out over many lines
+        line = file.readline(_LONGEST_ROW)
+        if line.strip() in (b"{", "{"):  # one document, laid out over many lines
             line += file.read(_LONGEST_ROW)
         while line:
             if len(line) >= _LONGEST_ROW:
@@ -135,15 +135,19 @@ def _lines(path: Path) -> Iterator[bytes]:
             line = file.readline(_LONGEST_ROW)
 
 
-def _open(path: Path) -> IO[bytes]:
-    return io.BufferedReader(_OPENERS.get(path.suffix, io.FileIO)(path, "rb"), 256 * 1024)
+def _open(path: Path) -> IO[Any]:
+    """Open it as bytes, which parse faster, unless its byte order mark calls for decoding."""
+    file = io.BufferedReader(_OPENERS.get(path.suffix, io.FileIO)(path, "rb"), 256 * 1024)
+    encoding = json.detect_encoding(file.peek(4))
+    return io.TextIOWrapper(file, encoding, "replace") if encoding in ("utf-16", "utf-8-sig") else file
 
 
 def _decode(line: bytes | str) -> object:
     try:
         return msgspec.json.decode(line)
-    except msgspec.DecodeError:
-        return json.loads(line)  # slower, but it takes the half of an emoji that a truncation leaves
+    except (msgspec.DecodeError, UnicodeError):
+        # Slower, but it takes Windows-1252, and the half of an emoji that a truncation leaves.
+        return json.loads(decode_file(line) if isinstance(line, bytes) else line)
 
 
 def _parse(line: bytes | str) -> Json:
