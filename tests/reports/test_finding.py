@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from reports.samples import as_json, claude_reply
+from reports.samples import as_json, claude_reply, write_rows
 
 from scrimp.learning.rows import read_rows
 
@@ -21,3 +21,11 @@ def test_training_rows_are_read_in_utf16(tmp_path):
     row["question"]["criteria"] = {"a": None, "b": None}
     (rows := tmp_path / "rows.jsonl").write_text(json.dumps(row, ensure_ascii=False) + "\n", "utf-16")
     assert [json.loads(one.line) for one in read_rows(rows)] == [row]
+
+
+def test_the_transcripts_of_an_omp_profile_are_found(tmp_path):
+    reply = {"type": "message", "message": {"role": "assistant", "usage": {"input": 9, "output": 1}}}
+    write_rows(tmp_path / ".omp/profiles/work/agent/sessions/shop/a.jsonl", [reply])
+    moved = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GEMINI_CLI_HOME")
+    env = dict.fromkeys(moved, "") | {"HOME": str(tmp_path), "OMP_PROFILE": "work", "PI_CODING_AGENT_DIR": ""}
+    assert as_json("audit", "--replay", 0, env=env)["totals"]["requests"] == 1

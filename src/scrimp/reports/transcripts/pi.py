@@ -33,6 +33,7 @@ class Pi(Reader):
     places = (
         ("PI_CODING_AGENT_DIR", "~/.pi/agent", "sessions/**/*.jsonl*"),
         ("PI_CODING_AGENT_DIR", "~/.omp/agent", "sessions/**/*.jsonl*"),
+        ("", "~/.omp/profiles", "*/agent/sessions/**/*.jsonl*"),  # of `OMP_PROFILE` and `--profile`
     )
 
     @staticmethod
