@@ -75,7 +75,7 @@ def read_document(root: Path, path: str) -> Document:
 
 def _text_of(data: bytes) -> str:
     if len(data) > MAX_BYTES:  # it was cut, perhaps within a character
-        data = data[:MAX_BYTES] if _is_utf16(data) else data.rpartition(b"\n")[0]
+        data = data[:MAX_BYTES] if _is_utf16(data) else data.rpartition(b"\n")[0] or data
     return io.StringIO(decode_file(data), newline=None).read()
 
 
