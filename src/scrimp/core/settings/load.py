@@ -19,6 +19,7 @@ from scrimp.core.settings.removed import without_removed
 from scrimp.core.settings.schema import Settings
 from scrimp.core.settings.section import Section
 from scrimp.core.settings.values import parse_value, what_it_takes
+from scrimp.core.settings.variables import project_variables
 
 USER_FILE = "config.toml"
 PROJECT_FILE = ".scrimp.toml"
@@ -54,9 +55,7 @@ def load_valid_settings(
     layers.add_file(home / USER_FILE, is_project=False)
     if project and (path := find_project_file(project)):
         layers.add_file(path, is_project=True)
-    for key, name in setting_variables().items():
-        if text := environment.get(name):
-            layers.add(key, text, name)
+    layers.add_variables(environment, home, project)
     for key, value in (flags or {}).items():
         if value is not None:
             layers.add(key, value, "the command line")
@@ -138,6 +137,22 @@ class _Layers:
                 self.extend(key, value, str(path))
             else:
                 self.add(key, value, str(path))
+
+    def add_variables(self, environment: Mapping[str, str], home: Path, project: Path | None) -> None:
+        """A variable that a repository has set has only the rights of a project file."""
+        names = {key: name for key, name in setting_variables().items() if environment.get(name)}
+        if not (names or environment.get("SCRIMP_HOME")):
+            return
+        files = project_variables(environment, project)
+        if "SCRIMP_HOME" in files and Path(environment["SCRIMP_HOME"]).expanduser().absolute() == home:
+            self.problems.append(
+                f"{files['SCRIMP_HOME']}: a project may not set SCRIMP_HOME; remove it there"
+            )
+        for key, name in names.items():
+            if name in files:
+                self.extend(key, environment[name], f"{name} in {files[name]}")
+            else:
+                self.add(key, environment[name], name)
 
     def add(self, key: str, value: Any, source: str) -> None:
         with self._noting_problems():
