@@ -197,7 +197,7 @@ class Scrimp:
 
     @cached_property
     def _judge(self) -> Judge:
-        return loaded_chain(self._home, self._settings.judge)
+        return loaded_chain(self._home, self._settings.judge, self._settings.trusted_network)
 
     @cached_property
     def _router(self) -> Router:
