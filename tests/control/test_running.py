@@ -69,6 +69,16 @@ def test_status_puts_a_broken_prefix_first_and_warns_of_a_missing_route(home, sa
     assert warning.startswith("warning") and "1 request," in warning and "scrimp run" in warning
 
 
+def test_an_acknowledged_fault_is_quiet_until_a_new_one(home, say):
+    record(home, exchange(Fault.PREFIX_BROKEN, 20), exchange(Fault.PREFIX_BROKEN, 0.00001))
+    assert "scrimp status --acknowledge" in failure(home, "store")
+    say("status", "--acknowledge")
+    assert say("status", "--json")["faults"] == []
+    assert say("doctor", "--json")["ok"]
+    record(home, exchange(Fault.PREFIX_BROKEN))
+    assert "(1 request," in say("status", "--json")["faults"][0]
+
+
 def test_a_codec_that_is_switched_off_raises_a_warning():
     [alarm] = control.proxy_alarms(control.Running(1, 1, 0, {"codecs_switched_off": ["outline"]}))
     assert "outline" in alarm.text and not alarm.is_grave

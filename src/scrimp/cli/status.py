@@ -14,17 +14,21 @@ from scrimp.cli.hosts import installed
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable, state
 from scrimp.core.errors import ScrimpError
+from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings
 from scrimp.runtime import control
 from scrimp.runtime.state import pause_file
 
 
 @click.command("status")
+@click.option("--acknowledge", is_flag=True, help="Stop showing the faults of the requests so far.")
 @json_option
 @colour_option
 @home_option
-def command(as_json: bool, home: Path) -> None:
+def command(acknowledge: bool, as_json: bool, home: Path) -> None:
     """Show the proxy, the hooks, and any fault that needs you. It starts nothing."""
+    if acknowledge and home.exists():
+        control.acknowledge_faults(prepare_home(home))
     status = _gather(home)
     if as_json:
         print_json(status)

@@ -16,15 +16,18 @@ from typing import Any, NamedTuple
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Fault
 from scrimp.core.features import Feature
+from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER
 from scrimp.runtime import state
 from scrimp.runtime.background import health_of
 from scrimp.store.history import newest_decisions
+from scrimp.store.ledger import Period
 from scrimp.store.store import DATABASE_FILE, Store
 from scrimp.store.tallies import date_of
 
 _STOP_SECONDS = 40  # the proxy lets open replies finish first
 _WARNING_SECONDS = 7 * 86400
+_ACKNOWLEDGED_FILE = "acknowledged"  # holds a time; faults before it raise no alarm
 
 
 class Running(NamedTuple):
@@ -97,8 +100,20 @@ def proxy_alarms(proxy: Running | None) -> list[Alarm]:
     ]
 
 
+def acknowledge_faults(home: Path) -> None:
+    """Silence the alarms for the requests recorded so far. Reports still count them."""
+    write_private(home / _ACKNOWLEDGED_FILE, str(time.time()).encode())
+
+
+def _acknowledged_at(home: Path) -> float:
+    try:
+        return float((home / _ACKNOWLEDGED_FILE).read_bytes())
+    except (OSError, ValueError):
+        return 0.0
+
+
 def ledger_alarms(store: Store) -> list[Alarm]:
-    tallies = store.ledger.tallies(LOCAL_USER)
+    tallies = store.ledger.tallies(LOCAL_USER, Period(since=_acknowledged_at(store.home)))
 
     def seen(fault: Fault, since: float) -> str:
         days = [(cell.day, n) for cell, sums in tallies.items() if (n := sums.get(f"faults.{fault}"))]
@@ -108,7 +123,8 @@ def ledger_alarms(store: Store) -> list[Alarm]:
     alarms = []
     if when := seen(Fault.PREFIX_BROKEN, 0):
         text = f"PREFIX BROKEN: the provider saw history change in an edited conversation ({when})"
-        alarms.append(Alarm(True, f"{text}; run `scrimp pause`, and report it as a bug in scrimp"))
+        fix = "run `scrimp pause` and report it as a bug, then run `scrimp status --acknowledge`"
+        alarms.append(Alarm(True, f"{text}; {fix}"))
     if when := seen(Fault.RECOVERY_ROUTE_MISSING, time.time() - _WARNING_SECONDS):
         text = f"a conversation with hidden text had no way to fetch it ({when})"
         alarms.append(Alarm(False, f"{text}; resume it with `scrimp run AGENT`"))
