@@ -52,6 +52,13 @@ class Server:
         self.process, self.home = process, home
         self.url = next(line.split()[-1] for line in process.stderr if "listening on" in line)
 
+    @property
+    def owner(self):
+        return {"Authorization": f"Bearer {(self.home / 'judge/token').read_text()}"}
+
+    def decisions(self, query=""):
+        return self.call(f"/v1/decisions{query}", headers=self.owner)
+
     def call(self, path, body=None, headers=None):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, headers or {})

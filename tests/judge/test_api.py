@@ -159,16 +159,16 @@ def test_answers_given_at_once_do_not_mix(server):
 
 
 def test_decisions_are_in_the_store_without_the_text(server):
-    cursor = server.call("/v1/decisions")[1]["next"]
+    cursor = server.decisions()[1]["next"]
     server.ask("rain and hunter2", TOPIC)
-    _, page = server.call(f"/v1/decisions?since={cursor}")
+    _, page = server.decisions(f"?since={cursor}")
     assert [(row["kind"], row["choice"], row["reason"]) for row in page["decisions"]] == [
         ("judge", "weather", "zero_shot")
     ]
     with closing(open_store(server.home)) as store:
         assert store.decisions.since(LOCAL_USER, cursor) == page["decisions"]
-    assert server.call(f"/v1/decisions?since={page['next']}")[1]["decisions"] == []
-    assert server.call("/v1/decisions?since=soon")[0] == 422
+    assert server.decisions(f"?since={page['next']}")[1]["decisions"] == []
+    assert server.decisions("?since=soon")[0] == 422
     assert not any(b"hunter2" in path.read_bytes() for path in server.home.rglob("*") if path.is_file())
 
 
@@ -189,7 +189,7 @@ def test_a_broken_store_stops_no_answer(tmp_path):
     (tmp_path / "scrimp.db").write_text("not a database" * 100)
     with judge_server(tmp_path, SCRIMP_JUDGE_MODEL="none") as server:
         assert server.ask("7", {"type": "noul", "instructions": "Is it odd?"})["noul"] == 1
-        assert server.call("/v1/decisions")[0] == 503
+        assert server.decisions()[0] == 503
 
 
 def test_it_exits_when_idle_and_leaves_no_address(tmp_path):

@@ -20,7 +20,7 @@ def check_reply(server, path, body, headers):
         assert list(answer["probabilities"]) == list(question["criteria"])
         assert answer["choice"] in question["criteria"]
         assert 0 <= answer["confidence"] <= 1
-    assert server.call("/v1/decisions")[1]["decisions"][-1]["features"]["key"] == key
+    assert server.decisions()[1]["decisions"][-1]["features"]["key"] == key
 
 
 @pytest.mark.skipif(not CAPTURE.exists(), reason="needs the captured requests")

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 from judge.harness import TOPIC, judge_server, scripted_upstream
+from support.command import scrimp
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
@@ -31,14 +32,44 @@ def test_only_doubtful_questions_leave_and_with_our_key_not_the_clients(tmp_path
     ):
         assert "k-123" not in str(server.settled())
         body = {"state": {"sky": "rain"}, "questions": questions}
-        answers = server.call("/v1/systemone", body, {"Authorization": "Bearer theirs"})[1]["answers"]
+        answers = server.call("/v1/systemone", body, server.owner)[1]["answers"]
         # A question that was passed on once is not passed on again.
-        server.call("/v1/systemone", body, {ESCALATED: upstream.seen[0][1][ESCALATED]})
+        server.call("/v1/systemone", body, {**server.owner, ESCALATED: upstream.seen[0][1][ESCALATED]})
     ((path, headers, sent),) = upstream.seen
     assert (path, headers["Authorization"]) == ("/v1/systemone", "Bearer k-123")
     assert sent == {"model": "jev-latest", "state": {"sky": "rain"}, "questions": {"hard": hard}}
     assert [answer["answered_by"] for answer in answers.values()] == [toy_model, "exact", "big"]
     assert answers["hard"]["noul"] == pytest.approx(0.9)
+
+
+def test_other_users_get_answers_but_not_the_log_or_the_upstream_that_the_owner_pays_for(tmp_path):
+    environment = {"SCRIMP_JUDGE_MODEL": "none", "SCRIMP_JUDGE_KEY_VARIABLE": "MY_KEY", "MY_KEY": "k-123"}
+    body = {"state": "rain", "questions": {"q": {"type": "noul", "instructions": "Should I stay in?"}}}
+    with (
+        scripted_upstream(says({"type": "noul", "noul": 0.9})) as upstream,
+        judge_server(tmp_path, "--judge-url", upstream.url, **environment) as server,
+    ):
+        for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": "Bearer é"}):
+            assert server.call("/v1/decisions", headers=headers)[0] == 401
+            assert server.call("/info", headers=headers)[1]["upstream"] is None
+            assert server.call("/v1/systemone", body, headers)[0] == 200
+        assert not upstream.seen
+        server.call("/v1/systemone", body, {"Authorization": "Bearer k-123"})
+        scrimp(
+            "judge",
+            "ask",
+            "rain",
+            "-q",
+            "Stay in?",
+            "--judge-url",
+            upstream.url,
+            "--home",
+            tmp_path,
+            env=environment,
+        )
+        assert len(upstream.seen) == 2
+        assert server.call("/info", headers=server.owner)[1]["upstream"] == upstream.url
+    assert (tmp_path / "judge/token").stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize(

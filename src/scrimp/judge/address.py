@@ -16,6 +16,7 @@ import msgspec
 from scrimp.core.home import write_private
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.http import CallError, call
+from scrimp.judge.token import read_token
 
 
 class ModelInfo(msgspec.Struct, frozen=True):
@@ -59,6 +60,11 @@ class Address:
     def instance(self) -> str:
         return self.file.stem
 
+    @property
+    def authorization(self) -> dict[str, str]:
+        """The header that marks a request as the owner's."""
+        return {"Authorization": f"Bearer {read_token(self.file.parent)}"}
+
     def publish(self, port: int) -> None:
         write_private(self.file, str(port).encode())
 
@@ -68,7 +74,9 @@ class Address:
     def info(self, seconds: float = 2) -> Info | None:
         """What the server there says of itself, if it is running and is the one that wrote the file."""
         try:
-            body = call(f"http://127.0.0.1:{int(self.file.read_bytes())}/info", None, seconds)
+            body = call(
+                f"http://127.0.0.1:{int(self.file.read_bytes())}/info", None, seconds, self.authorization
+            )
             info = msgspec.convert(body, Info)
         except (OSError, ValueError, CallError):
             return None

@@ -50,6 +50,11 @@ class Upstream:
         if not self._is_allowed:
             log.warning("the judge at %s is not asked: %s", self.name, _UNENCRYPTED)
 
+    @property
+    def key(self) -> str:
+        """Empty if it takes none, or its variable is not set."""
+        return self._access.keys.get(self._key_variable or "", "").strip()
+
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         started = time.monotonic()
         if urlsplit(self._url).path.endswith("/score"):
@@ -87,9 +92,9 @@ class Upstream:
     def _headers(self) -> dict[str, str]:
         if not self._key_variable:
             return {ESCALATED: "1"}
-        if not (key := self._access.keys.get(self._key_variable, "").strip()):
+        if not self.key:
             raise CallError(Basis.NO_KEY, f"{self._key_variable} is not set")
-        return {ESCALATED: "1", "Authorization": f"Bearer {key}"}
+        return {ESCALATED: "1", "Authorization": f"Bearer {self.key}"}
 
 
 def configured_upstream(settings: JudgeSettings, trusted_network: bool = False) -> Upstream | None:

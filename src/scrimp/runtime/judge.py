@@ -96,7 +96,7 @@ class JudgeClient:
     def _post(self, body: object) -> object:
         deadline = time.monotonic() + self._seconds
         url = self._server(deadline).url
-        return call(f"{url}/v1/systemone", body, deadline - time.monotonic())
+        return call(f"{url}/v1/systemone", body, deadline - time.monotonic(), self._address.authorization)
 
     def _server(self, deadline: float) -> Info:
         # Asked before every call: it proves whose port this is, and holds off the idle exit.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,9 +14,10 @@ from aiohttp.typedefs import Handler
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Answer
+from scrimp.core.text import to_bytes
 from scrimp.judge.address import Info
 from scrimp.judge.chain import Chain
-from scrimp.judge.upstream import ESCALATED
+from scrimp.judge.upstream import ESCALATED, Upstream
 from scrimp.judge.wire.replies import provenance, write_reply
 from scrimp.judge.wire.requests import (
     MAX_BODY,
@@ -32,6 +34,7 @@ from scrimp.server.origin import refuse_foreign
 from scrimp.wire.encodings import TooLargeError, UndecodableError, decode
 
 _AT_ONCE = 32  # oh-my-pi's batch size; a thread may be waiting on the upstream
+_NO_TOKEN = "the log is private; send the text of judge/token in scrimp's home as `Authorization: Bearer`"
 _RELEASED = "2026-12-25"
 _MODEL_NAMES = {
     "scrimp": "scrimp's local judge",
@@ -40,8 +43,10 @@ _MODEL_NAMES = {
 
 
 class JudgeApi:
-    def __init__(self, chain: Chain, recorder: Recorder, describe: Callable[[], Info]) -> None:
-        self._chain, self._recorder, self._describe = chain, recorder, describe
+    def __init__(
+        self, chain: Chain, recorder: Recorder, describe: Callable[[], Info], token: Callable[[], str]
+    ) -> None:
+        self._chain, self._recorder, self._describe, self._token = chain, recorder, describe, token
         self._workers = ThreadPoolExecutor(_AT_ONCE, "judge")
 
     def application(self) -> web.Application:
@@ -81,10 +86,19 @@ class JudgeApi:
         )
 
     async def _ask(self, http: web.Request, request: Request) -> Mapping[str, Answer]:
-        chain = self._chain.without("upstream") if ESCALATED in http.headers else self._chain
+        chain = self._chain if self._may_use_upstream(http) else self._chain.without("upstream")
         answers = await asyncio.wrap_future(self._workers.submit(chain.ask, request.state, request.questions))
         self._recorder.add(request.questions, answers)
         return answers
+
+    def _may_use_upstream(self, http: web.Request) -> bool:
+        """An upstream's key is spent only for the owner, or for a caller who has that key anyway."""
+        upstream = self._chain.backends.get("upstream")
+        key = upstream.key if isinstance(upstream, Upstream) else ""
+        return ESCALATED not in http.headers and (not key or _bears(http, key) or self._is_owner(http))
+
+    def _is_owner(self, http: web.Request) -> bool:
+        return _bears(http, self._token())
 
     async def _models(self, _: web.Request) -> web.Response:
         cards = [
@@ -94,6 +108,8 @@ class JudgeApi:
         return web.json_response({"models": cards})
 
     async def _decisions(self, http: web.Request) -> web.Response:
+        if not self._is_owner(http):
+            return web.json_response({"detail": _NO_TOKEN}, status=401)
         since = http.query.get("since") or "0"
         if not re.fullmatch("[0-9]{1,18}", since):
             detail = {
@@ -105,11 +121,17 @@ class JudgeApi:
         rows = await self._recorder.since(int(since), http.query.get("kind"))
         return web.json_response({"decisions": rows, "next": rows[-1]["id"] if rows else int(since)})
 
-    async def _info(self, _: web.Request) -> web.Response:
-        return web.json_response(msgspec.to_builtins(self._describe()))
+    async def _info(self, http: web.Request) -> web.Response:
+        hidden = {} if self._is_owner(http) else {"upstream": None}
+        return web.json_response(msgspec.to_builtins(self._describe()) | hidden)
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.json_response({"ok": True, "backend": "scrimp", "loaded": self._describe().loaded})
+
+
+def _bears(http: web.Request, secret: str) -> bool:
+    given = to_bytes(http.headers.get("Authorization", ""))
+    return bool(secret) and secrets.compare_digest(given, to_bytes(f"Bearer {secret}"))
 
 
 async def _body(http: web.Request) -> object:

@@ -9,6 +9,7 @@ import os
 import socket
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain
 from scrimp.judge.local.backend import LocalModels
 from scrimp.judge.models.loading import Loading
+from scrimp.judge.token import create_token, read_token
 from scrimp.runtime.judge import build_chain
 from scrimp.server.judge.api import JudgeApi
 from scrimp.server.judge.record import Recorder
@@ -39,6 +41,7 @@ def serve(home: Path, settings: Settings, on_demand: bool = False) -> None:
     with _claim(address) as is_first:
         if on_demand and not is_first:
             return
+        create_token(address.file.parent)
         with _listener(settings.judge.port, or_any=on_demand) as listener:
             asyncio.run(_run(home, settings, listener, address, publish=is_first))
 
@@ -52,7 +55,8 @@ async def _run(
     _log.info("listening on %s", url)
     chain = build_chain(home, settings.judge, settings.trusted_network)
     with contextlib.closing(Recorder(home, settings.store, settings.judge.gate)) as recorder:
-        app = JudgeApi(chain, recorder, lambda: _describe(chain, settings.judge, url, address)).application()
+        describe = partial(_describe, chain, settings.judge, url, address)
+        app = JudgeApi(chain, recorder, describe, partial(read_token, address.file.parent)).application()
         idleness = _Idleness()
         app.middlewares.append(idleness.watch)
         async with serving(app, listener):
