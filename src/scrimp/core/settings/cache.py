@@ -7,10 +7,6 @@ from msgspec import Meta
 from scrimp.core.settings.section import Section
 
 
-class CompactSettings(Section, frozen=True):
-    ask_provider: bool = False  # on a model that binds thinking, ask the provider to clear old results
-
-
 class KeepaliveSettings(Section, frozen=True):
     on_subscription: bool = False  # there a refresh spends quota, not money
     daily_usd: Annotated[float, Meta(ge=0)] = 25.0  # the most that refreshes may cost in any 24 hours

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, structs
 
 from scrimp.core.features import Recovery
-from scrimp.core.settings.cache import CompactSettings, KeepaliveSettings
+from scrimp.core.settings.cache import KeepaliveSettings
 from scrimp.core.settings.gates import GateSettings
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.guard import GuardSettings
@@ -53,7 +53,6 @@ class Settings(Section, frozen=True):
     tool_gate: ToolGateSettings = ToolGateSettings()
     context: ContextSettings = ContextSettings()
     effort: EffortSettings = EffortSettings()
-    compact: CompactSettings = CompactSettings()
     keepalive: KeepaliveSettings = KeepaliveSettings()
     gates: GateSettings = GateSettings()
     guard: GuardSettings = GuardSettings()
