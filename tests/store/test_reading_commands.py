@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sqlite3
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -116,3 +118,10 @@ def test_an_unused_home_reports_as_an_empty_store_does(say, tmp_path):
     open_store(tmp_path / "home").close()
     assert json.loads(say("report --json").stdout)["totals"] == unused
     assert [path.name for path in (tmp_path / "home").iterdir()] == ["scrimp.db"]
+
+
+def test_a_store_that_another_process_has_only_begun_is_not_missing(say, tmp_path):
+    (tmp_path / "home").mkdir()
+    with closing(sqlite3.connect(tmp_path / "home/scrimp.db")) as other:
+        other.execute("PRAGMA journal_mode=WAL")
+        assert say("report").exit_code == 0

@@ -38,7 +38,7 @@ class Store:
         """`is_patient` lets a query run for minutes, which suits a command but not a request."""
         self.home = prepare_home(home) if may_create else home
         location = url or (home / DATABASE_FILE if may_create or has_store(home) else None)
-        self.database = Database(location, may_create=may_create, is_patient=is_patient)
+        self.database = Database(location, may_create=may_create or not url, is_patient=is_patient)
         self.vault = Vault(home) if self.database.is_sqlite else SharedVault(home, self.database)
         self.decisions = Decisions(self.database)
         self.pins = Pins(self.database)
