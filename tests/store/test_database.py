@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from support.postgres import free_port, query
 
 from scrimp.store import open_store
-from scrimp.store.errors import CommitUnknownError, NewerSchemaError, StoreError
+from scrimp.store.errors import NewerSchemaError, StoreError
 from scrimp.store.schema import metadata
 
 # Each process opens an empty store at the same moment, and then offers its own form for the same keys.
@@ -82,18 +82,6 @@ def test_postgresql_is_used_again_once_it_is_back(postgres, tmp_path):
         postgres.stop()
         postgres.start()
         assert store.team.holder_of(token).name == "ann"  # at the first try
-
-
-def test_a_commit_with_no_answer_is_told_from_a_write_that_failed(postgres, tmp_path):
-    url = postgres.new_database()
-    with closing(open_store(tmp_path, url)) as store:
-        for statements, expected in ([], CommitUnknownError), (["SELECT 1"], StoreError):
-            with pytest.raises(StoreError) as failure, store.database.write() as connection:
-                backend = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
-                query(url, f"SELECT pg_terminate_backend({backend}, 30000)")
-                for statement in statements:
-                    connection.exec_driver_sql(statement)
-            assert failure.type is expected
 
 
 @pytest.mark.parametrize("form", ["ann:hidden@127.0.0.1:{}/name", "127.0.0.1:{}/name?password=hidden"])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -25,14 +27,17 @@ from sqlalchemy import (
     make_url,
     text,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
-from scrimp.store.errors import CommitUnknownError, MissingStoreError, NewerSchemaError, StoreError
+from scrimp.store.errors import BadRowError, MissingStoreError, NewerSchemaError, StoreError
 from scrimp.store.schema import REVISION, metadata
 
 LOCK_WAIT_SECONDS = 2
-_MIGRATION_WAIT_SECONDS = 60
+_SHORT_WAIT_SECONDS = 0.2  # for a lock, just after a full wait has failed
+_STATEMENT_SECONDS, _PATIENT_STATEMENT_SECONDS = 4, 600
+_SILENCE_SECONDS = 1  # how long a server that gave no answer is not asked again
+_MIGRATION_WAIT_SECONDS = 10
 _MIGRATION_LOCK = 0x5C21
 _POSTGRES_CONNECTIONS = 8  # of one process, at most
 _POSTGRES_WAIT_SECONDS = 5
@@ -57,10 +62,12 @@ class Database:
         self.name = url.database if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)
         self._file = Path(url.database or "") if self.is_sqlite and location else None
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
-        self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
-        self._is_migrated = False
+        self._one_writer = threading.Lock()
+        self._is_migrated = self._is_readable = False
+        self._locked_until = self._silent_until = 0.0
+        seconds = _PATIENT_STATEMENT_SECONDS if is_patient else _STATEMENT_SECONDS
         try:
-            self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+            self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url, seconds)
         except ImportError as error:
             raise ScrimpError(
                 'PostgreSQL needs its driver; in scrimp\'s folder, run `pip install ".[postgres]"`'
@@ -69,11 +76,16 @@ class Database:
             raise ScrimpError(f"cannot use the store {self.name}: {error}") from error
         if location is None:
             metadata.create_all(self._engine)
-            self._is_migrated = True
+            self._is_migrated = self._is_readable = True
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        self.migrate()
+        try:
+            if not self._is_readable:
+                self.migrate()
+        except StoreError:
+            if not self._is_readable:  # pins replay from an older schema that cannot be migrated just now
+                raise
         with self._connect() as connection:
             yield connection
 
@@ -81,24 +93,16 @@ class Database:
     def write(self, *, durable: bool = False) -> Iterator[Connection]:
         """One transaction. A `durable` one survives a power cut; any survives a killed process.
 
-        After a `CommitUnknownError` it may still land. After any other `StoreError` it never will.
+        On PostgreSQL, a commit whose answer is lost raises `StoreError` and may land all the same.
         """
         self.migrate()
-        with self._one_writer, self._connect() as connection:
-            if self.is_sqlite:
-                if connection.info.get("is_durable") is not durable:
-                    connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                    connection.info["is_durable"] = durable
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                _begin_on_postgres(connection)
+        with self._turn() as seconds, self._connect() as connection:
+            if self.is_sqlite and connection.info.get("is_durable") is not durable:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                connection.info["is_durable"] = durable
+            self._begin(connection, seconds)
             yield connection
-            try:
-                connection.commit()
-            except DBAPIError as error:
-                if not error.connection_invalidated:
-                    raise
-                raise CommitUnknownError(f"the store {self.name} did not answer a commit") from error
+            connection.commit()
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that leaves an existing row as it is."""
@@ -119,19 +123,55 @@ class Database:
     def migrate(self) -> None:
         if self._is_migrated:
             return
-        with self._one_writer, self._connect() as connection:
+        with self._turn() as seconds, self._connect() as connection:
             revision = self._revision(connection)
             if revision is None and not self._may_create:
                 raise self._missing()
-            if revision != REVISION:
-                self._upgrade(connection)
-        self._is_migrated = True
+            self._is_readable = revision is not None
+            if revision != REVISION:  # with no schema yet, the lock's holder is making it
+                self._upgrade(connection, seconds if revision else _MIGRATION_WAIT_SECONDS)
+            self._is_migrated = self._is_readable = True
 
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
+    def _turn(self) -> Iterator[float]:
+        """Queue behind this process's other SQLite writers, and yield what is left of the wait for a lock.
+
+        Once a full wait has failed, the next ones are short, so that queued requests' waits do not add up.
+        """
+        started = time.monotonic()
+        seconds = _SHORT_WAIT_SECONDS if started < self._locked_until else LOCK_WAIT_SECONDS
+        try:
+            with ExitStack() as held:
+                if self.is_sqlite:
+                    if not self._one_writer.acquire(timeout=seconds):
+                        raise self._unavailable("database is locked")
+                    held.callback(self._one_writer.release)
+                yield max(started + seconds - time.monotonic(), 0.001)
+        except StoreError:
+            if time.monotonic() - started >= 0.9 * LOCK_WAIT_SECONDS:
+                self._locked_until = time.monotonic() + LOCK_WAIT_SECONDS
+            raise
+
+    def _begin(self, connection: Connection, seconds: float) -> None:
+        milliseconds = math.ceil(seconds * 1000)
+        if not self.is_sqlite:
+            # Whatever the server's default: whoever loses the race for a pin must then read the winner's.
+            begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {milliseconds}"
+            connection.exec_driver_sql(begin)
+            return
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={milliseconds}")
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
+
+    @contextmanager
     def _connect(self) -> Iterator[Connection]:
+        if time.monotonic() < self._silent_until:
+            raise self._unavailable("it gives no answer")
         try:
             if self._file and not self._is_migrated and not self._file.exists():
                 if not self._may_create:
@@ -140,8 +180,15 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
-            cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
-            raise StoreError(f"the store {self.name} is unavailable: {cause}") from error
+            cause = getattr(error, "orig", None) or error
+            if type(cause).__name__ == "ConnectionTimeout":  # by name, since the driver is optional
+                self._silent_until = time.monotonic() + _SILENCE_SECONDS
+            if isinstance(error, DataError | IntegrityError):
+                raise BadRowError(f"the store {self.name} refused a row: {type(cause).__name__}") from error
+            raise self._unavailable(str(cause).partition("\n")[0]) from error
+
+    def _unavailable(self, cause: str) -> StoreError:
+        return StoreError(f"the store {self.name} is unavailable: {cause}")
 
     def _missing(self) -> MissingStoreError:
         return MissingStoreError(f"there is no store at {self.name}; check --store and the `store` setting")
@@ -154,15 +201,11 @@ class Database:
             raise NewerSchemaError(f"the store {self.name} was written by a newer scrimp; upgrade scrimp")
         return revision
 
-    def _upgrade(self, connection: Connection) -> None:
+    def _upgrade(self, connection: Connection, seconds: float) -> None:
         from alembic import command, config  # slow to import, and rarely needed
 
-        if self.is_sqlite:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={_MIGRATION_WAIT_SECONDS * 1000}")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
-        else:
-            _begin_on_postgres(connection)
+        self._begin(connection, seconds)
+        if not self.is_sqlite:
             connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _MIGRATION_LOCK})
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "scrimp.store:migrations")
@@ -188,14 +231,17 @@ def _sqlite_engine(url: URL) -> Engine:
         url,
         hide_parameters=True,  # they hold tool output, which no error may quote
         poolclass=QueuePool,
+        max_overflow=-1,  # no thread waits for a connection
         pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
     )
     event.listen(engine, "connect", _tune_sqlite)
     return engine
 
 
-def _postgres_engine(url: URL) -> Engine:
-    return create_engine(
+def _postgres_engine(url: URL, statement_seconds: int) -> Engine:
+    from scrimp.store.postgres import connect
+
+    engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query}),
         hide_parameters=True,
         isolation_level="AUTOCOMMIT",  # a read is one round trip; `write` begins its own transactions
@@ -205,11 +251,12 @@ def _postgres_engine(url: URL) -> Engine:
         max_overflow=0,
         pool_timeout=_POSTGRES_WAIT_SECONDS,
     )
-
-
-def _begin_on_postgres(connection: Connection) -> None:
-    """Whatever the server's default: whoever loses the race for a pin must then read the winner's."""
-    connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+    event.listen(
+        engine,
+        "do_connect",
+        lambda _dialect, _record, arguments, options: connect(statement_seconds, *arguments, **options),
+    )
+    return engine
 
 
 def _strict_json(value: object) -> str:

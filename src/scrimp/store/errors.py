@@ -5,8 +5,8 @@ class StoreError(ScrimpError):
     """The store cannot be read or written just now."""
 
 
-class CommitUnknownError(StoreError):
-    """A commit was sent and not answered, so it may have landed, or may yet land."""
+class BadRowError(StoreError):
+    """The store refuses these values, so trying again will not help."""
 
 
 class MissingStoreError(ScrimpError):
