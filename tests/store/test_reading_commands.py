@@ -38,12 +38,12 @@ READERS = [
     "split",
     "status",
     "stop",
+    "team list",
     "uninstall",
 ]
 WRITERS = {
     "compile",
     "doctor",
-    "team",
     "demo",
     "graph",
     "hook",
@@ -65,6 +65,8 @@ WITH_STORE = [
     "retrain --run",
     "show",
     "split",
+    "team list",
+    "team revoke ann",
 ]
 
 

@@ -15,6 +15,7 @@ import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
 from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.logs import log_as_lines
 from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
@@ -162,7 +163,7 @@ def _typed(state: str | None, question: str, options: tuple[str, ...], levels: t
         flag = "-o" if options else "-l"
         raise click.UsageError(f"give two or more different labels, each after its own {flag}")
     if state == "-":
-        state = _capped(sys.stdin.buffer).decode("utf-8-sig", errors="replace")
+        state = decode_file(_capped(sys.stdin.buffer))
     kind = "choice" if options else "score" if levels else "noul"
     asked = {"type": kind, "instructions": question, "criteria": list(levels) or criteria}
     return {"state": state, "questions": {"answer": asked}}

@@ -10,6 +10,7 @@ import click
 
 from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import load_settings
 from scrimp.pricing.catalogue import Catalogue, Tier, plain_name
@@ -17,6 +18,8 @@ from scrimp.routing.explicit import model_called
 from scrimp.routing.prompts import abridged
 from scrimp.routing.situation import EXPLANATIONS, Route, Situation
 from scrimp.runtime.router import build_router
+
+_LONGEST_INPUT = 8 * 2**20
 
 
 @click.command("route")
@@ -40,7 +43,7 @@ def command(
 
     `-` reads PROMPT from standard input. In a conversation the router also sees how earlier turns went.
     """
-    typed = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
+    typed = _standard_input() if words == ("-",) else " ".join(words)
     if not (prompt := abridged(typed.replace("\r\n", "\n").strip())):
         raise ScrimpError("the prompt is empty; give a few words, or `-` and a prompt on standard input")
     router = build_router(home, load_settings(home, {"judge.url": judge_url}, Path.cwd()))
@@ -54,6 +57,12 @@ def command(
         print_json(_as_json(route, own, tier))
     else:
         print_rows(_rows(route, own, tier), align="<")
+
+
+def _standard_input() -> str:
+    if len(data := sys.stdin.buffer.read(_LONGEST_INPUT + 1)) > _LONGEST_INPUT:
+        raise ScrimpError(f"the prompt is over {_LONGEST_INPUT // 2**20} MiB; give the part that matters")
+    return decode_file(data)
 
 
 def _in_full(model: str, catalogue: Catalogue) -> str:

@@ -14,7 +14,7 @@ from scrimp.cli.options import colour_option, home_option, json_option, store_op
 from scrimp.cli.output import dollars, print_json, print_rows
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
-from scrimp.store import open_store
+from scrimp.store import open_store, read_store
 from scrimp.store.team import Member, Team
 
 
@@ -33,7 +33,7 @@ def command() -> None:
 def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home: Path) -> None:
     """Print a new member's token. It is never shown again."""
     budget = None if daily_usd is None else _budget(daily_usd)
-    with _team(home, store) as team:
+    with _team(home, store, may_create=True) as team:
         token = team.add(name, budget)
     if as_json:
         print_json({"name": name, "token": token})
@@ -85,8 +85,9 @@ def budget(name: str, usd: str, store: str | None, home: Path) -> None:
 
 
 @contextmanager
-def _team(home: Path, url: str | None) -> Iterator[Team]:
-    with closing(open_store(home, load_settings(home, {"store": url}).store)) as store:
+def _team(home: Path, url: str | None, may_create: bool = False) -> Iterator[Team]:
+    opener = open_store if may_create else read_store
+    with closing(opener(home, load_settings(home, {"store": url}).store)) as store:
         yield store.team
 
 

@@ -34,10 +34,10 @@ from scrimp.wire import dialects
 from scrimp.wire.dialect import Dialect
 
 
-def build_engine(home: Path, settings: Settings) -> Engine:
+def build_engine(home: Path, settings: Settings, store: Store | None = None) -> Engine:
     """The store is opened on first use, so an engine can start while its database is away."""
     codecs = Codecs(folds.in_order(collect("register_codecs", folds)))
-    store = Store(home, settings.store)
+    store = store or Store(home, settings.store)
     routes = build_routes(store, settings)
     parts = Parts(
         store=store,

@@ -14,7 +14,6 @@ from scrimp.core.questions import Answer, Question
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import label
 from scrimp.judge.heads import fingerprint
-from scrimp.store import open_store
 from scrimp.store.store import Store
 
 KIND = "judge"
@@ -43,7 +42,7 @@ class Recorder:
             self._store.close()
 
     def _opened(self) -> Store:
-        self._store = self._store or open_store(self._home, self._store_url)
+        self._store = self._store or Store(self._home, self._store_url)
         return self._store
 
     def _write(self, questions: Mapping[str, Question], answers: Mapping[str, Answer]) -> None:
@@ -51,7 +50,7 @@ class Recorder:
         try:
             self._opened().decisions.add(LOCAL_USER, made)
         except ScrimpError as error:
-            _log.warning("answers are not being recorded: %s", error)
+            _log.warning("%d answers were not recorded: %s", len(made), error)
 
     def _decision(self, key: str, question: Question, answer: Answer) -> Decision:
         doubted = Outcome.FELL_BACK if answer.abstained else Outcome.DECLINED
