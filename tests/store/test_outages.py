@@ -10,7 +10,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from support.clients import Anthropic
 from support.postgres import query
+from support.provider import Provider
+from support.proxy import Proxy
 
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
@@ -84,3 +87,20 @@ def test_an_older_store_that_cannot_be_migrated_yet_is_read(tmp_path):
             assert store.ledger.latest("local")
         with store.database.write() as connection:
             assert connection.exec_driver_sql("SELECT count(*) FROM reservations").scalar() == 0
+
+
+def test_a_proxy_stops_under_a_frozen_server_and_its_spend_is_booked_later(postgres, tmp_path):
+    url = postgres.new_database()
+    with Provider() as provider, Proxy(tmp_path, provider.url, "--store", url) as proxy:
+        Anthropic(proxy, provider).say("Hello.")
+        proxy.request("DELETE", "/run/none")
+        with psycopg.connect(url) as other:
+            other.execute("LOCK TABLE exchanges IN SHARE MODE")
+            Anthropic(proxy, provider).say("Hello.")
+            with frozen(postgres):
+                proxy.process.terminate()
+                assert proxy.process.wait(90) == 0
+        assert query(url, "SELECT count(*) FROM exchanges") == [(1,)]
+        proxy.restart()
+        proxy.request("DELETE", "/run/none")
+        assert query(url, "SELECT count(*) FROM exchanges") == [(2,)]

@@ -1,30 +1,44 @@
-"""Write the ledger off the request's path. What arrives during one write makes the next batch."""
+"""Write records off the request's path. What the store cannot take is retried, and any loss is logged."""
 
 from __future__ import annotations
 
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
 
+from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
-from scrimp.store.errors import StoreError
+from scrimp.core.logs import without_text
+from scrimp.store.errors import BadRowError
+from scrimp.store.spool import Row, Spool
 from scrimp.store.store import Store
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
-_MOST_CHORES = 64
+_FLUSH_WAIT_SECONDS = 5
+_BATCH = 500
+_MOST_WAITING_BYTES = 256 * 2**20
+_SMALL_WRITE_BYTES = 4096
 
 
 class Recorder:
     def __init__(self, store: Store, before_batch: Callable[[], None] = lambda: None) -> None:
         self._store, self._before_batch = store, before_batch
-        self._exchanges: deque[tuple[str, Exchange]] = deque()
-        self._chores: deque[Callable[[], None]] = deque(maxlen=_MOST_CHORES)
+        self._spool = Spool(store.home, str(store.database.name))
+        self._exchanges: deque[Row] = deque()
+        self._spooled = 0  # how many of them, from the left, are in the spool too
+        self._writes: deque[tuple[Callable[[], None], int]] = deque()
+        self._waiting_bytes = self._dropped = 0
         self._has_work, self._closing = threading.Event(), threading.Event()
-        self._one_writer = threading.Lock()
+        self._one_writer, self._counting = threading.Lock(), threading.Lock()
         self.is_failing = False  # whether the last write failed
+        self._read_spool()
+        if self._exchanges:
+            self._has_work.set()
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
 
@@ -39,55 +53,125 @@ class Recorder:
         """
         return [exchange for owner, exchange in self._exchanges.copy() if owner == user]
 
-    def later(self, chore: Callable[[], None]) -> None:
-        """A write that is tried once."""
-        self._chores.append(chore)
+    def later(self, write: Callable[[], None], size: int = _SMALL_WRITE_BYTES) -> None:
+        """Queue a write that holds `size` bytes. It is repeated until the store takes it."""
+        with self._counting:
+            # Bodies get half the room, so that they cannot crowd out the small records.
+            room = _MOST_WAITING_BYTES // (2 if size > _SMALL_WRITE_BYTES else 1)
+            if self._waiting_bytes < room:
+                self._waiting_bytes += size
+                self._writes.append((write, size))
+            else:
+                if not self._dropped:
+                    log.error("too much waits for the store, so request bodies or other records are dropped")
+                self._dropped += 1
         self._has_work.set()
 
     def flush(self) -> bool:
         """Write what is waiting now. False if the store is away."""
-        with self._one_writer:
-            batch = self._exchanges.copy()
-            try:
-                self._before_batch()
-                if batch:
-                    self._book(batch)
-                while self._chores:
-                    self._chores.popleft()()
-            except StoreError as error:
-                if not self.is_failing:
-                    log.warning("the ledger must wait: %s", error)
-                self.is_failing = True
-                return False
-            self.is_failing = False
-            return True
+        if not self._one_writer.acquire(timeout=_FLUSH_WAIT_SECONDS):
+            return False
+        try:
+            self._flush()
+        finally:
+            self._one_writer.release()
+        return not self.is_failing
 
     def close(self) -> None:
         self._closing.set()
         self._has_work.set()
         self._thread.join()
-        self.flush()
-
-    def _book(self, batch: deque[tuple[str, Exchange]]) -> None:
-        try:
-            self._store.ledger.add(batch)
-        except StoreError:
-            batch.clear()  # they stay in the queue
-            raise
-        finally:
-            for _ in batch:
-                self._exchanges.popleft()
+        with self._one_writer:
+            self._flush()
+            if self._spooled:
+                log.warning("%d requests wait in %s for the next start", self._spooled, self._spool.folder)
+            if lost := [exchange for _, exchange in self._unspooled()]:
+                usd = sum(exchange.cost_usd or 0 for exchange in lost)
+                log.error(
+                    "%d requests ($%.2f) are lost: neither store nor home can be written", len(lost), usd
+                )
+            self._report_dropped(len(self._writes))
 
     def _work(self) -> None:
         while self._has_work.wait() and not self._closing.is_set():
             self._has_work.clear()
-            try:
-                is_written = self.flush()
-            except Exception as error:  # noqa: BLE001 - one bad row must not end all recording
-                log.error("a batch of the ledger is lost: %s", type(error).__name__)
-                continue
-            if not is_written:
+            if not self.flush():
                 self._closing.wait(_RETRY_SECONDS)
                 self._has_work.set()
             elif self._closing.is_set():
                 return
+
+    def _flush(self) -> None:
+        try:
+            self._read_spool()
+            self._hand_over()
+            self._book_all()
+            for _ in range(len(self._writes)):
+                self._attempt(self._writes[0][0], "a request body or another record")
+                with self._counting:
+                    self._waiting_bytes -= self._writes.popleft()[1]
+        except ScrimpError as error:
+            if not self.is_failing:
+                log.warning("the ledger must wait: %s", error)
+            self.is_failing = True
+            self._write_spool()
+        else:
+            self.is_failing = False
+            self._report_dropped()
+
+    def _hand_over(self) -> None:
+        """Tried once, and never in the ledger's way: it is only a hint to other processes."""
+        try:
+            self._attempt(self._before_batch, "a handover")
+        except ScrimpError as error:
+            if not self.is_failing:
+                log.warning("a handover is lost: %s", error)
+
+    def _book_all(self) -> None:
+        rows = list(self._exchanges.copy())
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            self._book(batch)
+            for _ in batch:
+                self._exchanges.popleft()
+            self._spooled = max(0, self._spooled - len(batch))
+        self._spool.clear()
+
+    def _book(self, batch: Sequence[Row]) -> None:
+        """One bad row must not take the others with it."""
+        what = f"the record of request {batch[0][1].id}" if len(batch) == 1 else None
+        if not self._attempt(lambda: self._store.ledger.add(batch), what) and len(batch) > 1:
+            for row in batch:
+                self._book([row])
+
+    def _attempt(self, write: Callable[[], None], what: str | None) -> bool:
+        """False after a fault that a retry would not mend. Raises while the store is away."""
+        try:
+            write()
+        except Exception as error:
+            if isinstance(error, ScrimpError) and not isinstance(error, BadRowError):
+                raise
+            if what:
+                log.error("%s is lost: %s", what, without_text(error))
+            return False
+        return True
+
+    def _unspooled(self) -> list[Row]:
+        return list(islice(self._exchanges.copy(), self._spooled, None))
+
+    def _read_spool(self) -> None:
+        rows = self._spool.read_new()
+        self._exchanges.extendleft(rows)
+        self._spooled += len(rows)
+
+    def _write_spool(self) -> None:
+        if rows := self._unspooled():
+            with suppress(OSError):  # they stay in memory, and `close` names any loss
+                self._spool.add(rows)
+                self._spooled += len(rows)
+
+    def _report_dropped(self, unwritten: int = 0) -> None:
+        with self._counting:
+            count, self._dropped = self._dropped + unwritten, 0
+        if count:
+            log.error("%d request bodies, decisions or other records are lost: the store was away", count)
