@@ -63,6 +63,15 @@ def test_a_newer_schema_is_refused(store, url, tmp_path):
         open_store(tmp_path, url)
 
 
+def test_a_stored_launch_outlives_a_removed_setting(store):
+    run = '{"id": "old", "settings": {"compact": {"ask_provider": false}}}'
+    with store.database.write() as connection:
+        connection.execute(
+            metadata.tables["runs"].insert(), {"user": "ann", "id": "old", "at": 0, "run": run}
+        )
+    assert store.runs.get("ann", "old").settings
+
+
 def test_a_write_that_fails_leaves_nothing(store):
     row = {"user": "ann", "day": 1, "tool": "private words"}
     with pytest.raises(StoreError) as failure, store.database.write() as connection:

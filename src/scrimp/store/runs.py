@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import select
 
 from scrimp.core.runs import Run
+from scrimp.core.settings.removed import without_removed
 from scrimp.store.database import Database
 from scrimp.store.schema import runs
 
@@ -24,7 +25,12 @@ class Runs:
     def get(self, user: str, run_id: str) -> Run | None:
         with self._database.read() as connection:
             stored = connection.scalar(select(runs.c.run).where(runs.c.user == user, runs.c.id == run_id))
-        return msgspec.json.decode(stored, type=Run) if stored else None
+        if not stored:
+            return None
+        fields = msgspec.json.decode(stored)
+        if fields.get("settings"):
+            fields["settings"] = without_removed(fields["settings"])
+        return msgspec.convert(fields, Run)
 
     def end(self, user: str, run_id: str) -> bool:
         """Tells every process that the agent has exited. False if the user has no such run."""
