@@ -84,7 +84,7 @@ def until(condition):
 
 
 @contextmanager
-def daemon(home, *options):
+def daemon(home, *options, env=None):
     """Its upstream is a closed port on loopback, unless `options` name another."""
     command = [
         *SCRIMP,
@@ -97,7 +97,7 @@ def daemon(home, *options):
         "http://127.0.0.1:1",
         *options,
     ]
-    with subprocess.Popen(command, env=clean_environment()) as process:
+    with subprocess.Popen(command, env=clean_environment(**(env or {}))) as process:
         try:
             until(lambda: control.running_proxy(home) or process.poll() is not None)
             assert process.poll() is None, "the daemon did not start"

@@ -103,9 +103,13 @@ def test_a_damaged_store_gives_the_original_and_stays_as_it_is(tmp_path):
 
 
 def test_the_shim_imports_next_to_nothing(home):
+    harmless = json.dumps(
+        {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}}
+    )
+
     def imported(*words):
         command = [sys.executable, "-X", "importtime", "-S", "-E", *words]
-        said = subprocess.run(command, input="{}", capture_output=True, text=True, check=True).stderr
+        said = subprocess.run(command, input=harmless, capture_output=True, text=True, check=True).stderr
         return {line.rpartition("|")[2].strip() for line in said.splitlines()}
 
     assert imported(*shim_command("claude", home)[3:]) - imported("-c", "pass") <= {"_socket", "time"}

@@ -59,7 +59,7 @@ def command(
         sys.exit(0 if _verify(name, home, as_json) else 1)
     if sys.platform == "win32":
         raise ScrimpError("hooks need Linux, macOS or WSL; use `scrimp run` instead")
-    load_settings(home)  # hooks would do nothing with a file that does not parse
+    load_settings(home)  # a mistake in the file is best reported now
     if judge_role and (judge is False or name not in (None, "omp")):
         raise ScrimpError("--judge-role is for omp, and needs the judge; drop it, or the other option")
     target = replace(shared.target_for(home, scope), judge=judge_role or judge)

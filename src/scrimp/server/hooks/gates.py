@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,6 @@ from scrimp.core.questions import Judge
 from scrimp.core.settings.gates import Mode
 from scrimp.engine.engine import Parts
 from scrimp.gates import compaction, delegation, failure, finish, focus, health, notes
-from scrimp.gates.guard import Guard, Level, Place
-from scrimp.gates.guard.shell.call import resolve
 from scrimp.gates.line import line_of
 from scrimp.gates.ruling import Ruling
 from scrimp.gates.trail import run_in
@@ -24,6 +21,7 @@ from scrimp.runtime.judge_keeper import JudgeKeeper
 from scrimp.runtime.notes import read_notes, scored
 from scrimp.runtime.place import place_at
 from scrimp.server.hooks.gates_sessions import Sessions
+from scrimp.server.hooks.guarding import guard_of, reply_to, verdict_on
 from scrimp.server.hooks.occasion import Handler, Handlers, Occasion
 
 _CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
@@ -66,7 +64,6 @@ class _Gates:
     def __init__(self, parts: Parts) -> None:
         self._sessions = Sessions(parts)
         self._keeper_of = lru_cache(4)(partial(JudgeKeeper, parts.store.home))
-        self._guard_of = lru_cache(16)(Guard)
 
     def open_turn(self, occasion: Occasion) -> None:
         with self._sessions.memory(occasion) as memory:
@@ -89,19 +86,14 @@ class _Gates:
 
     def load_guard(self, occasion: Occasion) -> None:
         """Ahead of the first command, whose check must not be late."""
-        self._guard_of(occasion.settings.guard)
+        guard_of(occasion.settings.guard)
 
     def guard(self, occasion: Occasion) -> Reply | None:
-        event = occasion.event
-        if event.tool not in SHELL_TOOLS or not isinstance(command := event.arguments.get("command"), str):
+        if not (verdict := verdict_on(occasion.event, occasion.settings.guard)):
             return None
-        verdict = self._guard_of(occasion.settings.guard).check(command, _place_of(event))
-        if not self._sessions.settle(occasion, verdict.decision(applied=True)):
-            return None
-        why = f"{verdict.reason} [{verdict.rule}]"
-        if verdict.level is Level.WARN:
-            return Reply(ask=f"scrimp's guard: {why}")
-        return Reply(block=f"scrimp's guard blocked this: {why}. If it is meant, ask the user to run it.")
+        self._sessions.settle(occasion, verdict.decision(applied=True))
+        # Also past the deadline: after a jump of the clock the shim still waits, and takes silence as a pass.
+        return reply_to(verdict) if occasion.settings.gates.guard is Mode.APPLY else None
 
     def delegate(self, occasion: Occasion) -> Reply | None:
         event = occasion.event
@@ -183,15 +175,6 @@ class _Gates:
 
 def _call_of(event: Event) -> ToolCall:
     return ToolCall(event.call_id, event.tool, event.arguments)
-
-
-def _place_of(event: Event) -> Place:
-    """oh-my-pi's shell tool may name a folder of its own, which the project then does not vouch for."""
-    place = place_at(Path(event.folder).resolve())
-    if not (named := event.arguments.get("cwd")):
-        return place
-    cwd = resolve(str(named), place.cwd.as_posix(), place.user_home.as_posix())
-    return replace(place, cwd=Path(cwd), linked_worktree=False)
 
 
 def _project_of(event: Event) -> Path:

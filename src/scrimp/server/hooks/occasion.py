@@ -19,7 +19,7 @@ SECONDS_TO_ANSWER = 0.25  # kept back from the shim's deadline, to store the dec
 @dataclass(frozen=True)
 class Occasion:
     event: Event
-    settings: Settings  # as the files stand now, for the event's project
+    settings: Settings  # the call's own
     deadline: float  # on the wall clock
     is_under_run: bool  # the agent was started by `scrimp run`
     arrived: float = field(default_factory=time.monotonic)
@@ -39,6 +39,7 @@ class Occasion:
             recovery=Recovery.MCP if can_recover else Recovery.NONE,
             expand_tool=f"the tool {event.expand_tool}",
             codec=settings.codec,
+            settings=settings.for_launch(),
         )
         return Session(run=run, id=event.session, subagent=event.subagent, model=event.model)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scrimp.engine.engine import Engine
 from scrimp.runtime import state
-from scrimp.server.hooks.door import Door
+from scrimp.server.hooks.door import FAILED, Door
 from scrimp.server.hooks.handlers import all_handlers
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ async def serving_hooks(home: Path, engine: Engine, on_use: Callable[[], None]) 
         on_use()
         with contextlib.closing(writer), contextlib.suppress(OSError):
             message = await asyncio.wait_for(_read(reader), _SECONDS_TO_SEND)
-            writer.write((await asyncio.to_thread(door.answer, message) if message else b"") + b"\n")
+            writer.write((await asyncio.to_thread(door.answer, message) if message else FAILED) + b"\n")
             await writer.drain()
 
     try:
@@ -64,6 +64,6 @@ async def _read(reader: asyncio.StreamReader) -> bytes:
         if (size := size + len(piece)) <= LARGEST_EVENT:
             pieces.append(piece)
     if size > LARGEST_EVENT:
-        log.warning("a hook did nothing: its event is over %d MB", LARGEST_EVENT >> 20)
+        log.warning("a hook failed: its event is over %d MB", LARGEST_EVENT >> 20)
         return b""
     return b"".join(pieces)

@@ -13,13 +13,15 @@ function run([program, ...words], input, options) {
   });
 }
 
-// Never throws: with no reply, the host carries on as it was.
+export const UNCHECKED = { ask: "scrimp's guard could not check this call; if that happens again, run `scrimp doctor`" };
+
+// Never throws. With no reply the host carries on as it was, but a tool call needs the user's word.
 export async function report(link, event) {
   try {
     const command = link.hooks[event.kind];
     return command ? JSON.parse((await run(command, JSON.stringify(event), { timeout: TIMEOUT_MS })) || "{}") : {};
   } catch {
-    return {};
+    return event.kind === "tool_call" ? UNCHECKED : {};
   }
 }
 

@@ -1,4 +1,6 @@
 // The gates' side of the oh-my-pi extension.
+import { UNCHECKED } from "./link.mjs";
+
 const GATED_TOOLS = ["bash", "task"];
 const BY_A_SCRIPT = /^(js|prelude)-/; // the id of a call from `eval`
 const JUDGE = "scrimp"; // the provider's name, and its model's
@@ -12,7 +14,7 @@ export function addGates(pi, send) {
       tool: event.toolName,
       arguments: event.input,
       is_scripted: BY_A_SCRIPT.test(event.toolCallId),
-    }).catch(() => ({})); // oh-my-pi blocks a call whose handler throws
+    }).catch(() => UNCHECKED);
     if (reply.block) return { block: true, reason: reply.block };
     if (reply.ask && !(context.hasUI && (await context.ui.confirm(reply.ask, event.input.command))))
       return { block: true, reason: `${reply.ask}. The user has not confirmed it, so it was not run.` };
