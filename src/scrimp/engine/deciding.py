@@ -20,6 +20,7 @@ from scrimp.slots.proposal import Edit, Option, Proposal, Reason
 from scrimp.slots.slot import Slot
 from scrimp.slots.view import View
 from scrimp.store.errors import StoreError
+from scrimp.store.pins import refuses_all_writes
 from scrimp.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -109,7 +110,22 @@ def settle(store: Store, user: str, history: History, exchange: Exchange, draft:
     except StoreError as error:
         log.warning("no new edit: %s", error)
         exchange.fault = Fault.STORE_UNAVAILABLE
-        load_pins(store, user, history, exchange)  # the write may have landed all the same
+        if store.database.is_sqlite or not _pin_unedited(store, user, history, exchange):
+            load_pins(store, user, history, exchange)  # the write may have landed all the same
+
+
+def _pin_unedited(store: Store, user: str, history: History, exchange: Exchange) -> bool:
+    """Pin "leave alone", or learn what holds instead. False where no pin can be on its way.
+
+    A server may finish a commit after its client has gone. A read would miss that; an insert waits for it.
+    """
+    try:
+        history.adopt(store.pins.settle(user, exchange, Draft().pins_for(history.unpinned), ()))
+    except StoreError as error:
+        if refuses_all_writes(error) or not store.vault.was_ever_used:
+            return False
+        raise PinsUnreadableError(f"{error}; nothing was sent, so try again") from error
+    return True
 
 
 def withdraw(store: Store, user: str, exchange: Exchange, edits: Mapping[bytes, Pin]) -> None:

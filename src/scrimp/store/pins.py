@@ -107,6 +107,11 @@ class Pins:
             connection.execute(self._database.insert_new(continuations), {**row, "calls": calls})
 
 
+def refuses_all_writes(error: StoreError) -> bool:
+    """Whether PostgreSQL answered that it is read-only or out of space."""
+    return getattr(getattr(error.__cause__, "orig", None), "sqlstate", None) in ("25006", "53100")
+
+
 def decode_pin(stored: bytes) -> Pin:
     try:
         return _DECODER.decode(stored)
