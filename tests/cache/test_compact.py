@@ -179,3 +179,12 @@ def test_unapplied_it_changes_nothing_and_says_what_it_would_save(start, provide
     client = Anthropic(engine, provider, model=EDITABLE, thinking={"type": "disabled"})
     assert compacted(client) == [page(n) for n in range(9)]
     assert engine.exchange.potential_usd["compact"] > 0
+
+
+@pytest.mark.parametrize("is_flagged", [False, True])
+def test_a_failure_stays_in_view_for_the_agents_own_summary(client, is_flagged):
+    rows = "".join(f"{'lost' if is_flagged else 'ERROR:'} row {n} of table {n * n}\n" for n in range(200))
+    client.call(rows, "./migrate orders")
+    client.history[-1]["content"][0]["is_error"] = is_flagged
+    failure, older, *_ = compacted(client)
+    assert (failure, older.startswith("[scrimp: old result")) == (rows, True)

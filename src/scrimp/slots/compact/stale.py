@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.focus import base_name, is_file_name, is_library_file, is_test_file, names_in
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import Reading
 from scrimp.core.features import Feature
 from scrimp.slots.codec import exempt
 from scrimp.slots.codec.visible import Visible
@@ -39,7 +41,18 @@ def may_be_stubbed(site: Site, view: View) -> bool:
         and site.tokens >= _SMALLEST
         and not is_stub(site, view)
         and exempt.exemption(site, view.run.codec) is None
+        and not _reports_failure(site, view)
     )
+
+
+def _reports_failure(site: Site, view: View) -> bool:
+    """The agent writes its own summary without tools, so a failure behind a stub would be gone for good."""
+    key, notes = (_reports_failure, site.key), view.history.notes
+    if key not in notes:
+        notes[key] = site.result.is_error or bool(
+            Reading(unwrap(site.result.text).text, site.intent).failures
+        )
+    return bool(notes[key])
 
 
 def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterator[Old]:
