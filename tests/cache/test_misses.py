@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.clients import Anthropic, Chat
+from support.clients import Anthropic, Chat, build_log
 from support.provider import Fail, Raw, Say, Usage
 
 from scrimp.core.exchanges import Fault, Miss
@@ -71,6 +71,22 @@ def test_a_provider_that_says_we_broke_a_prefix_is_heard(start, provider):
     provider.queue.append(Fail(400, "The block is bound to a different conversation."))
     engine.post(client.path, client.encode())
     assert engine.exchange.fault is Fault.PREFIX_BROKEN
+
+
+def test_a_turn_that_went_round_the_proxy_is_not_a_broken_prefix(start, provider):
+    engine = start("codec")
+    client = Anthropic(engine, provider, TASK)
+    assert client.run(build_log()).startswith("[scrimp")
+    reply = [
+        {"type": "thinking", "thinking": "", "signature": "bound:originals"},
+        {"type": "text", "text": "Ok."},
+    ]
+    client.history += [{"role": "assistant", "content": reply}, client.words("And with scrimp again.")]
+    for _ in range(2):
+        assert engine.post(client.path, client.encode()).status == 400
+        assert engine.exchange.fault is Fault.BYPASSED
+        engine.restart()
+    provider.requests.clear()
 
 
 def test_an_agent_that_sets_no_marks_gets_them(start, provider):

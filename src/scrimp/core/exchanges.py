@@ -49,6 +49,7 @@ class Fault(StrEnum):
     RECOVERY_ROUTE_MISSING = "recovery_route_missing"
     UPSTREAM_UNREACHABLE = "upstream_unreachable"
     EDIT_REFUSED = "edit_refused"  # the provider took the request only without our new changes
+    BYPASSED = "bypassed"  # the prefix changed because some turns went to the provider without scrimp
     PREFIX_BROKEN = "prefix_broken"  # the provider says so, of a request that we edited
 
 

@@ -69,6 +69,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     rewritten_tokens: int = 0  # cached text that its stubs make the provider write again
     rewritten_from: int = 0  # the message after the cache entry that this rewrite starts from
     is_bound: bool = False  # reasoning in this thread may be bound to the text before it
+    was_bypassed: bool = False  # the model answered here without scrimp, so without the edits before it
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
     route: RoutePin | None = None
     gate: GatePin | None = None

@@ -243,9 +243,12 @@ class Engine:
             view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
             if prepared.is_billed and has_store:
                 draft = deciding.decide(self.parts_for(run).slots, view, exchange, view.settings.budget)
+                if bypassed := viewing.first_bypassed(view, self._sent_unpinned):
+                    draft.fields.setdefault(bypassed.key, {})["was_bypassed"] = True
                 deciding.settle(self.store, run.user, view.history, exchange, draft)
             if prepared.is_billed:
                 self._sent_unpinned.update(place.key for place in view.history.unpinned)
+            prepared.was_bypassed = view.history.was_bypassed
             if exchange.kind is not RequestKind.AUXILIARY:
                 prepared.new_edits = viewing.new_edits(view, thread.accepted)
             self._write(prepared, view, thread)
@@ -374,7 +377,9 @@ class Engine:
 
     def _report_broken_prefix(self, prepared: Prepared) -> None:
         cause = prepared.books.suspect.cause if prepared.books else None
-        if cause not in accounting.CLIENTS_OWN_CHANGES:
+        if prepared.was_bypassed:
+            prepared.exchange.fault = Fault.BYPASSED
+        elif cause not in accounting.CLIENTS_OWN_CHANGES:
             prepared.exchange.fault = Fault.PREFIX_BROKEN
             log.error("the provider says that the prefix of thread %s changed", prepared.exchange.thread)
 

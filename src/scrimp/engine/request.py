@@ -57,6 +57,7 @@ class Prepared:
     detour: Detour | None = None
     new_edits: Mapping[bytes, Pin] = field(default_factory=dict)  # those that no provider has accepted yet
     refused_detour: tuple[Detour, int] | None = None  # with the status that it got
+    was_bypassed: bool = False
     is_plain: bool = False  # after a refusal, it goes without its new edits and our cache marks
 
     def without_content(self) -> Prepared:

@@ -65,6 +65,14 @@ def fresh_places(history: History, conversation: Conversation, sent: Container[b
     ]
 
 
+def first_bypassed(view: View, sent: Container[bytes]) -> Place | None:
+    """The first place after an edit that the model has answered, though it never came through scrimp."""
+    history, answered = view.history, view.conversation.answered
+    unseen = [place for place in history.unpinned if place.index < answered and place.key not in sent]
+    edits = [one.index for one in history.places_from(0) if one.pin and one.pin.edits] if unseen else []
+    return next((place for place in unseen if edits and place.index > min(edits)), None)
+
+
 def new_edits(view: View, accepted: Container[bytes]) -> dict[bytes, Pin]:
     """The pinned edits that the model has not answered yet, whichever attempt decided them."""
     latest = view.history.places_from(view.conversation.answered)

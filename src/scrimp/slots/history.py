@@ -117,6 +117,7 @@ class History:
         self.batches: list[Batch] = []
         self.recovered_tokens = 0
         self.is_bound = False
+        self.was_bypassed = False
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
         self._by_key: dict[bytes, Site] = {}
         self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
@@ -154,6 +155,7 @@ class History:
         for place in self.unpinned:
             if (pin := pins.get(place.key)) is not None:
                 self.is_bound |= pin.is_bound
+                self.was_bypassed |= pin.was_bypassed
                 # Where the client has dropped the text that a form points at, the original goes instead.
                 is_valid = all(self._precedes(key, place) for key in pin.needs)
                 self._set(place, pin if is_valid else LEAVE_ALONE)
