@@ -85,8 +85,9 @@ def test_a_model_that_runs_the_command_again_gets_all_of_it(client):
     assert client.run(LOG) == LOG
 
 
-def test_nothing_is_withheld_from_a_model_with_no_shell(proxy, provider):
-    assert Anthropic(proxy, provider, tools=["fetch"]).run(LOG, tool="fetch", url="/log") == LOG
+@pytest.mark.parametrize("other", ["search", "mcp__db__execute_sql", "SlashCommand", "KillShell"])
+def test_nothing_is_withheld_from_a_model_with_no_shell(proxy, provider, other):
+    assert Anthropic(proxy, provider, tools=["fetch", other]).run(LOG, tool="fetch", url="/log") == LOG
 
 
 def test_nothing_is_withheld_by_default_or_without_the_mcp_tool(provider, tmp_path):

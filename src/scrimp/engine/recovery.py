@@ -6,13 +6,14 @@ import re
 from functools import lru_cache
 
 from scrimp.codecs.envelope import Route
+from scrimp.codecs.tool_names import SHELLS
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.slots.history import History
 
 _EXPAND_TOOL = re.compile(rb"(?:xd://)?(?:mcp_{1,2})?scrimp[_.]{1,2}expand\b")
-_SHELL_TOOL = re.compile(rb'(?i)"(?:name|type)":\s*"[^"]*(?:bash|shell|exec|terminal|command|powershell)')
+_TOOL_NAME = re.compile(rb'"(?:name|type)":\s*"([\w.:/-]+)"')
 _EARLY_MESSAGES = 6
 
 
@@ -27,9 +28,14 @@ def route_for(run: Run, conversation: Conversation, history: History) -> Route:
 def _has_shell(conversation: Conversation, history: History) -> bool:
     """A sub-agent may have no shell. Where a request lists no tools at all, the user's word stands."""
     tools = conversation.preamble.tools
-    if tools is None or not tools.value or _found(_SHELL_TOOL, tools):
+    if tools is None or not tools.value or _lists_shell(tools):
         return True
     return any(site.intent.commands for site in history.sites)
+
+
+@lru_cache(maxsize=32)
+def _lists_shell(tools: Field) -> bool:
+    return any(name.decode() in SHELLS for name in _TOOL_NAME.findall(tools.raw))
 
 
 def _expand_tool(conversation: Conversation, history: History) -> str:

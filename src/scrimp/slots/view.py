@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 from scrimp.codecs.envelope import Route
 from scrimp.codecs.focus import Focus
+from scrimp.codecs.tool_names import EDITORS
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
@@ -26,7 +27,6 @@ from scrimp.wire.dialect import Dialect, table, tables, text
 
 _RECENT_MESSAGES = 8
 _LONGEST_ARGUMENT = 2000
-_EDIT_TOOL = re.compile(r"^(?!mcp_).*(edit|insert|replace)", re.IGNORECASE)
 _LINE_PARAMETER = re.compile(r'"((start|end|insert|first|last)_?line|line(_?number)?)":', re.IGNORECASE)
 
 
@@ -130,5 +130,6 @@ def _takes_line_numbers(tools: Field) -> bool:
         (text(schema.get("name") or table(schema.get("function")).get("name")), schema) for schema in schemas
     )
     return any(
-        _EDIT_TOOL.search(name) and _LINE_PARAMETER.search(json.dumps(schema)) for name, schema in named
+        not name.startswith("mcp_") and name in EDITORS and _LINE_PARAMETER.search(json.dumps(schema))
+        for name, schema in named
     )

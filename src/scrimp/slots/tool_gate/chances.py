@@ -20,7 +20,8 @@ _CORE = re.compile(
     r"bash(output)?|(run|local|power|kill)?shell(command)?|exec(command|ute)?|terminal|eval|writestdin"
     r"|(read|write|edit|view|search|create)(many)?(files?)?|multiedit|(apply)?patch|replace|strreplace\w*"
     r"|grep(search)?|glob|ls|find|list(dir|directory|files)?"
-    r"|task\w*|agent|delegatetask|todo\w*|writetodos|updateplan|\w*planmode|(activate)?skill\w*"
+    r"|task(create|get|list|update|output|stop)?|agent|delegatetask|todo(read|write)?|writetodos|updateplan"
+    r"|(enter|exit)planmode|(activate)?skill(view|manage|slist)?"
     r"|ask(user)?(question)?|question|requestuserinput|toolsearch|wait|structuredoutput|submit|yield|finish|attemptcompletion"
     r"|(mcp)?scrimp\w+"
 )
