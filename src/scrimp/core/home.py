@@ -9,6 +9,7 @@ from pathlib import Path
 from scrimp.core.errors import ScrimpError
 
 LOCAL_USER = "local"
+LIVE_SECONDS = 3600  # a proxy holds an idle conversation in memory no longer, and `purge` spares it so long
 
 
 def default_home() -> Path:
