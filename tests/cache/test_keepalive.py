@@ -5,6 +5,7 @@ import json
 import time
 
 import pytest
+from gateway.fleet import eventually
 from support.clients import Anthropic, Responses, build_log
 from support.provider import Call, Fail, Say, Usage
 from support.proxy import Proxy
@@ -98,6 +99,18 @@ def test_no_refresh_where_it_would_be_refused_late_or_on_a_subscription(waiting,
 def test_the_daily_cap_holds(waiting, provider):
     waiting.client().call("ok")
     assert (waiting.until_decided(245), len(provider.requests)) == ("daily_cap", 1)
+
+
+@pytest.mark.parametrize("waiting", [{"SCRIMP_KEEPALIVE_DAILY_USD": "0.012"}], indirect=True)
+def test_threads_that_wait_together_share_the_daily_cap(waiting, provider):
+    for _ in range(6):
+        waiting.client().call("ok")
+    waiting.skip(160)  # each plans its refresh, when none has been paid for
+    time.sleep(1)
+    waiting.skip(85)
+    eventually(lambda: len(waiting.proxy.decisions("keepalive")) == 6)
+    costs = [one.cost_usd for one in waiting.proxy.exchanges() if one.kind is RequestKind.KEEPALIVE]
+    assert 0.012 - costs[0] < sum(costs) <= 0.012
 
 
 def test_openai_is_asked_to_prewarm(waiting, provider):

@@ -10,6 +10,7 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange, Metering, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import Pause
+from scrimp.core.settings.cache import KeepaliveSettings
 from scrimp.core.usage import Rates
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Prepared
@@ -23,7 +24,7 @@ from scrimp.wire.edits import set_field
 from scrimp.wire.reader import Reader
 from scrimp.wire.spans import splice
 
-_DAY = 86400
+NO_ANSWER = 502
 _READ_SHARE = 0.5  # a refresh that read less of the prompt than this found no cache to keep
 
 
@@ -52,6 +53,7 @@ class Keeper:
     credit: float
     spent: float = 0.0
     waiting: pauses.Waiting | None = None
+    reserved_for: str = ""  # the id of the refresh that may be sent next
 
     @classmethod
     def of(cls, engine: Engine, prepared: Prepared, reply: Reply) -> Keeper | None:
@@ -81,6 +83,10 @@ class Keeper:
     def user(self) -> str:
         return self.prepared.inbound.run.user
 
+    @property
+    def _settings(self) -> KeepaliveSettings:
+        return self.engine.settings_for(self.prepared.inbound.run).keepalive
+
     def begin(self, now: float) -> None:
         """The pause has lasted long enough to count."""
         kept = self.engine.store.pauses
@@ -98,7 +104,7 @@ class Keeper:
             return None
         kept = refreshes.entries(self.sent, self.rates, self.thread.scale)
         refresh = refreshes.next_refresh(kept, self.waiting, self.pause.at, now, self.credit, self.spent)
-        if why := self._reason_against(refresh, now):
+        if why := self._reason_against(refresh):
             self.stop(why)
         return None if why else refresh
 
@@ -118,7 +124,8 @@ class Keeper:
         return self.prepared.outbound.body
 
     def may_send(self, refresh: Refresh, now: float) -> bool:
-        """The worker that saw a thread's last request is the only one to refresh it."""
+        """Whether the refresh is still wanted and within the daily cap. If so, its price is now reserved."""
+        # The worker that saw a thread's last request is the only one to refresh it.
         if ended := self.engine.store.pauses.ended_at(self.user, self.pause):
             self.end(ended)
             return False
@@ -127,14 +134,21 @@ class Keeper:
         is_late = now > refresh.entry.expires - refresh.entry.margin / 4
         if why := Why.WOKE_LATE if is_late else Why.PAUSED if self.engine.parts.is_paused() else None:
             self.stop(why)
-        return why is None
+            return False
+        self.reserved_for, cap = secrets.token_hex(6), self._settings.daily_usd
+        if not self.engine.store.reservations.reserve(
+            self.user, self.reserved_for, now, refresh.entry.price, cap
+        ):
+            self.stop(Why.DAILY_CAP)
+            return False
+        return True
 
     def book(self, refresh: Refresh, at: float, status: int, reply: Reply) -> bool:
         """Whether to go on. It does not block."""
         last, usage = self.prepared.exchange, reply.usage
         exchange = Exchange(
             **{name: getattr(last, name) for name in _INHERITED},
-            id=secrets.token_hex(6),
+            id=self.reserved_for,
             at=at,
             kind=RequestKind.KEEPALIVE,
             status=status,
@@ -145,6 +159,10 @@ class Keeper:
             exchange.saved_usd[Feature.KEEPALIVE] = -cost
             self.thread.saved_usd -= cost
             self.spent += cost
+        elif status in (200, NO_ANSWER):  # it may have been billed, so its reservation stays
+            exchange.assumed_usd = refresh.entry.price
+        else:
+            exchange.cost_usd = 0.0
         self.engine.recorder.add(self.user, exchange)
         if status != 200 or usage is None:
             why = Why.REFUSED
@@ -167,15 +185,10 @@ class Keeper:
     def stop(self, why: Why) -> None:
         self._record(why, "let expire", Outcome.DECLINED, None)
 
-    def _reason_against(self, refresh: Refresh | None, now: float) -> Why | None:
-        settings = self.engine.settings_for(self.prepared.inbound.run).keepalive
-        if self.prepared.client.subscription and not settings.on_subscription:
+    def _reason_against(self, refresh: Refresh | None) -> Why | None:
+        if self.prepared.client.subscription and not self._settings.on_subscription:
             return Why.SUBSCRIPTION
-        if refresh is None:
-            return Why.DOES_NOT_PAY
-        self.engine.recorder.flush()
-        spent = self.engine.store.pauses.spent_on_refreshes(self.user, now - _DAY)
-        return Why.DAILY_CAP if spent + refresh.entry.price > settings.daily_usd else None
+        return Why.DOES_NOT_PAY if refresh is None else None
 
     def _record(self, why: Why, choice: str, outcome: Outcome, value: float | None) -> None:
         exchange = self.prepared.exchange

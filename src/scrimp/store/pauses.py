@@ -42,11 +42,3 @@ class Pauses:
         with self._database.read() as connection:
             ended: float | None = connection.scalar(query)
         return ended
-
-    def spent_on_refreshes(self, user: str, since: float) -> float:
-        rows = exchanges.c
-        query = select(func.sum(rows.cost_usd)).where(
-            rows.user == user, rows.at >= since, rows.kind == RequestKind.KEEPALIVE.value
-        )
-        with self._database.read() as connection:
-            return connection.scalar(query) or 0.0

@@ -13,6 +13,7 @@ from scrimp.store.handovers import Handovers
 from scrimp.store.ledger import Ledger
 from scrimp.store.pauses import Pauses
 from scrimp.store.pins import Pins
+from scrimp.store.reservations import Reservations
 from scrimp.store.runs import Runs
 from scrimp.store.shared_vault import SharedVault
 from scrimp.store.team import Team
@@ -45,6 +46,7 @@ class Store:
         self.ledger = Ledger(self.database)
         self.bodies = Bodies(self.database)
         self.pauses = Pauses(self.database)
+        self.reservations = Reservations(self.database)
         self.runs = Runs(self.database)
         self.team = Team(self.database)
         self.handovers = Handovers(self.database)

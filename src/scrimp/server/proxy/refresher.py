@@ -16,7 +16,7 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.engine.engine import Engine
-from scrimp.engine.keeping import Keeper
+from scrimp.engine.keeping import NO_ANSWER, Keeper
 from scrimp.engine.request import Prepared
 from scrimp.server.proxy.relay import Call, Relay
 from scrimp.server.proxy.upstream import Upstream, request_headers
@@ -122,9 +122,11 @@ class Refresher:
     ) -> bool:
         at = time.time()
         try:
-            async with await self._upstream.send(keeper.prepared.inbound.run, "POST", url, headers, body) as answer:
+            async with await self._upstream.send(
+                keeper.prepared.inbound.run, "POST", url, headers, body
+            ) as answer:
                 meter = Meter(keeper.prepared.inbound.dialect, answer.headers.get("content-encoding", ""))
                 meter.feed(await answer.read())
                 return keeper.book(refresh, at, answer.status, meter.close())
         except (aiohttp.ClientError, TimeoutError):
-            return keeper.book(refresh, at, 502, Reply())
+            return keeper.book(refresh, at, NO_ANSWER, Reply())
