@@ -193,7 +193,8 @@ class Engine:
             self.recorder.add(run.user, exchange)
         if prepared.is_billed and run.store_bodies:
             bodies = prepared.inbound.body, prepared.outbound.body
-            self.recorder.later(partial(self.store.bodies.add, run.user, exchange.id, *bodies))
+            keep = partial(self.store.bodies.add, run.user, exchange.id, *bodies)
+            self.recorder.later(keep, size=sum(map(len, bodies)))
         if reply.id and prepared.thread and prepared.conversation and prepared.conversation.preamble.is_kept:
             state = self._held.note(run.user, reply, prepared.thread.anchor, exchange.step + 1)
             add = self.store.pins.add_continuation
