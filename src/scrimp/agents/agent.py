@@ -42,6 +42,7 @@ class Choices:
     """What the user has already chosen for the agent."""
 
     base_urls: Mapping[str, BaseUrl] = field(default_factory=dict)  # by key of `Upstreams`
+    network: Mapping[str, str] | None = None  # see `network_variables`; None means the shell's
     model: str = ""
     configured_model: str = ""  # in its settings and its own spelling: a default, which the router may change
     effort: bool = False
@@ -60,6 +61,7 @@ class Link:
     home: Path
     folder: Path  # where `Wiring.files` will be
     headers: Mapping[str, str] = field(default_factory=dict)  # for a proxy that asks for a token
+    no_proxy: Mapping[str, str] = field(default_factory=dict)  # variables that must beat the user's own
 
     @property
     def mcp_command(self) -> list[str]:

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,11 @@ import msgspec
 
 from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.executable import command_line
+from scrimp.agents.network import loopback_exception, network_variables
 from scrimp.agents.process import run_to_its_end
+from scrimp.agents.their_settings import environment_layer
 from scrimp.agents.upstreams import choose_upstreams
+from scrimp.core.connection import Connection, connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
@@ -78,6 +81,19 @@ class Launch:
             )
         return background.health_of(self.home, port)
 
+    def connection(self, urls: Iterable[str]) -> Connection:
+        """Return the connection that the agent would make to `urls` without scrimp."""
+        connection = connection_to(urls, self._network)
+        if connection.certificate:
+            connection.tls_context()  # a wrong passphrase stops the launch, and not each request
+        return connection
+
+    @property
+    def _network(self) -> Mapping[str, str]:
+        if self.choices.network is not None:
+            return self.choices.network
+        return network_variables([environment_layer(self.invocation.environment)])
+
     def describe(self, recovery: Recovery, upstreams: Upstreams) -> Run:
         settings = self.settings
         return Run(
@@ -109,12 +125,13 @@ class Launch:
             scrimp=SCRIMP_COMMAND,
             home=self.home,
             folder=self.home / "launches" / (run.id or self.agent.name),
+            no_proxy=loopback_exception(self._network),
         )
 
     def wire(self, link: Link) -> Wiring:
         """The agent's wiring with what all agents need, and its files written."""
         wiring, own = self.agent.wire(self.invocation, link), self.invocation.environment
-        environment = {**wiring.environment, **_bypass_web_proxy(own)}
+        environment = {**wiring.environment, **link.no_proxy}
         if link.recovery is Recovery.SHELL:
             _write_script(link)
             environment["PATH"] = link.path_with_scrimp(own.get("PATH", ""))
@@ -130,15 +147,6 @@ class Launch:
             return run_to_its_end(command_line(program, wiring.arguments), environment)
         finally:
             shutil.rmtree(link.folder, ignore_errors=True)
-
-
-def _bypass_web_proxy(environment: Mapping[str, str]) -> dict[str, str]:
-    """A company's web proxy cannot reach our loopback. scrimp goes through it in the agent's place."""
-    names = {name.lower(): value for name, value in environment.items() if value}
-    if not names.keys() & {"http_proxy", "https_proxy", "all_proxy"} or names.get("no_proxy") == "*":
-        return {}
-    hosts = ",".join(filter(None, [names.get("no_proxy"), "127.0.0.1"]))
-    return {"NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def _write_script(link: Link) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from scrimp.agents.agent import Invocation
 from scrimp.agents.arguments import Arguments
@@ -25,9 +26,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
-from scrimp.core.settings.load import variable_for
 from scrimp.reports.closing import closing_line
 from scrimp.runtime import background, state
+from scrimp.runtime.remote import key_variables
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 
@@ -65,27 +66,25 @@ def command(
             _say(f"starting on {launch.choices.model}; `scrimp explain` says why")
         if settings.gateway.url:
             exit_as(run_through_gateway(launch, program, flags, _say))
-        run = _describe(launch, store, flags)
+        run, secrets = _describe(launch, store, flags).split_secrets()
         store.runs.add(run)
-        port = background.ensure_proxy(home, settings.port)
+        port = background.ensure_proxy(home, settings.port, settings.store)
         _say(launch.choices.warning)
-        with background.kept_alive(home, port, run.id):
+        with background.kept_alive(home, port, run.id, secrets, settings.store):
             status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run))
         _say(_last_line(launch, store, run))
     exit_as(status)
 
 
 def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
-    running = background.running_port(launch.home)
-    if flags["judge_url"] and running:
-        raise ScrimpError("the running proxy has its judge already; `scrimp stop` it to use --judge-url")
-    if flags["judge_url"]:
-        os.environ[variable_for("judge.url")] = flags["judge_url"]  # for the proxy that we will start
-    stored = partial(store.runs.get, LOCAL_USER)
-    return launch.describe(
-        launch.recovery(flags["recovery"] and Recovery(flags["recovery"])),
-        launch.upstreams(flags["upstream"], stored),
-    )
+    recovery = launch.recovery(flags["recovery"] and Recovery(flags["recovery"]))
+    upstreams = launch.upstreams(flags["upstream"], partial(store.runs.get, LOCAL_USER))
+    urls = [*msgspec.structs.astuple(upstreams), *filter(None, [launch.settings.judge.url])]
+    keys = {
+        name: os.environ[name] for name in key_variables(launch.home, launch.settings) & os.environ.keys()
+    }
+    run = launch.describe(recovery, upstreams)
+    return msgspec.structs.replace(run, connection=launch.connection(urls), environment=keys)
 
 
 def _last_line(launch: Launch, store: Store, run: Run) -> str:

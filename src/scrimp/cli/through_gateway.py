@@ -87,7 +87,7 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
         return
     from scrimp.server.gateway.bridge import bridged
 
-    with bridged(url, gateway.token) as local:
+    with bridged(url, gateway.token, launch.connection([url])) as local:
         yield replace(link, url=local)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +15,7 @@ import msgspec
 
 from scrimp.cli.options import home_option, store_option
 from scrimp.cli.proxy_options import proxy_options, settings_flags
+from scrimp.core.connection import connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
@@ -45,6 +47,8 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
         raise ScrimpError(
             f"an upstream is on port {settings.port}, the proxy's own; choose another with --port"
         )
+    if (connection := connection_to(msgspec.structs.astuple(upstreams), os.environ)).certificate:
+        connection.tls_context()  # what cannot work stops the start, and not each request
     settings = msgspec.structs.replace(settings, upstreams=upstreams)
     if idle_exit is not None:  # a launch has started it, for this user alone
         settings = msgspec.structs.replace(settings, gateway=GatewaySettings())

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import secrets
+from hashlib import sha256
+
 import msgspec
 
+from scrimp.core.connection import Connection
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import LOCAL_USER as LOCAL_USER
 from scrimp.core.settings.schema import CodecSettings, Settings, Upstreams
 
 PREVIEW_AGENT = "compile"  # `scrimp compile`, whose requests are never sent
+
+
+class _Secrets(msgspec.Struct):
+    salt: str
+    connection: Connection | None
+    environment: dict[str, str]
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,3 +42,29 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
     settings: Settings | None = None  # as the launch read them; None means the proxy's own
+    connection: Connection | None = None  # None means that of the proxy's own environment
+    environment: dict[str, str] = {}  # the keys of the launch's judge
+    secrets_digest: str = ""  # set while the secrets in the two above are only in the launcher's memory
+
+    def split_secrets(self) -> tuple[Run, bytes]:
+        """Return the run as it may be stored, and the rest, which the launcher gives the proxy directly."""
+        is_secret = self.connection is not None and self.connection.has_secrets
+        if not is_secret and not self.environment:
+            return self, b""
+        held = msgspec.json.encode(_Secrets(secrets.token_hex(16), self.connection, self.environment))
+        stored = msgspec.structs.replace(
+            self,
+            connection=None if is_secret else self.connection,
+            environment={},
+            secrets_digest=sha256(held).hexdigest(),
+        )
+        return stored, held
+
+    def with_secrets(self, held: bytes) -> Run:
+        """Undo `split_secrets`. Other bytes change nothing, so nobody else can choose the run's web proxy."""
+        if sha256(held).hexdigest() != self.secrets_digest:
+            return self
+        given = msgspec.json.decode(held, type=_Secrets)
+        return msgspec.structs.replace(
+            self, connection=given.connection, environment=given.environment, secrets_digest=""
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scrimp.core.home import private_folder
@@ -19,7 +19,9 @@ def shim_command(host: str, home: Path) -> list[str]:
     return [sys.executable, "-S", "-E", str(Path(__file__).parents[1] / "shim/client.py"), host, str(home)]
 
 
-def start_detached(arguments: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
+def start_detached(
+    arguments: Sequence[str], log: Path, environment: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
     """Run `scrimp ARGUMENTS` apart from our terminal and our pipes, with its output in `log`."""
     descriptor = os.open(private_folder(log.parent) / log.name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
@@ -28,6 +30,7 @@ def start_detached(arguments: Sequence[str], log: Path) -> subprocess.Popen[byte
             stdin=subprocess.DEVNULL,
             stdout=descriptor,
             stderr=descriptor,
+            env=environment,
             cwd=log.parent,
             start_new_session=True,
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
+from scrimp.agents.network import network_variables
 from scrimp.agents.their_settings import (
     Layer,
     base_url,
@@ -16,6 +17,7 @@ from scrimp.agents.their_settings import (
     repository_of,
     text_at,
 )
+from scrimp.core.connection import CERTIFICATE
 from scrimp.core.features import Recovery
 
 # The first of each pair wins.
@@ -36,13 +38,14 @@ class Aider:
         layers = _variables(invocation)
         return Choices(
             base_urls=found(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
+            network=network_variables(layers) | {CERTIFICATE: text_at(layers, "SSL_CERTIFICATE")},
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--reasoning-effort", "--thinking-tokens"),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
         layers, arguments = _variables(invocation), invocation.arguments
-        route = {_ANTHROPIC[0]: link.url, _OPENAI[0]: link.url_for(_first(layers, _OPENAI))}
+        route = {_ANTHROPIC[0]: link.url, _OPENAI[0]: link.url_for(_first(layers, _OPENAI)), **link.no_proxy}
         # Its files beat the environment. Our `--set-env` beats them, but hides theirs, so those are repeated.
         if overridden := [f"{name}={url}" for name, url in route.items() if text_at(layers[:-1], name)]:
             own = [] if arguments.has("--set-env") else _set_env(invocation)

@@ -13,6 +13,7 @@ from typing import Any
 from scrimp.agents.agent import MCP_SERVER, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
 from scrimp.agents.executable import version_of
+from scrimp.agents.network import network_variables, with_one_proxy
 from scrimp.agents.their_settings import (
     Layer,
     base_url,
@@ -54,6 +55,9 @@ class ClaudeCode:
         layers = _layers(invocation)
         return Choices(
             base_urls=found(anthropic=base_url(layers, "env", _BASE_URL)),
+            network=with_one_proxy(
+                network_variables(_variables([_managed(), *layers]), with_certificate=True)
+            ),
             model=invocation.arguments.value("--model"),
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
@@ -62,7 +66,7 @@ class ClaudeCode:
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
         layers, arguments = _layers(invocation), invocation.arguments
-        route = {_BASE_URL: link.url}
+        route = {_BASE_URL: link.url, **link.no_proxy}
         if link.headers:
             trusted = [layer for layer in layers if layer.is_trusted]
             route[_HEADERS] = link.header_lines(text_at(trusted, "env", _HEADERS))
@@ -110,10 +114,18 @@ def _warning(layers: list[Layer]) -> str:
     for name in _CLOUDS:
         if text_at(layers, "env", name).lower() in ("1", "true", "yes", "on"):
             return f"{name} is set, so requests will not pass through scrimp; see `scrimp setup`"
-    managed = Path(_MANAGED.get(sys.platform, "/etc/claude-code")) / "managed-settings.json"
-    if base_url([read_layer(managed)], "env", _BASE_URL):
-        return f"{managed} sets the base URL, so requests will not pass through scrimp"
+    if base_url([managed := _managed()], "env", _BASE_URL):
+        return f"{managed.source} sets the base URL, so requests will not pass through scrimp"
     return ""
+
+
+def _managed() -> Layer:
+    return read_layer(Path(_MANAGED.get(sys.platform, "/etc/claude-code")) / "managed-settings.json")
+
+
+def _variables(layers: list[Layer]) -> list[Layer]:
+    tables = ((layer, layer.values.get("env")) for layer in layers)
+    return [layer._replace(values=table) for layer, table in tables if isinstance(table, Mapping)]
 
 
 def _layers(invocation: Invocation) -> list[Layer]:

@@ -10,7 +10,8 @@ import tomlkit
 
 from scrimp.agents.agent import MCP_SERVER, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import Layer, base_url, dig, found, read_layer, text_at
+from scrimp.agents.network import network_variables
+from scrimp.agents.their_settings import Layer, base_url, dig, environment_layer, found, read_layer, text_at
 from scrimp.core.features import Recovery
 
 _CONFIG = ("-c", "--config")
@@ -35,6 +36,7 @@ class Codex:
         return Choices(
             # A gateway of the user's gets a ChatGPT log-in's requests too.
             base_urls=found(openai=own, chatgpt=own),
+            network=network_variables(_variables(invocation)),
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
             configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),
@@ -96,6 +98,11 @@ def _layers(invocation: Invocation) -> list[Layer]:
         inside = [Layer(layer.source, dig(layer.values, "profiles", profile) or {}) for layer in user]
         user = [read_layer(home / f"{profile}.config.toml"), *inside, *user]
     return [*_overrides(arguments), *user, read_layer(Path("/etc/codex/config.toml"))]
+
+
+def _variables(invocation: Invocation) -> list[Layer]:
+    dotenv = read_layer(invocation.settings_folder("CODEX_HOME", ".codex") / ".env")
+    return [dotenv, environment_layer(invocation.environment)]
 
 
 def _overrides(arguments: Arguments) -> list[Layer]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scrimp.agents.agent import Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
+from scrimp.agents.network import network_variables, with_one_proxy
 from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
 from scrimp.core.features import Recovery
 
@@ -43,6 +44,7 @@ class GeminiCli:
         would_displace &= not invocation.arguments.has("--policy")
         return Choices(
             base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
+            network=with_one_proxy(network_variables(variables)),
             model=invocation.arguments.value("-m", "--model"),
             can_recover=not would_displace,
             warning=_OWN_POLICIES if would_displace else "",

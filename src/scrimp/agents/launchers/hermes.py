@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
+from scrimp.agents.network import network_variables
 from scrimp.agents.their_settings import (
     Layer,
     Table,
@@ -41,6 +42,7 @@ class _Route(NamedTuple):
     provider: str
     own: BaseUrl | None
     config: list[Layer]
+    variables: list[Layer]
 
 
 class Hermes:
@@ -56,19 +58,21 @@ class Hermes:
         route = _route(invocation)
         return Choices(
             base_urls=found(**{_upstream(route): route.own}),
+            network=network_variables(route.variables),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
             configured_model=text_at(route.config, "model", "default"),
             can_recover=text_at(route.config, "terminal", "backend") in ("", "local"),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
-        provider, own, config = route = _route(invocation)
+        provider, own, config, _ = route = _route(invocation)
         url = link.url if _upstream(route) == "anthropic" else link.url_for(own)
         model = {"base_url": url} if text_at(config, "model", "base_url") else {}
         if mode := _mode_by_host(route):
             model["api_mode"] = mode
         overlay: Table = {"model": model}
-        files = {".env": f"{_PROVIDERS[provider][1]}={url}\n"}
+        variables = {_PROVIDERS[provider][1]: url, **link.no_proxy}
+        files = {".env": "".join(f"{name}={value}\n" for name, value in variables.items())}
         if link.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
             files["path.sh"] = f'export PATH={shlex.quote(str(link.script.parent))}:"$PATH"\n'
             overlay["terminal"] = {"shell_init_files": [*_shell_files(config), str(link.folder / "path.sh")]}
@@ -104,7 +108,7 @@ def _route(invocation: Invocation) -> _Route:
             "Hermes stops caching Claude's prompts when OpenRouter is behind a proxy, which costs more "
             "than scrimp saves; add `--provider anthropic`, or run it without scrimp"
         )
-    return _Route(provider, own or (_OPENROUTER if provider == "openrouter" else None), config)
+    return _Route(provider, own or (_OPENROUTER if provider == "openrouter" else None), config, variables)
 
 
 def _provider(arguments: Arguments, config: list[Layer], variables: list[Layer]) -> str:

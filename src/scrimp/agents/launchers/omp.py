@@ -11,7 +11,8 @@ from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import base_url, environment_layer, found, read_layer
+from scrimp.agents.network import network_variables
+from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
 from scrimp.core.features import Recovery
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
@@ -37,6 +38,7 @@ class OhMyPi:
     def choices(self, invocation: Invocation) -> Choices:
         return Choices(
             base_urls=_base_urls(invocation),
+            network=_network(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--thinking"),
         )
@@ -60,13 +62,24 @@ class OhMyPi:
 
 
 def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
-    profile = invocation.arguments.value("--profile") or invocation.environment.get("OMP_PROFILE")
-    folder = invocation.settings_folder("PI_CODING_AGENT_DIR", ".omp/agent")
-    folder = Path.home() / ".omp/profiles" / profile / "agent" if profile else folder
-    models = [read_layer(folder / name) for name in ("models.yml", "models.yaml")]
-    dotenvs = (
-        read_layer(place / ".env") for place in (invocation.folder, folder, folder.parent, Path.home())
-    )
-    variables = [environment_layer(invocation.environment), *dotenvs]
+    models = [read_layer(_settings_folder(invocation) / name) for name in ("models.yml", "models.yaml")]
     listed = {key: base_url(models, "providers", name, "baseUrl") for key, (name, _) in _PROVIDERS.items()}
-    return found(anthropic=base_url(variables, _ANTHROPIC)) | found(**listed)
+    return found(anthropic=base_url(_variables(invocation), _ANTHROPIC)) | found(**listed)
+
+
+def _network(invocation: Invocation) -> dict[str, str]:
+    variables = _variables(invocation)
+    own = text_at(variables, "PI_PROXY")
+    return network_variables(variables) | ({"http_proxy": own, "https_proxy": own} if own else {})
+
+
+def _variables(invocation: Invocation) -> list[Layer]:
+    folder = _settings_folder(invocation)
+    places = (invocation.folder, folder, folder.parent, Path.home())
+    return [environment_layer(invocation.environment), *(read_layer(place / ".env") for place in places)]
+
+
+def _settings_folder(invocation: Invocation) -> Path:
+    if profile := invocation.arguments.value("--profile") or invocation.environment.get("OMP_PROFILE"):
+        return Path.home() / ".omp/profiles" / profile / "agent"
+    return invocation.settings_folder("PI_CODING_AGENT_DIR", ".omp/agent")

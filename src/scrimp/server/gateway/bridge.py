@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import aiohttp
 from aiohttp import web
 
+from scrimp.core.connection import Connection
 from scrimp.core.runs import Run
 from scrimp.server.gateway.protocol import TOKEN_HEADER
 from scrimp.server.listen import bind, serving
@@ -22,11 +23,11 @@ from scrimp.wire.encodings import LARGEST_BODY
 
 
 @contextmanager
-def bridged(url: str, token: str) -> Iterator[str]:
+def bridged(url: str, token: str, connection: Connection) -> Iterator[str]:
     """Yields a URL that stands for `url`. Its path is a secret, since anyone here can reach the port."""
     listener, prefix, done = bind(0), f"/run/{secrets.token_hex(16)}", threading.Event()
     thread = threading.Thread(
-        target=asyncio.run, args=[_serve(listener, prefix, url, token, done)], daemon=True
+        target=asyncio.run, args=[_serve(listener, prefix, url, token, connection, done)], daemon=True
     )
     local = f"http://127.0.0.1:{listener.getsockname()[1]}{prefix}"
     thread.start()
@@ -37,14 +38,16 @@ def bridged(url: str, token: str) -> Iterator[str]:
         thread.join()
 
 
-async def _serve(listener: socket.socket, prefix: str, url: str, token: str, done: threading.Event) -> None:
-    upstream = Upstream()
+async def _serve(
+    listener: socket.socket, prefix: str, url: str, token: str, connection: Connection, done: threading.Event
+) -> None:
+    upstream, run = Upstream(), Run(connection=connection)
 
     async def forward(request: web.Request) -> web.StreamResponse:
         target = url + request.rel_url.raw_path_qs.removeprefix(prefix)
         headers = request_headers(request.headers, {TOKEN_HEADER: token})
         try:
-            answer = await upstream.send(Run(), request.method, target, headers, await request.read())
+            answer = await upstream.send(run, request.method, target, headers, await request.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"scrimp: no answer from the gateway ({type(error).__name__}); check the network"
             return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)

@@ -6,6 +6,8 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -15,24 +17,28 @@ from scrimp import __version__
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
 from scrimp.server.origin import refuse_foreign
+from scrimp.server.proxy.launches import Launches
 from scrimp.server.proxy.relay import Relay, refusal
 from scrimp.store.errors import StoreError
 
 RUN_PREFIX = re.compile(r"/run/([\w-]{1,64})(?=[/?]|$)", re.ASCII)
-_REMEMBERED_RUNS = 1000
+_UNKNOWN = "this launch is unknown; start the agent again with `scrimp run`"
+_NO_SECRETS = "the passwords for this launch's connection are gone; start the agent again with `scrimp run`"
 
 
 class Proxy:
     def __init__(self, engine: Engine, relay: Relay, default_run: Run) -> None:
         self._engine, self._relay, self.default_run = engine, relay, default_run
-        self._runs: dict[str, Run] = {}
+        read = partial(relay.in_thread, engine.store.runs.get, default_run.user)
+        self._launches = Launches(read, lambda run: self.on_run_ended(run))
         self._open_requests, self._last_used = 0, time.monotonic()
         self.on_run_ended: Callable[[str], None] = lambda run: None
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[refuse_foreign])
         app.router.add_get("/health", self._health)
-        app.router.add_get("/run/{run}/health", self._health)
+        app.router.add_get("/run/{run}/health", self._run_goes_on)
+        app.router.add_put("/run/{run}", self._take_secrets)
         app.router.add_delete("/run/{run}", self._end_run)
         app.router.add_route("*", "/{path:.*}", self._to_provider)
         return app
@@ -45,8 +51,6 @@ class Proxy:
         self._last_used = time.monotonic()
 
     async def _health(self, request: web.Request) -> web.Response:
-        if "run" in request.match_info:  # a launcher says that its agent is still there
-            self._last_used = time.monotonic()
         run = self.default_run
         return web.json_response(
             {
@@ -56,6 +60,10 @@ class Proxy:
                 "home": str(self._engine.store.home),
                 "apply": sorted(run.apply),
                 "recovery": run.recovery,
+                "launches": [
+                    {"agent": live.agent, "apply": sorted(live.apply), "recovery": live.recovery}
+                    for live in self._launches.live
+                ],
                 "upstreams": {
                     provider: str(URL(url, encoded=True).with_user(None))
                     for provider, url in msgspec.structs.asdict(run.upstreams).items()
@@ -65,9 +73,27 @@ class Proxy:
             }
         )
 
+    async def _run_goes_on(self, request: web.Request) -> web.Response:
+        """A launcher says that its agent is still there, and learns what the proxy knows of its run."""
+        self.note_use()
+        try:
+            launch = await self._launches.get(request.match_info["run"])
+        except StoreError:
+            return web.json_response({"run": "unreadable"})
+        if launch is None:
+            return web.json_response({"run": "unknown"})
+        self._launches.heard_from(launch)
+        return web.json_response({"run": "needs_secrets" if launch.run.secrets_digest else "ready"})
+
+    async def _take_secrets(self, request: web.Request) -> web.Response:
+        with suppress(StoreError):  # the launcher's next call tries again
+            if launch := await self._launches.get(request.match_info["run"]):
+                launch.take_secrets(await request.read())
+        return web.Response(status=204)
+
     async def _end_run(self, request: web.Request) -> web.Response:
         """The agent has exited. Its books are complete when this returns."""
-        self.on_run_ended(request.match_info["run"])
+        self._launches.end(request.match_info["run"])
         await self._relay.in_thread(self._engine.recorder.flush)
         return web.Response(status=204)
 
@@ -85,16 +111,20 @@ class Proxy:
 
     async def _for_run(self, request: web.Request, run_id: str, target: str) -> web.StreamResponse:
         """A run names its own upstream, so without the run there is nowhere safe to send its key."""
-        status, problem = 404, "this launch is unknown; start the agent again with `scrimp run`"
-        run = self._runs.get(run_id)
-        if run is None:
-            try:
-                run = await self._relay.in_thread(self._engine.store.runs.get, self.default_run.user, run_id)
-            except StoreError as error:
-                status, problem = 503, str(error)
-        if run is None:
+
+        def refuse(status: int, problem: str) -> web.Response:
             return refusal(self._relay.place(request, self.default_run, target).speaks, status, problem)
-        if len(self._runs) >= _REMEMBERED_RUNS:
-            self._runs.clear()
-        self._runs[run_id] = run
-        return await self._relay.handle(self._relay.place(request, run, target))
+
+        try:
+            launch = await self._launches.get(run_id)
+        except StoreError as error:
+            return refuse(503, str(error))
+        if launch is None:
+            return refuse(404, _UNKNOWN)
+        if not await launch.can_connect():
+            return refuse(503, _NO_SECRETS)
+        try:
+            return await self._relay.handle(self._relay.place(request, launch.run, target))
+        finally:
+            if launch.has_ended:  # nobody would tell us when this agent exits, so it gets no refreshes
+                self.on_run_ended(run_id)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import urllib.request
+import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import aiohttp
+import aiohttp_socks
 from multidict import CIMultiDict
 from yarl import URL
 
+from scrimp.core.connection import Connection, connection_to, origin_of
+from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
 
 _CONNECT_SECONDS = 30
@@ -29,37 +33,94 @@ _PER_CONNECTION = frozenset(
     }
 )
 _NOT_FORWARDED = _PER_CONNECTION | {"host", "content-length", "expect"}
+_WEB_PROXY_ERRORS = (
+    aiohttp.ClientProxyConnectionError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyTimeoutError,
+)
+
+
+class RouteError(aiohttp.ClientError):
+    """The web proxy or a certificate is at fault, and not the provider. The text holds no secret."""
 
 
 class Upstream:
     def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_CONNECTION_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-            auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            max_field_size=_LONGEST_HEADER,
-            max_line_size=_LONGEST_HEADER,
-        )
-        self._session._retry_connection = False  # aiohttp would send an idempotent request twice
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}  # by SOCKS proxy
 
     async def send(
         self, run: Run, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
         """Returns once the reply's headers are in. The caller must close or release it."""
-        target = URL(url, encoded=True)
-        return await self._session.request(
-            method,
-            target,
-            headers=headers,
-            data=_Body(body) if body else None,
-            allow_redirects=False,
-            proxy=_proxy_for(target.scheme, target.host or ""),
-        )
+        target, origin = URL(url, encoded=True), origin_of(url)
+        try:
+            connection = run.connection or _own_connection(origin)
+            tls = connection.tls_context() if target.scheme == "https" or connection.proxies else True
+        except ScrimpError as error:
+            raise RouteError(str(error)) from None
+        proxy = connection.proxy_for(url)
+        socks = proxy if proxy and proxy.lower().startswith("socks") else None
+        if socks not in self._sessions:
+            self._sessions[socks] = _session(socks)
+        try:
+            return await self._sessions[socks].request(
+                method,
+                target,
+                headers=headers,
+                data=_Body(body) if body else None,
+                allow_redirects=False,
+                proxy=None if socks else proxy,
+                ssl=tls,
+            )
+        except aiohttp.ClientConnectorCertificateError:
+            raise RouteError(
+                f"the certificate for {origin} is not trusted; name its authority in SSL_CERT_FILE"
+            ) from None
+        except _WEB_PROXY_ERRORS as error:
+            cause = getattr(error, "status", type(error).__name__)
+            raise RouteError(
+                f"the web proxy {origin_of(proxy or '')} did not connect to {origin} ({cause}); "
+                "check its address and password"
+            ) from None
+        except (OSError, EOFError) as error:
+            if isinstance(error, aiohttp.ClientError | TimeoutError):
+                raise
+            # aiohttp_socks passes on the errors of its streams and of TLS as they are.
+            raise aiohttp.ClientOSError(type(error).__name__) from None
 
     async def close(self) -> None:
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
+
+
+def _session(socks: str | None) -> aiohttp.ClientSession:
+    """Without `trust_env`, which would also send credentials from ~/.netrc."""
+    pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": _IDLE_CONNECTION_SECONDS}
+    session = aiohttp.ClientSession(
+        connector=_socks_connector(URL(socks), pool) if socks else aiohttp.TCPConnector(**pool),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        auto_decompress=False,
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        max_field_size=_LONGEST_HEADER,
+        max_line_size=_LONGEST_HEADER,
+    )
+    session._retry_connection = False  # aiohttp would send an idempotent request twice
+    return session
+
+
+def _socks_connector(proxy: URL, pool: Mapping[str, Any]) -> aiohttp.BaseConnector:
+    return aiohttp_socks.ProxyConnector(
+        host=proxy.host or "",
+        port=proxy.port or 1080,
+        proxy_type=aiohttp_socks.ProxyType.SOCKS5 if "5" in proxy.scheme else aiohttp_socks.ProxyType.SOCKS4,
+        username=proxy.user,
+        password=proxy.password,
+        rdns=proxy.scheme != "socks4",
+        **pool,
+    )
 
 
 class _Body(aiohttp.BytesPayload):
@@ -71,11 +132,8 @@ class _Body(aiohttp.BytesPayload):
 
 
 @lru_cache(maxsize=64)
-def _proxy_for(scheme: str, host: str) -> str | None:
-    """From HTTPS_PROXY and its kin. aiohttp's own way would also send credentials from ~/.netrc."""
-    if host in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(scheme)
+def _own_connection(origin: str) -> Connection:
+    return connection_to([origin], os.environ)
 
 
 def request_headers(

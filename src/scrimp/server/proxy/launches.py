@@ -1,0 +1,68 @@
+"""What the proxy remembers of each launch: its run, its secrets, and whether its launcher is still there."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from scrimp.core.runs import Run
+
+_REMEMBERED = 1000
+_SILENT_SECONDS = 15  # a launcher calls twice a second
+_SECRETS_SECONDS = 5
+
+
+@dataclass(slots=True)
+class LaunchState:
+    run: Run
+    silence: asyncio.TimerHandle | None = None  # set while the launcher keeps calling
+    has_ended: bool = False
+    _got_secrets: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def take_secrets(self, held: bytes) -> None:
+        self.run = self.run.with_secrets(held)
+        if not self.run.secrets_digest:
+            self._got_secrets.set()
+
+    async def can_connect(self) -> bool:
+        """A proxy that has just been restarted waits a moment for the launcher to give the secrets again."""
+        if self.run.connection is None and self.run.secrets_digest:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._got_secrets.wait(), _SECRETS_SECONDS)
+            return self._got_secrets.is_set()
+        return True
+
+
+class Launches:
+    def __init__(self, read: Callable[[str], Awaitable[Run | None]], on_end: Callable[[str], None]) -> None:
+        self._read, self._on_end = read, on_end
+        self._known: dict[str, LaunchState] = {}
+
+    @property
+    def live(self) -> list[Run]:
+        return [launch.run for launch in self._known.values() if launch.silence]
+
+    async def get(self, run_id: str) -> LaunchState | None:
+        if launch := self._known.get(run_id):
+            return launch
+        if (run := await self._read(run_id)) is None:
+            return None
+        if len(self._known) >= _REMEMBERED:
+            self._known = {name: launch for name, launch in self._known.items() if launch.silence}
+        return self._known.setdefault(run_id, LaunchState(run))
+
+    def heard_from(self, launch: LaunchState) -> None:
+        """A launcher that is killed cannot say so, so its run ends when its calls stop."""
+        if launch.silence:
+            launch.silence.cancel()
+        launch.silence = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self.end, launch.run.id)
+        launch.has_ended = False
+
+    def end(self, run_id: str) -> None:
+        if launch := self._known.get(run_id):
+            if launch.silence:
+                launch.silence.cancel()
+            launch.silence, launch.has_ended = None, True
+        self._on_end(run_id)

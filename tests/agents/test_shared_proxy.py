@@ -1,0 +1,80 @@
+"""One proxy serves many launches. None of them governs another, and it notices when one is gone."""
+
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from support.provider import Provider
+
+from scrimp.core.errors import ScrimpError
+from scrimp.runtime import background
+
+WITH_TOOLS = """
+names = ["Bash", "Read", *(f"browser_{n}" for n in range(12))]
+tools = [dict(name=n, description="Drive a page. " * 60, input_schema={"type": "object"}) for n in names]
+ask(tools=tools, system="You write code.", messages=[dict(role="user", content=f"Fix {os.getpid()}.")])
+"""
+
+
+def test_a_variable_holds_for_its_own_launch_alone(new_user):
+    remove = {"SCRIMP_TOOL_GATE_REMOVABLE": "browser_*"}
+    with Provider() as provider:
+        for variables in (remove, {}, remove):
+            new_user.scrimp("run", "claude", "--upstream", provider.url, ACT=WITH_TOOLS, **variables)
+    assert [b"browser_7" in turn.raw for turn in provider.turns] == [False, True, False]
+
+
+def test_the_first_launch_sets_no_defaults_for_other_clients(new_user):
+    new_user.scrimp("run", "claude", SCRIMP_APPLY="keepalive", HTTPS_PROXY="http://127.0.0.1:1")
+    assert background.health_of(new_user.home, new_user.proxy()["port"])["apply"] == []
+    assert b"HTTPS_PROXY" not in Path(f"/proc/{new_user.proxy()['pid']}/environ").read_bytes()
+
+
+def test_a_launch_with_another_store_is_refused(new_user, tmp_path):
+    with Provider() as provider:
+        assert new_user.ask("--upstream", provider.url, SCRIMP_STORE=f"sqlite:///{tmp_path}/own.db")[0] == 200
+        done = new_user.scrimp("run", "claude", "--upstream", provider.url)
+    assert (done.returncode, done.stdout) == (1, "") and "another store" in done.stderr
+
+
+def test_a_launch_is_live_until_its_launcher_is_killed(new_user):
+    def live():
+        return background.health_of(new_user.home, new_user.proxy()["port"])["launches"]
+
+    act = "print('ready', flush=True); time.sleep(60)"
+    with new_user.start("run", "claude", "--apply", "codec", ACT=act) as run:
+        run.stdout.readline()
+        before = live()
+        os.killpg(run.pid, signal.SIGKILL)
+    assert before == [{"agent": "claude", "apply": ["codec"], "recovery": "mcp"}]
+    deadline = time.monotonic() + 60
+    while live():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_the_wait_for_another_start_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(background, "_LOCK_SECONDS", 0.1)
+    with FileLock(tmp_path / "proxy-start.lock"), pytest.raises(ScrimpError, match=r"proxy-start\.lock"):
+        background.ensure_proxy(tmp_path, 0)
+
+
+def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, monkeypatch):
+    def trickle():
+        with listener.accept()[0] as link, suppress(OSError):
+            link.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            while link.send(b" "):
+                time.sleep(0.05)
+
+    monkeypatch.setattr(background, "_ANSWER_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        (tmp_path / "proxy.json").write_text(json.dumps({"port": listener.getsockname()[1]}))
+        assert background.running_port(tmp_path) is None
