@@ -2,6 +2,7 @@
 
 import glob
 import json
+import threading
 import time
 
 import pytest
@@ -111,6 +112,17 @@ def test_threads_that_wait_together_share_the_daily_cap(waiting, provider):
     eventually(lambda: len(waiting.proxy.decisions("keepalive")) == 6)
     costs = [one.cost_usd for one in waiting.proxy.exchanges() if one.kind is RequestKind.KEEPALIVE]
     assert 0.012 - costs[0] < sum(costs) <= 0.012
+
+
+def test_a_refresh_that_gets_no_answer_is_given_up_and_still_counts(waiting, provider):
+    waiting.client().call("ok")
+    arrived, release = threading.Event(), threading.Event()
+    provider.rules.append(lambda _: arrived.set() or (release.wait(100) and None))
+    waiting.skip(245)
+    assert arrived.wait(60)
+    assert waiting.until_decided(61) == "refused"
+    release.set()
+    assert waiting.proxy.exchanges()[-1].assumed_usd > 0
 
 
 def test_openai_is_asked_to_prewarm(waiting, provider):

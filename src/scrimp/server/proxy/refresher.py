@@ -27,6 +27,7 @@ from scrimp.wire.meter import Meter
 
 log = logging.getLogger(__name__)
 
+_ANSWER_SECONDS = 60  # a refresh asks for no output, and no client is there to give up on it
 _MOST_WAITS = 1000
 _MOST_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends first
 
@@ -122,9 +123,10 @@ class Refresher:
     ) -> bool:
         at = time.time()
         try:
-            async with await self._upstream.send(
-                keeper.prepared.inbound.run, "POST", url, headers, body
-            ) as answer:
+            async with (
+                asyncio.timeout(_ANSWER_SECONDS),
+                await self._upstream.send(keeper.prepared.inbound.run, "POST", url, headers, body) as answer,
+            ):
                 meter = Meter(keeper.prepared.inbound.dialect, answer.headers.get("content-encoding", ""))
                 meter.feed(await answer.read())
                 return keeper.book(refresh, at, answer.status, meter.close())
