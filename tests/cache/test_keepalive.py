@@ -125,6 +125,12 @@ def test_a_refresh_that_gets_no_answer_is_given_up_and_still_counts(waiting, pro
     assert waiting.proxy.exchanges()[-1].assumed_usd > 0
 
 
+@pytest.mark.parametrize("member", [{"compaction": {"type": "summarize"}}, {"thread": {"type": "create"}}])
+def test_no_refresh_of_a_compaction_or_a_message_thread(waiting, provider, member):
+    waiting.client(**member).call("ok")
+    assert (waiting.until_decided(245), len(provider.requests)) == ("would_be_refused", 1)
+
+
 def test_openai_is_asked_to_prewarm(waiting, provider):
     client = waiting.client(Responses, model="gpt-6.3-astra")
     client.step(Call("Bash", {"command": "make"}, usage=Usage(written=20_000)))
@@ -165,6 +171,13 @@ def test_much_is_written_short_and_little_long(start, provider, asked, system):
     client.run(build_log(), "make all")
     assert lifetimes(engine) == [system, "5m"]
     assert (engine.exchange.saved_usd["keepalive"] > 0) == (asked is LONG)
+
+
+def test_a_message_thread_keeps_its_lifetime(start, provider):
+    engine = start("keepalive")
+    client = Anthropic(engine, provider, TASK, thread={"type": "create"}, cache_control=Anthropic.mark)
+    client.call("ok")
+    assert json.loads(client.sent) == engine.sent
 
 
 def test_no_other_feature_changes_a_lifetime(start, provider):

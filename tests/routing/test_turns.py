@@ -134,6 +134,12 @@ def test_after_a_turn_that_looped_the_router_goes_up(proxy, provider):
     assert chat.say("Thanks.") == SONNET
 
 
+@pytest.mark.parametrize("prompt", ["{fast}", "Use haiku."])
+def test_a_message_thread_keeps_its_model(proxy, prompt):
+    chat = Chat(proxy, thread={"type": "create"})
+    assert (chat.say(prompt), last_reason(proxy)) == (OPUS, "message_thread")
+
+
 def test_gemini_cli_is_left_to_route_itself_and_keeps_its_signatures(proxy, provider):
     """A lost `thoughtSignature` makes the step after a tool call a 400."""
     provider.rules.clear()

@@ -114,7 +114,8 @@ class Keeper:
         conversation = Reader().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
         profile = self.engine.parts.profile_of(conversation.preamble.model)
         fields = caching.refresh_fields(inbound.dialect, conversation, profile.takes_cache_options)
-        if fields is None:
+        # The provider refuses one beside `compaction`, and a repeated request would add to a message thread.
+        if fields is None or "compaction" in conversation.fields or conversation.preamble.is_thread:
             self.stop(Why.WOULD_BE_REFUSED)
             return None
         splices = [set_field(conversation, key, value) for key, value in fields.items()]

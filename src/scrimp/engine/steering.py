@@ -117,6 +117,8 @@ def _is_side_call(view: View) -> bool:
 def _ruled_out(view: View) -> Why | None:
     if view.client.agent == "gemini" or view.dialect.name not in FITTERS:
         return Why.AGENT_ROUTES
+    if view.conversation.preamble.is_thread:
+        return Why.MESSAGE_THREAD
     return Why.HISTORY_UNSEEN if view.conversation.preamble.previous_response else None
 
 

@@ -43,6 +43,7 @@ class Why(StrEnum):
     AGENT_ROUTES = "agent_routes"
     UNKNOWN_MODEL = "unknown_model"
     HISTORY_UNSEEN = "history_unseen"
+    MESSAGE_THREAD = "message_thread"
     NO_PROMPT = "no_prompt"
     JUDGE_GAVE_NO_ANSWER = "judge_gave_no_answer"
     UNSURE = "unsure"
@@ -77,6 +78,7 @@ EXPLANATIONS = {
     Why.AGENT_ROUTES: "the agent routes by itself",
     Why.UNKNOWN_MODEL: "the catalogue gives the agent's model no tier",
     Why.HISTORY_UNSEEN: "the provider holds the history",
+    Why.MESSAGE_THREAD: "a message thread keeps the model that it began with",
     Why.NO_PROMPT: "there is no typed prompt to judge",
     Why.JUDGE_GAVE_NO_ANSWER: "the judge gave no answer",
     Why.UNSURE: "no tier reaches route.confidence",

@@ -63,6 +63,7 @@ class LifetimeSlot:
             and settings.choose_lifetime
             and (settings.on_subscription or not view.client.subscription)
             and view.kind is not RequestKind.AUXILIARY
+            and not view.conversation.preamble.is_thread  # its first request fixes its caching
             and caching.needs_marks(view.dialect)
             and caching.marks_history(view.conversation)
         )
