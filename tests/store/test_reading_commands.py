@@ -17,6 +17,7 @@ READERS = [
     "audit",
     "config",
     "config get port",
+    "doctor",
     "expand r000000000000000",
     "export",
     "guard ls",
@@ -43,7 +44,6 @@ READERS = [
 ]
 WRITERS = {
     "compile",
-    "doctor",
     "demo",
     "graph",
     "hook",
@@ -55,6 +55,7 @@ WRITERS = {
     "where",
 }  # `where` builds an index
 WITH_STORE = [
+    "doctor",
     "expand r000000000000000",
     "export",
     "label",

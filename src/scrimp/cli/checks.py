@@ -54,6 +54,12 @@ def run_checks(home: Path, store: str | None) -> Iterator[Finding]:
 
 
 def _home(home: Path) -> Said:
+    if not os.path.lexists(home):
+        parent = next(folder for folder in home.parents if os.path.lexists(folder))
+        if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+            raise ScrimpError(f"cannot write to {parent}; choose another folder with --home")
+        yield "ok", f"none yet; the first use makes {home}"
+        return
     if os.name == "posix" and prepare_home(home).stat().st_mode & 0o077:
         yield "warn", f"other users can look into it; run `chmod 700 {shlex.quote(str(home))}`"
     yield "ok", f"wrote a file in {prepare_home(home)}"

@@ -18,6 +18,7 @@ from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings
 from scrimp.runtime import control
 from scrimp.runtime.state import pause_file
+from scrimp.store.errors import MissingStoreError
 
 
 @click.command("status")
@@ -52,7 +53,8 @@ def _gather(home: Path) -> dict[str, Any]:
             with closing(store):
                 alarms += control.ledger_alarms(store)
     except ScrimpError as error:
-        alarms.append(control.Alarm(True, f"{error} (see `scrimp doctor`)"))
+        is_grave = not isinstance(error, MissingStoreError)  # the first request makes it
+        alarms.append(control.Alarm(is_grave, f"{error} (see `scrimp doctor`)"))
     return {
         "home": str(home),
         "paused": pause_file(home).exists(),

@@ -20,9 +20,10 @@ from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER
 from scrimp.runtime import state
 from scrimp.runtime.background import health_of
+from scrimp.store import read_store
 from scrimp.store.history import newest_decisions
 from scrimp.store.ledger import Period
-from scrimp.store.store import DATABASE_FILE, Store
+from scrimp.store.store import Store, has_store
 from scrimp.store.tallies import date_of
 
 _STOP_SECONDS = 40  # the proxy lets open replies finish first
@@ -81,8 +82,7 @@ def stop(proxy: Running) -> None:
 
 def existing_store(home: Path, url: str | None) -> Store | None:
     """An empty file counts as none: opening it would make a new store in place of a lost one."""
-    file = home / DATABASE_FILE
-    return Store(home, url) if url or (file.exists() and file.stat().st_size) else None
+    return read_store(home, url) if url or has_store(home) else None
 
 
 def last_hook_decision(store: Store, host: str) -> str | None:
