@@ -15,6 +15,7 @@ from scrimp.core.features import Feature
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT
+from scrimp.core.secrets import without_secrets
 from scrimp.core.text import digest, label, to_bytes
 from scrimp.engine import deciding
 from scrimp.engine.engine import Parts
@@ -127,7 +128,7 @@ def _name(proposal: Proposal) -> str:
     if not isinstance(site := proposal.place, Site):
         names = {Feature.TOOL_GATE: "tool definitions", Feature.CONTEXT: "note of likely files"}
         return names.get(proposal.feature, proposal.feature.value)
-    subject = " ".join(next(iter((*site.intent.commands, *site.intent.paths)), "").split())
+    subject = " ".join(without_secrets(next(iter((*site.intent.commands, *site.intent.paths)), "")).split())
     if len(subject) > _LONGEST_SUBJECT:
         subject = (
             f"{subject[:_LONGEST_SUBJECT]}..."
