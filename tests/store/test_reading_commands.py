@@ -15,6 +15,7 @@ from scrimp.store import open_store
 READERS = [
     "agents",
     "audit",
+    "compile 'Mend the build.'",
     "config",
     "config get port",
     "doctor",
@@ -43,7 +44,6 @@ READERS = [
     "uninstall",
 ]
 WRITERS = {
-    "compile",
     "demo",
     "graph",
     "hook",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
+from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature
 from scrimp.core.settings import load_settings
@@ -26,6 +26,7 @@ from scrimp.runtime.likely_files import best_of, confident_files, task_of
 from scrimp.runtime.preview import request_for
 from scrimp.slots.proposal import Reason
 from scrimp.slots.view import View
+from scrimp.store import read_store
 
 _LARGEST_REQUEST = 32 * 1024 * 1024
 
@@ -54,7 +55,7 @@ def command(
     either from there. Nothing is sent, and later traffic is not affected.
     """
     body, settings = _body_of(" ".join(words)), load_settings(home, project=Path.cwd())
-    with closing(build_engine(home, settings)) as engine:
+    with closing(build_engine(home, settings, read_store(home, settings.store))) as engine:
         find_files = partial(_likely_files, repository, home)
         if repository:
             _index(repository, home)
@@ -90,7 +91,7 @@ def _read(name: str) -> str:
 def _text(data: bytes, source: str) -> str:
     if len(data) > _LARGEST_REQUEST:
         raise ScrimpError(f"{source} is over 32 MB, which no provider takes; give a smaller request")
-    return data.decode(json.detect_encoding(data), errors="replace")
+    return decode_file(data)
 
 
 def _index(repository: Path, home: Path) -> None:

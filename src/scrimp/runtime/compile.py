@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 
@@ -24,6 +25,7 @@ from scrimp.slots.compiler import best_option, compile_plan, most_saved, next_to
 from scrimp.slots.history import Site
 from scrimp.slots.proposal import Option, Proposal, Reason
 from scrimp.slots.view import View
+from scrimp.store import open_store
 
 _LONGEST_SUBJECT = 36
 _ITS_PRICE = "the cost of carrying it"
@@ -70,17 +72,18 @@ def compile_request(
     proposals, before = proposals_for(parts, view), view.economics.prompt_tokens
     plan = compile_plan(proposals, None if budget is None else before - budget)
     choices = plan.choices if plan.fits else [None] * len(proposals)
-    items, decisions = [], []
+    items, decisions, originals = [], [], {}
     for at, (proposal, option) in enumerate(zip(proposals, choices, strict=True)):
         item = _item(view, proposal, option, plan.fits)
         if item.reason is Reason.FITS_BUDGET:
             rival = next_to_go(proposals, choices, apart_from=at)
             item.beaten_by = "the protected set" if rival is None else _name(proposals[rival])
         if item.verdict is not Verdict.KEPT:
-            item.ref = _keep_original(parts, option or best_option(proposal))
+            item.ref, originals[item.ref] = _original(option or best_option(proposal))
             decisions.append(_decision(view, proposal, option, item))
         items.append(item)
-    _record(parts, view, decisions)
+    if decisions:
+        _record(parts, view, decisions, originals)
     return Compiled(
         model=label(view.conversation.preamble.model),
         budget=budget,
@@ -142,22 +145,24 @@ def _dollars(view: View, amount: float) -> float | None:
     return round(amount, 6) if view.economics.is_priced else None
 
 
-def _keep_original(parts: Parts, option: Option | None) -> str:
-    """An edit with no text of its own, such as a change of effort, is kept under its name."""
+def _original(option: Option | None) -> tuple[str, str]:
+    """Its ref and text. An edit with no text of its own, such as a change of effort, is kept as its name."""
     edit = option.work_out() if option else None
     if not option or not edit:
-        return ""
+        return "", ""
     ref = edit.subject or ref_from_hash(to_bytes(option.name))
-    parts.store.vault.put(LOCAL_USER, ref, edit.originals.get(ref, option.name))
-    return ref
+    return ref, edit.originals.get(ref, option.name)
 
 
-def _record(parts: Parts, view: View, decisions: Sequence[Decision]) -> None:
+def _record(parts: Parts, view: View, decisions: Sequence[Decision], originals: Mapping[str, str]) -> None:
     """`purge` finds an original by its pin. These have keys that no request can have."""
     thread = secrets.token_hex(6)
     exchange = Exchange(id="", at=view.at, agent=PREVIEW_AGENT, dialect=view.dialect.name, thread=thread)
     pins = {digest(thread, one.subject): Pin(ref=one.subject) for one in decisions if one.subject}
-    parts.store.pins.settle(LOCAL_USER, exchange, pins, decisions)
+    with closing(open_store(parts.store.home, parts.settings.store)) as store:  # the parts' store only reads
+        for ref in filter(None, originals):
+            store.vault.put(LOCAL_USER, ref, originals[ref])
+        store.pins.settle(LOCAL_USER, exchange, pins, decisions)
 
 
 def _decision(view: View, proposal: Proposal, option: Option | None, item: Item) -> Decision:
