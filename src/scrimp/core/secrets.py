@@ -81,7 +81,7 @@ _PLACEHOLDER = re.compile(
     rb"(?i)example|sample|dummy|fake|mock|test|your|xxx|change.?(me|this)|placeholder|redacted"
     rb"|^(my.?)?(pass(word|wd)?|secret|token|postgres|string|false|required|undefined)$"
 )
-_IDENTIFIER = re.compile(rb"[A-Za-z_]+\d{0,3}[A-Za-z_]*((\.|::|->)\w+)*[)}\]:]*")
+_IDENTIFIER = re.compile(rb"[A-Za-z_]++\d{0,3}[A-Za-z_]*+((\.|::|->)\w+)*[)}\]:]*")
 _LETTER_THEN_DIGIT = re.compile(rb"[A-Za-z]\d")
 
 _SECRET_FILE = re.compile(
