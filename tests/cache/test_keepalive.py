@@ -5,6 +5,7 @@ import json
 import threading
 import time
 
+import msgspec
 import pytest
 from gateway.fleet import eventually
 from support.clients import Anthropic, Responses, build_log
@@ -188,7 +189,7 @@ def test_no_other_feature_changes_a_lifetime(start, provider):
     assert lifetimes(engine) == ["1h", "1h"]
 
 
-def test_a_provider_that_drops_a_long_entry_early_gets_the_clients_lifetimes(start, provider):
+def test_a_provider_that_drops_a_long_entry_early_gets_that_users_own_lifetimes(start, provider):
     engine = start("keepalive")
     client = Anthropic(engine, provider, TASK)
     client.mark = LONG
@@ -198,3 +199,7 @@ def test_a_provider_that_drops_a_long_entry_early_gets_the_clients_lifetimes(sta
     client.history.append(client.words("Go on."))
     client.run(build_log(), "make all")
     assert json.loads(client.sent) == engine.sent
+
+    engine.run = msgspec.structs.replace(engine.run, user="another")
+    Anthropic(engine, provider, TASK + "Quickly.").run("ok")
+    assert lifetimes(engine) == ["1h", "1h"]

@@ -30,7 +30,9 @@ class LifetimeSlot:
     feature = Feature.KEEPALIVE
 
     def __init__(self) -> None:
-        self._is_trusted = True
+        self._lost_by: set[str] = (
+            set()
+        )  # users whose long entry was dropped; each has an account of their own
 
     def propose(self, view: View) -> Iterable[Proposal]:
         return ()  # marks are no part of the prefix, so there is nothing to pin
@@ -53,13 +55,13 @@ class LifetimeSlot:
         changes.splices = caching.with_lifetime(view.conversation, changes.splices, changes.lifetime)
 
     def _may_choose(self, view: View) -> bool:
-        if view.last and view.last.lost_anchor and self._is_trusted:
+        if view.last and view.last.lost_anchor and view.run.user not in self._lost_by:
             log.warning("the provider dropped a long cache entry early; lifetimes stay as clients ask")
-            self._is_trusted = False
+            self._lost_by.add(view.run.user)
         settings = view.settings.keepalive
         return (
             self.feature in view.applied
-            and self._is_trusted
+            and view.run.user not in self._lost_by
             and settings.choose_lifetime
             and (settings.on_subscription or not view.client.subscription)
             and view.kind is not RequestKind.AUXILIARY
