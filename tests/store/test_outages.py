@@ -1,6 +1,7 @@
 """A store that is locked, frozen, full or deleted."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import threading
@@ -10,10 +11,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from support.clients import Anthropic
+from support.clients import Anthropic, build_log
 from support.postgres import query
 from support.provider import Provider
-from support.proxy import Proxy
+from support.proxy import SHORTENING, Proxy
 
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
@@ -104,3 +105,17 @@ def test_a_proxy_stops_under_a_frozen_server_and_its_spend_is_booked_later(postg
         proxy.restart()
         proxy.request("DELETE", "/run/none")
         assert query(url, "SELECT count(*) FROM exchanges") == [(2,)]
+
+
+@pytest.mark.parametrize("deleted", ["the home", "the file"])
+def test_conversations_from_before_and_after_a_deletion_replay(tmp_path, deleted):
+    home = tmp_path / "home"
+    with Provider() as provider, Proxy(home, provider.url, *SHORTENING) as proxy:
+        earlier, later = Anthropic(proxy, provider), Anthropic(proxy, provider)
+        shown = [earlier.run(build_log(120))]
+        proxy.exchanges()
+        shutil.rmtree(home) if deleted == "the home" else (home / "scrimp.db").unlink()
+        shown.append(later.run(build_log(130)))
+        proxy.restart()
+        assert [client.say("More.").results[0] for client in (earlier, later)] == shown
+        assert all("scrimp expand" in text for text in shown) and "was deleted" in proxy.log

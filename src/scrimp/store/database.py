@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -30,7 +29,9 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.home import private_folder
 from scrimp.store.errors import BadRowError, MissingStoreError, NewerSchemaError, StoreError
+from scrimp.store.rescue import OpenFile, Rows
 from scrimp.store.schema import REVISION, metadata
 
 LOCK_WAIT_SECONDS = 2
@@ -64,6 +65,8 @@ class Database:
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
         self._one_writer = threading.Lock()
         self._is_migrated = self._is_readable = False
+        self._open_file: OpenFile | None = None
+        self._rescued: Rows = {}
         self._locked_until = self._silent_until = 0.0
         seconds = _PATIENT_STATEMENT_SECONDS if is_patient else _STATEMENT_SECONDS
         try:
@@ -81,10 +84,11 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         try:
-            if not self._is_readable:
+            if not self._is_readable or self._is_gone:
                 self.migrate()
         except StoreError:
-            if not self._is_readable:  # pins replay from an older schema that cannot be migrated just now
+            # Pins still replay from an older schema that cannot be migrated just now.
+            if not self._is_readable or self._is_gone:
                 raise
         with self._connect() as connection:
             yield connection
@@ -121,19 +125,58 @@ class Database:
             self._revision(connection)
 
     def migrate(self) -> None:
-        if self._is_migrated:
+        if self._is_migrated and not self._is_gone:
             return
-        with self._turn() as seconds, self._connect() as connection:
-            revision = self._revision(connection)
-            if revision is None and not self._may_create:
-                raise self._missing()
-            self._is_readable = revision is not None
-            if revision != REVISION:  # with no schema yet, the lock's holder is making it
-                self._upgrade(connection, seconds if revision else _MIGRATION_WAIT_SECONDS)
-            self._is_migrated = self._is_readable = True
+        with self._turn() as seconds:
+            if self._is_gone:
+                self._leave_old_file()
+            self._prepare_file()
+            with self._connect() as connection:
+                revision = self._revision(connection)
+                if revision is None and not self._may_create:
+                    raise self._missing()
+                self._is_readable = revision is not None and not self._rescued
+                if self._file and self._may_create and not self._open_file:
+                    self._open_file = OpenFile(self._file, self._engine.connect())
+                if revision != REVISION:  # with no schema yet, the lock's holder is making it
+                    self._upgrade(connection, seconds if revision else _MIGRATION_WAIT_SECONDS)
+                if self._rescued:
+                    self._begin(connection, seconds)
+                    for table, rows in self._rescued.items():
+                        connection.execute(self.insert_new(table), rows)
+                    connection.commit()
+                self._rescued, self._is_migrated, self._is_readable = {}, True, True
 
     def close(self) -> None:
+        if open_file := self._open_file:
+            self._open_file, self._is_migrated = None, False
+            open_file.close()
         self._engine.dispose()
+
+    @property
+    def _is_gone(self) -> bool:
+        return (open_file := self._open_file) is not None and open_file.is_gone
+
+    def _leave_old_file(self) -> None:
+        assert self._open_file and self._file
+        self._is_migrated = self._is_readable = False
+        self._rescued = self._open_file.rescue() | self._rescued
+        self.close()
+        with suppress(OSError):  # the next step names the cause
+            if not self._file.exists():
+                private_folder(self._file.parent)
+                for path in _side_files(self._file):  # they would be read as the new file's
+                    path.unlink(missing_ok=True)
+
+    def _prepare_file(self) -> None:
+        if not self._file or self._file.exists():
+            return
+        if not self._may_create:
+            raise self._missing()
+        try:
+            self._file.touch(0o600)  # its side files take the same mode
+        except OSError as error:
+            raise self._unavailable(str(error.strerror)) from error
 
     @contextmanager
     def _turn(self) -> Iterator[float]:
@@ -173,10 +216,6 @@ class Database:
         if time.monotonic() < self._silent_until:
             raise self._unavailable("it gives no answer")
         try:
-            if self._file and not self._is_migrated and not self._file.exists():
-                if not self._may_create:
-                    raise self._missing()
-                os.close(os.open(self._file, os.O_CREAT, 0o600))  # its journals take the same mode
             with self._engine.connect() as connection:
                 yield connection
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
@@ -224,6 +263,10 @@ def _url_of(location: str | Path) -> URL:
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
         raise ScrimpError("the store must be a URL such as sqlite:////path/file.db or postgresql://host/name")
     return url
+
+
+def _side_files(file: Path) -> list[Path]:
+    return [file.with_name(file.name + suffix) for suffix in ("-wal", "-shm")]
 
 
 def _sqlite_engine(url: URL) -> Engine:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,16 +20,19 @@ class Vault:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._root = home / "originals"
+        self._was_used = os.path.exists(self._root)  # noqa: PTH110 - never raises
 
     @property
     def was_ever_used(self) -> bool:
-        """Whether this home may have sent an edit. It is answered without the database."""
-        return self._root.exists()
+        """Whether this home may have sent an edit. It needs no database, and outlasts a deleted home."""
+        self._was_used = self._was_used or self._root.exists()
+        return self._was_used
 
     def mark_used(self) -> None:
         """Call before any edit is pinned, whether or not it has an original."""
         try:
             private_folder(self._root)
+            self._was_used = True
         except OSError as error:
             raise StoreError(f"cannot create {self._root}: {error.strerror}") from error
 
