@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from hashlib import sha256
 from pathlib import Path
@@ -41,6 +42,8 @@ def prepare_home(home: Path) -> Path:
     try:
         tempfile.TemporaryFile(dir=private_folder(home)).close()
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and home.is_dir():
+            return home  # pins still replay from a full disk, and `purge` makes room
         raise ScrimpError(
             f"cannot write to {home} ({error.strerror}); choose another folder with --home"
         ) from error

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -26,11 +26,11 @@ from sqlalchemy import (
     make_url,
     text,
 )
-from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, OperationalError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import private_folder
-from scrimp.store.errors import BadRowError, MissingStoreError, NewerSchemaError, StoreError
+from scrimp.store.errors import BadRowError, DiskFullError, MissingStoreError, NewerSchemaError, StoreError
 from scrimp.store.rescue import OpenFile, Rows
 from scrimp.store.schema import REVISION, metadata
 
@@ -65,7 +65,9 @@ class Database:
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
         self._one_writer = threading.Lock()
         self._is_migrated = self._is_readable = False
+        self._one_user, self._local = threading.Lock(), threading.local()  # see `_alone`
         self._open_file: OpenFile | None = None
+        self._holding = threading.Lock()
         self._rescued: Rows = {}
         self._locked_until = self._silent_until = 0.0
         seconds = _PATIENT_STATEMENT_SECONDS if is_patient else _STATEMENT_SECONDS
@@ -136,8 +138,6 @@ class Database:
                 if revision is None and not self._may_create:
                     raise self._missing()
                 self._is_readable = revision is not None and not self._rescued
-                if self._file and self._may_create and not self._open_file:
-                    self._open_file = OpenFile(self._file, self._engine.connect())
                 if revision != REVISION:  # with no schema yet, the lock's holder is making it
                     self._upgrade(connection, seconds if revision else _MIGRATION_WAIT_SECONDS)
                 if self._rescued:
@@ -156,6 +156,11 @@ class Database:
     @property
     def _is_gone(self) -> bool:
         return (open_file := self._open_file) is not None and open_file.is_gone
+
+    def _hold_file(self) -> None:
+        if self._file and self._may_create and not self._open_file:
+            with self._holding:
+                self._open_file = self._open_file or OpenFile(self._file, self._engine.connect())
 
     def _leave_old_file(self) -> None:
         assert self._open_file and self._file
@@ -215,16 +220,50 @@ class Database:
     def _connect(self) -> Iterator[Connection]:
         if time.monotonic() < self._silent_until:
             raise self._unavailable("it gives no answer")
+        if outer := getattr(self._local, "connection", None):  # it would shut out a second one
+            yield outer
+            return
         try:
-            with self._engine.connect() as connection:
+            with ExitStack() as held:
+                try:
+                    connection = held.enter_context(self._engine.connect())
+                except OperationalError as error:
+                    if not _is_disk_full(error):
+                        raise
+                    connection = held.enter_context(self._alone())
+                else:
+                    self._hold_file()
                 yield connection
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = getattr(error, "orig", None) or error
             if type(cause).__name__ == "ConnectionTimeout":  # by name, since the driver is optional
                 self._silent_until = time.monotonic() + _SILENCE_SECONDS
+            if _is_disk_full(error):
+                problem = f"the store {self.name} cannot be written: its disk is full"
+                raise DiskFullError(f"{problem}; free some space, or run `scrimp purge`") from error
             if isinstance(error, DataError | IntegrityError):
                 raise BadRowError(f"the store {self.name} refused a row: {type(cause).__name__}") from error
             raise self._unavailable(str(cause).partition("\n")[0]) from error
+
+    @contextmanager
+    def _alone(self) -> Iterator[Connection]:
+        """Connect on a full disk, where SQLite cannot make the index that its connections share.
+
+        This connection keeps the index in memory. It shuts out all others, so it lasts for one use.
+        """
+        if not self._one_user.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise self._unavailable("its disk is full")
+        try:
+            engine = _sqlite_engine(self._engine.url, is_exclusive=True)
+            try:
+                with engine.connect() as connection:
+                    self._local.connection = connection
+                    yield connection
+            finally:
+                self._local.connection = None
+                engine.dispose()
+        finally:
+            self._one_user.release()
 
     def _unavailable(self, cause: str) -> StoreError:
         return StoreError(f"the store {self.name} is unavailable: {cause}")
@@ -265,11 +304,16 @@ def _url_of(location: str | Path) -> URL:
     return url
 
 
+def _is_disk_full(error: Exception) -> bool:
+    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", None)
+    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_SHMOPEN)
+
+
 def _side_files(file: Path) -> list[Path]:
     return [file.with_name(file.name + suffix) for suffix in ("-wal", "-shm")]
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL, *, is_exclusive: bool = False) -> Engine:
     engine = create_engine(
         url,
         hide_parameters=True,  # they hold tool output, which no error may quote
@@ -277,7 +321,7 @@ def _sqlite_engine(url: URL) -> Engine:
         max_overflow=-1,  # no thread waits for a connection
         pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
     )
-    event.listen(engine, "connect", _tune_sqlite)
+    event.listen(engine, "connect", partial(_tune_sqlite, is_exclusive))
     return engine
 
 
@@ -310,14 +354,18 @@ def _strict_json(value: object) -> str:
         return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+def _tune_sqlite(is_exclusive: bool, connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # `write` begins its own transactions
     connection.execute(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
     try:
+        if is_exclusive:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+        connection.execute("PRAGMA schema_version")  # a first read, which fails here if the disk is full
         connection.execute("PRAGMA journal_mode=WAL")
     except sqlite3.OperationalError as error:
-        # This pragma does not wait for a lock. Whoever holds it is setting the same, lasting, mode.
+        # The last pragma does not wait for a lock. Whoever holds it is setting the same, lasting, mode.
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            connection.close()
             raise
 
 

@@ -5,6 +5,10 @@ class StoreError(ScrimpError):
     """The store cannot be read or written just now."""
 
 
+class DiskFullError(StoreError):
+    """The disk that holds the SQLite file has no room."""
+
+
 class BadRowError(StoreError):
     """The store refuses these values, so trying again will not help."""
 
