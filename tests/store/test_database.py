@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from support.postgres import free_port, query
 
+from scrimp.core.errors import ScrimpError
 from scrimp.store import open_store
 from scrimp.store.errors import NewerSchemaError, StoreError
 from scrimp.store.schema import metadata
@@ -70,6 +71,12 @@ def test_a_stored_launch_outlives_a_removed_setting(store):
             metadata.tables["runs"].insert(), {"user": "ann", "id": "old", "at": 0, "run": run}
         )
     assert store.runs.get("ann", "old").settings
+
+
+def test_an_old_sqlite_is_refused_with_the_fix(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ScrimpError, match=r"needs 3\.35 or later"):
+        open_store(tmp_path)
 
 
 def test_a_write_that_fails_leaves_nothing(store):

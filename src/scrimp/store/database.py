@@ -39,6 +39,7 @@ _SHORT_WAIT_SECONDS = 0.2  # for a lock, just after a full wait has failed
 _STATEMENT_SECONDS, _PATIENT_STATEMENT_SECONDS = 4, 600
 _SILENCE_SECONDS = 1  # how long a server that gave no answer is not asked again
 _MIGRATION_WAIT_SECONDS = 10
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 _MIGRATION_LOCK = 0x5C21
 _POSTGRES_CONNECTIONS = 8  # of one process, at most
 _POSTGRES_WAIT_SECONDS = 5
@@ -314,6 +315,11 @@ def _side_files(file: Path) -> list[Path]:
 
 
 def _sqlite_engine(url: URL, *, is_exclusive: bool = False) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ScrimpError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and scrimp needs 3.35 or later; "
+            "install scrimp with a newer Python, such as one from `uv python install`"
+        )
     engine = create_engine(
         url,
         hide_parameters=True,  # they hold tool output, which no error may quote
