@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
+import stat
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -35,12 +37,25 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+def make_private(path: Path) -> None:
+    """Take all rights from other users, if the path exists and belongs to this one."""
+    with suppress(OSError):
+        status = path.stat()
+        if os.name == "posix" and status.st_uid == os.getuid() and status.st_mode & 0o077:
+            path.chmod(stat.S_IMODE(status.st_mode) & ~0o077)
+
+
 def prepare_home(home: Path) -> Path:
-    """Create the home, and prove that it can be written."""
+    """Create the home, close it to other users, and prove that it can be written."""
     import tempfile  # slow to import, and `scrimp expand` only reads
 
     try:
-        tempfile.TemporaryFile(dir=private_folder(home)).close()
+        is_shared = private_folder(home).stat().st_mode & stat.S_ISVTX
+        # A folder such as /tmp or the user's own is not scrimp's to close. Its files are private anyway.
+        users_own = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - never raises
+        if not is_shared and not users_own.is_relative_to(home.resolve()):
+            make_private(home)
+        tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT) and home.is_dir():
             return home  # pins still replay from a full disk, and `purge` makes room

@@ -29,7 +29,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, OperationalError, SQLAlchemyError
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import private_folder
+from scrimp.core.home import make_private, private_folder
 from scrimp.store.errors import BadRowError, DiskFullError, MissingStoreError, NewerSchemaError, StoreError
 from scrimp.store.rescue import OpenFile, Rows
 from scrimp.store.schema import REVISION, metadata
@@ -175,12 +175,16 @@ class Database:
                     path.unlink(missing_ok=True)
 
     def _prepare_file(self) -> None:
-        if not self._file or self._file.exists():
+        if not self._file:
             return
-        if not self._may_create:
-            raise self._missing()
         try:
-            self._file.touch(0o600)  # its side files take the same mode
+            if not self._file.exists():
+                if not self._may_create:
+                    raise self._missing()
+                self._file.touch(0o600)  # its side files take the same mode
+            if self._may_create and self._file.is_file():
+                for path in (self._file, *_side_files(self._file)):
+                    make_private(path)
         except OSError as error:
             raise self._unavailable(str(error.strerror)) from error
 
