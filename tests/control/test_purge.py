@@ -146,9 +146,9 @@ def test_the_wrong_store_takes_no_originals_with_it(home, send, say):
 def test_what_a_running_proxy_may_remember_waits_until_it_stops(home, say):
     with daemon(home):
         ref = ref_in(replaced(home, bash_event(passing()))["stdout"])
-        assert "scrimp stop" in say("purge", "--older-than", "0m")
+        assert "scrimp stop" in say("purge", "--older-than", "0min")
         assert say("expand", ref) == passing()
-    assert say("purge", "--older-than", "0m", "--json")["originals"] == 1
+    assert say("purge", "--older-than", "0min", "--json")["originals"] == 1
 
 
 def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):
@@ -156,3 +156,8 @@ def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):
     for age in ("30", "-1d", "soon", "9" * 30 + "d"):
         assert "is not an age" in say("purge", f"--older-than={age}", status=1)
     assert say(*PURGE, "--json")["conversations"] == 0 and not any(home.iterdir())
+
+
+@pytest.mark.parametrize("words", ["purge --older-than", "report --since", "audit --until"])
+def test_an_age_that_may_be_minutes_or_months_is_refused(say, words):
+    assert "write 6min or 180d" in say(*words.split(), "6m", status=1)

@@ -28,7 +28,7 @@ _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "de
 
 
 @click.command("purge")
-@click.option("--older-than", "age", metavar="AGE", required=True, help="Such as 30d, 12h or 2w.")
+@click.option("--older-than", "age", metavar="AGE", required=True, help="Such as 2w, 30d, 12h or 45min.")
 @click.option("--dry-run", is_flag=True, help="Count what would go, and delete nothing.")
 @store_option
 @user_option

@@ -21,8 +21,8 @@ from scrimp.reports.model import Report
 from scrimp.reports.privacy import check_shareable
 from scrimp.store.ledger import ALL_TIME, Period
 
-_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_AGO = re.compile(r"(\d{1,6})([mhdw])")
+_SECONDS = {"min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AGO = re.compile(r"(\d{1,6})(min|[mhdw])")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -53,6 +53,9 @@ def period_between(since: str | None, until: str | None) -> Period:
 
 def age_in_seconds(typed: str) -> int | None:
     ago = _AGO.fullmatch(typed.strip())
+    if ago and ago[2] == "m":
+        count = int(ago[1])
+        raise ScrimpError(f"{ago[0]!r} could be minutes or months; write {count}min or {30 * count}d")
     return int(ago[1]) * _SECONDS[ago[2]] if ago else None
 
 
