@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
+from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
 from scrimp.runtime import control
 from scrimp.runtime.background import ensure_proxy
 from scrimp.runtime.daemon import shim_command
@@ -85,6 +86,11 @@ def cpu_of(pid: int) -> float:
 def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float, float, float, bool]]]:
     samples = defaultdict(list)
     hook = ["sh", "-c", f"{shlex.join(shim_command('claude', home))} || exit 1"]  # as Claude Code runs it
+    transcript = home / "transcript.jsonl"  # which must show that the session has the expand tool
+    shape = {"shapeHash": "a", "shape": {"tools": [{"name": CLAUDE_EXPAND_TOOL}]}}
+    transcript.write_text(
+        "".join(json.dumps(shape | {"type": kind}) + "\n" for kind in ("api-request-shape", "api-request"))
+    )
     for call in range(rounds):
         samples[FLOOR].append(run([sys.executable, "-c", "pass"], b"", daemon))
         samples["python -S -E -c pass"].append(run([sys.executable, "-S", "-E", "-c", "pass"], b"", daemon))
@@ -92,6 +98,7 @@ def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float,
             ids = {
                 "session_id": f"{name} {call // 20}",
                 "tool_use_id": str(call),
+                "transcript_path": str(transcript),
                 "model": "claude-sonnet-4-5",
             }
             sent = json.dumps({"hook_event_name": "PostToolUse", "cwd": str(home), **ids, **event(call)})

@@ -200,3 +200,22 @@ def test_claude_code_takes_a_shortened_search_and_mcp_result(tmp_path):
         hits, everything, orders = work(rig, search, wide, Call("mcp__shop__orders", {}), options=options)
         assert "[scrimp: " in hits and "[scrimp: " in orders
         assert "<persisted-output>" in everything and "[scrimp: " not in everything
+
+
+@pytest.mark.parametrize("option", ["--strict-mcp-config", "--disallowedTools=mcp__*"])
+def test_claude_code_without_the_expand_tool_has_nothing_hidden(option, tmp_path):
+    step = HOSTS["claude"].shell(NOISY)
+    with Rig("claude", tmp_path) as rig:
+        rig.scrimp("setup", "claude")
+        assert HIDDEN in work(rig, step, options=[option])[-1]
+        assert HIDDEN not in work(rig, step, prompt="Run the tests.")[-1]
+        other = HOSTS["claude"].shell("sh noisy.sh 300")
+        resumed = work(rig, step, other, other, prompt="Once more.", options=["--continue", option])
+        assert HIDDEN in resumed[1]
+
+
+def test_opencode_with_a_server_that_failed_has_nothing_hidden(tmp_path):
+    with Rig("opencode", tmp_path) as rig:
+        rig.scrimp("setup", "opencode")
+        write(rig.project / "opencode.json", '{"mcp": {"scrimp": {"type": "local", "command": ["false"]}}}')
+        assert HIDDEN in work(rig, HOSTS["opencode"].shell(NOISY))[0]

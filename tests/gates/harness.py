@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from hooks.harness import fresh_id, shim, until
+from hooks.harness import TRANSCRIPT, fresh_id, shim, until
 
 from scrimp.store import open_store
 from scrimp.store.history import newest_decisions
@@ -20,6 +20,7 @@ class Agent:
         """The reply, with its event's own part merged in."""
         self.call_id = fresh_id()
         ids = {"session_id": self.session, "tool_use_id": self.call_id, "cwd": str(self.project)}
+        ids["transcript_path"] = str(TRANSCRIPT)
         reply = shim(self.home, {"hook_event_name": name, **ids, **fields}, "claude", *words) or {}
         return reply | reply.pop("hookSpecificOutput", {})
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from support.command import SCRIMP, clean_environment
 
@@ -14,6 +15,7 @@ from scrimp.runtime.daemon import shim_command
 from scrimp.store import open_store
 from scrimp.store.history import newest_decisions
 
+TRANSCRIPT = Path(__file__).with_name("transcript.jsonl")  # of a session that has the expand tool
 _NUMBERS = itertools.count()
 _BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n})\n" for n in range(30))
 SOURCE = "".join(f"def fee_{n}(amount):\n{_BODY}    return amount + {n}\n\n\n" for n in range(8))
@@ -51,6 +53,7 @@ def shim(home, event, host="claude", *words, env=None):
 def claude_event(tool, arguments, response, **more):
     ids = {"session_id": fresh_id(), "tool_use_id": fresh_id(), "model": "claude-sonnet-4-5"}
     event = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments}
+    ids["transcript_path"] = str(TRANSCRIPT)
     return event | ids | {"tool_response": response} | more
 
 

@@ -125,6 +125,28 @@ def test_nothing_is_withheld_from_a_model_that_may_lack_the_tool(home, host, eve
     assert last_decision(home).reason == "no_recovery_route"
 
 
+def test_claude_codes_transcript_must_show_the_expand_tool(home, tmp_path):
+    def hides_after(*rows):
+        with (tmp_path / "session.jsonl").open("a") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        return bool(shim(home, bash_event(passing(), transcript_path=file.name)))
+
+    def request(*tools):
+        shape = {"shapeHash": " ".join(tools), "shape": {"tools": [{"name": name} for name in tools]}}
+        return shape | {"type": "api-request-shape"}, shape | {"type": "api-request"}
+
+    def change(**fields):
+        return {"type": "attachment", "attachment": {"type": "deferred_tools_delta", **fields}}
+
+    expand = "mcp__scrimp__expand"
+    assert shim(home, bash_event(passing(), transcript_path=str(tmp_path / "none"))) is None
+    assert not hides_after(*request("Bash"), {"type": "user", "message": expand})
+    assert hides_after(*request("Bash", expand), *request())
+    assert not hides_after(change(retractedTools=[{"name": expand, "cause": "denied"}]))
+    assert hides_after(change(restoredNames=[expand]))
+    assert not hides_after(request("Bash")[1])
+
+
 def test_output_that_claude_code_saved_keeps_its_own_preview(home):
     event = bash_event(passing())
     event["tool_response"]["persistedOutputPath"] = "/p/out.txt"

@@ -143,12 +143,15 @@ def test_a_setting_that_disables_hooks_is_pointed_out(user):
 
 
 OPENCODE = """
-const plugin = await (await import(process.argv[1])).default({ directory: "/" });
+let status;
+const client = { mcp: { status: async () => ({ data: { scrimp: { status } } }) } };
+const plugin = await (await import(process.argv[1])).default({ client, directory: "/" });
 const log = process.argv[2], shortened = [];
-for (const [agent, callID, config] of [
+for (const [agent, callID, config, server] of [
   ["build", "a", {}], ["build", "a/1", {}], ["explore", "b", {}],
-  ["build", "c", { tools: { "scrimp*": false } }],
+  ["build", "c", { tools: { "scrimp*": false } }], ["build", "d", {}, "failed"],
 ]) {
+  status = server ?? "connected";
   await plugin.config(config);
   await plugin["chat.message"]({ sessionID: callID }, { message: { agent }, parts: [] });
   const result = { output: log };
@@ -173,7 +176,7 @@ def test_opencodes_plugin_leaves_a_scripts_calls_and_an_agent_without_the_tool_a
         script.rename(script.with_suffix(".mjs")),
         passing(),
     ]
-    assert json.loads(subprocess.check_output(command)) == [True, False, False, False]
+    assert json.loads(subprocess.check_output(command)) == [True, False, False, False, False]
 
 
 VALUES = st.recursive(

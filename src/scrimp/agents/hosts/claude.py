@@ -39,9 +39,7 @@ class ClaudeCode:
                 return f"{path} sets disableAllHooks; remove that"
             denied = dig(settings, "permissions", "deny")
             if isinstance(denied, list) and (CLAUDE_EXPAND_TOOL in denied or f"mcp__{_SERVER}" in denied):
-                return (
-                    f"{path} denies {CLAUDE_EXPAND_TOOL}, so hidden text cannot be fetched; remove that rule"
-                )
+                return f"{path} denies {CLAUDE_EXPAND_TOOL}, so hooks can withhold nothing; remove that rule"
         return ""
 
     def _settings_file(self, target: Target) -> Path:

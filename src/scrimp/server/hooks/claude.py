@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, Event, EventKind, Reply
+from scrimp.server.hooks.claude_transcript import has_expand_tool
 from scrimp.wire.dialect import Json, table, text
 
 _KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
@@ -27,6 +28,8 @@ def read(sent: Json) -> Event:
     kind = _KINDS[sent["hook_event_name"]]
     if kind is EventKind.SESSION_START and sent.get("source") == "compact":
         kind = EventKind.COMPACTION
+    is_main = not (subagent or sent.get("agent_type"))  # other agents choose their own tools
+    can_expand = output.text and is_main and has_expand_tool(text(sent.get("transcript_path")))
     return Event(
         kind=kind,
         host="claude",
@@ -42,9 +45,7 @@ def read(sent: Json) -> Event:
         is_error=kind is EventKind.TOOL_FAILURE,
         is_continued=sent.get("stop_hook_active") is True,
         is_renumbered=output.is_renumbered,
-        expand_tool=""
-        if subagent or sent.get("agent_type")
-        else CLAUDE_EXPAND_TOOL,  # these choose their own tools
+        expand_tool=CLAUDE_EXPAND_TOOL if can_expand else "",
     )
 
 

@@ -4,7 +4,7 @@ import { onlyText, report } from "./link.mjs";
 const EXPAND = "scrimp_expand";
 const BY_A_SCRIPT = /\/\d+$/; // the id of a call in code mode, whose output feeds a program
 
-export const connect = (link) => async ({ directory }) => {
+export const connect = (link) => async ({ client, directory }) => {
   const sessions = new Map(); // what each one's latest prompt said of it
   let settings = {};
   const send = (id, event) => report(link, { session: id, folder: directory, ...sessions.get(id), ...event });
@@ -17,7 +17,7 @@ export const connect = (link) => async ({ directory }) => {
     },
 
     async "chat.message"({ sessionID }, { message, parts }) {
-      sessions.set(sessionID, { model: message.model?.modelID, expand_tool: canExpand(settings, message.agent) ? EXPAND : "" });
+      sessions.set(sessionID, { model: message.model?.modelID, expand_tool: canExpand(settings, message) ? EXPAND : "" });
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       await send(sessionID, { kind: "prompt", text: typed.map((part) => part.text).join("\n") });
     },
@@ -33,19 +33,29 @@ export const connect = (link) => async ({ directory }) => {
         arguments: args,
         text: holder[key],
         is_error: Boolean(result.metadata?.exit || result.isError),
+        ...((await isConnected(client)) ? {} : { expand_tool: "" }),
       });
       if (shown) holder[key] = shown;
     },
   };
 };
 
-// Only the built-in agents that are offered every tool, and only while no setting may take ours away.
-function canExpand(settings, agent) {
-  const denies = (rules) =>
-    rules === "deny" || Object.entries(rules ?? {}).some(([name, rule]) => (rule === false || rule === "deny") && covers(name));
-  const scopes = [settings, settings.agent?.[agent] ?? {}];
-  const isDenied = scopes.some(({ permission, tools }) => denies(permission) || denies(tools));
-  return ["build", "plan", "general"].includes(agent) && settings.mcp?.scrimp?.enabled !== false && !isDenied;
+// The server may have failed to start, or the user may have switched it off since.
+async function isConnected(client) {
+  try {
+    return (await client.mcp.status()).data.scrimp.status === "connected";
+  } catch {
+    return false;
+  }
 }
 
-const covers = (pattern) => (pattern.includes("*") ? EXPAND.startsWith(pattern.split("*")[0]) : pattern === EXPAND);
+// Only the built-in agents that are offered every tool, and only while no setting may take ours away.
+function canExpand(settings, { agent, tools }) {
+  const denies = (rules) =>
+    rules === "deny" || Object.entries(rules ?? {}).some(([name, rule]) => (rule === false || (rule?.["*"] ?? rule) === "deny") && covers(name));
+  const scopes = [settings, settings.agent?.[agent] ?? {}, { tools }];
+  const isDenied = scopes.some(({ permission, tools }) => denies(permission) || denies(tools));
+  return ["build", "plan", "general"].includes(agent) && !isDenied;
+}
+
+const covers = (pattern) => (/[*?]/.test(pattern) ? EXPAND.startsWith(pattern.split(/[*?]/)[0]) : pattern === EXPAND);
