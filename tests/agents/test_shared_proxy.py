@@ -78,3 +78,9 @@ def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, m
         threading.Thread(target=trickle, daemon=True).start()
         (tmp_path / "proxy.json").write_text(json.dumps({"port": listener.getsockname()[1]}))
         assert background.running_port(tmp_path) is None
+
+
+def test_the_background_proxy_starts_despite_a_mistyped_setting(new_user):
+    new_user.home.mkdir()
+    (new_user.home / "config.toml").write_text("prot = 1\n")
+    assert background.ensure_proxy(new_user.home, 0) == new_user.proxy()["port"]

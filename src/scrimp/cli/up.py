@@ -22,6 +22,7 @@ from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.settings.load import load_valid_settings
 from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.runtime.background import health_of
 from scrimp.server.listen import bind
@@ -39,8 +40,12 @@ from scrimp.server.listen import bind
 def command(home: Path, port: int | None, store: str | None, idle_exit: float | None, **flags: Any) -> None:
     """Start the proxy in the foreground. It only observes until you --apply a feature."""
     gateway = {f"gateway.{name}": flags.pop(name) for name in ("host", "require_tokens", "workers")}
-    settings = load_settings(
-        home, {"port": port, "store": store, **gateway, **settings_flags(**flags)}, Path.cwd()
+    given = {"port": port, "store": store, **gateway, **settings_flags(**flags)}
+    # The background proxy serves the hooks too, which a mistyped setting must not stop.
+    settings = (
+        load_settings(home, given, Path.cwd())
+        if idle_exit is None
+        else load_valid_settings(home, given).settings
     )
     upstreams = checked_upstreams(settings.upstreams, allow_password=True)  # these are never stored
     if settings.port in map(local_port, msgspec.structs.astuple(upstreams)):

@@ -20,6 +20,7 @@ from scrimp.core.connection import NETWORK_VARIABLES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings.load import variable_for
+from scrimp.core.settings.variables import own_variables
 from scrimp.runtime import state
 from scrimp.runtime.daemon import last_line, start_detached
 
@@ -115,7 +116,7 @@ def _shared_environment(store: str | None) -> dict[str, str]:
     """Ours, without the settings and the route that belong to one launch. The proxy serves others too."""
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in own_variables(os.environ, None).items()
         if not name.startswith("SCRIMP_") and name.upper() not in NETWORK_VARIABLES
     }
     return kept | ({variable_for("store"): store} if store else {})  # not an option: it may hold a password
