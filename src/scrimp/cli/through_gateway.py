@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import tomlkit
 
 from scrimp.agents.agent import BaseUrl, Link
 from scrimp.agents.launch import Launch
@@ -31,12 +32,12 @@ def run_through_gateway(
 ) -> int:
     if given := next((name for name in _THE_GATEWAYS_OWN if flags[name] is not None), None):
         raise ScrimpError(f"--{given.replace('_', '-')} is for a gateway's operator to set; leave it out")
-    gateway = Gateway(launch.settings.gateway)
+    gateway = Gateway(launch.settings.gateway, launch.settings.trusted_network)
     asked = launch.describe(launch.recovery(flags["recovery"] and Recovery(flags["recovery"])), Upstreams())
     started = gateway.start(asked)
     run = msgspec.structs.replace(asked, upstreams=started.run.upstreams)
     _check_provider(launch, gateway, run.upstreams)
-    for note in (*_notes(gateway, asked, started.run), started.warning, launch.choices.warning):
+    for note in (*_notes(asked, started.run), started.warning, launch.choices.warning):
         say(printable(note))
     with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
         status = _without_variables(launch).run(program, link)
@@ -65,9 +66,7 @@ def _check_provider(launch: Launch, gateway: Gateway, theirs: Upstreams) -> None
             )
 
 
-def _notes(gateway: Gateway, asked: Run, granted: Run) -> Iterator[str]:
-    if not gateway.is_on_loopback and gateway.url.startswith("http:"):
-        yield "your key, token and prompts cross the network unencrypted; use the gateway's https URL"
+def _notes(asked: Run, granted: Run) -> Iterator[str]:
     if refused := sorted(asked.apply - granted.apply):
         yield f"this gateway does not apply {', '.join(refused)}"
     if granted.store_bodies:
@@ -79,9 +78,11 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
     """Agents keep secrets from their tools, so recovery gets a home of its own that names the gateway."""
     link = launch.link(url, run)
     link = replace(link, home=link.folder)
-    write_private(
-        link.home / USER_FILE, f'[gateway]\nurl = "{gateway.url}"\ntoken = "{gateway.token}"\n'.encode()
-    )
+    settings = {
+        "trusted_network": launch.settings.trusted_network,
+        "gateway": {"url": gateway.url, "token": gateway.token},
+    }
+    write_private(link.home / USER_FILE, tomlkit.dumps(settings).encode())
     if launch.agent.sends_headers:
         yield replace(link, headers={TOKEN_HEADER: gateway.token})
         return

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.network import is_this_machine, is_unencrypted_remote
 from scrimp.core.runs import Run
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.text import label
@@ -29,18 +30,21 @@ _WAITS = (0.5, 2, 0)  # after each try that finds the gateway away
 
 
 class Gateway:
-    def __init__(self, settings: GatewaySettings) -> None:
+    def __init__(self, settings: GatewaySettings, trusted_network: bool = False) -> None:
         self.url, self.token = settings.url.strip().rstrip("/"), settings.token.strip()
         if not _URL.fullmatch(self.url):
             raise ScrimpError("the gateway is not a URL; write it as https://HOST[:PORT][/PATH]")
+        if is_unencrypted_remote(self.url) and not trusted_network:
+            raise ScrimpError(
+                f"your key, token and prompts would reach {self.url} unencrypted; use its https URL, "
+                "or `scrimp config set trusted_network true` if you trust the network"
+            )
         if not _TOKEN.fullmatch(self.token):
             raise ScrimpError(
                 "a gateway needs your token; set SCRIMP_GATEWAY_TOKEN to what `scrimp team add` gave"
             )
-        self.is_on_loopback = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
-        self._opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({} if self.is_on_loopback else None)
-        )
+        is_local = is_this_machine(urlsplit(self.url).hostname or "")
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
 
     def start(self, asked: Run) -> protocol.Started:
         return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
