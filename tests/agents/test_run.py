@@ -179,3 +179,41 @@ def test_inject_prints_settings_that_reach_the_proxy(new_user, name):
     assert f"http://127.0.0.1:{port}" in done.stdout + files and "secret" not in done.stdout + files
     assert f"--port {port} --home '{new_user.home}'" in done.stdout
     assert all(line.startswith(("# ", "export ")) for line in done.stdout.splitlines())
+
+
+@pytest.mark.parametrize(("version", "is_told"), [("2.1.280 (Claude Code)", True), ("2.1.358", False)])
+def test_claude_code_is_never_made_to_send_a_checksum_of_its_body(user, version, is_told):
+    done = user.scrimp("run", "claude", VERSION=version)
+    assert "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL" not in given(done)["environment"]
+    assert ("`claude update`" in done.stderr) == is_told
+
+
+BEDROCK = [
+    "-c",
+    "model_provider=amazon-bedrock",
+    "-c",
+    "model_providers.amazon-bedrock.base_url=http://127.0.0.1:1",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cloud"),
+    [
+        ("claude", ["-p"], "MANTLE"),
+        ("claude", [], "ANTHROPIC_AWS"),
+        ("claude", [], "VERTEX"),
+        ("codex", BEDROCK, ""),
+    ],
+)
+def test_a_launch_that_cannot_be_relayed_is_left_alone_and_keeps_its_hooks(new_user, name, arguments, cloud):
+    done = new_user.scrimp("run", name, "--", *arguments, SCRIMP_RUN="1", **{f"CLAUDE_CODE_USE_{cloud}": "1"})
+    assert given(done)["arguments"] == arguments
+    assert not given(done)["environment"].keys() & {"SCRIMP_RUN", "ANTHROPIC_BASE_URL"}
+    assert "will not pass through scrimp" in done.stderr and not (new_user.home / "proxy.json").exists()
+
+
+@pytest.mark.parametrize("name", ["opencode", "omp"])
+@pytest.mark.parametrize(("provider", "is_relayed"), [("anthropic", True), ("amazon-bedrock", False)])
+def test_hooks_stay_on_for_a_model_that_is_not_relayed(user, name, provider, is_relayed):
+    done = user.scrimp("run", name, "--", "--model", f"{provider}/claude-sonnet-5")
+    assert ("SCRIMP_RUN" in given(done)["environment"]) == is_relayed

@@ -17,7 +17,6 @@ from scrimp.core.settings.schema import Upstreams
 
 PROXY = "http://127.0.0.1:1/run/a"
 GATEWAY = "https://gateway.example"
-FIRST_PARTY = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
 
 
 @pytest.fixture
@@ -98,17 +97,6 @@ def test_a_cloned_project_does_not_redirect_a_key_before_it_is_trusted(plan, use
 def test_claude_codes_tool_search_stays_on_unless_the_user_decided(plan):
     assert plan("claude")[1].environment["ENABLE_TOOL_SEARCH"] == "true"
     assert "ENABLE_TOOL_SEARCH" not in plan("claude", ENABLE_TOOL_SEARCH="false")[1].environment
-
-
-@pytest.mark.parametrize(
-    ("version", "upstream", "is_set"),
-    [("2.1.280 (Claude Code)", None, True), ("2.1.358", None, False), ("2.1.280", GATEWAY, False)],
-)
-def test_an_older_claude_code_is_told_that_it_may_keep_its_window(
-    plan, monkeypatch, version, upstream, is_set
-):
-    monkeypatch.setenv("VERSION", version)
-    assert (FIRST_PARTY in plan("claude", upstream=upstream)[1].environment) == is_set
 
 
 def test_claude_codes_own_options_are_left_as_typed_where_they_can_be(plan):

@@ -48,6 +48,8 @@ class Choices:
     effort: bool = False
     can_recover: bool = True
     warning: str = ""
+    bypass: str = ""  # why its requests cannot pass through scrimp; it is then started as it is
+    needs_hooks: bool = False  # the model that it starts on is not relayed, though others may be
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

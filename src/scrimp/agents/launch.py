@@ -26,12 +26,14 @@ from scrimp.core.connection import Connection, connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
+from scrimp.core.hooks import HOSTS
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings, Upstreams
 from scrimp.core.upstreams import local_port
 from scrimp.runtime import background, state
 from scrimp.runtime.daemon import SCRIMP_COMMAND
 
+_UNDER_RUN = "SCRIMP_RUN"  # tells installed hooks to leave results to the proxy
 _RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
 
 
@@ -142,11 +144,20 @@ class Launch:
     def run(self, program: Path, link: Link) -> int:
         try:
             wiring = self.wire(link)
-            # With SCRIMP_RUN set, installed hooks leave results to the proxy.
-            environment = {**self.invocation.environment, **wiring.environment, "SCRIMP_RUN": "1"}
+            environment = {**self._own_environment, **wiring.environment}
+            if self.agent.name in HOSTS and not self.choices.needs_hooks:
+                environment[_UNDER_RUN] = "1"
             return run_to_its_end(command_line(program, wiring.arguments), environment)
         finally:
             shutil.rmtree(link.folder, ignore_errors=True)
+
+    def run_directly(self, program: Path) -> int:
+        """Run the agent as the user would have, with its installed hooks at work."""
+        return run_to_its_end(command_line(program, self.invocation.arguments), self._own_environment)
+
+    @property
+    def _own_environment(self) -> dict[str, str]:
+        return {name: value for name, value in self.invocation.environment.items() if name != _UNDER_RUN}
 
 
 def _write_script(link: Link) -> None:

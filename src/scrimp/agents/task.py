@@ -57,7 +57,7 @@ def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launc
 def _own_model(launch: Launch, catalogue: Catalogue) -> str:
     """As the agent spells it. Empty where its provider is in doubt, since a launch must not change that."""
     name, configured = launch.agent.name, launch.choices.configured_model
-    if name in _LEFT_TO_THE_PROXY or launch.choices.warning or not _PLAINLY_SPELLED.fullmatch(configured):
+    if name in _LEFT_TO_THE_PROXY or launch.choices.bypass or not _PLAINLY_SPELLED.fullmatch(configured):
         return ""
     provider = _ONE_PROVIDER.get(name, "")
     if configured:

@@ -75,6 +75,8 @@ def _is_usable(home: Path, port: int) -> bool:
 def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
     invocation = Invocation(Arguments(), os.environ, Path.cwd())
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
+    if launch.choices.bypass:
+        raise ScrimpError(f"{launch.choices.bypass}, so requests cannot pass through scrimp; run it as it is")
     # Only a launch can tell the proxy of a tool that requests do not list.
     recovery = launch.recovery(Recovery.SHELL if agent.expand_tool else None)
     upstreams = launch.upstreams(None, lambda _: None)

@@ -64,6 +64,11 @@ def command(
             launch = on_task(launch, store, prompt, may_route=not observe)
         if launch.is_routed:
             _say(f"starting on {launch.choices.model}; `scrimp explain` says why")
+        if launch.choices.bypass:
+            _say(
+                f"{launch.choices.bypass}, so requests will not pass through scrimp; installed hooks stay on"
+            )
+            exit_as(launch.run_directly(program))
         if settings.gateway.url:
             exit_as(run_through_gateway(launch, program, flags, _say))
         run, secrets = _describe(launch, store, flags).split_secrets()

@@ -31,9 +31,8 @@ from scrimp.core.settings.schema import Upstreams
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
-_FIRST_PARTY = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
 _KEEPS_ITS_WINDOW = (2, 1, 358)  # behind a base URL; 2.1.280 falls from 1M to 200k
-_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "ANTHROPIC_GOOGLE_CLOUD", "FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 # These start no conversation, and some are only recognised as the first argument.
 _HOUSEKEEPING = (
@@ -62,6 +61,7 @@ class ClaudeCode:
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
             warning=_warning(layers),
+            bypass=_bypass(layers),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
@@ -96,12 +96,10 @@ def _recovery(link: Link) -> list[str]:
 
 def _as_if_direct(layers: list[Layer], link: Link) -> dict[str, str]:
     """Give back what Claude Code switches off behind a base URL, where the user has not decided."""
-    wanted = {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+    # With message threads, the provider would hold the history and scrimp could shorten little.
+    wanted = {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1", "CLAUDE_CODE_TETHER_LIVE": "0"}
     if not base_url(layers, "env", _BASE_URL) or _goes_to_anthropic(link):
         wanted["ENABLE_TOOL_SEARCH"] = "true"
-    # This one also turns on fields that a gateway may refuse, so it is set only where needed and true.
-    if _goes_to_anthropic(link) and version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
-        wanted[_FIRST_PARTY] = "1"
     unset = [name for name in wanted if all(dig(layer.values, "env", name) is None for layer in layers)]
     return {name: wanted[name] for name in unset}
 
@@ -110,12 +108,18 @@ def _goes_to_anthropic(link: Link) -> bool:
     return link.upstreams.anthropic == Upstreams().anthropic
 
 
+def _bypass(layers: list[Layer]) -> str:
+    managed = _managed()
+    for name in (f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS):
+        if text_at([managed, *layers], "env", name).lower() in ("1", "true", "yes", "on"):
+            return f"{name} is set"
+    return f"{managed.source} sets the base URL" if base_url([managed], "env", _BASE_URL) else ""
+
+
 def _warning(layers: list[Layer]) -> str:
-    for name in _CLOUDS:
-        if text_at(layers, "env", name).lower() in ("1", "true", "yes", "on"):
-            return f"{name} is set, so requests will not pass through scrimp; see `scrimp setup`"
-    if base_url([managed := _managed()], "env", _BASE_URL):
-        return f"{managed.source} sets the base URL, so requests will not pass through scrimp"
+    # The private variable that would keep its window also adds a checksum of the body, which scrimp edits.
+    if not base_url(layers, "env", _BASE_URL) and () < version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
+        return "this Claude Code has only a 200k window behind a proxy; `claude update` gives it 1M"
     return ""
 
 

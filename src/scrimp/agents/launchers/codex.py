@@ -16,7 +16,6 @@ from scrimp.core.features import Recovery
 
 _CONFIG = ("-c", "--config")
 _BUILT_IN = "openai"
-_NO_URL = "this provider has no base_url, so requests will not pass through scrimp"
 _PATH = "shell_environment_policy.set.PATH"
 
 
@@ -32,7 +31,6 @@ class Codex:
     def choices(self, invocation: Invocation) -> Choices:
         layers, given = _layers(invocation), _overrides(invocation.arguments)
         own = _own_base_url(layers)
-        is_local = invocation.arguments.has("--oss") or (_provider(layers) != _BUILT_IN and not own)
         return Choices(
             # A gateway of the user's gets a ChatGPT log-in's requests too.
             base_urls=found(openai=own, chatgpt=own),
@@ -40,7 +38,7 @@ class Codex:
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
             configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),
-            warning=_NO_URL if is_local else "",
+            bypass=_bypass(invocation, layers),
         )
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
@@ -62,12 +60,20 @@ class Codex:
         return arguments.with_option("--model", model).with_operand(prompt)
 
 
+def _bypass(invocation: Invocation, layers: list[Layer]) -> str:
+    provider = _provider(layers)
+    is_aws = provider.startswith("amazon-bedrock") or text_at(layers, "model_providers", provider, "aws")
+    if is_aws and not text_at(_variables(invocation), "AWS_BEARER_TOKEN_BEDROCK"):
+        return "Codex signs this provider's requests for AWS"
+    if invocation.arguments.has("--oss") or (provider != _BUILT_IN and not _own_base_url(layers)):
+        return "this provider has no base_url"
+    return ""
+
+
 def _route(layers: list[Layer], link: Link) -> tuple[dict[str, object], dict[str, str]]:
     """The provider keeps its name where it can, since `resume` lists only that provider's sessions."""
     provider, own = _provider(layers), _own_base_url(layers)
     url = link.url_for(own)
-    if provider != _BUILT_IN and not own:
-        return {}, {}
     if provider == _BUILT_IN and not link.headers:
         return {"openai_base_url": url}, {}
     settings: dict[str, object] = {}

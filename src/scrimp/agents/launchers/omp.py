@@ -36,7 +36,11 @@ class OhMyPi:
     sends_headers = True
 
     def choices(self, invocation: Invocation) -> Choices:
+        provider, is_named, _ = invocation.arguments.value("--model").partition("/")
+        is_direct = bool(is_named) and provider not in dict(_PROVIDERS.values())
         return Choices(
+            warning="this model's provider does not pass through scrimp" if is_direct else "",
+            needs_hooks=is_direct,
             base_urls=_base_urls(invocation),
             network=_network(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],

@@ -44,8 +44,13 @@ class OpenCode:
     sends_headers = True
 
     def choices(self, invocation: Invocation) -> Choices:
+        providers, chosen = _providers(invocation), _chosen_provider(invocation, _layers(invocation))
+        relayed = [name for name, _ in providers.values()]
+        is_direct = chosen not in relayed if chosen else not relayed
         return Choices(
-            base_urls=found(**{upstream: own for upstream, (_, own) in _providers(invocation).items()}),
+            base_urls=found(**{upstream: own for upstream, (_, own) in providers.items()}),
+            warning="this model's provider does not pass through scrimp" if is_direct else "",
+            needs_hooks=is_direct,
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
             configured_model=text_at(_layers(invocation), "model"),
             effort=invocation.arguments.has("--variant"),
@@ -78,11 +83,15 @@ def _has_one_rule(layer: Layer) -> bool:
     return isinstance(layer.values.get("permission"), str)
 
 
+def _chosen_provider(invocation: Invocation, layers: list[Layer]) -> str:
+    return (invocation.arguments.value("-m", "--model") or text_at(layers, "model")).partition("/")[0]
+
+
 def _providers(invocation: Invocation) -> dict[str, tuple[str, BaseUrl | None]]:
     """By upstream. Naming a provider enables it, so only those that the user has set up are named."""
     layers, variables = _layers(invocation), [environment_layer(invocation.environment)]
     log_ins = read_layer(invocation.settings_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
-    chosen = (invocation.arguments.value("-m", "--model") or text_at(layers, "model")).partition("/")[0]
+    chosen = _chosen_provider(invocation, layers)
     providers = {
         upstream: (name, _base_url(invocation, layers, name) or base_url(variables, f"{prefix}_BASE_URL"))
         for upstream, (name, prefix, _) in _PROVIDERS.items()
@@ -92,8 +101,9 @@ def _providers(invocation: Invocation) -> dict[str, tuple[str, BaseUrl | None]]:
         or text_at(layers, "provider", name)
     }
     is_built_in = any(chosen == name for name, _, _ in _PROVIDERS.values())
-    if not is_built_in and (own := _base_url(invocation, layers, chosen)):
-        package = text_at(layers, "provider", chosen, "npm")
+    package = text_at(layers, "provider", chosen, "npm")
+    is_signed = "amazon-bedrock" in chosen + package  # for AWS, and for the address that it is sent to
+    if not is_built_in and not is_signed and (own := _base_url(invocation, layers, chosen)):
         providers[_UPSTREAM_OF_PACKAGE.get(package, "openai")] = (chosen, own)
     return providers
 
