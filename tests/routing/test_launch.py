@@ -47,6 +47,12 @@ def models_in(arguments):
         ("claude", EASY, {}, [HAIKU]),
         ("claude", HARD, {}, []),
         ("claude", "Use opus. What is it?", {}, [OPUS]),
+        (
+            "claude",
+            "Use haiku. Implement OAuth login, then add tests.",
+            {"SCRIMP_ROUTE_EXCLUDE": "*haiku*"},
+            [],
+        ),
         ("claude", EASY, {"ANTHROPIC_MODEL": "sonnet"}, [HAIKU]),
         ("claude", EASY, {"ANTHROPIC_MODEL": "house-model"}, []),
         ("claude", EASY, {"ANTHROPIC_MODEL": "us.anthropic.claude-opus-5-6-v1:0"}, []),

@@ -19,6 +19,7 @@ from scrimp.routing.explicit import commanded_model, model_called
 from scrimp.routing.prompts import abridged
 from scrimp.routing.resolver import spelled_like
 from scrimp.routing.situation import Situation
+from scrimp.routing.standing import is_same
 from scrimp.routing.turns import Turn
 from scrimp.runtime.router import build_routes
 from scrimp.store.store import Store
@@ -41,8 +42,8 @@ def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launc
         if own := _own_model(launch, catalogue):
             picked = routes.model_for(_call(launch, words, own))
             # Where the own model is a guess, a named one must be passed on even if it is the same.
-            is_named = commanded_model(words, catalogue, catalogue.profile_of(own).provider)
-            model = picked if picked != own or is_named else ""
+            named = commanded_model(words, catalogue, catalogue.profile_of(own).provider)
+            model = picked if picked != own or (named and is_same(named.name, own)) else ""
         else:
             launch = _routed_by_the_proxy(launch)
     arguments = launch.agent.with_task(launch.invocation.arguments, prompt, model)
