@@ -53,10 +53,9 @@ def period_between(since: str | None, until: str | None) -> Period:
 
 def age_in_seconds(typed: str) -> int | None:
     ago = _AGO.fullmatch(typed.strip())
-    if ago and ago[2] == "m":
-        count = int(ago[1])
+    if ago and ago[2] == "m" and (count := int(ago[1])):
         raise ScrimpError(f"{ago[0]!r} could be minutes or months; write {count}min or {30 * count}d")
-    return int(ago[1]) * _SECONDS[ago[2]] if ago else None
+    return int(ago[1]) * _SECONDS.get(ago[2], 0) if ago else None
 
 
 def chosen_format(**flags: bool) -> str:
