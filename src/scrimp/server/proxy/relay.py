@@ -20,7 +20,7 @@ from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
 from scrimp.engine.routes import REFUSALS
-from scrimp.server.proxy.upstream import Upstream, reply_headers, request_headers
+from scrimp.server.proxy.upstream import RouteError, Upstream, reply_headers, request_headers
 from scrimp.wire import encodings
 from scrimp.wire.dialect import Dialect, Reply
 from scrimp.wire.endpoints import NoUpstreamError, company_of, upstream_url
@@ -199,6 +199,8 @@ def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
 
 def _unreachable(call: Call, error: Exception) -> web.Response:
     """The error's own text may hold the URL, whose query may hold a key."""
+    if isinstance(error, RouteError):
+        return refusal(call.speaks, 502, str(error))
     origin = URL(call.url, encoded=True).origin()
     cause = getattr(getattr(error, "os_error", None), "strerror", None) or type(error).__name__
     return refusal(call.speaks, 502, f"no answer from {origin} ({cause}); check the network and --upstream")
