@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from scrimp.core.home import LIVE_SECONDS
 from scrimp.slots.cache.misses import Sent
 from scrimp.slots.cache.refreshes import OVERDRAFT
 from scrimp.slots.history import History
@@ -19,6 +21,7 @@ class Thread:
     anchor: bytes
     history: History | None = None
     size: int = 0
+    used_at: float = 0.0
     last: Sent | None = None
     last_step: int = 0  # these two let another process tell whether a request follows `last`
     last_messages: bytes = b""
@@ -51,7 +54,9 @@ class Threads:
             self._recent[name] = self._indexed[name] = thread
             self._indexed.move_to_end(name)
             self._bytes += size - thread.size
-            thread.size = size
+            if time.time() - thread.used_at > LIVE_SECONDS:  # `purge` may have deleted its pins since
+                thread.history = None
+            thread.size, thread.used_at = size, time.time()
             while len(self._indexed) > 1 and (
                 self._bytes > self._room + size or len(self._indexed) > _REMEMBERED_THREADS
             ):
