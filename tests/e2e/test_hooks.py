@@ -219,3 +219,20 @@ def test_opencode_with_a_server_that_failed_has_nothing_hidden(tmp_path):
         rig.scrimp("setup", "opencode")
         write(rig.project / "opencode.json", '{"mcp": {"scrimp": {"type": "local", "command": ["false"]}}}')
         assert HIDDEN in work(rig, HOSTS["opencode"].shell(NOISY))[0]
+
+
+def test_the_guard_stops_commands_in_opencode(tmp_path):
+    shell = HOSTS["opencode"].shell
+    with Rig("opencode", tmp_path) as rig:
+        write(
+            rig.home / "config.toml",
+            "[[guard.rules]]\nid = 'ship'\nmatch = 'touch shipped'\nreason = 'ships'\n",
+        )
+        rig.scrimp("setup", "opencode")
+        write(rig.project / "rates.py", "UNSAVED = 1\n")
+        blocked, doubted, _ = work(
+            rig, *map(shell, ["touch shipped", "git checkout -- rates.py", "touch fine"])
+        )
+        assert "blocked this: ships" in blocked and not (rig.project / "shipped").exists()
+        assert "scrimp's guard" in doubted and "UNSAVED" in (rig.project / "rates.py").read_text()
+        assert (rig.project / "fine").exists()

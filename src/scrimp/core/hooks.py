@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 HOSTS = ("claude", "omp", "opencode")
-GATED_HOSTS = ("claude", "omp")
+GATED_HOSTS = ("claude", "omp")  # the others have only the guard
 # The tools whose calls the gates see before they run.
 SHELL_TOOLS = ("Bash", "Monitor", "PowerShell", "bash")
 SUBTASK_TOOLS = ("Agent", "Task", "task")
@@ -36,7 +36,7 @@ class Subscription(NamedTuple):
 INSTALLED = {
     EventKind.SESSION_START: Subscription(),
     EventKind.PROMPT: Subscription(waits=True),
-    EventKind.TOOL_CALL: Subscription(GATED_HOSTS, waits=True),  # or the guard would miss the command
+    EventKind.TOOL_CALL: Subscription(GATED_HOSTS, waits=True),  # OpenCode's plugin uses the prompt's command
     EventKind.TOOL_RESULT: Subscription(),
     EventKind.TOOL_FAILURE: Subscription(("claude",)),
     EventKind.COMPACTION: Subscription(("omp",)),  # Claude Code reports it as a session's start

@@ -55,7 +55,8 @@ def gate_handlers(parts: Parts) -> Handlers:
 def _unless_off(gate: str, handler: Handler) -> Handler:
     def gated(occasion: Occasion) -> Reply | None:
         is_off = gate and getattr(occasion.settings.gates, gate) is Mode.OFF
-        return None if is_off or occasion.event.host not in GATED_HOSTS else handler(occasion)
+        is_offered = gate == "guard" or occasion.event.host in GATED_HOSTS
+        return handler(occasion) if is_offered and not is_off else None
 
     return gated
 

@@ -7,7 +7,8 @@ const BY_A_SCRIPT = /\/\d+$/; // the id of a call in code mode, whose output fee
 export const connect = (link) => async ({ client, directory }) => {
   const sessions = new Map(); // what each one's latest prompt said of it
   let settings = {};
-  const send = (id, event) => report(link, { session: id, folder: directory, ...sessions.get(id), ...event });
+  const hooks = { ...link.hooks, tool_call: link.hooks.prompt }; // the same command: both wait for the daemon
+  const send = (id, event) => report({ hooks }, { session: id, folder: directory, ...sessions.get(id), ...event });
   await send("", { kind: "session_start" });
 
   return {
@@ -20,6 +21,13 @@ export const connect = (link) => async ({ client, directory }) => {
       sessions.set(sessionID, { model: message.model?.modelID, expand_tool: canExpand(settings, message) ? EXPAND : "" });
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       await send(sessionID, { kind: "prompt", text: typed.map((part) => part.text).join("\n") });
+    },
+
+    async "tool.execute.before"({ sessionID, callID, tool }, { args }) {
+      if (tool !== "bash") return;
+      const { block, ask } = await send(sessionID, { kind: "tool_call", call_id: callID, tool, arguments: args });
+      // A plugin can refuse a call, but cannot put a question to the user.
+      if (block || ask) throw new Error(block ?? `${ask}. It was not run. If it is meant, ask the user to run it.`);
     },
 
     async "tool.execute.after"({ sessionID, callID, tool, args }, result) {

@@ -1,0 +1,52 @@
+"""The clients of oh-my-pi and OpenCode, at the paths that installed scripts hold. No command here is run."""
+
+import json
+import shutil
+import subprocess
+from importlib.resources import files
+
+import pytest
+from support.command import clean_environment
+
+from scrimp.runtime.daemon import shim_command
+
+pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+
+START = """
+const [client, hooks, command] = process.argv.slice(1);
+const connected = (await import(client)).connect({ home: "/", scrimp: [], hooks: JSON.parse(hooks) });
+"""
+REFUSALS = {
+    "opencode": """
+const before = (await connected({ directory: "/p" }))["tool.execute.before"];
+await before({ tool: "bash" }, { args: { command } }).catch((error) => console.log(error.message));
+""",
+    "omp": """
+const on = {};
+const nothing = () => [];
+const tools = { getActiveTools: nothing, registerTool: nothing, registerCommand: nothing };
+connected({ on: (name, handler) => (on[name] = handler), ...tools });
+console.log((await on.tool_call({ toolName: "bash", input: { command } }, { cwd: "/p" }))?.reason ?? "");
+""",
+}
+AS_INSTALLED_BY_0_1_0 = {"opencode": ["prompt"], "omp": ["prompt", "tool_call"]}
+
+
+def refusal(host, shim, command):
+    client = files("scrimp") / f"agents/hosts/clients/{host}.mjs"
+    hooks = json.dumps(dict.fromkeys(AS_INSTALLED_BY_0_1_0[host], shim))
+    node = ["node", "--input-type=module", "-e", START + REFUSALS[host], client, hooks, command]
+    return subprocess.check_output(node, env=clean_environment(), text=True).strip()
+
+
+@pytest.mark.parametrize("host", REFUSALS)
+def test_a_script_installed_by_0_1_0_is_guarded(home, host):
+    shim = [*shim_command(host, home), "wait"]
+    assert shim[3].endswith("scrimp/shim/client.py")
+    assert "blocked this" in refusal(host, shim, "rm -rf ~")
+    assert refusal(host, shim, "ls") == ""
+
+
+@pytest.mark.parametrize("host", REFUSALS)
+def test_a_shim_that_cannot_run_lets_no_command_through(tmp_path, host):
+    assert "could not check" in refusal(host, [str(tmp_path / "gone")], "ls")
