@@ -42,4 +42,4 @@ def _start_daemon(home: Path, folder: Path | None) -> None:
     if lacks_a_file:  # which may name the store
         raise ScrimpError(problems[0])
     # A mistyped upstream is left out, so clients that were pointed at the usual port must not find a proxy.
-    ensure_proxy(home, 0 if problems else settings.port)
+    ensure_proxy(home, 0 if problems else settings.port, settings.store)
