@@ -8,15 +8,21 @@ from contextlib import closing
 import pytest
 from hooks.harness import bash_event, daemon, passing, ref_in, replaced
 from sqlalchemy import func, select
+from support.clients import Anthropic
 from support.postgres import postgres, postgres_server  # noqa: F401
+from support.provider import Provider
+from support.proxy import SHORTENING, Proxy
 
 from scrimp.core.features import Feature, Recovery
+from scrimp.core.home import write_private
 from scrimp.core.pins import Pin, Stub
+from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.core.usage import Usage
 from scrimp.engine.request import Inbound
 from scrimp.runtime.build import build_engine
+from scrimp.runtime.launch_folders import launch_folder
 from scrimp.store import open_store, schema
 from scrimp.wire.dialect import Reply
 from scrimp.wire.dialects.anthropic import AnthropicMessages
@@ -37,7 +43,7 @@ def url(request, home):
 def send(home, url):
     """One request through a newly started engine, so that only the store can replay anything."""
 
-    def send(task, logs, days_ago, session="one", answered=False, user="local"):
+    def send(task, logs, days_ago, session="one", answered=False, user="local", run=""):
         messages = [{"role": "user", "content": task}]
         for number, log in enumerate(logs):
             call = {
@@ -53,7 +59,9 @@ def send(home, url):
             {"role": "user", "content": "More."},
         ] * answered
         body = json.dumps({"model": "claude-sonnet-4-5", "messages": messages}).encode()
-        run = Run(user=user, apply=frozenset({Feature.CODEC}), recovery=Recovery.SHELL, store_bodies=True)
+        run = Run(
+            id=run, user=user, apply=frozenset({Feature.CODEC}), recovery=Recovery.SHELL, store_bodies=True
+        )
         at, headers = time.time() - days_ago * DAY, {"x-session-id": session}
         with closing(build_engine(home, Settings(store=url))) as engine:
             inbound = Inbound(
@@ -143,12 +151,59 @@ def test_the_wrong_store_takes_no_originals_with_it(home, send, say):
     assert say("expand", ref) == passing()
 
 
-def test_what_a_running_proxy_may_remember_waits_until_it_stops(home, say):
+def holding(home, word):
+    return [path.name for path in home.rglob("*") if path.is_file() and word.encode() in path.read_bytes()]
+
+
+def test_nothing_is_left_though_the_daemon_runs(home, say):
     with daemon(home):
-        ref = ref_in(replaced(home, bash_event(passing()))["stdout"])
-        assert "scrimp stop" in say("purge", "--older-than", "0min")
-        assert say("expand", ref) == passing()
-    assert say("purge", "--older-than", "0min", "--json")["originals"] == 1
+        replaced(home, bash_event(passing(name="canary")))
+        with closing(open_store(home)) as store:
+            store.vault.put("local", ref_from_hash(b"canary"), "canary")  # its pin was never written
+        os.utime(next(home.rglob(ref_from_hash(b"canary"))), (0, 0))
+        names = [
+            "graphs/0.sqlite",
+            "graphs/0.sqlite-wal",
+            f"launches/{'a' * 16}/settings.json",
+            "audit.cache",
+        ]
+        for name in [*names, "proxy.log", "judge/server.log", "split/test.jsonl", "originals/a/b/.draft-c"]:
+            write_private(home / name, b"canary")
+        say("purge", "--older-than", "0d", "--dry-run")
+        assert len(holding(home, "canary")) >= 10
+        say("purge", "--older-than", "0d")
+        assert holding(home, "canary") == []
+
+
+def test_recent_files_stay(home, say):
+    for name in ("graphs/0.sqlite", "proxy.log"):
+        write_private(home / name, b"canary")
+    assert not say(*PURGE, "--json")["files"] and len(holding(home, "canary")) == 2
+
+
+def test_a_running_proxy_keeps_its_live_conversations_and_no_others(home, say):
+    with Provider() as provider, Proxy(home, provider.url, *SHORTENING) as proxy:
+        idle, live = Anthropic(proxy, provider), Anthropic(proxy, provider)
+        idle_ref = ref_in(idle.run(passing(name="idle")))
+        proxy.exchanges()
+        with closing(open_store(home)) as store, store.database.write() as connection:
+            for table in (schema.pins, schema.exchanges, schema.decisions):
+                connection.execute(table.update().values(at=table.c.at - 7200))
+        os.utime(home / "proxy.json", (0, 0))  # it has been running all that time
+        shown = live.run(passing())
+        assert "Live conversations kept" in say("purge", "--older-than", "0d")
+        say("expand", idle_ref, status=1)
+        proxy.restart()
+        assert live.say("More.").results == [shown] and say("expand", ref_in(shown)) == passing()
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_a_running_launch_keeps_its_folder_and_its_idle_conversation(home, url, send, say):
+    folder = home / "launches" / ("a" * 16)
+    with launch_folder(folder):
+        send("Task.", [passing()], days_ago=40, run=folder.name)
+        assert say(*PURGE, "--store", url, "--json")["conversations"] == 0 and folder.is_dir()
+    assert say(*PURGE, "--store", url, "--json")["conversations"] == 1
 
 
 def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):

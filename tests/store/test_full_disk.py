@@ -1,13 +1,19 @@
 """A home on a small file system of its own, with no room left."""
 
+import os
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from support.clients import Anthropic, build_log
 from support.command import scrimp
 from support.provider import Provider
 from support.proxy import SHORTENING, Proxy
+
+from scrimp.core.exchanges import Exchange
+from scrimp.store import open_store
 
 
 @pytest.fixture
@@ -39,3 +45,24 @@ def test_a_proxy_that_starts_there_replays_relays_and_names_the_cause(home):
         (home / "filler").unlink()
         assert "scrimp expand" in Anthropic(proxy, provider).run(build_log(140))
         assert len(proxy.exchanges()) == len(provider.requests)
+
+
+def test_purge_makes_room_with_no_file_to_delete_first(home):
+    with closing(open_store(home)) as store:
+        store.ledger.add([("local", Exchange(id="one", at=1e9, agent="canary", dialect=""))])
+        store.bodies.add("local", "one", os.urandom(2**20), b"")
+    fill(home)
+    done = scrimp("purge", "--older-than", "0d", "--home", home)
+    assert done.returncode == 0, done.stderr
+    assert len(left := (home / "scrimp.db").read_bytes()) < 2**19 and b"canary" not in left
+    with closing(open_store(home)) as store:
+        store.bodies.add("local", "two", b"{}", b"{}")
+
+
+def test_purge_works_on_the_store_of_the_first_release(home):
+    with closing(sqlite3.connect(home / "scrimp.db")) as old:
+        dump = Path(__file__).parents[1] / "releases/0.1.0/store.sql"
+        old.executescript("PRAGMA journal_mode=WAL;" + dump.read_text(encoding="utf-8"))
+    fill(home)
+    done = scrimp("purge", "--older-than", "0d", "--home", home)
+    assert done.returncode == 0, done.stderr

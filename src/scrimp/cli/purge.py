@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,10 +20,15 @@ from scrimp.cli.options import (
 from scrimp.cli.output import print_json, print_rows
 from scrimp.cli.readout import age_in_seconds
 from scrimp.core.errors import ScrimpError
+from scrimp.core.home import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.reports.audit.memory import MEMORY_FILE
+from scrimp.engine.recorder import Recorder
 from scrimp.runtime import control
-from scrimp.store.purge import Purged, purge
+from scrimp.runtime.launch_folders import launch_folders
+from scrimp.runtime.leftovers import purge_leftovers
+from scrimp.store.errors import StoreError
+from scrimp.store.purge import Live, Purged, purge
+from scrimp.store.store import Store
 
 _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "decisions"}
 
@@ -36,21 +42,39 @@ _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "de
 @colour_option
 @home_option
 def command(age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path) -> None:
-    """Delete old records, and conversations idle for AGE with their originals."""
+    """Delete old records, indexes and logs, and conversations idle for AGE with their originals."""
     if (seconds := age_in_seconds(age)) is None:
         raise ScrimpError(f"{age[:40]!r} is not an age; write 30d, 12h or 2w")
-    purged = Purged()
     opened = store_to_read(home, load_settings(home, {"store": store}).store)
-    proxy, before = control.running_proxy(home), time.time() - seconds
-    for name in opened.team.users(user):
-        purged += purge(opened, name, before, proxy_since=proxy.since if proxy else None, dry_run=dry_run)
+    users, before = opened.team.users(user), time.time() - seconds
+    # The files go first: on a full disk, that makes room for the store's own work.
+    files = purge_leftovers(home, before, dry_run=dry_run) if LOCAL_USER in users else Counter()
     if not dry_run:
-        (home / MEMORY_FILE).unlink(missing_ok=True)  # it names transcripts, and `audit` makes it anew
+        Recorder(opened).close()  # books the spend that a stopped proxy left, so that it is judged too
+    live, purged = _live(opened), Purged()
+    for name in users:
+        purged += purge(opened, name, before, live, everything=not seconds, dry_run=dry_run)
     if as_json:
-        print_json({"dry_run": dry_run, **vars(purged)})
-        return
+        print_json({"dry_run": dry_run, **vars(purged), "files": files})
+    else:
+        _print(purged, files, dry_run)
+    try:
+        if not dry_run:
+            opened.database.compact()
+    except StoreError as error:
+        raise ScrimpError(
+            f"deleted text may still be in the store's files, so purge again: {error}"
+        ) from error
+
+
+def _live(store: Store) -> Live:
+    runs = [folder.name for folder, is_running in launch_folders(store.home).items() if is_running]
+    return Live(runs=runs, is_served=bool(runs or control.running_proxy(store.home)))
+
+
+def _print(purged: Purged, files: Counter[str], dry_run: bool) -> None:
     counts = {"conversations": purged.conversations, "originals": purged.originals}
-    counts |= {label: purged.rows[table] for table, label in _LABELS.items()}
+    counts |= {label: purged.rows[table] for table, label in _LABELS.items()} | files
     print_rows(
         [(label, f"{count:,}") for label, count in counts.items()], "Would delete" if dry_run else "Deleted"
     )
@@ -68,11 +92,11 @@ def _notes(purged: Purged) -> Iterator[str]:
         yield f"Older conversations kept whole, since they or their forks are still in use: {count:,}."
     if count := purged.kept_for_proxy:
         yield (
-            f"Idle conversations kept, since the running proxy may remember them: {count:,}. "
-            "Run `scrimp stop`, then purge again."
+            f"Live conversations kept, since their agent is running or a proxy served them in the last hour: "
+            f"{count:,}. End the agents, run `scrimp stop` or wait an hour, and purge again."
         )
     if count := purged.unclaimed_originals:
         yield (
             f"Old files kept in the home's `originals`, since this store does not know them: {count:,}. "
-            "If they are another store's, name it with --store."
+            "If they are another store's, name it with --store. `--older-than 0d` deletes them."
         )

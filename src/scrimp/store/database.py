@@ -111,6 +111,27 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def write_in_place(self) -> Iterator[Connection]:
+        """One SQLite transaction that needs no free space. A power cut during it can damage the file."""
+        with self._in_place() as connection:
+            self._begin(connection, LOCK_WAIT_SECONDS)
+            yield connection
+            connection.commit()
+
+    def compact(self) -> None:
+        """Give SQLite's free pages back to the disk and empty its log, since both can hold deleted text."""
+        if not self._file:
+            return
+        try:
+            with self.read() as connection:
+                connection.exec_driver_sql("VACUUM")
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise self._unavailable("database is locked")
+        except DiskFullError:
+            with self._in_place() as connection:
+                connection.exec_driver_sql("VACUUM")
+
     def insert_new(self, table: Table) -> Insert:
         """An insert that leaves an existing row as it is."""
         return _insert_new(table, self.is_sqlite)
@@ -269,6 +290,20 @@ class Database:
                 engine.dispose()
         finally:
             self._one_user.release()
+
+    @contextmanager
+    def _in_place(self) -> Iterator[Connection]:
+        """Connect with the journal in memory. No other process may have the file open."""
+        self.close()
+        try:
+            with self._alone() as connection:
+                for setting in ("journal_mode=MEMORY", "temp_store=MEMORY", "cache_spill=OFF"):
+                    connection.exec_driver_sql(f"PRAGMA {setting}")
+                yield connection
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        except SQLAlchemyError as error:
+            problem = f"the disk of {self.name} is full ({getattr(error, 'orig', None)})"
+            raise DiskFullError(f"{problem}; run `scrimp stop` or free some space, and try again") from error
 
     def _unavailable(self, cause: str) -> StoreError:
         return StoreError(f"the store {self.name} is unavailable: {cause}")

@@ -9,23 +9,25 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Column, ColumnElement, Connection, Select, Table, and_, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, and_, func, inspect, select
 
 from scrimp.core.exchanges import Exchange
+from scrimp.core.home import LIVE_SECONDS
 from scrimp.store import schema
 from scrimp.store.bodies import chunks_under
-from scrimp.store.errors import StoreError
+from scrimp.store.errors import DiskFullError
 from scrimp.store.pins import decode_pin
 from scrimp.store.store import Store
 from scrimp.store.tallies import LONGEST_DAY
 from scrimp.store.vault import Vault
 
 _KEYS_PER_QUERY = 500
+_SECONDS_TO_PIN = 60  # an original is written before its pin
 
 
 @dataclass
@@ -38,37 +40,52 @@ class Purged:
     original_bytes: int = 0
     rows: Counter[str] = field(default_factory=Counter)  # by table
     kept_in_use: int = 0  # conversations that began before the cutoff
-    kept_for_proxy: int = 0  # idle ones, which a running proxy may hold in memory
+    kept_for_proxy: int = 0  # old enough to go, but live
     unclaimed_originals: int = 0  # old ones that no pin of this store names; another store's may
 
     def __add__(self, other: Purged) -> Purged:
         return Purged(**{name: amount + getattr(other, name) for name, amount in vars(self).items()})
 
 
-def purge(store: Store, user: str, before: float, *, proxy_since: float | None, dry_run: bool) -> Purged:
-    """`proxy_since` is when this home's running proxy started. Interrupted, it can be run again."""
+@dataclass(frozen=True, kw_only=True)
+class Live:
+    """What tells a conversation that is still going on. It is spared, whatever age is asked for."""
+
+    runs: Collection[str] = ()  # of the launches that are running
+    is_served: bool = False  # a proxy may be running, and holds the last hour's conversations in memory
+
+
+def purge(store: Store, user: str, before: float, live: Live, *, everything: bool, dry_run: bool) -> Purged:
+    """Delete the user's old records. Interrupted, it can be run again.
+
+    With `everything`, the originals that the store does not know go too.
+    """
     database, purged = store.database, Purged()
-    with database.read() if dry_run else database.write(durable=True) as connection:
-        if database.is_sqlite:
-            connection.exec_driver_sql("PRAGMA secure_delete=ON")
-        elif not dry_run:  # else a new body could come to rest on a chunk that is about to go
-            connection.exec_driver_sql("LOCK TABLE chunks")
-        sweep = _Sweep(connection, user, purged, dry_run)
-        idle = sweep.find_idle(before, min(before, proxy_since or before))
-        sweep.originals(store.vault, idle)  # before the pins, which are the only way to find them
-        sweep.bodies(before)  # before the exchanges, which say how old they are
-        sweep.conversations(idle)
-        sweep.records(before)
-    if not dry_run and database.is_sqlite:
-        with suppress(StoreError), database.read() as connection:  # the rows are gone either way
-            if proxy_since is None:  # it would hold up a proxy's writes
-                connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def sweep_in(transaction: AbstractContextManager[Connection]) -> None:
+        with transaction as connection:
+            if database.is_sqlite:
+                connection.exec_driver_sql("PRAGMA secure_delete=ON")
+            elif not dry_run:  # else a new body could come to rest on a chunk that is about to go
+                connection.exec_driver_sql("LOCK TABLE chunks")
+            sweep = _Sweep(connection, user, purged, dry_run)
+            idle = sweep.find_idle(before, live)
+            sweep.originals(store.vault, idle, everything)  # before the pins, which say whose they are
+            sweep.bodies(before)  # before the exchanges, which say how old they are
+            sweep.conversations(idle, live)
+            sweep.records(before)
+
+    try:
+        sweep_in(database.read() if dry_run else database.write(durable=True))
+    except DiskFullError:
+        purged.rows, purged.unclaimed_originals = Counter(), 0
+        sweep_in(database.write_in_place())
     return purged
 
 
 class _Idle(NamedTuple):
     since: float
+    settled: float  # a proxy may still be adding to what was written after this
     threads: dict[str, str]  # each with its family
     families_in_use: set[str]
 
@@ -80,21 +97,29 @@ class _Sweep:
     purged: Purged
     dry_run: bool
 
-    def find_idle(self, before: float, since: float) -> _Idle:
+    def find_idle(self, before: float, live: Live) -> _Idle:
         family_of, times = self._families(), defaultdict[str, list[float]](list)
         for table in (schema.pins, schema.exchanges):
             spans = select(table.c.thread, func.min(table.c.at), func.max(table.c.at))
             spans = spans.where(table.c.user == self.user).group_by(table.c.thread)
             for thread, *span in self.connection.execute(spans):
                 times[family_of.setdefault(thread, thread)] += span
-        idle = {family for family, seen in times.items() if max(seen) < since}
-        self.purged.conversations = len(idle)
-        self.purged.kept_for_proxy = sum(since <= max(seen) < before for seen in times.values())
+        settled = min(before, time.time() - LIVE_SECONDS) if live.is_served else before
+        exchanges, decisions = schema.exchanges, schema.decisions
+        launched = self._families_of(family_of, exchanges, exchanges.c.run.in_(live.runs))
+        # What a hook shortened stays in the agent's own transcript, so only a proxy's pins hold a prefix.
+        proxied = self._families_of(family_of, exchanges, exchanges.c.at >= settled)
+        proxied |= self._families_of(
+            family_of, decisions, decisions.c.at >= settled, decisions.c.exchange != ""
+        )
+        old = {family for family, seen in times.items() if max(seen) < before}
+        idle = old - launched - proxied
+        self.purged.conversations, self.purged.kept_for_proxy = len(idle), len(old - idle)
         self.purged.kept_in_use = sum(min(seen) < before <= max(seen) for seen in times.values())
         threads = {thread: family for thread, family in family_of.items() if family in idle}
-        return _Idle(since, threads, times.keys() - idle)
+        return _Idle(before, settled, threads, times.keys() - idle)
 
-    def originals(self, vault: Vault, idle: _Idle) -> None:
+    def originals(self, vault: Vault, idle: _Idle, everything: bool) -> None:
         """Equal texts share one original, across pins, stubs and conversations."""
         released, needed, edited = set[str](), set[str](), set[str]()
         for thread, stored in self._rows(schema.pins, "thread", "pin"):
@@ -103,13 +128,18 @@ class _Sweep:
             if family is not None and pin.edits:
                 edited.add(family)
         self.purged.edited_conversations = len(edited)
-        for ref, size in vault.untouched_since(self.user, idle.since):
-            if ref in released and ref not in needed:
+        old = dict(vault.untouched_since(self.user, idle.since))
+        pinned_by = max(idle.settled, idle.since - _SECONDS_TO_PIN)
+        awaiting_pins = old.keys() - dict(vault.untouched_since(self.user, pinned_by)).keys()
+        for ref, size in old.items():
+            if ref in needed:
+                continue
+            if ref in released or (everything and ref not in awaiting_pins):
                 self.purged.originals += 1
                 self.purged.original_bytes += size
                 if not self.dry_run:
                     vault.remove(self.user, ref, idle.since)
-            elif ref not in needed:
+            else:
                 self.purged.unclaimed_originals += 1
 
     def bodies(self, before: float) -> None:
@@ -122,18 +152,17 @@ class _Sweep:
         )
         self._delete(bodies, is_old)
 
-    def conversations(self, idle: _Idle) -> None:
+    def conversations(self, idle: _Idle, live: Live) -> None:
         runs, held = schema.runs, schema.continuations
         in_use = {
             run for thread, run in self._rows(schema.exchanges, "thread", "run") if thread not in idle.threads
         }
-        self._delete_each(
-            runs.c.id, {run for (run,) in self._rows(runs, "id", where=runs.c.at < idle.since)} - in_use
-        )
+        old = {run for (run,) in self._rows(runs, "id", where=runs.c.at < idle.settled)}
+        self._delete_each(runs.c.id, old - in_use - set(live.runs))
         anchors = {
             anchor for (anchor,) in self._rows(held, "thread") if anchor[:12] not in idle.families_in_use
         }
-        self._delete_each(held.c.thread, anchors, held.c.at < idle.since)
+        self._delete_each(held.c.thread, anchors, held.c.at < idle.settled)
         for table in (schema.pins, schema.arms, schema.exchanges):
             self._delete_each(table.c.thread, idle.threads)
 
@@ -146,7 +175,8 @@ class _Sweep:
         for table in (schema.signs, schema.examples, schema.handovers, schema.pauses):
             self._delete(table, table.c.at < before)
         today = time.time() - LONGEST_DAY  # a purge must not lift the day's cap on refreshes
-        self._delete(schema.reservations, schema.reservations.c.at < min(before, today))
+        if inspect(self.connection).has_table("reservations"):  # on a full disk, no migration could add it
+            self._delete(schema.reservations, schema.reservations.c.at < min(before, today))
         self._delete(schema.tallies, schema.tallies.c.day <= before - LONGEST_DAY)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 
@@ -157,6 +187,10 @@ class _Sweep:
         stored = self._rows(schema.exchanges, "exchange", where=rows.id.in_(one_each))
         found = (msgspec.json.decode(text, type=Exchange) for (text,) in stored)
         return {exchange.thread: exchange.family or exchange.thread for exchange in found}
+
+    def _families_of(self, family_of: dict[str, str], table: Table, *where: ColumnElement[bool]) -> set[str]:
+        query = select(table.c.thread).distinct().where(table.c.user == self.user, *where)
+        return {family_of.get(thread, thread) for thread in self.connection.scalars(query)}
 
     def _ids(self, table: Table, where: ColumnElement[bool]) -> Select[Any]:
         return select(table.c.id).where(table.c.user == self.user, where)
