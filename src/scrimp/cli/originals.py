@@ -25,7 +25,7 @@ def find_original(
         if settings.gateway.url and not store and user == LOCAL_USER:
             from scrimp.server.gateway.client import Gateway
 
-            return Gateway(settings.gateway).original(ref)
+            return Gateway(settings.gateway, settings.trusted_network).original(ref)
         if not settings.store:
             raise
     with closing(read_store(home, settings.store)) as opened:
