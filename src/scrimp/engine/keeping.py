@@ -34,6 +34,7 @@ class Why(StrEnum):
     WOULD_BE_REFUSED = "would_be_refused"
     SUBSCRIPTION = "subscription"
     DAILY_CAP = "daily_cap"
+    MEMBER_REFUSED = "member_refused"  # a gateway's member who is revoked, or whose budget is spent
     PAUSED = "paused"
     WOKE_LATE = "woke_late"
     REFUSED = "refused"

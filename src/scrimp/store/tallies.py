@@ -77,6 +77,7 @@ def measures_of(exchange: Exchange) -> Iterator[tuple[str, float]]:
     elif is_unpriced(exchange):
         yield "unpriced", 1
         yield "unpriced_tokens", usage.prompt + usage.output
+    yield "assumed_usd", exchange.assumed_usd
     if exchange.fault:
         yield f"faults.{exchange.fault}", 1
     if exchange.miss:

@@ -8,7 +8,7 @@ import secrets
 import time
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, false, func, select
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import LOCAL_USER
@@ -24,7 +24,7 @@ _SPENT = select(func.coalesce(func.sum(tallies.c.amount), 0.0)).where(
     tallies.c.user == _ROWS.user,
     tallies.c.day >= bindparam("since"),
     tallies.c.day != bindparam("yesterday"),
-    tallies.c.measure == "cost_usd",
+    tallies.c.measure.in_(("cost_usd", "assumed_usd")),
 )
 _ALL = select(_ROWS.user, _ROWS.added_at, _ROWS.revoked_at, _ROWS.daily_usd, _SPENT.scalar_subquery())
 _BY_TOKEN = _ALL.where(_ROWS.token == bindparam("token"), _ROWS.revoked_at.is_(None))
@@ -76,6 +76,24 @@ class Team:
         with self._database.read() as connection:
             row = connection.execute(_BY_TOKEN, {"token": hash_of(token), **_today()}).first()
         return Member(*row) if row else None
+
+    def has_members(self) -> bool:
+        """Revoked ones too."""
+        with self._database.read() as connection:
+            return connection.scalar(select(_ROWS.user).limit(1)) is not None
+
+    def active(self, name: str) -> Member | None:
+        """The member of that name, unless they are revoked."""
+        with self._database.read() as connection:
+            row = connection.execute(
+                _ALL.where(_ROWS.user == name, _ROWS.revoked_at.is_(None)), _today()
+            ).first()
+        return Member(*row) if row else None
+
+    def check_bookable(self) -> None:
+        """Raise `StoreError` unless spend can be written. It changes nothing."""
+        with self._database.write() as connection:
+            connection.execute(tallies.delete().where(false()))
 
     def users(self, only: str | None = None) -> list[str]:
         """Everyone whose records the store may hold, or the one named."""

@@ -13,7 +13,7 @@ class GatewaySettings(Section, frozen=True):
     # To serve as one.
     host: str = "127.0.0.1"
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
-    require_tokens: bool = False  # on loopback too, as behind nginx; beyond it they are always required
+    require_tokens: bool = False  # even of the owner's launches and before there are members, as behind nginx
     daily_usd: Annotated[float, Meta(ge=0)] | None = None  # for each member who has no budget of their own
     warn_at: Annotated[float, Meta(ge=0, le=1)] = 0.8  # of a budget
     drain_seconds: Annotated[float, Meta(ge=0)] = 600  # that open replies get after SIGTERM

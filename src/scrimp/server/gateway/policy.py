@@ -1,18 +1,13 @@
-"""What a member may choose for a launch, and how much they may spend."""
+"""What a member may choose for a launch."""
 
 from __future__ import annotations
-
-from typing import NamedTuple
 
 import msgspec
 
 from scrimp.core.features import SAFE, Feature
 from scrimp.core.runs import Run
-from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.schema import CodecSettings, Settings
 from scrimp.core.text import label
-from scrimp.reports.units import dollars
-from scrimp.store.team import Member
 
 _LONGEST_PROJECT = 300  # it is part of a key, and PostgreSQL bounds those
 
@@ -49,21 +44,6 @@ class Policy:
                 exclude_commands=_joined(own.exclude_commands, asked.codec.exclude_commands),
             ),
         )
-
-
-class Standing(NamedTuple):
-    warning: str = ""
-    is_refused: bool = False
-
-
-def standing_of(member: Member, settings: GatewaySettings) -> Standing:
-    budget = settings.daily_usd if member.daily_usd is None else member.daily_usd
-    if budget is None or member.spent_today_usd < settings.warn_at * budget:
-        return Standing()
-    spent = f"{member.name} has spent {dollars(member.spent_today_usd)} of a daily {dollars(budget)}"
-    if member.spent_today_usd < budget:
-        return Standing(spent)
-    return Standing(f"{spent}; wait for the gateway's midnight, or ask its operator for more", True)
 
 
 def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

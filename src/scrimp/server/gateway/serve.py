@@ -15,8 +15,7 @@ from aiohttp import web
 from scrimp.core.errors import ScrimpError
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Prepared
-from scrimp.server.gateway.members import Members
-from scrimp.server.gateway.policy import Policy
+from scrimp.server.gateway.members import application
 from scrimp.server.gateway.watch import EXCHANGE, Watch
 from scrimp.server.listen import serving
 from scrimp.server.proxy.app import Proxy
@@ -34,10 +33,7 @@ async def serving_gateway(
     engine: Engine, relay: Relay, proxy: Proxy, listener: socket.socket
 ) -> AsyncIterator[None]:
     settings, watch = engine.parts.settings, Watch()
-    if settings.gateway.needs_tokens:
-        app = Members(engine, relay, Policy(settings, proxy.default_run), proxy.on_run_ended).application()
-    else:
-        app = proxy.application()
+    app = application(engine, relay, proxy)
     app.middlewares.insert(0, watch.middleware)
     app.router.add_get("/metrics", watch.metrics)
     app.router.add_get("/ready", partial(_ready, engine, relay, watch))
@@ -49,10 +45,19 @@ async def serving_gateway(
 
 async def _ready(engine: Engine, relay: Relay, watch: Watch, request: web.Request) -> web.Response:
     try:
-        await asyncio.wait_for(relay.in_thread(engine.store.database.ping), _READY_SECONDS)
+        can_book = await asyncio.wait_for(relay.in_thread(_can_book, engine), _READY_SECONDS)
     except (ScrimpError, TimeoutError):
-        return web.json_response({"ready": False}, status=503)
-    return web.json_response({"ready": not watch.is_draining}, status=503 if watch.is_draining else 200)
+        can_book = False
+    is_ready = can_book and not watch.is_draining
+    return web.json_response({"ready": is_ready}, status=200 if is_ready else 503)
+
+
+def _can_book(engine: Engine) -> bool:
+    engine.store.database.ping()
+    engine.store.team.check_bookable()
+    return (
+        not engine.recorder.is_failing or engine.recorder.flush()
+    )  # a full disk passes the two checks above
 
 
 def _keep_exchange(then: OnAnswer, call: Call, prepared: Prepared, reply: Reply) -> None:

@@ -14,12 +14,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from prometheus_client.exposition import CONTENT_TYPE_LATEST
 
 from scrimp.core.exchanges import Exchange
+from scrimp.server.gateway.members import REFUSED, USER
 from scrimp.server.gateway.workers import METRICS_FOLDER
 
 log = logging.getLogger(__name__)
 
-USER = web.RequestKey("user", str)
-REFUSED = web.RequestKey("refused", str)
 EXCHANGE = web.RequestKey("exchange", Exchange)
 
 _PROBES = ("/health", "/ready", "/metrics")

@@ -16,8 +16,9 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.engine.engine import Engine
-from scrimp.engine.keeping import NO_ANSWER, Keeper
+from scrimp.engine.keeping import NO_ANSWER, Keeper, Why
 from scrimp.engine.request import Prepared
+from scrimp.server.gateway.budgets import may_spend
 from scrimp.server.proxy.relay import Call, Relay
 from scrimp.server.proxy.upstream import Upstream, request_headers
 from scrimp.slots.cache.refreshes import Refresh
@@ -101,7 +102,7 @@ class Refresher:
             while refresh := await in_thread(keeper.plan, time.time()):
                 body = await in_thread(keeper.body_for, refresh)
                 await asyncio.sleep(refresh.at - time.time() if body else 0)
-                if not body or not await in_thread(keeper.may_send, refresh, time.time()):
+                if not body or not await in_thread(self._may_send, keeper, refresh):
                     break
                 if time.time() >= refresh.entry.expires or not await self._paid_for(wait, refresh, body):
                     break
@@ -110,6 +111,12 @@ class Refresher:
         finally:  # the pause is still timed, but the key and the text can go
             keeper.prepared = keeper.prepared.without_content()
             wait.url, wait.headers = "", CIMultiDict()
+
+    def _may_send(self, keeper: Keeper, refresh: Refresh) -> bool:
+        if not may_spend(keeper.user, self._engine):
+            keeper.stop(Why.MEMBER_REFUSED)
+            return False
+        return keeper.may_send(refresh, time.time())
 
     async def _paid_for(self, wait: _Wait, refresh: Refresh, body: bytes) -> bool:
         """A refresh that has left is billed, so it is booked even if the thread returns meanwhile."""

@@ -20,6 +20,7 @@ from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine
 from scrimp.runtime import control, state
 from scrimp.runtime.build import all_dialects, build_engine, default_run
+from scrimp.server.gateway.members import application
 from scrimp.server.hooks.serve import serving_hooks
 from scrimp.server.listen import serving, stop_on_signal
 from scrimp.server.proxy.app import Proxy
@@ -72,7 +73,7 @@ async def _doors_open(
 
             await doors.enter_async_context(serving_gateway(engine, relay, proxy, listener))
         else:
-            await doors.enter_async_context(serving(proxy.application(), listener))
+            await doors.enter_async_context(serving(application(engine, relay, proxy), listener))
         if settings.gateway.workers == 1 and not settings.gateway.needs_tokens:  # it is this home's own proxy
             await doors.enter_async_context(serving_hooks(home, engine, proxy.note_use))
             doors.enter_context(_address_published(home, listener))
