@@ -184,3 +184,9 @@ def test_bad_input_gets_one_line(run, arguments, stdin, says):
     assert done.exit_code == 1
     assert says in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_mistyped_store_is_an_error_and_is_not_made(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCRIMP_STORE", f"sqlite:///{tmp_path}/typo.db")
+    assert "there is no store at" in run("compile", "request.json").stderr
+    assert not (tmp_path / "typo.db").exists()

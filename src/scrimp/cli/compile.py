@@ -56,6 +56,8 @@ def command(
     """
     body, settings = _body_of(" ".join(words)), load_settings(home, project=Path.cwd())
     with closing(build_engine(home, settings, read_store(home, settings.store))) as engine:
+        with engine.store.database.read():  # a slot would swallow the error of a mistyped store
+            pass
         find_files = partial(_likely_files, repository, home)
         if repository:
             _index(repository, home)
