@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -12,6 +13,7 @@ from contextlib import closing
 
 import pytest
 from hooks.harness import daemon, passing
+from support.command import SCRIMP, scrimp
 
 from scrimp.cli import checks
 from scrimp.core.exchanges import Exchange, Fault
@@ -46,6 +48,20 @@ def test_status_follows_a_proxy_from_start_to_stop(home, say):
         assert process.wait(10) == 0
     assert not (home / "hook.sock").exists()
     assert "No proxy" in say("stop")
+
+
+def test_status_says_what_each_launch_and_the_hooks_apply(home, say, tmp_path):
+    agent = tmp_path / "bin/claude"
+    agent.parent.mkdir()
+    agent.write_text(f'#!/bin/sh\n[ "$1" = --version ] || exec {shlex.join(SCRIMP)} status --home {home}\n')
+    agent.chmod(0o700)
+    with daemon(home):
+        assert "applies  nothing" in say("status")
+        options = ("--apply", "codec,cache", "--upstream", "http://127.0.0.1:1", "--home", home)
+        during = scrimp("run", "claude", *options, env={"PATH": str(agent.parent)})
+        assert "applies  cache, codec (scrimp run claude)" in during.stdout, during
+        say("setup", "claude")
+        assert "applies  codec, guard (hooks)" in say("status")
 
 
 def test_stop_leaves_alone_a_process_that_is_not_this_homes_proxy(home, say, tmp_path):
