@@ -3,7 +3,8 @@
 import json
 import os
 import signal
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import pytest
 from support.provider import Provider
@@ -217,3 +218,21 @@ def test_a_launch_that_cannot_be_relayed_is_left_alone_and_keeps_its_hooks(new_u
 def test_hooks_stay_on_for_a_model_that_is_not_relayed(user, name, provider, is_relayed):
     done = user.scrimp("run", name, "--", "--model", f"{provider}/claude-sonnet-5")
     assert ("SCRIMP_RUN" in given(done)["environment"]) == is_relayed
+
+
+def test_a_killed_launch_leaves_no_key_in_its_files(new_user):
+    def copies():
+        with suppress(FileNotFoundError):
+            return [path for path in new_user.home.glob("launches/*/*") if b"sk-hush" in path.read_bytes()]
+
+    own = {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "ANTHROPIC_API_KEY": "sk-hush"}}
+    (new_user.project / "own.json").write_text(json.dumps(own))
+    with new_user.start("run", "claude", "--", "--settings", "own.json", ACT=WAIT) as run:
+        run.stdout.readline()
+        had_copy = bool(copies())
+        os.killpg(run.pid, signal.SIGKILL)
+    deadline = time.monotonic() + 30
+    while copies() != []:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert had_copy

@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +16,7 @@ from typing import Any
 import msgspec
 
 from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
+from scrimp.agents.cleanup import deleted_if_killed
 from scrimp.agents.executable import command_line
 from scrimp.agents.network import loopback_exception, network_variables
 from scrimp.agents.process import run_to_its_end
@@ -32,6 +32,7 @@ from scrimp.core.settings.schema import Settings, Upstreams
 from scrimp.core.upstreams import local_port
 from scrimp.runtime import background, state
 from scrimp.runtime.daemon import SCRIMP_COMMAND
+from scrimp.runtime.launch_folders import launch_folder
 
 _UNDER_RUN = "SCRIMP_RUN"  # tells installed hooks to leave results to the proxy
 _RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
@@ -137,19 +138,18 @@ class Launch:
         if link.recovery is Recovery.SHELL:
             _write_script(link)
             environment["PATH"] = link.path_with_scrimp(own.get("PATH", ""))
-        for name, text in wiring.files.items():
-            write_private(link.folder / name, text.encode())
+        _write_files(link, wiring.files)
         return Wiring(wiring.arguments, environment, wiring.files)
 
-    def run(self, program: Path, link: Link) -> int:
-        try:
+    def run(self, program: Path, link: Link, files: Mapping[str, str] | None = None) -> int:
+        """Run the agent. `files` go into the launch's folder, beside those of its wiring."""
+        with deleted_if_killed(link.folder), launch_folder(link.folder):
+            _write_files(link, files or {})
             wiring = self.wire(link)
             environment = {**self._own_environment, **wiring.environment}
             if self.agent.name in HOSTS and not self.choices.needs_hooks:
                 environment[_UNDER_RUN] = "1"
             return run_to_its_end(command_line(program, wiring.arguments), environment)
-        finally:
-            shutil.rmtree(link.folder, ignore_errors=True)
 
     def run_directly(self, program: Path) -> int:
         """Run the agent as the user would have, with its installed hooks at work."""
@@ -158,6 +158,11 @@ class Launch:
     @property
     def _own_environment(self) -> dict[str, str]:
         return {name: value for name, value in self.invocation.environment.items() if name != _UNDER_RUN}
+
+
+def _write_files(link: Link, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        write_private(link.folder / name, text.encode())
 
 
 def _write_script(link: Link) -> None:

@@ -17,7 +17,6 @@ from scrimp.agents.upstreams import choose_upstreams
 from scrimp.cli.output import printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
-from scrimp.core.home import write_private
 from scrimp.core.runs import Run
 from scrimp.core.settings.load import USER_FILE, variable_for
 from scrimp.core.settings.schema import Upstreams
@@ -40,7 +39,9 @@ def run_through_gateway(
     for note in (*_notes(asked, started.run), started.warning, launch.choices.warning):
         say(printable(note))
     with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
-        status = _without_variables(launch).run(program, link)
+        status = _without_variables(launch).run(
+            program, link, {USER_FILE: _recovery_settings(launch, gateway)}
+        )
     try:
         ended = gateway.end(started.run.id)
     except ScrimpError as error:  # the agent's exit status matters more
@@ -78,11 +79,6 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
     """Agents keep secrets from their tools, so recovery gets a home of its own that names the gateway."""
     link = launch.link(url, run)
     link = replace(link, home=link.folder)
-    settings = {
-        "trusted_network": launch.settings.trusted_network,
-        "gateway": {"url": gateway.url, "token": gateway.token},
-    }
-    write_private(link.home / USER_FILE, tomlkit.dumps(settings).encode())
     if launch.agent.sends_headers:
         yield replace(link, headers={TOKEN_HEADER: gateway.token})
         return
@@ -90,6 +86,11 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
 
     with bridged(url, gateway.token, launch.connection([url])) as local:
         yield replace(link, url=local)
+
+
+def _recovery_settings(launch: Launch, gateway: Gateway) -> str:
+    address = {"url": gateway.url, "token": gateway.token}
+    return tomlkit.dumps({"trusted_network": launch.settings.trusted_network, "gateway": address})
 
 
 def _without_variables(launch: Launch) -> Launch:
