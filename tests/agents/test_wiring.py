@@ -208,3 +208,11 @@ def test_the_version_in_a_gateways_path_is_kept(plan, version):
     upstreams, wiring = plan("aider", OPENAI_BASE_URL=f"{GATEWAY}/team{version}")
     path = wiring.environment["OPENAI_BASE_URL"].removeprefix(PROXY)
     assert upstreams.openai + path == f"{GATEWAY}/team{version}"
+
+
+def test_a_key_in_aiders_settings_stays_off_the_command_line(plan):
+    text = f"set-env:\n- OPENAI_API_KEY=sk-hush\n- OPENAI_BASE_URL={GATEWAY}/v1\n"
+    _, wiring = plan("aider", files={".aider.conf.yml": text})
+    pairs = json.loads(wiring.environment["AIDER_SET_ENV"])
+    assert "hush" not in repr(wiring.arguments)
+    assert (pairs[0], pairs[-1]) == ("OPENAI_API_KEY=sk-hush", f"OPENAI_BASE_URL={PROXY}/v1")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
@@ -13,16 +14,19 @@ from scrimp.agents.their_settings import (
     dig,
     environment_layer,
     found,
+    parse_layer,
     read_layer,
     repository_of,
     text_at,
 )
 from scrimp.core.connection import CERTIFICATE
+from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 
 # The first of each pair wins.
 _ANTHROPIC = ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")
 _OPENAI = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_SET_ENV = "AIDER_SET_ENV"
 
 
 class Aider:
@@ -46,11 +50,18 @@ class Aider:
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
         layers, arguments = _variables(invocation), invocation.arguments
         route = {_ANTHROPIC[0]: link.url, _OPENAI[0]: link.url_for(_first(layers, _OPENAI)), **link.no_proxy}
-        # Its files beat the environment. Our `--set-env` beats them, but hides theirs, so those are repeated.
-        if overridden := [f"{name}={url}" for name, url in route.items() if text_at(layers[:-1], name)]:
-            own = [] if arguments.has("--set-env") else _set_env(invocation)
-            arguments = arguments.with_last(*(f"--set-env={pair}" for pair in (*own, *overridden)))
-        return Wiring(arguments, route)
+        # Its files beat the environment, and only `set-env` beats them.
+        overridden = [f"{name}={value}" for name, value in route.items() if text_at(layers[:-1], name)]
+        if not overridden:
+            return Wiring(arguments, route)
+        if arguments.has("--set-env") or not (own := _set_env(invocation)):
+            return Wiring(arguments.with_last(*(f"--set-env={pair}" for pair in overridden)), route)
+        # Ours would hide the user's pairs. Those may be keys, and any user can read a command line.
+        if text_at(_dotenvs(invocation), _SET_ENV):
+            raise ScrimpError(
+                f"{_SET_ENV} in a .env file would take aider around scrimp; move it to your shell"
+            )
+        return Wiring(arguments, {**route, _SET_ENV: json.dumps([*own, *overridden])})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_option("--message", prompt)
@@ -63,7 +74,7 @@ def _first(layers: list[Layer], names: tuple[str, str]) -> BaseUrl | None:
 def _variables(invocation: Invocation) -> list[Layer]:
     """Strongest first; the last is the environment."""
     arguments, environment = invocation.arguments, environment_layer(invocation.environment)
-    dotenvs = _files(invocation, ".env", arguments.value("--env-file"), "env")
+    dotenvs = _dotenvs(invocation)
     option = (
         arguments.value("--openai-api-base")
         or text_at([*dotenvs, environment], "AIDER_OPENAI_API_BASE")
@@ -75,8 +86,18 @@ def _variables(invocation: Invocation) -> list[Layer]:
 
 def _set_env(invocation: Invocation) -> list[str]:
     configured = (dig(layer.values, "set-env") for layer in _configs(invocation))
-    pairs = invocation.arguments.values("--set-env") or next(filter(None, configured), [])
+    variable = text_at([*_dotenvs(invocation), environment_layer(invocation.environment)], _SET_ENV)
+    listed = (
+        parse_layer(f"pairs: {variable}", _SET_ENV, "yml").values["pairs"]
+        if variable[:1] == "["
+        else variable
+    )
+    pairs = invocation.arguments.values("--set-env") or listed or next(filter(None, configured), [])
     return [str(pair) for pair in pairs] if isinstance(pairs, list) else [str(pairs)]
+
+
+def _dotenvs(invocation: Invocation) -> list[Layer]:
+    return _files(invocation, ".env", invocation.arguments.value("--env-file"), "env")
 
 
 def _configs(invocation: Invocation) -> list[Layer]:
