@@ -114,7 +114,9 @@ class Scrimp:
         )
         self._engine, self._dialects = build_engine(self._home, self._settings), all_dialects()
         self._results = Results(self._engine.parts)
-        self._note_task = lru_cache(_REMEMBERED_TASKS)(self._results.note_prompt)  # each once
+        self._note_task = lru_cache(_REMEMBERED_TASKS)(  # each once
+            lambda session, task: self._results.note_prompt(Session(run=self._run, id=session), task)
+        )
 
     def encode(
         self,
@@ -135,7 +137,7 @@ class Scrimp:
             raise ScrimpError("the arguments must be a mapping; pass `json.loads(arguments)`, or {} for none")
         where = Session(run=self._run, id=session, model=model)
         if task:
-            self._note_task(where, task)
+            self._note_task(session, task)
         call, result = ToolCall(call_id, tool, arguments), ToolResult(call_id, text, is_error=is_error)
         return self._results.shorten(where, call, result) or text
 
