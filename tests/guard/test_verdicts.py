@@ -158,12 +158,37 @@ def test_the_decision_record_holds_no_command_text(command):
         "echo " + "{a,b}" * 40,
         "for a in 1 2 3 4 5 6 7 8 9; do " * 9 + "ls" + "; done" * 9,
         "echo 'sh x' > x; sh x",
+        "x='" + "a " * 30_000 + "'; " + "y=$x; " * 10_000,
     ],
-    ids=["long", "deep", "doubling", "braces", "loops", "recursive"],
+    ids=["long", "deep", "doubling", "braces", "loops", "recursive", "copies"],
 )
 def test_what_is_too_much_to_follow_gets_a_warning(command):
     verdict = check(command)
     assert (verdict.level, verdict.basis) == ("warn", "unreadable")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "D=a; " + "".join(f"x && D=$D/{n}; " for n in range(30)),
+        "D=a; while x; do D=$D/$n; done; ",
+        "".join(f"v{n}=a; x && v{n}=b; " for n in range(12))
+        + "D="
+        + "".join(f"$v{n}" for n in range(12))
+        + "; ",
+        "D=a; " + "".join(f"cd d{n}; " for n in range(8)),
+    ],
+    ids=["branches", "loop", "combinations", "folders"],
+)
+def test_values_too_many_to_follow_warn_only_where_they_matter(script):
+    assert check(script + "rm -f $D").rule == "unreadable.values"
+    assert check(script + "echo $D 2>/dev/null; rm -f /tmp/x").level == "allow"
+    assert check(script + "rm -rf /").level == "block"
+
+
+def test_a_verdict_says_when_it_needs_a_cd_to_fail():
+    assert check("cd build; rm -rf *").reason == "if a `cd` before it fails, it deletes the whole project"
+    assert check("cd build; rm -rf ~").reason == "deletes a home folder"
 
 
 def test_a_long_chain_is_followed_to_its_end():

@@ -10,8 +10,8 @@ from scrimp.core.settings.guard import GuardSettings
 from scrimp.gates.guard.paths import Place
 from scrimp.gates.guard.pattern import Index, has_any, spells_out
 from scrimp.gates.guard.rules import rulebook
-from scrimp.gates.guard.shell.call import MAX_TEXT, Call, TooComplexError
-from scrimp.gates.guard.shell.scope import Scope
+from scrimp.gates.guard.shell.call import DROPPED, MAX_TEXT, UNKNOWN, Call, TooComplexError, resolve
+from scrimp.gates.guard.shell.scope import Context
 from scrimp.gates.guard.shell.walk import Walk
 from scrimp.gates.guard.verdict import DOUBT, NOTHING_FOUND, Basis, Verdict, unreadable
 from scrimp.gates.guard.wording import judge_wording, possible_launches, sounds_destructive
@@ -58,13 +58,16 @@ class Guard:
             yield unreadable("length", f"too long to check (over {MAX_TEXT:,} characters); split it up")
             return
         walk = Walk(lambda call: () if self._is_routine(call) else possible_launches(call))
-        scope = Scope(place.cwd.as_posix(), place.user_home.as_posix(), place.project.as_posix())
+        context = Context(place.user_home.as_posix(), place.project.as_posix())
         try:
-            walk.script(command.removeprefix("\ufeff").replace("\r\n", "\n"), scope)
+            walk.follow(command.removeprefix("\ufeff").replace("\r\n", "\n"), place.cwd.as_posix(), context)
         except (TooComplexError, RecursionError):
             yield unreadable("depth", "too intricate to follow to the end; split it up")
-        for call in walk.calls:
+        # Of equal verdicts the first is shown, and that should be one that needs no `cd` to fail.
+        for call in sorted(walk.calls, key=lambda call: call.after_failed_cd):
             for verdict in self._judge(call, place):
+                if call.after_failed_cd:
+                    verdict = replace(verdict, reason=f"if a `cd` before it fails, it {verdict.reason}")
                 yield self._unless_call_allowed(verdict, call, place)
         if any(map(sounds_destructive, walk.misparsed)):
             yield unreadable("syntax", "does not parse as bash, and has words that may be destructive")
@@ -75,6 +78,17 @@ class Guard:
         yield from found
         if not (found or self._is_routine(call)) and (verdict := judge_wording(call)):
             yield verdict
+        if self._depends_on_dropped(call, place):
+            yield unreadable("values", "a variable or the folder has too many possible values; split it up")
+
+    def _depends_on_dropped(self, call: Call, place: Place) -> bool:
+        if any(DROPPED in text for text in (*call.words, call.stdin or "")):
+            has_rules = self._book.index.names(call.program) or self._own_rules.names(call.program)
+            return has_rules or not self._is_routine(call)
+        home = place.user_home.as_posix()
+        return DROPPED in call.cwd and any(
+            resolve(word, call.cwd, home).startswith(UNKNOWN) for word in self._book.targets(call)
+        )
 
     def _is_routine(self, call: Call) -> bool:
         return _rehearses(call) or any(self._book.routine.find(call))

@@ -51,6 +51,9 @@ class Index(Generic[T]):
         for program in pattern.programs:
             (self._globbed if "*" in program else self._named)[program].append((pattern, value))
 
+    def names(self, program: str) -> bool:
+        return program in self._named or any(fnmatchcase(program, glob) for glob in self._globbed)
+
     def find(self, call: Call) -> Iterator[T]:
         groups = [group for glob, group in self._globbed.items() if fnmatchcase(call.program, glob)]
         for group in (self._named.get(call.program, ()), *groups):

@@ -62,6 +62,11 @@ class Rulebook:
                 if score := path_data().effects[rule.effect].get(zone):
                     yield Verdict(score, f"{name}.{zone}", f"{rule.reason} {path_data().zones[zone]}")
 
+    def targets(self, call: Call) -> list[str]:
+        """The words that some rule judges as paths."""
+        rules = [self.rules[name] for name in self.index.find(call)]
+        return [word for rule in rules if rule.effect for word in _targets(rule, call)]
+
 
 @cache
 def rulebook() -> Rulebook:

@@ -11,6 +11,8 @@ from functools import cached_property
 UNKNOWN = "\ue000"
 DOWNLOADED = "\ue001"
 DECODED = "\ue002"
+DROPPED = UNKNOWN + "\ue003"  # stands for values that were too many to follow
+TEMPORARY = "/tmp/tmp.XXXXXX"  # stands for what `mktemp` makes
 _HIDDEN_PROGRAMS = {DOWNLOADED: "<downloaded>", DECODED: "<decoded>", UNKNOWN: "<unknown>"}
 
 MAX_TEXT = 128_000  # about the most that Linux lets `bash -c` be given
@@ -32,6 +34,7 @@ class Call:
     stdin: str | None = None
     elsewhere: bool = False  # on another machine or in a container, or aimed at another repository
     guessed: bool = False  # it may be only text
+    after_failed_cd: bool = False
 
     @cached_property
     def program(self) -> str:
@@ -88,6 +91,9 @@ class Launch:
     folder: str = "."
     elsewhere: bool = False
     guessed: bool = False
+    same_shell: bool = False  # as with `eval`, it can change the caller's folder and variables
+    resets_environment: bool = False
+    errexit: bool = False  # as under `set -e`
 
 
 def is_flag(word: str) -> bool:

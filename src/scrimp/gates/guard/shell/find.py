@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
@@ -39,7 +40,10 @@ def find_launches(call: Call) -> Iterator[Launch]:
             yield Launch(("rm", "-r", "--", *paths))
         elif word in _RUNS:
             command = list(takewhile(lambda part: part not in (";", "+"), words))
-            yield from (Launch(tuple(part.replace("{}", path) for part in command)) for path in paths)
+            for path in paths:
+                folder = re.sub(r"(/\*\*)?/[^/]*$", "", path) if word.endswith("dir") else "."
+                found = "." + path.removeprefix(folder) if word.endswith("dir") else path
+                yield Launch(tuple(part.replace("{}", found) for part in command), folder=folder)
 
 
 def fd_launches(call: Call) -> Iterator[Launch]:

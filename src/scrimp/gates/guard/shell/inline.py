@@ -74,7 +74,7 @@ def inline_launches(call: Call, scope: Scope) -> Iterator[Launch]:
         return
     elif first == "-" and call.stdin == DOWNLOADED:
         yield Launch(DOWNLOADED)
-    elif code := call.stdin if first == "-" else scope.files.get(scope.path(first)):
+    elif code := call.stdin if first == "-" else scope.file(first):
         yield from _Script(code, language).launches()
     elif first != "-":
         yield Launch(call.args[call.args.index(first) :], call.stdin)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from scrimp.gates.guard.datafiles import Table, load
@@ -30,6 +30,9 @@ class _Launcher(Table, frozen=True):
     only_asks: str = ""
     rest: Literal["words", "script", "first", "after--", "none"] = "words"
     elsewhere: bool = False
+    same_shell: bool = False
+    resets: str = ""
+    login: str = ""
 
 
 @cache
@@ -52,8 +55,8 @@ def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
         yield from _xargs(call)
     elif is_interpreter(call):
         yield from inline_launches(call, scope)
-    elif "/" in call.words[0] and (script := scope.files.get(scope.path(call.words[0]))):
-        yield Launch(script, parameters=call.words)
+    elif "/" in call.words[0] and (script := scope.file(call.words[0])):
+        yield Launch(script, parameters=call.words, errexit=bool(re.match(r"#!\S+ -[a-z]*e", script)))
     elif launcher := next(_launchers().find(call), None):
         yield from _described(call, launcher)
 
@@ -63,14 +66,22 @@ def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
     options = scope.call(call.words[: len(call.words) - len(rest)])
     if has_any(options, ["-n"]):
         return
+    sources = call.program in ("source", ".")
+    errexit = has_any(options, ["-e", "-o=errexit"])
+    launch = partial(Launch, same_shell=sources, errexit=errexit)
     if has_any(options, ["-c", "--command"]):
-        yield Launch("".join(rest[:1]), call.stdin, parameters=rest[1:])
+        yield launch("".join(rest[:1]), call.stdin, parameters=rest[1:])
     elif not rest or rest[0] in ("-", "/dev/stdin") or has_any(options, ["-s"]):
-        yield Launch(call.stdin or "")
+        yield launch(call.stdin or "")
     elif "\n" in rest[0] or rest[0] == DOWNLOADED:  # a process substitution stands as its output
-        yield Launch(rest[0])
+        yield launch(rest[0])
+    elif (script := scope.file(rest[0])) is not None:
+        yield launch(script, call.stdin, parameters=rest)
     else:
-        yield Launch(scope.files.get(scope.path(rest[0]), rest), call.stdin, parameters=rest)
+        yield Launch(rest, call.stdin)
+        # A virtual environment's script sets only its own variables.
+        if sources and not rest[0].endswith("/activate"):
+            yield launch(UNKNOWN)
 
 
 def _xargs(call: Call) -> Iterator[Launch]:
@@ -91,7 +102,7 @@ def _xargs(call: Call) -> Iterator[Launch]:
 
 def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
     valued = f"{launcher.valued} {launcher.script} {launcher.folder}"
-    rest = _command_in(call.args, valued, launcher.skip)
+    rest = _command_in(call.args, valued, launcher.skip, assignments=launcher.rest not in ("script", "first"))
     if launcher.rest == "after--" and "--" in call.args:
         rest = call.args[call.args.index("--") + 1 :]
     own = call if launcher.rest == "none" else Call(call.words[: len(call.words) - len(rest)], call.cwd)
@@ -110,7 +121,20 @@ def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
         commands.append(rest)
     # With no command, `ssh host` and `sudo -i` start a shell that reads their input.
     for command in list(filter(None, commands)) or [("sh",)] * (call.stdin is not None):
-        yield Launch(command, call.stdin, (), assignments, (folders or ["."])[-1], launcher.elsewhere)
+        yield Launch(
+            command,
+            call.stdin,
+            assignments=assignments,
+            folder=(folders or ["/root" if _has_flag(own, launcher.login) else "."])[-1],
+            elsewhere=launcher.elsewhere,
+            same_shell=launcher.same_shell and command != ("sh",),
+            resets_environment=launcher.resets == "always" or _has_flag(own, launcher.resets),
+        )
+
+
+def _has_flag(call: Call, flags: str) -> bool:
+    """A lone dash counts as one, as in `su -`."""
+    return has_any(call, flags.split()) or ("-" in call.args and "-" in flags.split())
 
 
 def _command_in(args: Sequence[str], valued: str, skip: int = 0, assignments: bool = True) -> tuple[str, ...]:

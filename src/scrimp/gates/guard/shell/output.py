@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from scrimp.gates.guard.pattern import has_any
-from scrimp.gates.guard.shell.call import DECODED, DOWNLOADED, MAX_TEXT, UNKNOWN, Call
+from scrimp.gates.guard.shell.call import DECODED, DOWNLOADED, MAX_TEXT, TEMPORARY, UNKNOWN, Call
 from scrimp.gates.guard.shell.find import found_paths
 from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.words import unescape
@@ -43,7 +43,7 @@ def _printf(call: Call, _: Scope) -> str:
 def _cat(call: Call, scope: Scope) -> str:
     piped = call.stdin or UNKNOWN
     names = call.operands[:8] or ["-"]
-    return "".join(piped if name == "-" else scope.files.get(scope.path(name), UNKNOWN) for name in names)
+    return "".join(piped if name == "-" else scope.file_or_unknown(name) for name in names)
 
 
 def _base64(call: Call, _: Scope) -> str:
@@ -56,11 +56,11 @@ def _base64(call: Call, _: Scope) -> str:
 
 
 def _mktemp(call: Call, _: Scope) -> str:
-    return next((word for word in call.operands if "/" in word and UNKNOWN not in word), "/tmp/tmp.XXXXXX")
+    return next((word for word in call.operands if "/" in word and UNKNOWN not in word), TEMPORARY)
 
 
 def _git(call: Call, scope: Scope) -> str:
-    return scope.project if call.args == ("rev-parse", "--show-toplevel") else UNKNOWN
+    return scope.context.project if call.args == ("rev-parse", "--show-toplevel") else UNKNOWN
 
 
 def _docker(call: Call, _: Scope) -> str:
@@ -87,7 +87,7 @@ _PRINTERS: dict[str, Callable[[Call, Scope], str]] = {
     "ls": _ls,
     "docker": _docker,
     "ps": lambda call, _: "*" if has_any(call, ("-e", "-A", "ax")) and has_any(call, ("-o",)) else UNKNOWN,
-    "pwd": lambda _, scope: scope.cwd,
+    "pwd": lambda _, scope: scope.cwd + "\n",
     "find": lambda call, _: "\n".join(found_paths(call)),
     "rev": lambda call, _: (call.stdin or UNKNOWN).strip()[::-1],
     "dirname": lambda call, _: posixpath.dirname("".join(call.operands[:1])) or UNKNOWN,

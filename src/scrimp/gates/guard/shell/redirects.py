@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from scrimp.gates.guard.shell.call import UNKNOWN
 from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.words import Expander, source_of
 
@@ -17,9 +16,8 @@ from scrimp.gates.guard.shell.words import Expander, source_of
 class Redirects:
     stdin: str | None = None
     writes: list[tuple[str, str]] = field(default_factory=list)  # `>` or `>>`, and the target
-    # The grammar hangs whatever follows a redirection under it: more arguments, and more commands.
+    # The grammar hangs the arguments that follow a redirection under it.
     words: list[str] = field(default_factory=list)
-    followers: list[Node] = field(default_factory=list)
     backticks: list[str] = field(default_factory=list)  # it does not parse these in a here-document
 
 
@@ -34,8 +32,6 @@ def read_redirects(nodes: Iterable[Node], expander: Expander, scope: Scope) -> R
         elif node.type == "heredoc_redirect":
             pending += node.children_by_field_name("redirect")
             _heredoc(node, found, expander)
-        else:
-            found.followers.append(node)
     return found
 
 
@@ -46,7 +42,7 @@ def _file(node: Node, found: Redirects, expander: Expander, scope: Scope) -> Non
     found.words += rest
     if operator == "<":
         substituted = destinations and destinations[0].type == "process_substitution"
-        found.stdin = target if substituted else scope.files.get(scope.path(target), UNKNOWN)
+        found.stdin = target if substituted else scope.file_or_unknown(target)
     elif target and not (operator.endswith("&") and target.isdigit()):
         found.writes.append((">>" if ">>" in operator else ">", target))
 
@@ -54,12 +50,9 @@ def _file(node: Node, found: Redirects, expander: Expander, scope: Scope) -> Non
 def _heredoc(node: Node, found: Redirects, expander: Expander) -> None:
     parts = {child.type: child for child in node.named_children}
     found.words += expander.words(node.children_by_field_name("argument"))
-    found.followers += node.children_by_field_name("right") or [
-        child for child in node.named_children if child.type in ("pipeline", "ERROR")
-    ]
     body, start = parts.get("heredoc_body"), parts.get("heredoc_start")
     if body and start and re.search(r"""['"\\]""", source_of(start)):
         found.stdin = source_of(body)
     elif body:
-        found.stdin = expander.quoted(body)
+        found.stdin = expander.text(body)
         found.backticks += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))

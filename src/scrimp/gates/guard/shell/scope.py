@@ -1,70 +1,171 @@
-"""What a shell remembers from one command to the next."""
+"""The shell as one statement finds it: one value for each thing that the statement reads."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
+from typing import TypeVar
 
-from scrimp.gates.guard.shell.call import MAX_TEXT, UNKNOWN, Call, Launch, resolve
+from scrimp.gates.guard.shell.call import DROPPED, MAX_TEXT, UNKNOWN, Call, TooComplexError, resolve
+from scrimp.gates.guard.shell.state import ITEM_END, Key, Kind, Location, State, array, items_of, union
 
-_REDIRECTS_GIT = ("GIT_DIR", "GIT_WORK_TREE")
+T = TypeVar("T")
+ASSIGNMENT = re.compile(r"(\w+)(?:\[(.*?)\])?(\+?)=(.*)", re.DOTALL)
+_REDIRECTS_GIT = [(Kind.VARIABLE, "GIT_DIR"), (Kind.VARIABLE, "GIT_WORK_TREE")]
+_MAX_COMBINATIONS = 256
+_MAX_STEPS = 15_000
 
 
-@dataclass(slots=True)
-class Scope:
-    cwd: str
+class Budget:
+    """The work that one check may do. A step is about that of following a short command."""
+
+    def __init__(self) -> None:
+        self._left: float = _MAX_STEPS
+
+    def spend(self, steps: float) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise TooComplexError
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a statement inherits from those around it."""
+
     home: str
     project: str
-    variables: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # written earlier in this command; never forked
-    functions: dict[str, str] = field(default_factory=dict)
+    budget: Budget = field(default_factory=Budget)
+    stdin: str | None = None
     elsewhere: bool = False
     guessed: bool = False
+    tested: bool = False  # its failure is looked at, so `set -e` does not apply
+    last_status: int | None = None
+    loops: int = 0
+    function: str = ""  # or "source", in a file that is sourced
+    in_trap: bool = False
+    aliases: tuple[str, ...] = ()  # those being expanded
+    # For each function that is running: the state in which it began, then those of its calls to itself.
+    entries: Mapping[str, list[State]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.files.setdefault("/dev/null", "")
-        self.variables = {"HOME": self.home, "TMPDIR": "/tmp/", "IFS": " ", **self.variables, "PWD": self.cwd}
+
+def scopes(state: State, context: Context) -> Iterator[Scope]:
+    """One scope for each combination of the choices that the caller makes in them."""
+    replayed: list[int] = []
+    while True:
+        scope = Scope(state, context, replayed)
+        yield scope
+        made = scope.choices
+        while made and made[-1][0] + 1 == made[-1][1]:
+            made.pop()
+        if not made:
+            return
+        replayed = [index for index, _ in made]
+        replayed[-1] += 1
+
+
+class Scope:
+    """Reading something that has several values chooses one, and narrows `state` to it."""
+
+    def __init__(self, state: State, context: Context, replayed: Sequence[int]) -> None:
+        self.state = state
+        self.context = context
+        self.choices: list[tuple[int, int]] = []  # the index taken, and the number of options
+        self._replayed = replayed
+
+    def choose(self, options: Sequence[T]) -> T:
+        if len(options) == 1:
+            return options[0]
+        self.context.budget.spend(0.2)
+        at = len(self.choices)
+        index = self._replayed[at] if at < len(self._replayed) else 0
+        self.choices.append((index, len(options)))
+        return options[index]
+
+    def choose_text(self, options: Sequence[T]) -> T | str:
+        """As `choose`, but `DROPPED` once the statement has too many combinations."""
+        if len(options) > 1 and len(options) * prod(count for _, count in self.choices) > _MAX_COMBINATIONS:
+            return DROPPED
+        return self.choose(options)
+
+    def get(self, key: Key) -> str | None:
+        options = self.state.get(key)
+        value = self.choose_text(options) if key[0] in (Kind.VARIABLE, Kind.FILE) else self.choose(options)
+        self.context.budget.spend(0.05 + len(value or "") / 200)
+        if len(options) > 1 and value != DROPPED:
+            self.set(key, value)
+        return value
+
+    def set(self, key: Key, value: str | None) -> None:
+        self.context.budget.spend(len(self.state.values) / 500)
+        self.state = self.state.updated({key: (value,)})
+
+    @property
+    def location(self) -> Location:
+        if len(self.state.locations) > 1:
+            self.move(self.choose(self.state.locations))
+        return self.state.locations[0]
+
+    def move(self, location: Location) -> None:
+        self.state = replace(self.state, locations=(location,))
+
+    @property
+    def cwd(self) -> str:
+        return self.location.cwd
 
     def path(self, word: str) -> str:
-        return resolve(word, self.cwd, self.home)
+        return resolve(word, self.cwd, self.context.home)
 
     def call(self, words: tuple[str, ...], stdin: str | None = None) -> Call:
-        return Call(words, self.cwd, stdin, self.elsewhere, self.guessed)
+        elsewhere = self.context.elsewhere or any(key in self.state.values for key in _REDIRECTS_GIT)
+        return Call(words, self.cwd, stdin, elsewhere, self.context.guessed, self.location.after_failed_cd)
+
+    def file(self, word: str) -> str | None:
+        """The text of a file that this command has written."""
+        path = self.path(word)
+        return "" if path == "/dev/null" else self.get((Kind.FILE, path))
+
+    def file_or_unknown(self, word: str) -> str:
+        return UNKNOWN if (text := self.file(word)) is None else text
+
+    def variable_key(self, name: str) -> Key:
+        return Kind.VARIABLE, self.get((Kind.REFERENCE, name)) or name
+
+    def variable(self, name: str) -> str:
+        if (value := self.get(self.variable_key(name))) is not None:
+            return value
+        if name in ("PWD", "OLDPWD"):
+            return self.cwd if name == "PWD" else self.location.previous
+        return {"HOME": self.context.home, "TMPDIR": "/tmp/", "IFS": " "}.get(name, UNKNOWN)
 
     def assign(self, name: str, value: str) -> None:
-        self.variables[name] = value
-        self.elsewhere |= name in _REDIRECTS_GIT
+        if len(value) > MAX_TEXT:
+            raise TooComplexError
+        key = self.variable_key(name)
+        kept = self.state.get(key) if (Kind.READONLY, name) in self.state.values else ()
+        self.set(key, value)
+        if kept:
+            self.state = self.state.updated({key: union((value,), kept)})
 
-    def write(self, word: str, text: str, append: bool = False) -> None:
-        if not (path := self.path(word)).startswith("/dev/"):
-            self.files[path] = ((self.files.get(path, "") if append else "") + text)[:MAX_TEXT]
+    def apply_assignment(self, text: str) -> None:
+        """Follow `name=value`, `name+=value` or `name[index]=value`."""
+        if not (found := ASSIGNMENT.fullmatch(text)):
+            return
+        name, index, appends, value = found.groups()
+        if index is None and not appends:
+            self.assign(name, value)
+        elif index is None and ITEM_END not in value:
+            self.assign(name, self.variable(name) + value)
+        elif index is None:
+            self.assign(name, array(items_of(self.variable(name))) + value)
+        else:
+            items = items_of(self.variable(name))
+            at = int(index) if re.fullmatch("[0-9]{1,2}", index) else self.choose(range(len(items) + 1))
+            items += [""] * (at + 1 - len(items))
+            items[at] = items[at] + value if appends else value
+            self.assign(name, array(items))
 
-    def fork(self) -> Scope:
-        return replace(self)
-
-    def enter(self, launch: Launch) -> Scope:
-        """The scope of a program that this shell starts."""
-        inner = replace(
-            self,
-            cwd=UNKNOWN if launch.elsewhere else self.path(launch.folder),
-            elsewhere=self.elsewhere or launch.elsewhere,
-            guessed=self.guessed or launch.guessed,
-        )
-        for name, _, value in (assignment.partition("=") for assignment in launch.assignments):
-            inner.assign(name, value)
-        if launch.parameters:
-            inner.variables |= {str(at): value for at, value in enumerate(launch.parameters)}
-            inner.variables["@"] = inner.variables["*"] = " ".join(launch.parameters[1:])
-        return inner
-
-    def apply(self, call: Call) -> None:
-        """Follow the calls that change what later ones mean."""
-        if call.program in ("cd", "pushd", "popd"):
-            back = self.variables.get("OLDPWD", UNKNOWN)
-            target = "-" if call.program == "popd" else next(iter(call.operands), "~")
-            self.variables["OLDPWD"] = self.cwd
-            self.variables["PWD"] = self.cwd = back if target == "-" else self.path(target)
-        elif call.program == "tee":
-            for name in call.operands:
-                self.write(name, call.stdin or UNKNOWN)
-        elif call.program == "read":
-            self.variables |= dict.fromkeys(call.operands, (call.stdin or UNKNOWN).strip())
+    def export(self, assignment: str) -> None:
+        self.apply_assignment(assignment)
+        self.set((Kind.EXPORTED, re.split(r"\W", assignment)[0]), "yes")
