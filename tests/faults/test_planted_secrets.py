@@ -212,6 +212,7 @@ def test_the_commands_keep_and_print_none(home, tmp_path):
     [
         "[gateway]\ntoken = '{}'",
         "store = 'postgresql://ann:{}@127.0.0.1:1/db'",
+        "store = 'postgres:/ann:{}@127.0.0.1:1/db'",
         "[judge]\nurl = 'http://ann:{}@127.0.0.1:1'",
         "[upstreams]\nopenai = 'http://ann:{}@127.0.0.1:1'",
         "[gateway]\ntoken = {}",

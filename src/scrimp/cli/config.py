@@ -29,7 +29,7 @@ from scrimp.routing.resolver import catalogue_of
 from scrimp.runtime.background import running_port
 
 _ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
-_PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
+_PASSWORD = re.compile(r"(:/+[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
 
 Document = MutableMapping[str, Any]
 
