@@ -31,6 +31,16 @@ def test_a_projects_variable_may_exclude_but_not_apply(home, tmp_path):
     assert not replaced(home, bash_event(passing()), env={"SCRIMP_CODEC_EXCLUDE_TOOLS": "Bash"} | moved_away)
 
 
+def test_a_mistyped_setting_does_not_keep_the_daemon_from_starting(tmp_path):
+    (tmp_path / "config.toml").write_text("colour = true\n")
+    try:
+        shim(tmp_path, {"hook_event_name": "SessionStart"})
+        until(lambda: control.running_proxy(tmp_path))
+        assert replaced(tmp_path, bash_event(passing()))
+    finally:
+        stop_any(tmp_path)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_daemon_inherits_nothing_from_the_project_that_starts_it(tmp_path):
     home, project = tmp_path / "home", tmp_path / "project"
