@@ -34,7 +34,8 @@ def test_a_prompt_starts_the_judge_again_and_the_role_follows_it(agent, with_jud
     agent.prompt()
     first = settled(judge)
     assert agent.stop() == {"systemMessage": "scrimp has started the judge"}
-    assert agent.send_as_omp("prompt") == {"judge_url": first.url}
+    token = (agent.home / "judge/token").read_text()
+    assert agent.send_as_omp("prompt") == {"judge_url": first.url, "judge_token": token}
     judge.ask("my invoice", {"topic": Choice("Topic?", {"billing": None, "music": None})})
     until(lambda: last_decision(agent.home).kind == "judge")
     assert agent.send_as_omp("stop")["notice"].startswith("scrimp answered topic: billing (")
@@ -43,7 +44,7 @@ def test_a_prompt_starts_the_judge_again_and_the_role_follows_it(agent, with_jud
     until(lambda: not judge.info())
     agent.prompt()
     second = settled(judge)
-    assert second.pid != first.pid and agent.send_as_omp("prompt") == {"judge_url": second.url}
+    assert second.pid != first.pid and agent.send_as_omp("prompt")["judge_url"] == second.url
 
 
 @pytest.mark.parametrize("model", ["none", "/no/such/folder"])

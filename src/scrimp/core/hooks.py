@@ -82,6 +82,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     block: str = ""  # why the call must not run, or the turn must not end
     arguments: dict[str, Any] = {}  # in place of the call's
     judge_url: str = ""  # where the host's own judge should be for this turn
+    judge_token: str = ""  # marks the host's questions there as the owner's
 
     def joined(self, other: Reply) -> Reply:
         """Messages add up. Of any other field the first holds."""

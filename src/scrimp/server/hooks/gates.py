@@ -16,6 +16,7 @@ from scrimp.gates import compaction, delegation, failure, finish, focus, health,
 from scrimp.gates.line import line_of
 from scrimp.gates.ruling import Ruling
 from scrimp.gates.trail import run_in
+from scrimp.judge.token import read_token
 from scrimp.routing.prompts import abridged, typed_words
 from scrimp.runtime.judge_keeper import JudgeKeeper
 from scrimp.runtime.notes import read_notes, scored
@@ -63,7 +64,7 @@ def _unless_off(gate: str, handler: Handler) -> Handler:
 
 class _Gates:
     def __init__(self, parts: Parts) -> None:
-        self._sessions = Sessions(parts)
+        self._sessions, self._home = Sessions(parts), parts.store.home
         self._keeper_of = lru_cache(4)(partial(JudgeKeeper, parts.store.home))
 
     def open_turn(self, occasion: Occasion) -> None:
@@ -82,7 +83,7 @@ class _Gates:
             keeper.client.start()
         if is_prompt and event.host == "omp" and settings.gates.wants_judge and settings.gates.judge_role:
             keeper.wait(occasion.deadline)
-            return Reply(judge_url=keeper.url)
+            return Reply(judge_url=keeper.url, judge_token=keeper.url and read_token(self._home / "judge"))
         return None
 
     def load_guard(self, occasion: Occasion) -> None:

@@ -24,7 +24,7 @@ export const connect = (link) => (pi) => {
   pi.on("before_agent_start", async ({ prompt }, context) => {
     if (isContinuation(prompt)) return;
     const reply = await send(context, { kind: "prompt", text: prompt });
-    pointJudgeAt(context, reply.judge_url);
+    pointJudgeAt(context, reply.judge_url, reply.judge_token);
     const advice = adviceWith(reply);
     if (advice) return { message: { customType: "scrimp", content: advice, display: false } };
   });

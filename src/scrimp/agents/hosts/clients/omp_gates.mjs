@@ -51,19 +51,19 @@ export function addGates(pi, send) {
 export function judgeRole(pi) {
   let held = "";
   let theirs;
-  return (context, url = "") => {
+  return (context, url = "", token = "unused") => {
     if (url === held || !Bun.semver.satisfies(pi.pi.VERSION, ">=18.2.7")) return;
     const { settings } = pi.pi;
     if (!held) theirs = settings.getModelRole("judge");
-    if (url) context.modelRegistry.registerProvider(JUDGE, provider(url));
+    if (url) context.modelRegistry.registerProvider(JUDGE, provider(url, token));
     else context.modelRegistry.unregisterProvider(JUDGE);
     settings.overrideModelRoles({ judge: url ? `${JUDGE}/${JUDGE}` : theirs });
     held = url;
   };
 }
 
-function provider(baseUrl) {
+function provider(baseUrl, apiKey) {
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   const model = { id: JUDGE, name: "scrimp's judge", reasoning: false, input: ["text"], cost, contextWindow: 32_000, maxTokens: 1 };
-  return { baseUrl, api: "typesafe", apiKey: "unused", models: [model] };
+  return { baseUrl, api: "typesafe", apiKey, models: [model] };
 }
