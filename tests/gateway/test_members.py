@@ -153,6 +153,8 @@ def test_a_launch_chooses_neither_user_nor_upstream_nor_more_features(site):
             "apply": ["codec", "keepalive", "route", "context"],
             "store_bodies": True,
             "holdout": 1.0,
+            "settings": {"pricing": {"models": {"claude-opus-5-6": {"input": 0, "output": 0}}}},
+            "connection": {"proxies": [[site.provider.url, elsewhere.url]]},
             "project": f"{site.folder}\0" + "é" * 5000,
             "recovery": "shell",
             "expand_options": "; echo hello",
@@ -166,6 +168,7 @@ def test_a_launch_chooses_neither_user_nor_upstream_nor_more_features(site):
         False,
         0,
     )
+    assert eventually(lambda: site.store.ledger.latest(member.name)).cost_usd > 0
     assert run["id"] != "chosen" and "hello" not in site.provider.turns[-1].text
     ended = call(f"{site.url}/scrimp/runs/{run['id']}", "DELETE", token=member.token)
     assert "on 2 requests" in ended.json["summary"]
@@ -258,6 +261,10 @@ def test_the_operator_reports_expands_and_purges_by_user(site):
     assert "By user" in alone and first.name in alone.replace("\\", "") and second.name[5:] not in alone
 
     assert operate(site, "expand", f"{ref}:401", "--user", first.name).stdout == "400 passed\n"
+    with site.store.database.write() as connection:  # purge spares the last hour's conversations
+        for table in ("exchanges", "decisions"):
+            users = f"('{first.name}', '{second.name}')"
+            connection.exec_driver_sql(f'UPDATE {table} SET at = at - 7200 WHERE "user" IN {users}')
     purged = json.loads(operate(site, "purge", "--older-than", "0m", "--user", first.name, "--json").stdout)
     assert (purged["conversations"], purged["originals"]) == (1, 1)
     assert [

@@ -28,7 +28,7 @@ from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
 from scrimp.reports.closing import closing_line
 from scrimp.runtime import background, state
-from scrimp.runtime.remote import key_variables
+from scrimp.runtime.remote import judge_urls, judge_variables
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 
@@ -84,9 +84,9 @@ def command(
 def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
     recovery = launch.recovery(flags["recovery"] and Recovery(flags["recovery"]))
     upstreams = launch.upstreams(flags["upstream"], partial(store.runs.get, LOCAL_USER))
-    urls = [*msgspec.structs.astuple(upstreams), *filter(None, [launch.settings.judge.url])]
+    urls = [*msgspec.structs.astuple(upstreams), *judge_urls(launch.home, launch.settings)]
     keys = {
-        name: os.environ[name] for name in key_variables(launch.home, launch.settings) & os.environ.keys()
+        name: os.environ[name] for name in judge_variables(launch.home, launch.settings) & os.environ.keys()
     }
     run = launch.describe(recovery, upstreams)
     return msgspec.structs.replace(run, connection=launch.connection(urls), environment=keys)

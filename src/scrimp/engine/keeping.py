@@ -64,7 +64,9 @@ class Keeper:
         if not thread or not books or exchange.kind is RequestKind.AUXILIARY or has_ended:
             return None
         is_cached = exchange.usage.cache_read or exchange.usage.cache_write
-        rates = engine.parts.prices.rates(exchange.model, exchange.at, exchange.usage.prompt, reply.tier)
+        rates = engine.parts_for(prepared.inbound.run).prices.rates(
+            exchange.model, exchange.at, exchange.usage.prompt, reply.tier
+        )
         if rates is None or not is_cached or exchange.metering is not Metering.COMPLETE:
             return None
         if Feature.KEEPALIVE not in prepared.applied:  # then its text and its key need not be held
@@ -113,7 +115,7 @@ class Keeper:
         """The last request as it was sent, but for the members that keep the model from answering."""
         inbound = self.prepared.inbound
         conversation = Reader().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
-        profile = self.engine.parts.profile_of(conversation.preamble.model)
+        profile = self.engine.parts_for(inbound.run).profile_of(conversation.preamble.model)
         fields = caching.refresh_fields(inbound.dialect, conversation, profile.takes_cache_options)
         # The provider refuses one beside `compaction`, and a repeated request would add to a message thread.
         if fields is None or "compaction" in conversation.fields or conversation.preamble.is_thread:

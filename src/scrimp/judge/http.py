@@ -11,6 +11,8 @@ from http.client import HTTPException, HTTPResponse
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
+from scrimp.core.connection import Connection
+from scrimp.core.network import is_this_machine
 from scrimp.core.questions import Basis
 
 _LARGEST_REPLY = 16 * 2**20
@@ -24,13 +26,20 @@ class CallError(Exception):
         self.basis, self.note = basis, note
 
 
-def call(url: str, body: object, seconds: float, headers: Mapping[str, str] | None = None) -> object:
-    """POST `body`, or GET when it is None."""
+def call(
+    url: str,
+    body: object,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    connection: Connection | None = None,
+) -> object:
+    """POST `body`, or GET when it is None. With no `connection`, the environment names the web proxy."""
     deadline = time.monotonic() + seconds
     data = None if body is None else json.dumps(body, default=dict).encode()
     try:
         request = urllib.request.Request(url, data, {"Content-Type": "application/json", **(headers or {})})
-        opener = _opener(direct=urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1"))
+        is_local = is_this_machine(urlsplit(url).hostname or "")
+        opener = _opener_through(url, connection) if connection and not is_local else _opener(is_local)
         with opener.open(request, timeout=max(seconds, 0.001)) as response:
             raw = _read(response, deadline)
     except HTTPError as error:
@@ -68,3 +77,12 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 @cache
 def _opener(direct: bool) -> urllib.request.OpenerDirector:
     return urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if direct else None))
+
+
+def _opener_through(url: str, connection: Connection) -> urllib.request.OpenerDirector:
+    proxy = connection.proxy_for(url)
+    return urllib.request.build_opener(
+        _NoRedirects,
+        urllib.request.ProxyHandler({urlsplit(url).scheme: proxy} if proxy else {}),
+        urllib.request.HTTPSHandler(context=connection.tls_context()),
+    )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
+from scrimp.core.connection import Connection
 from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Score
 from scrimp.core.settings.judge import JudgeSettings
@@ -30,7 +31,8 @@ class Access:
     """What one caller brings to a remote judge. A shared proxy has one for each launch."""
 
     trusted_network: bool = False
-    keys: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)  # by variable
+    variables: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)  # they hold its key
+    connection: Connection | None = None
 
 
 def key_variable_of(url: str, named: str | None) -> str | None:
@@ -53,7 +55,7 @@ class Upstream:
     @property
     def key(self) -> str:
         """Empty if it takes none, or its variable is not set."""
-        return self._access.keys.get(self._key_variable or "", "").strip()
+        return self._access.variables.get(self._key_variable or "", "").strip()
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         started = time.monotonic()
@@ -87,7 +89,7 @@ class Upstream:
     def _call(self, url: str, body: object, seconds: float) -> object:
         if not self._is_allowed:
             raise CallError(Basis.REFUSED, _UNENCRYPTED)
-        return call(url, body, seconds, self._headers())
+        return call(url, body, seconds, self._headers(), self._access.connection)
 
     def _headers(self) -> dict[str, str]:
         if not self._key_variable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import threading
 import time
@@ -16,10 +17,11 @@ from scrimp.core.home import find_home
 from scrimp.core.questions import Answer, Basis, Content, Question
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings.load import variable_for
 from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain, Stage
 from scrimp.judge.http import CallError, call
-from scrimp.judge.upstream import ask_system_one, configured_upstream
+from scrimp.judge.upstream import Access, ask_system_one, configured_upstream, key_variable_of
 from scrimp.runtime.daemon import last_line, start_detached
 
 _POLL_SECONDS = 0.03
@@ -56,7 +58,11 @@ class JudgeClient:
 
     NAME = "client"  # the decider of a flat answer when the server gave none
 
-    def __init__(self, home: Path, settings: JudgeSettings, seconds: float = 15) -> None:
+    def __init__(
+        self, home: Path, settings: JudgeSettings, seconds: float = 15, access: Access | None = None
+    ) -> None:
+        """`access` is that of the caller, where this process's own environment is not theirs."""
+        self._access = access
         self._home, self._settings, self._seconds = home.absolute(), settings, seconds
         self._address = Address.of(home, settings)
         self._log = self._home / "judge" / "server.log"
@@ -121,5 +127,13 @@ class JudgeClient:
             if not self._process or self._process.poll() is not None:
                 settings = msgspec.json.encode(self._settings).decode()
                 arguments = ["judge", "serve", "--home", str(self._home), "--on-demand", settings]
-                self._process = start_detached(arguments, self._log)
+                self._process = start_detached(arguments, self._log, self._environment())
             return self._process
+
+    def _environment(self) -> dict[str, str] | None:
+        if self._access is None:
+            return None
+        key = key_variable_of(self._settings.url or "", self._settings.key_variable)
+        inherited = {name: value for name, value in os.environ.items() if name != key}
+        trust = {variable_for("trusted_network"): str(self._access.trusted_network).lower()}
+        return {**inherited, **self._access.variables, **trust}

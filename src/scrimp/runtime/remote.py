@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from scrimp.core.connection import NETWORK_VARIABLES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import TIER
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
@@ -33,12 +34,23 @@ def remote_for(slot: str, remote: Remote, access: Access) -> Judge:
     return _PromptJudge(upstream) if slot == TIER else upstream
 
 
-def key_variables(home: Path, settings: Settings) -> set[str]:
-    """The variables that hold the keys of the judges in the settings and in the registry."""
-    remotes = [configured_remote(settings.judge)]
+def judge_urls(home: Path, settings: Settings) -> list[str]:
+    """The judges that a launch under these settings may ask."""
+    return [one.url for one in _remotes(home, settings)]
+
+
+def judge_variables(home: Path, settings: Settings) -> set[str]:
+    """The variables that a launch's judges need from its environment, which the shared proxy lacks."""
+    keys = {name for one in _remotes(home, settings) if (name := key_variable_of(one.url, one.key_variable))}
+    # The tool gate's judge is a server of its own, which downloads its model and asks its upstream itself.
+    return keys.union(NETWORK_VARIABLES if settings.tool_gate.judge else ())
+
+
+def _remotes(home: Path, settings: Settings) -> list[Remote]:
+    remotes = list(filter(None, [configured_remote(settings.judge)]))
     with suppress(ScrimpError):  # a damaged registry names no judge
         remotes += Registry(home).read().remotes.values()
-    return {name for one in remotes if one and (name := key_variable_of(one.url, one.key_variable))}
+    return remotes
 
 
 class _PromptJudge:
