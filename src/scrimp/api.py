@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,9 +25,11 @@ from scrimp.core.plugins import hookimpl
 from scrimp.core.questions import Answer, Choice, Content, Judge, Question, Score, YesNo
 from scrimp.core.references import Reference
 from scrimp.core.settings import load_settings
+from scrimp.core.text import digest
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound, Prepared
 from scrimp.engine.results import Results, Session
+from scrimp.engine.routes import REFUSALS
 from scrimp.gates.guard import Guard, Level, Verdict
 from scrimp.pricing.catalogue import plain_name
 from scrimp.routing.prompts import abridged
@@ -57,6 +62,7 @@ __all__ = [
 # The first two send requests of their own, and the third reads the agent's repository.
 _NEED_THE_PROXY = frozenset({Feature.ROUTE, Feature.KEEPALIVE, Feature.CONTEXT})
 _REMEMBERED_TASKS = 16
+_REMEMBERED_REFUSALS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +77,8 @@ class Route:
 class Request:
     """What to send to the provider. `Scrimp.transform` makes one."""
 
-    def __init__(self, engine: Engine, prepared: Prepared) -> None:
-        self._engine, self._unrecorded = engine, [prepared]
+    def __init__(self, engine: Engine, prepared: Prepared, refused: deque[bytes]) -> None:
+        self._engine, self._unrecorded, self._refused = engine, [prepared], refused
         headers = {**prepared.inbound.headers, **prepared.outbound.headers, "content-length": None}
         self.body: bytes = prepared.outbound.body
         self.headers: dict[str, str] = {name: value for name, value in headers.items() if value is not None}
@@ -86,7 +92,14 @@ class Request:
         prepared = self._unrecorded.pop()
         meter = Meter(prepared.inbound.dialect)
         meter.feed(reply)
-        return self._engine.finish(prepared, status, meter.close()).cost_usd
+        if status in REFUSALS and not prepared.is_plain:
+            self._refused.append(digest(prepared.inbound.body))
+        try:
+            if status == HTTPStatus.OK:
+                self._engine.confirm_fallback(prepared)
+        finally:
+            exchange = self._engine.finish(prepared, status, meter.close())
+        return exchange.cost_usd
 
 
 class Scrimp:
@@ -113,6 +126,7 @@ class Scrimp:
             keep_tools=(expand_tool,) if expand_tool else (),
         )
         self._engine, self._dialects = build_engine(self._home, self._settings), all_dialects()
+        self._refused: deque[bytes] = deque(maxlen=_REMEMBERED_REFUSALS)  # digests of bodies
         self._results = Results(self._engine.parts)
         self._note_task = lru_cache(_REMEMBERED_TASKS)(  # each once
             lambda session, task: self._results.note_prompt(Session(run=self._run, id=session), task)
@@ -160,7 +174,12 @@ class Scrimp:
             raise ScrimpError("the body must be bytes; pass `json.dumps(request).encode()`")
         named = {name.lower(): value for name, value in (headers or {}).items()}
         inbound = Inbound(dialect=dialect, path=path, body=body, run=self._run, at=time.time(), headers=named)
-        return Request(self._engine, self._engine.prepare(inbound))
+        prepared = self._engine.prepare(inbound)
+        if self._refused and (key := digest(body)) in self._refused:
+            with suppress(ValueError):  # another thread has the same request
+                self._refused.remove(key)
+            self._engine.fall_back(prepared, HTTPStatus.BAD_REQUEST)
+        return Request(self._engine, prepared, self._refused)
 
     def judge(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         """An answer under each question's key. The first call loads the model, and may download it."""

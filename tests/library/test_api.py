@@ -84,6 +84,18 @@ def test_transformed_requests_keep_their_prefix_across_restarts_and_reach_the_re
     assert totals["requests"] == 4 and totals["cost_usd"] == pytest.approx(sum(costs)) and all(costs)
 
 
+def test_a_refused_request_comes_again_without_its_new_edit(home):
+    talk = Talk()
+    talk.answer([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "pytest"}}], LOG)
+    with Scrimp(home, apply=["codec"], expand_tool="get_original") as layer:
+        refused = layer.transform("/v1/messages", talk.body)
+        refused.record(400, b"{}")
+        again = layer.transform("/v1/messages", talk.body)
+        again.record(200, b"{}")
+    with Scrimp(home, apply=["codec"], expand_tool="get_original") as layer:
+        assert refused.body != talk.body == again.body == layer.transform("/v1/messages", talk.body).body
+
+
 def test_a_body_that_is_not_understood_goes_as_it_is(layer):
     assert layer.transform("/v1/chat/completions?x=1", b"{not json").body == b"{not json"
 
