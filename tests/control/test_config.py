@@ -173,3 +173,8 @@ def test_a_judges_key_does_not_follow_the_url_to_another_origin(home, say, monke
     assert say("config", "get", "judge.key_variable", "--json") == kept
     say("config", "set", "judge.url", url)
     assert say("config", "get", "judge.key_variable", "--json") == kept
+
+
+def test_lines_may_end_in_a_bare_carriage_return(home, say):
+    (home / "config.toml").write_bytes(b"# Mine.\rport = 9001\r")
+    assert say("config", "get", "port") == "9001\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -72,7 +73,7 @@ def read_file(path: Path) -> Table:
         with path.open("rb") as file:
             if len(data := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
                 raise ValueError("it is over 1 MB")
-        return tomllib.loads(decode_file(data))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", decode_file(data)))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
