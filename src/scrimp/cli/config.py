@@ -113,7 +113,9 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
     if os.environ.get(variable := load.variable_for(key)):
         click.echo(f"{variable} is set in this shell, and overrides the file.")
     if running_port(home):
-        click.echo("The running proxy keeps its old settings until `scrimp stop`.")
+        click.echo(
+            "Hooks and new launches use it; the running proxy keeps its own settings until `scrimp stop`."
+        )
 
 
 def _checked(home: Path, key: str, typed: str) -> Any:
