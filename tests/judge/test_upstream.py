@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from gateway.fleet import eventually
 from judge.harness import TOPIC, judge_server, scripted_upstream
 from support.command import scrimp
 
@@ -10,6 +11,8 @@ from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.chain import Chain, Stage
 from scrimp.judge.upstream import ESCALATED, configured_upstream
+from scrimp.runtime.judge import JudgeClient
+from scrimp.runtime.judge_keeper import JudgeKeeper
 
 PICK = Choice("Which?", {"a": None, "b": "the second"})
 
@@ -70,6 +73,21 @@ def test_other_users_get_answers_but_not_the_log_or_the_upstream_that_the_owner_
         assert len(upstream.seen) == 2
         assert server.call("/info", headers=server.owner)[1]["upstream"] == upstream.url
     assert (tmp_path / "judge/token").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_the_hooks_give_the_daemons_key_only_to_the_daemons_own_judge(tmp_path, monkeypatch, is_own):
+    with scripted_upstream(says({"probabilities": {"a": 0.1, "b": 0.9}})) as upstream:
+        monkeypatch.setenv("SCRIMP_JUDGE_URL", upstream.url if is_own else f"{upstream.url}/another")
+        monkeypatch.setenv("MY_KEY", "k-123")
+        settings = JudgeSettings(port=0, model="none", url=upstream.url, key_variable="MY_KEY")
+        JudgeKeeper(tmp_path, settings).client.start()
+        try:
+            eventually(JudgeClient(tmp_path, settings).info)
+            JudgeClient(tmp_path, settings).ask("state", {"q": PICK})
+        finally:
+            scrimp("judge", "stop", "--home", tmp_path)
+    assert len(upstream.seen) == is_own
 
 
 @pytest.mark.parametrize(

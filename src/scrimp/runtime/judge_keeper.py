@@ -6,8 +6,10 @@ import time
 from pathlib import Path
 
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings.load import load_valid_settings
 from scrimp.gates.health import State
 from scrimp.judge.address import Info
+from scrimp.judge.upstream import Access
 from scrimp.runtime.judge import JudgeClient
 
 _SECONDS_TO_ANSWER = 0.5
@@ -17,7 +19,11 @@ _POLL_SECONDS = 0.05
 
 class JudgeKeeper:
     def __init__(self, home: Path, settings: JudgeSettings) -> None:
-        self.client = JudgeClient(home, settings, _SECONDS_TO_ANSWER)
+        # The keys in this process are for the judge of its own settings, and a hook call may name another.
+        own = load_valid_settings(home).settings
+        is_another = settings.key_variable is not None and settings.url != own.judge.url
+        access = Access(own.trusted_network, variables={}) if is_another else None
+        self.client = JudgeClient(home, settings, _SECONDS_TO_ANSWER, access)
         self._has_model = settings.model != "none" or settings.url is not None
         self._info: Info | None = None
         self._next_look = 0.0
