@@ -177,7 +177,7 @@ def test_much_is_written_short_and_little_long(start, provider, asked, system):
 def test_a_message_thread_keeps_its_lifetime(start, provider):
     engine = start("keepalive")
     client = Anthropic(engine, provider, TASK, thread={"type": "create"}, cache_control=Anthropic.mark)
-    client.call("ok")
+    client.run("ok")
     assert json.loads(client.sent) == engine.sent
 
 
