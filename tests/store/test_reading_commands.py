@@ -116,6 +116,14 @@ def test_another_database_gets_no_tables(say, postgres):
     assert not query(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
 
 
+def test_another_programs_sqlite_file_is_left_as_it_is(say, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE notes (text)")
+    before = file.read_bytes(), file.stat().st_mode
+    assert "there is no store at" in say(f"report --store sqlite:///{file}").output
+    assert (file.read_bytes(), file.stat().st_mode) == before
+
+
 def test_an_unused_home_reports_as_an_empty_store_does(say, tmp_path):
     unused = json.loads(say("report --json").stdout)["totals"]
     open_store(tmp_path / "home").close()

@@ -73,7 +73,9 @@ class Database:
         self._locked_until = self._silent_until = 0.0
         seconds = _PATIENT_STATEMENT_SECONDS if is_patient else _STATEMENT_SECONDS
         try:
-            self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url, seconds)
+            self._engine = (
+                _sqlite_engine(url, may_create) if self.is_sqlite else _postgres_engine(url, seconds)
+            )
         except ImportError as error:
             raise ScrimpError(
                 'PostgreSQL needs its driver; in scrimp\'s folder, run `pip install ".[postgres]"`'
@@ -280,7 +282,7 @@ class Database:
         if not self._one_user.acquire(timeout=LOCK_WAIT_SECONDS):
             raise self._unavailable("its disk is full")
         try:
-            engine = _sqlite_engine(self._engine.url, is_exclusive=True)
+            engine = _sqlite_engine(self._engine.url, self._may_create, is_exclusive=True)
             try:
                 with engine.connect() as connection:
                     self._local.connection = connection
@@ -353,7 +355,7 @@ def _side_files(file: Path) -> list[Path]:
     return [file.with_name(file.name + suffix) for suffix in ("-wal", "-shm")]
 
 
-def _sqlite_engine(url: URL, *, is_exclusive: bool = False) -> Engine:
+def _sqlite_engine(url: URL, is_ours: bool, *, is_exclusive: bool = False) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise ScrimpError(
             f"this Python has SQLite {sqlite3.sqlite_version}, and scrimp needs 3.35 or later; "
@@ -366,7 +368,7 @@ def _sqlite_engine(url: URL, *, is_exclusive: bool = False) -> Engine:
         max_overflow=-1,  # no thread waits for a connection
         pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
     )
-    event.listen(engine, "connect", partial(_tune_sqlite, is_exclusive))
+    event.listen(engine, "connect", partial(_tune_sqlite, is_ours, is_exclusive))
     return engine
 
 
@@ -399,14 +401,15 @@ def _strict_json(value: object) -> str:
         return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-def _tune_sqlite(is_exclusive: bool, connection: sqlite3.Connection, _record: object) -> None:
+def _tune_sqlite(is_ours: bool, is_exclusive: bool, connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # `write` begins its own transactions
     connection.execute(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
     try:
         if is_exclusive:
             connection.execute("PRAGMA locking_mode=EXCLUSIVE")
         connection.execute("PRAGMA schema_version")  # a first read, which fails here if the disk is full
-        connection.execute("PRAGMA journal_mode=WAL")
+        if is_ours:  # the mode lasts, and a mistyped --store may name another program's file
+            connection.execute("PRAGMA journal_mode=WAL")
     except sqlite3.OperationalError as error:
         # The last pragma does not wait for a lock. Whoever holds it is setting the same, lasting, mode.
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
