@@ -75,7 +75,8 @@ OPENCODE_PROVIDER = f'{{// mine\n"provider": {{"anthropic": {{"options": {{"base
 def test_the_users_own_base_url_becomes_the_upstream(plan, name, provider, path, text, save):
     upstreams, wiring = plan(name, files={path: save(text)})
     assert getattr(upstreams, provider) == GATEWAY
-    assert PROXY in repr(wiring) and GATEWAY not in repr(wiring)
+    given = repr((wiring.arguments, wiring.environment, wiring.files))
+    assert PROXY in given and GATEWAY not in given
 
 
 def test_a_broken_settings_file_is_named_rather_than_passed_over(plan):

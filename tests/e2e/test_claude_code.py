@@ -127,3 +127,11 @@ def test_an_interactive_session_survives_ctrl_z_and_resumes(rig):
         terminal.expect("Walrus.")
     turns = [turn for turn in rig.provider.turns if turn.tools]
     assert "[[more]]" in turns[-1].text and "[scrimp: " in turns[-1].results[-1]
+
+
+def test_a_web_proxy_in_the_settings_carries_the_traffic(rig):
+    # Nothing listens at the upstream; the provider answers in the web proxy's place.
+    variables = {"HTTP_PROXY": rig.provider.url, "NO_PROXY": "example.test"}
+    write(rig.user_home / ".claude/settings.json", json.dumps({"env": variables}))
+    done = rig.run("-p", "Hello.", options=["--upstream", "http://127.0.0.2:9"], upstream=False, timeout=90)
+    assert done.stdout == "Done.\n" and "on 1 request" in done.stderr

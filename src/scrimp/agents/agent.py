@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from scrimp.agents.arguments import Arguments
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.features import Recovery
 from scrimp.core.settings.schema import Upstreams
 from scrimp.core.upstreams import version_in
@@ -47,6 +48,7 @@ class Choices:
     configured_model: str = ""  # in its settings and its own spelling: a default, which the router may change
     effort: bool = False
     can_recover: bool = True
+    identity: AgentIdentity | None = None  # for an agent whose base URL other programs can inherit
     warning: str = ""
     bypass: str = ""  # why its requests cannot pass through scrimp; it is then started as it is
     needs_hooks: bool = False  # the model that it starts on is not relayed, though others may be
@@ -64,6 +66,7 @@ class Link:
     folder: Path  # where `Wiring.files` will be
     headers: Mapping[str, str] = field(default_factory=dict)  # for a proxy that asks for a token
     no_proxy: Mapping[str, str] = field(default_factory=dict)  # variables that must beat the user's own
+    restore_script: Path | None = None  # see `children`; None where the user's own shell does the wiring
 
     @property
     def mcp_command(self) -> list[str]:
@@ -92,6 +95,9 @@ class Wiring:
     arguments: Arguments
     environment: Mapping[str, str] = field(default_factory=dict)  # added to the user's
     files: Mapping[str, str] = field(default_factory=dict)
+    # What the agent's programs would see without scrimp, where its own files set a variable.
+    own: Mapping[str, str | None] = field(default_factory=dict)
+    hook: str = ""  # the variable that names a script for its shell to source
 
 
 class Agent(Protocol):

@@ -9,12 +9,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from scrimp.agents import children
 from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.cleanup import deleted_if_killed
 from scrimp.agents.executable import command_line
@@ -139,16 +140,19 @@ class Launch:
             _write_script(link)
             environment["PATH"] = link.path_with_scrimp(own.get("PATH", ""))
         _write_files(link, wiring.files)
-        return Wiring(wiring.arguments, environment, wiring.files)
+        return replace(wiring, environment=environment)
 
     def run(self, program: Path, link: Link, files: Mapping[str, str] | None = None) -> int:
         """Run the agent. `files` go into the launch's folder, beside those of its wiring."""
         with deleted_if_killed(link.folder), launch_folder(link.folder):
-            _write_files(link, files or {})
-            wiring = self.wire(link)
-            environment = {**self._own_environment, **wiring.environment}
+            wiring = self.wire(replace(link, restore_script=link.folder / children.SCRIPT))
+            added = dict(wiring.environment)
             if self.agent.name in HOSTS and not self.choices.needs_hooks:
-                environment[_UNDER_RUN] = "1"
+                added[_UNDER_RUN] = "1"
+            # The longer PATH is meant for the agent's shell.
+            own = {name: self._own_environment.get(name) for name in added if name != "PATH"} | {**wiring.own}
+            _write_files(link, {**(files or {}), children.SCRIPT: children.restore_script(own, wiring.hook)})
+            environment = {**self._own_environment, **added, **children.saved_variables(own)}
             return run_to_its_end(command_line(program, wiring.arguments), environment)
 
     def run_directly(self, program: Path) -> int:
@@ -157,12 +161,17 @@ class Launch:
 
     @property
     def _own_environment(self) -> dict[str, str]:
-        return {name: value for name, value in self.invocation.environment.items() if name != _UNDER_RUN}
+        outer = (_UNDER_RUN, children.SAVED_PREFIX)  # of a launch that we are in
+        return {
+            name: value for name, value in self.invocation.environment.items() if not name.startswith(outer)
+        }
 
 
 def _write_files(link: Link, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         write_private(link.folder / name, text.encode())
+        if text.startswith("#!"):
+            (link.folder / name).chmod(0o700)
 
 
 def _write_script(link: Link) -> None:

@@ -89,7 +89,9 @@ def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
         name: os.environ[name] for name in judge_variables(launch.home, launch.settings) & os.environ.keys()
     }
     run = launch.describe(recovery, upstreams)
-    return msgspec.structs.replace(run, connection=launch.connection(urls), environment=keys)
+    return msgspec.structs.replace(
+        run, identity=launch.choices.identity, connection=launch.connection(urls), environment=keys
+    )
 
 
 def _last_line(launch: Launch, store: Store, run: Run) -> str:

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 import msgspec
 
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import Connection
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import LOCAL_USER as LOCAL_USER
@@ -42,6 +43,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     upstreams: Upstreams = Upstreams()
     codec: CodecSettings = CodecSettings()
     settings: Settings | None = None  # as the launch read them; None means the proxy's own
+    identity: AgentIdentity | None = None  # None means that every request counts as the agent's
     connection: Connection | None = None  # None means that of the proxy's own environment
     environment: dict[str, str] = {}  # the keys of the launch's judge
     secrets_digest: str = ""  # set while the secrets in the two above are only in the launcher's memory

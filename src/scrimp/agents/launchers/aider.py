@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
@@ -19,6 +20,7 @@ from scrimp.agents.their_settings import (
     repository_of,
     text_at,
 )
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
@@ -26,6 +28,7 @@ from scrimp.core.features import Recovery
 # The first of each pair wins.
 _ANTHROPIC = ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")
 _OPENAI = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _SET_ENV = "AIDER_SET_ENV"
 
 
@@ -42,6 +45,7 @@ class Aider:
         layers = _variables(invocation)
         return Choices(
             base_urls=found(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
+            identity=AgentIdentity.of(("litellm/", "openai/python"), (text_at(layers, key) for key in _KEYS)),
             network=network_variables(layers) | {CERTIFICATE: text_at(layers, "SSL_CERTIFICATE")},
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--reasoning-effort", "--thinking-tokens"),
@@ -49,19 +53,28 @@ class Aider:
 
     def wire(self, invocation: Invocation, link: Link) -> Wiring:
         layers, arguments = _variables(invocation), invocation.arguments
-        route = {_ANTHROPIC[0]: link.url, _OPENAI[0]: link.url_for(_first(layers, _OPENAI)), **link.no_proxy}
+        # The providers' own libraries read only the names that end in BASE_URL, so those are avoided.
+        openai = _OPENAI[0] if text_at(layers, _OPENAI[0]) else _OPENAI[1]
+        route = {_ANTHROPIC[0]: link.url, openai: link.url_for(_first(layers, _OPENAI)), **link.no_proxy}
+        own = {name: text_at(layers, name) or None for name in route}
+        files, environment = {}, dict(route)
+        if link.restore_script and (shell := invocation.environment.get("SHELL")):
+            files["shell"] = (
+                f'#!/bin/sh\n. {shlex.quote(str(link.restore_script))}\nexec {shlex.quote(shell)} "$@"\n'
+            )
+            environment["SHELL"] = str(link.folder / "shell")
         # Its files beat the environment, and only `set-env` beats them.
         overridden = [f"{name}={value}" for name, value in route.items() if text_at(layers[:-1], name)]
-        if not overridden:
-            return Wiring(arguments, route)
-        if arguments.has("--set-env") or not (own := _set_env(invocation)):
-            return Wiring(arguments.with_last(*(f"--set-env={pair}" for pair in overridden)), route)
-        # Ours would hide the user's pairs. Those may be keys, and any user can read a command line.
-        if text_at(_dotenvs(invocation), _SET_ENV):
-            raise ScrimpError(
-                f"{_SET_ENV} in a .env file would take aider around scrimp; move it to your shell"
-            )
-        return Wiring(arguments, {**route, _SET_ENV: json.dumps([*own, *overridden])})
+        if arguments.has("--set-env") or not (pairs := _set_env(invocation)):
+            arguments = arguments.with_last(*(f"--set-env={pair}" for pair in overridden))
+        elif overridden:
+            # Ours would hide the user's pairs. Those may be keys, and any user can read a command line.
+            if text_at(_dotenvs(invocation), _SET_ENV):
+                raise ScrimpError(
+                    f"{_SET_ENV} in a .env file would take aider around scrimp; export it instead"
+                )
+            environment[_SET_ENV] = json.dumps([*pairs, *overridden])
+        return Wiring(arguments, environment, files, own)
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_option("--message", prompt)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,15 @@ from scrimp.agents.their_settings import (
     repository_of,
     text_at,
 )
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.settings.schema import Upstreams
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+_SHELL_HOOK = "CLAUDE_ENV_FILE"
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _KEEPS_ITS_WINDOW = (2, 1, 358)  # behind a base URL; 2.1.280 falls from 1M to 200k
 _CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "ANTHROPIC_GOOGLE_CLOUD", "FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
@@ -60,6 +64,7 @@ class ClaudeCode:
             model=invocation.arguments.value("--model"),
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
+            identity=_identity(layers),
             warning=_warning(layers),
             bypass=_bypass(layers),
         )
@@ -70,16 +75,19 @@ class ClaudeCode:
         if link.headers:
             trusted = [layer for layer in layers if layer.is_trusted]
             route[_HEADERS] = link.header_lines(text_at(trusted, "env", _HEADERS))
-        environment = _as_if_direct(layers, link) | route
+        if link.restore_script:
+            route[_SHELL_HOOK] = link.restore_script.as_posix()
+        own = {name: text_at(layers, "env", name) or None for name in route}
+        wiring = partial(Wiring, environment=_as_if_direct(layers, link) | route, own=own, hook=_SHELL_HOOK)
         if arguments.starts_with(*_HOUSEKEEPING.split()):
-            return Wiring(arguments, environment)
+            return wiring(arguments)
         arguments = arguments.with_first(*_recovery(link))
         # A settings file beats the environment, and only the last `--settings` counts.
         if not any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
-            return Wiring(arguments, environment)
+            return wiring(arguments)
         settings = json.dumps(merged(_movable(invocation), {"env": route}))
         arguments = arguments.without("--settings").with_first(f"--settings={link.folder / 'settings.json'}")
-        return Wiring(arguments, environment, {"settings.json": settings})
+        return wiring(arguments, files={"settings.json": settings})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_operand(prompt)
@@ -106,6 +114,13 @@ def _as_if_direct(layers: list[Layer], link: Link) -> dict[str, str]:
 
 def _goes_to_anthropic(link: Link) -> bool:
     return link.upstreams.anthropic == Upstreams().anthropic
+
+
+def _identity(layers: list[Layer]) -> AgentIdentity | None:
+    layers = [_managed(), *layers]
+    if "user-agent" in text_at(layers, "env", _HEADERS).lower():
+        return None
+    return AgentIdentity.of(("claude-cli/", "claude-code/"), (text_at(layers, "env", name) for name in _KEYS))
 
 
 def _bypass(layers: list[Layer]) -> str:

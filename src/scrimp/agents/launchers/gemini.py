@@ -6,15 +6,18 @@ It takes MCP servers only from the user's files or from one that root owns, so i
 from __future__ import annotations
 
 import sys
+from functools import partial
 from pathlib import Path
 
 from scrimp.agents.agent import Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
 from scrimp.agents.network import network_variables, with_one_proxy
 from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.features import Recovery
 
 _API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
+_SHELL_HOOK = "BASH_ENV"
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 _HOUSEKEEPING = "extension extensions gemma hook hooks mcp models skill skills"
 _OWN_POLICIES = "your settings name policyPaths, so no text is withheld; give them as --policy too"
@@ -46,6 +49,7 @@ class GeminiCli:
             base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
             network=with_one_proxy(network_variables(variables)),
             model=invocation.arguments.value("-m", "--model"),
+            identity=_identity(variables),
             can_recover=not would_displace,
             warning=_OWN_POLICIES if would_displace else "",
         )
@@ -56,18 +60,28 @@ class GeminiCli:
             environment["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
         if link.headers:
             environment[_HEADERS] = link.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
+        if link.restore_script:  # Gemini CLI sets GEMINI_CLI for its shell, and the script waits for that
+            environment |= {_SHELL_HOOK: str(link.restore_script), "GEMINI_CLI": ""}
+        own = {name: text_at(_variables(invocation), name) or None for name in (_API, _LOG_IN)}
+        wiring = partial(Wiring, environment=environment, own={**own, "GEMINI_CLI": "1"}, hook=_SHELL_HOOK)
         if link.recovery is not Recovery.SHELL or arguments.starts_with(*_HOUSEKEEPING.split()):
-            return Wiring(arguments, environment)
+            return wiring(arguments)
         # Any `--policy` takes the place of the user's own folder, so that is named again.
-        own = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]
-        policies = [f"--policy={path}" for path in (*own, link.folder / "expand.toml")]
+        kept = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]
+        policies = [f"--policy={path}" for path in (*kept, link.folder / "expand.toml")]
         settings = _settings(invocation)
         has_list = arguments.has("--allowed-tools") or any(text_at(settings, "tools", key) for key in _LISTS)
         policy = _POLICY.format(priority=_ABOVE_ALLOW_LISTS if has_list else 0)
-        return Wiring(arguments.with_last(*policies), environment, {"expand.toml": policy})
+        return wiring(arguments.with_last(*policies), files={"expand.toml": policy})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         return arguments.with_option("--model", model).with_option("--prompt-interactive", prompt)
+
+
+def _identity(variables: list[Layer]) -> AgentIdentity | None:
+    if "user-agent" in text_at(variables, _HEADERS).lower():
+        return None
+    return AgentIdentity.of(("geminicli",), [text_at(variables, "GEMINI_API_KEY")])
 
 
 def _would_use_its_key(invocation: Invocation) -> bool:

@@ -28,6 +28,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 
 _OVERLAY = "HERMES_MANAGED_DIR"
+_HIDDEN = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")  # Hermes keeps these from its shell itself
 _OPENROUTER = BaseUrl("https://openrouter.ai/api/v1", "Hermes's default")
 # By provider: its upstream, and the variable that holds its base URL.
 _PROVIDERS = {
@@ -73,11 +74,18 @@ class Hermes:
         overlay: Table = {"model": model}
         variables = {_PROVIDERS[provider][1]: url, **link.no_proxy}
         files = {".env": "".join(f"{name}={value}\n" for name, value in variables.items())}
+        scripts = [str(link.restore_script)] if link.restore_script else []
         if link.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
             files["path.sh"] = f'export PATH={shlex.quote(str(link.script.parent))}:"$PATH"\n'
-            overlay["terminal"] = {"shell_init_files": [*_shell_files(config), str(link.folder / "path.sh")]}
+            scripts.append(str(link.folder / "path.sh"))
+        if scripts:
+            overlay["terminal"] = {"shell_init_files": [*_shell_files(config), *scripts]}
         files["config.yaml"] = json.dumps(overlay)
-        return Wiring(invocation.arguments, {_OVERLAY: str(link.folder)}, files)
+        # Its shell remembers what these scripts export, and not what they unset.
+        before = {
+            name: text_at(route.variables, name) for name in (*variables, _OVERLAY) if name not in _HIDDEN
+        }
+        return Wiring(invocation.arguments, {_OVERLAY: str(link.folder)}, files, before)
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
         option = "--query" if "chat" in arguments else "--oneshot"

@@ -13,6 +13,7 @@ from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
 from scrimp.agents.network import network_variables
 from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.core.callers import AgentIdentity
 from scrimp.core.features import Recovery
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
@@ -42,6 +43,7 @@ class OhMyPi:
             warning="this model's provider does not pass through scrimp" if is_direct else "",
             needs_hooks=is_direct,
             base_urls=_base_urls(invocation),
+            identity=_identity(invocation),
             network=_network(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--thinking"),
@@ -53,12 +55,12 @@ class OhMyPi:
         own = _base_urls(invocation)
         urls = {name: link.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
         expand = [*link.scrimp, "expand", f"--home={link.home}"] if link.recovery is Recovery.MCP else None
-        settings = {"urls": urls, "headers": dict(link.headers), "expand": expand}
+        settings = {"url": link.url, "urls": urls, "headers": dict(link.headers), "expand": expand}
         extension = files(__package__).joinpath("omp.js").read_text(encoding="utf-8")
         return Wiring(
             invocation.arguments.with_last(f"--extension={link.folder / 'scrimp-run.js'}"),
-            {_ANTHROPIC: link.url},
-            {"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"},
+            files={"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"},
+            own={_ANTHROPIC: invocation.environment.get(_ANTHROPIC)},
         )
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
@@ -66,9 +68,22 @@ class OhMyPi:
 
 
 def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
-    models = [read_layer(_settings_folder(invocation) / name) for name in ("models.yml", "models.yaml")]
+    models = _models(invocation)
     listed = {key: base_url(models, "providers", name, "baseUrl") for key, (name, _) in _PROVIDERS.items()}
     return found(anthropic=base_url(_variables(invocation), _ANTHROPIC)) | found(**listed)
+
+
+def _models(invocation: Invocation) -> list[Layer]:
+    return [read_layer(_settings_folder(invocation) / name) for name in ("models.yml", "models.yaml")]
+
+
+def _identity(invocation: Invocation) -> AgentIdentity | None:
+    variables = _variables(invocation)
+    if "user-agent" in f"{_models(invocation)}{text_at(variables, 'ANTHROPIC_CUSTOM_HEADERS')}".lower():
+        return None
+    # On a subscription it goes by Claude Code's name, and some side calls by that of its runtime.
+    keys = (text_at(variables, f"{name}_API_KEY") for name in ("ANTHROPIC", "OPENAI", "GEMINI"))
+    return AgentIdentity.of(("omp/", "claude-cli/", "bun/"), keys)
 
 
 def _network(invocation: Invocation) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from scrimp.agents.agent import MCP_SERVER, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.arguments import Arguments
@@ -68,6 +69,9 @@ class OpenCode:
         # A single word stands for every tool, and our table would take its place.
         if link.recovery is Recovery.MCP and not any(_has_one_rule(layer) for layer in layers):
             ours["permission"] = {f"{MCP_SERVER}_{tool}": "allow" for tool in ("expand", "load_tools")}
+        if link.restore_script:
+            plugin = Path(__file__).with_name("opencode.js").as_uri()
+            ours["plugin"] = [*(layers[0].values.get("plugin") or []), plugin]
         return Wiring(invocation.arguments, {_INLINE: json.dumps(merged(layers[0].values, ours))})
 
     def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:

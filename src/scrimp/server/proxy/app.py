@@ -23,6 +23,9 @@ from scrimp.store.errors import StoreError
 
 RUN_PREFIX = re.compile(r"/run/([\w-]{1,64})(?=[/?]|$)", re.ASCII)
 _UNKNOWN = "this launch is unknown; start the agent again with `scrimp run`"
+_NOT_THE_AGENT = (
+    "this program has inherited a coding agent's base URL, and its key was not sent; give it its own base URL"
+)
 _NO_SECRETS = "the passwords for this launch's connection are gone; start the agent again with `scrimp run`"
 
 
@@ -123,8 +126,10 @@ class Proxy:
             return refuse(404, _UNKNOWN)
         if not await launch.can_connect():
             return refuse(503, _NO_SECRETS)
+        if (run := launch.run_for(request.headers, request.query)) is None:
+            return refuse(403, _NOT_THE_AGENT)
         try:
-            return await self._relay.handle(self._relay.place(request, launch.run, target))
+            return await self._relay.handle(self._relay.place(request, run, target))
         finally:
             if launch.has_ended:  # nobody would tell us when this agent exits, so it gets no refreshes
                 self.on_run_ended(run_id)

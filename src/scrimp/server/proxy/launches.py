@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+import msgspec
 
 from scrimp.core.runs import Run
 
@@ -19,7 +21,24 @@ class LaunchState:
     run: Run
     silence: asyncio.TimerHandle | None = None  # set while the launcher keeps calling
     has_ended: bool = False
+    _was_recognised: bool = False
+    _seen_checksums: set[str] = field(default_factory=set)
     _got_secrets: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def run_for(self, headers: Mapping[str, str], query: Mapping[str, str]) -> Run | None:
+        """Return how to treat a request, or None if it carries another program's key."""
+        if (identity := self.run.identity) is None:
+            return self.run
+        checksums = identity.checksums_in(headers, query)
+        if identity.is_named_in(headers):
+            self._was_recognised = True
+            self._seen_checksums |= checksums
+            return self.run
+        known = identity.checksums | self._seen_checksums
+        if known and not checksums <= known:
+            return None
+        # Until the agent has shown its usual name, this may be the agent under a new one.
+        return msgspec.structs.replace(self.run, apply=frozenset()) if self._was_recognised else self.run
 
     def take_secrets(self, held: bytes) -> None:
         self.run = self.run.with_secrets(held)
