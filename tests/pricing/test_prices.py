@@ -8,6 +8,7 @@ import pytest
 from reports.samples import NOON, OPUS, as_json, claude_reply, printed, refusal, write_rows
 from support.command import scrimp
 
+from scrimp.core.settings.pricing import ModelPrice, PricingSettings
 from scrimp.pricing.book import PriceBook
 
 
@@ -81,6 +82,11 @@ def test_a_service_tier_has_the_price_that_is_listed_for_its_model(model, tier, 
 def test_a_snapshot_with_a_price_of_its_own_keeps_it():
     book = PriceBook()
     assert book.rates("openai/gpt-4o-2024-05-13", NOON).uncached > book.rates("gpt-4o", NOON).uncached
+
+
+def test_the_users_price_for_a_preview_holds_behind_a_gateways_prefix():
+    book = PriceBook(settings=PricingSettings({"mine-preview": ModelPrice(input=3, output=9)}))
+    assert book.rates("openai/mine-preview", NOON).uncached == pytest.approx(3e-6)
 
 
 def test_the_users_own_prices_come_first_and_reach_the_audit(tmp_path):

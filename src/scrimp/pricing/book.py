@@ -70,7 +70,7 @@ class PriceBook:
 
     def _look_up(self, model: str, day: int, tier: str) -> Schedule | None:
         name = plain_name(model)
-        if own := self._own.get(model.lower()) or self._own.get(name):
+        if own := next(filter(None, map(self._own.get, (model.lower(), *_names_of(model)))), None):
             return _flat("your settings", "", own)  # whatever the tier
         listed = _table().models.get(name)
         # The feed matches by prefix, which would give a model that it lacks the price of an older one.
@@ -97,12 +97,15 @@ def _flat(origin: str, provider: str, price: ModelPrice) -> Schedule:
     return Schedule(origin, provider, [(-1, rates.times(_PER_MILLION))])
 
 
+def _names_of(model: str) -> tuple[str, str]:
+    """A snapshot or a preview can have a price of its own, so its name comes before the plain one."""
+    return model.lower().rpartition("/")[2], plain_name(model)
+
+
 def _find(
     origin: str, feed: DataSnapshot, model: str, day: int, tier: str, *, exactly: bool
 ) -> Schedule | None:
-    # A snapshot can have a price of its own, so its full name comes before the plain one.
-    names = (model.lower().rpartition("/")[2], plain_name(model))
-    matches = []
+    names, matches = _names_of(model), []
     for name in names:
         with suppress(LookupError):
             matches.append(feed.find_provider_model(name, None, None, None))
