@@ -98,6 +98,7 @@ class Wiring:
     # What the agent's programs would see without scrimp, where its own files set a variable.
     own: Mapping[str, str | None] = field(default_factory=dict)
     hook: str = ""  # the variable that names a script for its shell to source
+    warning: str = ""
 
 
 class Agent(Protocol):

@@ -65,7 +65,6 @@ class ClaudeCode:
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
             identity=_identity(layers),
-            warning=_warning(layers),
             bypass=_bypass(layers),
         )
 
@@ -81,7 +80,7 @@ class ClaudeCode:
         wiring = partial(Wiring, environment=_as_if_direct(layers, link) | route, own=own, hook=_SHELL_HOOK)
         if arguments.starts_with(*_HOUSEKEEPING.split()):
             return wiring(arguments)
-        arguments = arguments.with_first(*_recovery(link))
+        arguments, wiring = arguments.with_first(*_recovery(link)), partial(wiring, warning=_warning(link))
         # A settings file beats the environment, and only the last `--settings` counts.
         if not any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
             return wiring(arguments)
@@ -131,9 +130,9 @@ def _bypass(layers: list[Layer]) -> str:
     return f"{managed.source} sets the base URL" if base_url([managed], "env", _BASE_URL) else ""
 
 
-def _warning(layers: list[Layer]) -> str:
-    # The private variable that would keep its window also adds a checksum of the body, which scrimp edits.
-    if not base_url(layers, "env", _BASE_URL) and () < version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
+def _warning(link: Link) -> str:
+    """The private variable that keeps the window also adds a checksum of the body, which scrimp edits."""
+    if _goes_to_anthropic(link) and () < version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
         return "this Claude Code has only a 200k window behind a proxy; `claude update` gives it 1M"
     return ""
 
