@@ -25,7 +25,7 @@ from scrimp.store.feedback import Label
 from scrimp.store.history import decisions_outside_requests, newest_decisions
 from scrimp.store.ledger import ALL_TIME, Period
 from scrimp.store.pins import Continuation
-from scrimp.store.purge import purge
+from scrimp.store.purge import Live, purge
 from scrimp.store.schema import metadata
 from scrimp.store.tallies import Tallies
 
@@ -67,6 +67,7 @@ def fill(store, user, at=NOW):
     store.tool_uses.note(user, ["tool"], at)
     store.pauses.add(user, Pause("t1", at, False))
     store.handovers.put({(user, "t1"): b"state"}, at)
+    store.reservations.reserve(user, "refresh", at - 2 * DAY, 0.1, daily_cap=1)
     store.feedback.note(user, [("subject", Source.RECOVERED)], at)
     store.feedback.add(user, {1: Label(Grade.GOOD, Source.PERSON)})
     store.training.put_examples(user, [example(at=at)])
@@ -119,9 +120,9 @@ def test_no_read_gives_one_user_what_another_stored(store):
 def test_purge_empties_one_users_tables_and_no_others(store):
     ref, _ = fill(store, "ann"), fill(store, "bob")
     full, later = tables_with_rows(store, "bob"), NOW + 3 * DAY
-    counted = purge(store, "ann", later, proxy_since=None, dry_run=True)
+    counted = purge(store, "ann", later, Live(), everything=False, dry_run=True)
     assert tables_with_rows(store, "ann") == full
-    assert purge(store, "ann", later, proxy_since=None, dry_run=False) == counted
+    assert purge(store, "ann", later, Live(), everything=False, dry_run=False) == counted
     assert (counted.conversations, counted.originals, counted.original_bytes) == (1, 1, len("original"))
     assert tables_with_rows(store, "ann") == {"members", "attempts"} and not store.vault.has("ann", ref)
     assert tables_with_rows(store, "bob") == full and examine(store, "bob")[:3] == (1, 1, [])
@@ -130,7 +131,7 @@ def test_purge_empties_one_users_tables_and_no_others(store):
 def test_purge_keeps_an_old_conversation_that_is_still_in_use(store):
     ref = fill(store, "ann", at=NOW - 40 * DAY)
     store.ledger.add([("ann", exchange("e2", at=NOW + 2 * DAY))])
-    assert purge(store, "ann", NOW + DAY, proxy_since=None, dry_run=False).kept_in_use == 1
+    assert purge(store, "ann", NOW + DAY, Live(), everything=False, dry_run=False).kept_in_use == 1
     assert store.pins.get("ann", [b"key"]) and store.vault.get("ann", ref) == "original"
 
 
@@ -207,7 +208,7 @@ def test_a_pause_ends_with_the_threads_next_real_request(store):
     pause = Pause("t1", NOW, True)
     store.pauses.add("ann", pause)
     store.ledger.add([("ann", exchange("e1", NOW + 200, kind=RequestKind.KEEPALIVE))])
-    assert store.pauses.ended_at("ann", pause) is None and store.pauses.spent_on_refreshes("ann", NOW) == 0.25
+    assert store.pauses.ended_at("ann", pause) is None
     store.ledger.add([("ann", exchange("e2", NOW + 400))])
     assert store.pauses.ended_at("ann", pause) == NOW + 400
     store.pauses.add("ann", ended := Pause("t1", NOW, True, 400))
