@@ -206,6 +206,16 @@ def test_a_running_launch_keeps_its_folder_and_its_idle_conversation(home, url, 
     assert say(*PURGE, "--store", url, "--json")["conversations"] == 1
 
 
+def test_a_members_last_hour_stays_until_they_are_revoked(home, url, send, say):
+    words = ("purge", "--older-than", "0d", "--store", url, "--json")
+    send("Task.", [passing()], days_ago=0, user="ann")
+    with closing(open_store(home, url)) as store:
+        store.team.add("ann")
+        assert say(*words)["conversations"] == 0
+        store.team.revoke("ann")
+        assert say(*words)["conversations"] == 1
+
+
 def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):
     say("purge", status=2)
     for age in ("30", "-1d", "soon", "9" * 30 + "d"):

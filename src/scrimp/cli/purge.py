@@ -51,8 +51,8 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
     files = purge_leftovers(home, before, dry_run=dry_run) if LOCAL_USER in users else Counter()
     if not dry_run:
         Recorder(opened).close()  # books the spend that a stopped proxy left, so that it is judged too
-    live, purged = _live(opened), Purged()
-    for name in users:
+    purged = Purged()
+    for name, live in _live(opened, users).items():
         purged += purge(opened, name, before, live, everything=not seconds, dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, **vars(purged), "files": files})
@@ -67,9 +67,13 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
         ) from error
 
 
-def _live(store: Store) -> Live:
+def _live(store: Store, users: list[str]) -> dict[str, Live]:
+    """A gateway publishes no address, and may be on another machine, so it is taken to be running."""
     runs = [folder.name for folder, is_running in launch_folders(store.home).items() if is_running]
-    return Live(runs=runs, is_served=bool(runs or control.running_proxy(store.home)))
+    served = {member.name for member in store.team.members() if member.revoked_at is None}
+    if runs or not store.database.is_sqlite or control.running_proxy(store.home):
+        served.add(LOCAL_USER)
+    return {name: Live(runs=runs, is_served=name in served) for name in users}
 
 
 def _print(purged: Purged, files: Counter[str], dry_run: bool) -> None:
