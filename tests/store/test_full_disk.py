@@ -59,10 +59,39 @@ def test_purge_makes_room_with_no_file_to_delete_first(home):
         store.bodies.add("local", "two", b"{}", b"{}")
 
 
+def test_purge_keeps_recent_records_that_a_full_disk_left_in_the_log(home):
+    body = os.urandom(2**19)
+    with closing(open_store(home)) as store:
+        store.bodies.add("local", "new", body, body)
+        fill(home)
+    assert (home / "scrimp.db-wal").stat().st_size > len(body)
+    fill(home)
+    done = scrimp("purge", "--older-than", "30d", "--home", home)
+    assert done.returncode == 0, done.stderr
+    (home / "filler").unlink()
+    with closing(open_store(home)) as store, store.database.read() as connection:
+        assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+        assert store.bodies.get("local", "new").received == body
+
+
 def test_purge_works_on_the_store_of_the_first_release(home):
     with closing(sqlite3.connect(home / "scrimp.db")) as old:
         dump = Path(__file__).parents[1] / "releases/0.1.0/store.sql"
         old.executescript("PRAGMA journal_mode=WAL;" + dump.read_text(encoding="utf-8"))
+    fill(home)
+    done = scrimp("purge", "--older-than", "0d", "--home", home)
+    assert done.returncode == 0, done.stderr
+
+
+def test_purge_under_a_running_proxy_finishes_or_says_to_stop_it(home):
+    with Provider() as provider, Proxy(home, provider.url, *SHORTENING, "--store-bodies") as proxy:
+        client = Anthropic(proxy, provider)
+        shown = client.run(build_log(120))
+        proxy.exchanges()
+        fill(home)
+        done = scrimp("purge", "--older-than", "0d", "--home", home)
+        assert done.returncode == 0 or "`scrimp stop`" in done.stderr
+        assert client.say("More.").results == [shown]
     fill(home)
     done = scrimp("purge", "--older-than", "0d", "--home", home)
     assert done.returncode == 0, done.stderr

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import sqlite3
 import threading
 import time
@@ -299,12 +300,19 @@ class Database:
         self.close()
         try:
             with self._alone() as connection:
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                except OperationalError as error:
+                    if not _is_disk_full(error):
+                        raise
+                    _fold_log(connection)
+            with self._alone() as connection:
                 for setting in ("journal_mode=MEMORY", "temp_store=MEMORY", "cache_spill=OFF"):
                     connection.exec_driver_sql(f"PRAGMA {setting}")
                 yield connection
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        except SQLAlchemyError as error:
-            problem = f"the disk of {self.name} is full ({getattr(error, 'orig', None)})"
+        except (SQLAlchemyError, OSError) as error:
+            problem = f"the disk of {self.name} is full ({getattr(error, 'orig', error)})"
             raise DiskFullError(f"{problem}; run `scrimp stop` or free some space, and try again") from error
 
     def _unavailable(self, cause: str) -> StoreError:
@@ -344,6 +352,24 @@ def _url_of(location: str | Path) -> URL:
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
         raise ScrimpError("the store must be a URL such as sqlite:////path/file.db or postgresql://host/name")
     return url
+
+
+def _fold_log(connection: Connection) -> None:
+    """Move the write-ahead log's pages into the file, using the log's own room, which a checkpoint cannot.
+
+    The connection must be exclusive, and is of no use afterwards.
+    """
+    path, driver = Path(connection.engine.url.database or ""), connection.connection.driver_connection
+    assert driver
+    image, size = memoryview(driver.serialize()), path.stat().st_size
+    with path.open("r+b") as file:
+        file.write(image[:size])
+        file.flush()
+        os.fsync(file.fileno())
+        os.truncate(_side_files(path)[0], 0)
+        file.write(image[size:])
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _is_disk_full(error: Exception) -> bool:
