@@ -204,3 +204,12 @@ FRAGMENTS = sorted(
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=12))
 def test_nothing_that_follows_a_catastrophe_hides_it(fragments):
     assert check("rm -rf /\n\ntrue; " + " ".join(fragments)).level != "allow"
+
+
+@pytest.mark.parametrize(
+    "broken", ["scrimp.gates.guard.shell.walk.launches_of", "scrimp.gates.guard.check.judge_wording"]
+)
+def test_a_fault_in_the_guard_is_a_warning_and_lowers_no_verdict(broken, monkeypatch):
+    monkeypatch.setattr(broken, lambda *_: 1 / 0)
+    assert check("frob; rm -rf /").rule == "unreadable.fault"
+    assert check("rm -rf /; frob").level == "block"

@@ -50,7 +50,11 @@ class Guard:
 
     def check(self, command: str, place: Place) -> Verdict:
         """Never runs `command`. What cannot be read gets a warning, not an exception."""
-        verdicts = map(self._unless_rule_allowed, self._verdicts(command, place))
+        verdicts: list[Verdict] = []
+        try:
+            verdicts.extend(map(self._unless_rule_allowed, self._verdicts(command, place)))
+        except Exception as error:  # noqa: BLE001 - callers must never take a fault for consent
+            verdicts.append(_fault(error))
         return max(verdicts, key=lambda verdict: verdict.score, default=NOTHING_FOUND)
 
     def _verdicts(self, command: str, place: Place) -> Iterator[Verdict]:
@@ -63,6 +67,8 @@ class Guard:
             walk.follow(command.removeprefix("\ufeff").replace("\r\n", "\n"), place.cwd.as_posix(), context)
         except (TooComplexError, RecursionError):
             yield unreadable("depth", "too intricate to follow to the end; split it up")
+        except Exception as error:  # noqa: BLE001 - the calls found so far may still block
+            yield _fault(error)
         # Of equal verdicts the first is shown, and that should be one that needs no `cd` to fail.
         for call in sorted(walk.calls, key=lambda call: call.after_failed_cd):
             for verdict in self._judge(call, place):
@@ -113,6 +119,10 @@ class Guard:
         if any(fnmatchcase(verdict.rule, glob) for glob in self._settings.allow_rules):
             return _allowed(verdict, "guard.allow_rules")
         return verdict
+
+
+def _fault(error: Exception) -> Verdict:
+    return unreadable("fault", f"the guard failed on it ({type(error).__name__}); check it yourself")
 
 
 def _allowed(verdict: Verdict, setting: str) -> Verdict:
