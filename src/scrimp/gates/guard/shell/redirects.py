@@ -18,7 +18,7 @@ class Redirects:
     writes: list[tuple[str, str]] = field(default_factory=list)  # `>` or `>>`, and the target
     # The grammar hangs the arguments that follow a redirection under it.
     words: list[str] = field(default_factory=list)
-    backticks: list[str] = field(default_factory=list)  # it does not parse these in a here-document
+    unparsed: list[str] = field(default_factory=list)  # substitutions that it misses in a here-document
 
 
 def read_redirects(nodes: Iterable[Node], expander: Expander, scope: Scope) -> Redirects:
@@ -55,4 +55,21 @@ def _heredoc(node: Node, found: Redirects, expander: Expander) -> None:
         found.stdin = source_of(body)
     elif body:
         found.stdin = expander.text(body)
-        found.backticks += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))
+        found.unparsed += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))
+        # It also misses one that follows blanks at the start of a line.
+        text = source_of(body)
+        if re.search(r"(?m)^\s+\$\(|\A\$\(", text):
+            found.unparsed += _substitutions(text)
+
+
+def _substitutions(text: str) -> list[str]:
+    """The scripts of the outermost `$(...)` in the text, going by parentheses alone."""
+    scripts, start, depth = [], 0, 0
+    for token in re.finditer(r"\\.|\$\(|[()]", text):
+        if token[0] == "$(" and not depth:
+            start, depth = token.end(), 1
+        elif depth and token[0][0] != "\\":
+            depth += -1 if token[0] == ")" else 1
+            if not depth:
+                scripts.append(text[start : token.start()])
+    return scripts

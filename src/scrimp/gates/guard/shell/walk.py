@@ -68,6 +68,9 @@ class Walk:
             code, follow = self._skipped.popitem()
             if code not in self._reached:
                 follow()
+        # The grammar may have swallowed a command in text that it could not parse.
+        for piece in dict.fromkeys(re.split(r"[;&|\n]", "\n".join(self.misparsed))):
+            self._script(piece, State((Location(cwd),)), replace(context, guessed=True))
 
     def _script(self, text: str, state: State, context: Context) -> Flow:
         if text not in self._trees:
@@ -259,7 +262,7 @@ class Walk:
         redirects = read_redirects(stage.redirects, self._expander(scope), scope)
         if redirects.stdin is not None:
             scope.context = replace(scope.context, stdin=redirects.stdin)
-        for script in redirects.backticks:
+        for script in redirects.unparsed:
             self._script(script, scope.state, scope.context)
         self.calls |= dict.fromkeys(map(scope.call, redirects.writes))
         files = [write for write in redirects.writes if not scope.path(write[1]).startswith("/dev/")]
@@ -453,7 +456,10 @@ class Walk:
     def _expander(self, scope: Scope) -> Expander:
         def substitute(node: Node) -> str:
             start = scope.state.updated({OUTPUT: ("",), ERREXIT: UNSET})
-            end = self._subshell(partial(self._block, node.children), start, scope.context)
+            step: Step = partial(self._block, node.children)
+            if (source := source_of(node).strip()).startswith("`") and "\\`" in source:
+                step = partial(self._script, re.sub(r"\\([`$\\])", r"\1", source[1:-1]))
+            end = self._subshell(step, start, scope.context)
             scope.state = scope.state.after_child(end.updated({OUTPUT: scope.state.get(OUTPUT)}))
             return scope.choose_text(end.get(OUTPUT)) or ""
 
