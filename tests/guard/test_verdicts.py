@@ -213,3 +213,17 @@ def test_a_fault_in_the_guard_is_a_warning_and_lowers_no_verdict(broken, monkeyp
     monkeypatch.setattr(broken, lambda *_: 1 / 0)
     assert check("frob; rm -rf /").rule == "unreadable.fault"
     assert check("rm -rf /; frob").level == "block"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "find " + "build " * 70 + "~ -delete",
+        "find . " + "-name a -o " * 70 + "-name .git -delete",
+        "fd . " + "build " * 70 + "~ -x rm -rf",
+        "echo 'rm -rf ~' > x; cat " + "/dev/null " * 9 + "x | sh",
+    ],
+    ids=["roots", "names", "fd", "cat"],
+)
+def test_the_last_of_many_operands_counts(command):
+    assert check(command).level == "block"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
-from scrimp.gates.guard.shell.call import UNKNOWN, Call, Launch
+from scrimp.gates.guard.shell.call import MAX_WORDS, UNKNOWN, Call, Launch, TooComplexError
 
 _RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _FD_RUNS = {"-x", "-X", "--exec", "--exec-batch"}
@@ -29,7 +29,9 @@ def found_paths(call: Call) -> list[str]:
     ]
     if not names and ("-empty" in tests or "-xtype" in tests or not _NARROWS.isdisjoint(tests)):
         names = [UNKNOWN]
-    return [f"{root}/{tail}" for root in roots[:64] for tail in [f"**/{n}" for n in names[:64]] or ["*"]]
+    if len(roots) * len(names) > MAX_WORDS:
+        raise TooComplexError
+    return [f"{root}/{tail}" for root in roots for tail in [f"**/{name}" for name in names] or ["*"]]
 
 
 def find_launches(call: Call) -> Iterator[Launch]:
@@ -53,6 +55,6 @@ def fd_launches(call: Call) -> Iterator[Launch]:
         pattern, *roots = [word for word, is_value in search.positions if not is_value] or ["."]
         takes_all = pattern in (".", "") and not any(is_value for _, is_value in search.positions)
         command += ("{}",) * ("{}" not in command)
-        for root in roots[:64] or ["."]:
+        for root in roots or ["."]:
             path = f"{root}/*" if takes_all else f"{root}/**/{UNKNOWN}"
             yield Launch(tuple(part.replace("{}", path) for part in command))

@@ -87,7 +87,10 @@ class _Script:
         source = source.replace("\ue020", UNKNOWN)  # so that only masking can make a slot
         commands = f"|{_QUOTED_COMMAND}" * language.backticks_run
         self._code = re.sub(f"({_STRING}{commands})|(?<!\\S)(?:{language.comment}).*", self._mask, source)
-        for name, alias in _ALIAS.findall(self._code)[:_MAX_ALIASES]:
+        aliases = dict.fromkeys(_ALIAS.findall(self._code))
+        if len(aliases) > _MAX_ALIASES:
+            raise TooComplexError
+        for name, alias in aliases:
             self._code = re.sub(rf"(?<![\w.]){alias}(?=\()", name, self._code)
 
     def launches(self) -> Iterator[Launch]:

@@ -42,7 +42,7 @@ def _printf(call: Call, _: Scope) -> str:
 
 def _cat(call: Call, scope: Scope) -> str:
     piped = call.stdin or UNKNOWN
-    names = call.operands[:8] or ["-"]
+    names = call.operands or ["-"]
     return "".join(piped if name == "-" else scope.file_or_unknown(name) for name in names)
 
 

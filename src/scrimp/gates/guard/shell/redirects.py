@@ -58,7 +58,7 @@ def _heredoc(node: Node, found: Redirects, expander: Expander) -> None:
         found.unparsed += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))
         # It also misses one that follows blanks at the start of a line.
         text = source_of(body)
-        if re.search(r"(?m)^\s+\$\(|\A\$\(", text):
+        if re.search(r"(?m)^[ \t]*\$\(", text):
             found.unparsed += _substitutions(text)
 
 
