@@ -14,7 +14,7 @@ from scrimp.gates.guard.datafiles import Table, load
 from scrimp.gates.guard.shell.call import UNKNOWN, Call, resolve
 
 _EVERYTHING = {"*", "**", ".*", "*.*", ".[!.]*", ".??*"}
-_ANY_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root(?=/|$)")
+_ANY_HOME = re.compile(r"/(?:home|(?:(?:mnt/|cygdrive/)?[a-z]/)?Users)/[^/]+|/root(?=/|$)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,6 +15,8 @@ from scrimp.gates.guard.shell.inline import inline_launches, is_interpreter
 from scrimp.gates.guard.shell.scope import Scope
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
+# Each with the switch after which all words are its script.
+_WINDOWS_SHELLS = {"cmd": "//?[ck]", **dict.fromkeys(("powershell", "pwsh"), "--?c(?:ommand)?")}
 _ASSIGNMENT = re.compile(r"\w+=")
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --jobs"
 
@@ -53,6 +55,8 @@ def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
         yield from fd_launches(call)
     elif call.program in ("xargs", "parallel"):
         yield from _xargs(call)
+    elif call.program in _WINDOWS_SHELLS:
+        yield from _windows_shell(call)
     elif is_interpreter(call):
         yield from inline_launches(call, scope)
     elif "/" in call.words[0] and (script := scope.file(call.words[0])):
@@ -82,6 +86,16 @@ def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
         # A virtual environment's script sets only its own variables.
         if sources and not rest[0].endswith("/activate"):
             yield launch(UNKNOWN)
+
+
+def _windows_shell(call: Call) -> Iterator[Launch]:
+    switch = _WINDOWS_SHELLS[call.program]
+    starts = [at + 1 for at, word in enumerate(call.args) if re.fullmatch(switch, word, re.IGNORECASE)]
+    script = " ".join(call.args[starts[0] :]) if starts else "-"
+    folders = call.values_of("-WorkingDirectory") + call.values_of("-wd")
+    if text := call.stdin if script == "-" else script:
+        # A backslash separates folders there, and escapes nothing.
+        yield Launch(text.replace("\\", "/"), folder=(folders or ["."])[-1])
 
 
 def _xargs(call: Call) -> Iterator[Launch]:

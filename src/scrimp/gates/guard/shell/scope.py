@@ -137,7 +137,9 @@ class Scope:
             return value
         if name in ("PWD", "OLDPWD"):
             return self.cwd if name == "PWD" else self.location.previous
-        return {"HOME": self.context.home, "TMPDIR": "/tmp/", "IFS": " "}.get(name, UNKNOWN)
+        if name in ("HOME", "USERPROFILE"):
+            return self.context.home
+        return {"TMPDIR": "/tmp/", "IFS": " "}.get(name, UNKNOWN)
 
     def assign(self, name: str, value: str) -> None:
         if len(value) > MAX_TEXT:
