@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from scrimp.gates.guard.shell.powershell import as_bash
+
 _BASH = Language(tree_sitter_bash.language())
 # The grammar takes a compound command or an assignment after `time` or `!` for plain words.
 _TIMED = re.compile(r"(?<![^\s;&|(])time(?: -p)?[ \t]+(?=[{(!]|\w+=|(?:for|while|until|if|case) )")
@@ -32,6 +34,14 @@ class Pipeline:
 
 
 def parse(text: str) -> Node:
+    """As bash, or else as PowerShell where that reading has no errors."""
+    root = _parse_bash(text)
+    if root.has_error and (rewritten := as_bash(text)) and not (other := _parse_bash(rewritten)).has_error:
+        return other
+    return root
+
+
+def _parse_bash(text: str) -> Node:
     text = _NEGATED_GROUP.sub(f"{{ {_NEGATION};", _TIMED.sub("", text))
     return Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
 
