@@ -11,6 +11,7 @@ from functools import cache
 from itertools import islice
 
 from scrimp.gates.guard.datafiles import Table, load
+from scrimp.gates.guard.pattern import Index
 from scrimp.gates.guard.shell.call import DECODED, DOWNLOADED, UNKNOWN, Call, Launch, TooComplexError
 from scrimp.gates.guard.shell.scope import Scope
 from scrimp.gates.guard.shell.words import unescape
@@ -32,6 +33,7 @@ class _Language(Table, frozen=True):
     code_flags: str
     comment: str
     backticks_run: bool = False
+    consoles: tuple[str, ...] = ()  # patterns for the commands of frameworks that run code
     code_first: bool = False  # the first operand is the script itself, as with awk
 
 
@@ -50,6 +52,22 @@ def _data() -> _Data:
     return load("inline", _Data)
 
 
+@cache
+def _consoles() -> Index[_Language]:
+    index = Index[_Language]()
+    for language in _data().language:
+        for pattern in language.consoles:
+            index.add(pattern, language)
+    return index
+
+
+def console_launches(call: Call) -> Iterator[Launch]:
+    """What the code given to a framework's console does, in an argument or on its input."""
+    if language := next(_consoles().find(call), None):
+        for code in (*call.args, call.stdin or ""):
+            yield from _Script(code, language).launches()
+
+
 def is_interpreter(call: Call) -> bool:
     return _language_of(call.program) is not None
 
@@ -64,6 +82,9 @@ def inline_launches(call: Call, scope: Scope) -> Iterator[Launch]:
     assert language is not None
     given = [code for flag in language.code_flags.split() for code in call.values_of(flag)]
     first = next(iter(call.operands), "-")
+    script = Call(call.args or ("",), call.cwd)
+    if any(_consoles().find(script)):  # the `-c` of `python manage.py shell -c` is not Python's own
+        given = []
     if language.code_first:
         given = [word for word in call.operands[:4] if "(" in word]
     if call.args[:1] == ("-m",):

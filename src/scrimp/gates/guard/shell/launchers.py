@@ -11,7 +11,7 @@ from scrimp.gates.guard.datafiles import Table, load
 from scrimp.gates.guard.pattern import Index, has_any
 from scrimp.gates.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch, is_flag
 from scrimp.gates.guard.shell.find import fd_launches, find_launches
-from scrimp.gates.guard.shell.inline import inline_launches, is_interpreter
+from scrimp.gates.guard.shell.inline import console_launches, inline_launches, is_interpreter
 from scrimp.gates.guard.shell.scope import Scope
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
@@ -63,6 +63,8 @@ def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
         yield Launch(script, parameters=call.words, errexit=bool(re.match(r"#!\S+ -[a-z]*e", script)))
     elif launcher := next(_launchers().find(call), None):
         yield from _described(call, launcher)
+    else:
+        yield from console_launches(call)
 
 
 def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
