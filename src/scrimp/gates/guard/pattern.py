@@ -13,6 +13,7 @@ from scrimp.gates.guard.shell.call import Call
 
 T = TypeVar("T")
 ANY_WORDS = "..."
+_SWITCH = re.compile(r"^//(?=\w+(?:$|[:/]))")  # Git Bash turns `//s` into the Windows switch `/s`
 _CLUSTER = re.compile(r"-[a-zA-Z0-9]+")
 
 
@@ -94,7 +95,7 @@ def _leads(wanted: Sequence[Sequence[str]], call: Call) -> bool:
         states |= {at + 1 for at in states if at < len(wanted) and wanted[at][0] == ANY_WORDS}
         if len(wanted) in states or not states:
             break
-        word = word.lower()
+        word = _SWITCH.sub("/", word.lower())
         stay = {at for at in states if may_be_value or wanted[at][0] == ANY_WORDS}
         states = stay | {at + 1 for at in states if any(fnmatchcase(word, glob) for glob in wanted[at])}
     return len(wanted) in states or any(wanted[at:] == [[ANY_WORDS]] for at in states)

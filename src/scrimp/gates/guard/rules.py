@@ -104,7 +104,7 @@ def _statements(call: Call) -> Iterator[str]:
 def _targets(rule: Rule, call: Call) -> list[str]:
     match rule.targets:
         case "operands" if call.program in ("del", "erase"):
-            return [word for word in call.operands if not re.fullmatch(r"(?:/\w)+", word)]  # cmd's switches
+            return [word for word in call.operands if not re.fullmatch(r"(?://?\w)+", word)]  # cmd's switches
         case "operands":
             return call.operands
         case "first":

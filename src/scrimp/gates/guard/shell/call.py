@@ -19,7 +19,6 @@ MAX_TEXT = 128_000  # about the most that Linux lets `bash -c` be given
 MAX_WORDS = 2_000
 _MAX_PATH = 1_024
 _DRIVE = re.compile(r"[A-Z]:|[a-z]:[\\/]")  # a Windows drive is judged as the root
-_SWITCH = re.compile(r"^//(?=\w+(?:$|[:/]))")  # Git Bash turns `//s` into the Windows switch `/s`
 
 
 class TooComplexError(Exception):
@@ -58,7 +57,7 @@ class Call:
     def positions(self) -> list[tuple[str, bool]]:
         """Each operand, and whether it could be the value of the flag before it."""
         return [
-            (_SWITCH.sub("/", word), at < self._options_end and is_flag(before) and "=" not in before)
+            (word, at < self._options_end and is_flag(before) and "=" not in before)
             for at, (before, word) in enumerate(zip(self.words, self.args, strict=False))
             if at > self._options_end or not is_flag(word)
         ]
