@@ -227,3 +227,7 @@ def test_a_fault_in_the_guard_is_a_warning_and_lowers_no_verdict(broken, monkeyp
 )
 def test_the_last_of_many_operands_counts(command):
     assert check(command).level == "block"
+
+
+def test_powershell_with_many_unclosed_quotes_gets_its_verdict():
+    assert check("Remove-Item (" + '"`' * 60_000).level == "warn"

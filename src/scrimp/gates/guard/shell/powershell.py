@@ -7,7 +7,7 @@ import re
 _CMDLET = re.compile(r"\b(?:Get|Set|New|Remove|Test|Write|Copy|Move|Invoke|Start)-[A-Z][a-z]|\$env:")
 _START = r"(?:^|(?<=[;{}|\n]))[ \t]*"  # of a statement
 _TOKEN = re.compile(
-    rf"""(?P<string>"(?:`.|[^"`])*"|'[^']*')
+    rf"""(?P<string>"(?:`.|[^"`])*"?|'[^']*'?)
     |(?P<comment>(?<!\S)\#.*)
     |(?P<call>{_START}&(?!&))
     |{_START}foreach[ ]*\(\$(?P<item>\w+)[ ]+in\b
