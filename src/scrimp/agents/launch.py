@@ -142,10 +142,13 @@ class Launch:
         _write_files(link, wiring.files)
         return replace(wiring, environment=environment)
 
-    def run(self, program: Path, link: Link, files: Mapping[str, str] | None = None) -> int:
+    def run(
+        self, program: Path, link: Link, say: Callable[[str], None], files: Mapping[str, str] | None = None
+    ) -> int:
         """Run the agent. `files` go into the launch's folder, beside those of its wiring."""
         with deleted_if_killed(link.folder), launch_folder(link.folder):
             wiring = self.wire(replace(link, restore_script=link.folder / children.SCRIPT))
+            say(wiring.warning)
             added = dict(wiring.environment)
             if self.agent.name in HOSTS and not self.choices.needs_hooks:
                 added[_UNDER_RUN] = "1"

@@ -93,7 +93,7 @@ def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
         environment=dict(wiring.environment),
         command=[agent.name, *wiring.arguments],
         notes=[
-            *filter(None, [launch.choices.warning]),
+            *filter(None, [launch.choices.warning, wiring.warning]),
             f"`scrimp run {agent.name}` does all of this for you.",
         ],
     )

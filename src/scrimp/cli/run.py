@@ -76,7 +76,7 @@ def command(
         port = background.ensure_proxy(home, settings.port, settings.store)
         _say(launch.choices.warning)
         with background.kept_alive(home, port, run.id, secrets, settings.store):
-            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run))
+            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run), _say)
         _say(_last_line(launch, store, run))
     exit_as(status)
 

@@ -40,7 +40,7 @@ def run_through_gateway(
         say(printable(note))
     with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
         status = _without_variables(launch).run(
-            program, link, {USER_FILE: _recovery_settings(launch, gateway)}
+            program, link, say, {USER_FILE: _recovery_settings(launch, gateway)}
         )
     try:
         ended = gateway.end(started.run.id)
