@@ -192,3 +192,14 @@ def test_up_uses_its_own_environment(tmp_path):
 def test_exceptions_to_the_web_proxy(exceptions, url, is_direct):
     connection = connection_to([url], {"HTTPS_PROXY": "proxy.test:1", "NO_PROXY": exceptions})
     assert (connection.proxy_for(url) is None) == is_direct
+
+
+def test_a_gateway_is_reached_by_the_same_route(user, tmp_path):
+    server = certificate(tmp_path, "server", "-nodes")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*server)
+    with serving(tls=tls) as secure, serving(host=ELSEWHERE) as plain, serving() as web:
+        for url in (f"https://{secure.address}", f"http://{plain.address}"):
+            route = {"NODE_EXTRA_CA_CERTS": server[0], "ALL_PROXY": web.address}
+            user.scrimp("run", "claude", "--gateway", url, SCRIMP_GATEWAY_TOKEN="scrimp_dummy", **route)
+    assert [len(server.seen) for server in (secure, plain, web)] == [1, 0, 1]

@@ -31,7 +31,7 @@ def run_through_gateway(
 ) -> int:
     if given := next((name for name in _THE_GATEWAYS_OWN if flags[name] is not None), None):
         raise ScrimpError(f"--{given.replace('_', '-')} is for a gateway's operator to set; leave it out")
-    gateway = Gateway(launch.settings.gateway, launch.settings.trusted_network)
+    gateway = Gateway(launch.settings.gateway, launch.settings.trusted_network, launch.connection)
     asked = launch.describe(launch.recovery(flags["recovery"] and Recovery(flags["recovery"])), Upstreams())
     started = gateway.start(asked)
     run = msgspec.structs.replace(asked, upstreams=started.run.upstreams)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import time
 import urllib.request
+from collections.abc import Callable, Iterable
+from functools import partial
 from http.client import HTTPException
 from typing import TypeVar
 from urllib.error import HTTPError
@@ -13,8 +16,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from scrimp.core.connection import Connection, connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.network import is_this_machine, is_unencrypted_remote
+from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.runs import Run
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.text import label
@@ -25,12 +29,18 @@ T = TypeVar("T")
 
 _URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
 _TOKEN = re.compile(r"scrimp_\w{1,200}", re.ASCII)
+_BY_OUR_ENVIRONMENT = partial(connection_to, variables=os.environ)
 _SECONDS = 30
 _WAITS = (0.5, 2, 0)  # after each try that finds the gateway away
 
 
 class Gateway:
-    def __init__(self, settings: GatewaySettings, trusted_network: bool = False) -> None:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        trusted_network: bool = False,
+        connect: Callable[[Iterable[str]], Connection] = _BY_OUR_ENVIRONMENT,
+    ) -> None:
         self.url, self.token = settings.url.strip().rstrip("/"), settings.token.strip()
         if not _URL.fullmatch(self.url):
             raise ScrimpError("the gateway is not a URL; write it as https://HOST[:PORT][/PATH]")
@@ -43,8 +53,16 @@ class Gateway:
             raise ScrimpError(
                 "a gateway needs your token; set SCRIMP_GATEWAY_TOKEN to what `scrimp team add` gave"
             )
-        is_local = is_this_machine(urlsplit(self.url).hostname or "")
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
+        connection, scheme = connect([self.url]), urlsplit(self.url).scheme
+        proxy = connection.proxy_for(self.url)
+        if proxy and proxy.lower().startswith("socks"):
+            raise ScrimpError(
+                "a gateway cannot be reached by SOCKS; name an HTTP proxy, or add it to NO_PROXY"
+            )
+        self._opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({scheme: proxy} if proxy else {}),
+            urllib.request.HTTPSHandler(context=connection.tls_context() if scheme == "https" else None),
+        )
 
     def start(self, asked: Run) -> protocol.Started:
         return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
