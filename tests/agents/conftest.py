@@ -29,6 +29,15 @@ def ask(key="dummy", client="claude-cli/9.0.0", **fields):
     reply = link.getresponse()
     return reply.status, reply.read().decode()
 
+def kill_proxy_and_ask(home):
+    os.kill(json.load(open(home + "/proxy.json"))["pid"], signal.SIGKILL)
+    for _ in range(600):
+        time.sleep(0.1)
+        try:
+            return ask()
+        except OSError:
+            pass
+
 exec(os.environ.get("ACT", ""))
 print(json.dumps({{"arguments": sys.argv[1:], "environment": dict(os.environ)}}))
 """

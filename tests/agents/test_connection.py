@@ -120,17 +120,7 @@ def test_a_web_proxy_that_is_down_is_named_and_not_gone_around(user, scheme):
 
 
 def test_a_password_is_never_stored_and_outlasts_the_proxy(new_user):
-    act = f"""
-ask()
-os.kill(json.load(open({str(new_user.home / "proxy.json")!r}))["pid"], signal.SIGKILL)
-for _ in range(600):
-    time.sleep(0.1)
-    try:
-        ask()
-        break
-    except OSError:
-        pass
-"""
+    act = f"ask(); kill_proxy_and_ask({str(new_user.home)!r})"
     with serving() as web, serving(host=ELSEWHERE) as provider:
         proxy = f"http://me:{PASSWORD}@{web.address}"
         new_user.scrimp(

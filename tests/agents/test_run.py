@@ -128,16 +128,7 @@ def test_launches_at_once_share_a_proxy_on_a_free_port_past_a_stale_address(new_
 
 
 def test_a_proxy_that_dies_comes_back_on_its_port(user, provider):
-    act = f"""
-os.kill(json.load(open({str(user.home / "proxy.json")!r}))["pid"], signal.SIGKILL)
-for _ in range(600):
-    time.sleep(0.1)
-    try:
-        ask()
-        break
-    except OSError:
-        pass
-"""
+    act = f"kill_proxy_and_ask({str(user.home)!r})"
     done = user.scrimp("run", "claude", "--upstream", provider.url, ACT=act)
     assert f":{user.proxy()['port']}/run/" in given(done)["environment"]["ANTHROPIC_BASE_URL"]
     assert "on 1 request;" in done.stderr

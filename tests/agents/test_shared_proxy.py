@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from routing.harness import ScriptedJudge
 from support.provider import Provider
 
 from scrimp.core.errors import ScrimpError
@@ -29,6 +30,17 @@ def test_a_variable_holds_for_its_own_launch_alone(new_user):
         for variables in (remove, {}, remove):
             new_user.scrimp("run", "claude", "--upstream", provider.url, ACT=WITH_TOOLS, **variables)
     assert [b"browser_7" in turn.raw for turn in provider.turns] == [False, True, False]
+
+
+def test_each_launch_asks_its_own_judge_with_its_own_key(new_user):
+    with Provider() as provider, ScriptedJudge() as first, ScriptedJudge() as second:
+        for judge, key in ((first, "hush-one"), (second, "hush-two")):
+            options = ("--upstream", provider.url, "--apply", "route", "--judge-url", judge.url)
+            new_user.scrimp(
+                "run", "claude", *options, ACT=WITH_TOOLS, SCRIMP_JUDGE_KEY_VARIABLE="KEY", KEY=key
+            )
+            assert [headers["authorization"] for headers, _ in judge.asked] == [f"Bearer {key}"]
+    assert not any(b"hush-" in path.read_bytes() for path in new_user.home.rglob("*") if path.is_file())
 
 
 def test_the_first_launch_sets_no_defaults_for_other_clients(new_user):
