@@ -52,7 +52,8 @@ def test_another_programs_key_is_not_sent(user):
 def test_a_program_with_the_agents_key_is_relayed_and_not_edited(user):
     act = """
 for client in ("claude-cli/9.0.0", "Anthropic/Python"):
-    ask("dummy", client, system=client * 2000, tools=[dict(name="Bash", input_schema=dict(type="object"))])
+    tools = [dict(name="Bash", input_schema=dict(type="object"))]
+    ask("dummy", client, system="A word. " * 5000, tools=tools, messages=[dict(role="user", content=client)])
 """
     with Provider() as provider:
         user.scrimp("run", "claude", "--upstream", provider.url, "--apply", "cache", ACT=act)

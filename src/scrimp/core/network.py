@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 
 def is_this_machine(host: str) -> bool:
-    """Whether a host name or address is loopback. No name is looked up: `localhost` is the only one that counts."""
+    """Whether a host name or address is loopback. No name is looked up, so only `localhost` counts."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
