@@ -226,3 +226,15 @@ def test_an_age_must_be_given_and_an_unused_home_stays_empty(home, say):
 @pytest.mark.parametrize("words", ["purge --older-than", "report --since", "audit --until"])
 def test_an_age_that_may_be_minutes_or_months_is_refused(say, words):
     assert "write 6min or 180d" in say(*words.split(), "6m", status=1)
+
+
+def test_unknown_originals_stay_for_another_store_and_while_a_launch_runs(home, say):
+    other, words = f"sqlite:///{home / 'other.db'}", ("purge", "--older-than", "0d", "--json")
+    for url in (other, None):
+        with closing(open_store(home, url)) as store, store.database.write():
+            store.vault.put("local", ref_from_hash(b"canary"), "canary")
+    os.utime(next(home.rglob(ref_from_hash(b"canary"))), (0, 0))
+    assert say(*words, "--store", other)["originals"] == 0
+    with launch_folder(home / "launches" / ("a" * 16)):
+        assert say(*words)["originals"] == 0
+    assert say(*words)["originals"] == 1

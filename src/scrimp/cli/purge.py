@@ -28,7 +28,7 @@ from scrimp.runtime.launch_folders import launch_folders
 from scrimp.runtime.leftovers import purge_leftovers
 from scrimp.store.errors import StoreError
 from scrimp.store.purge import Live, Purged, purge
-from scrimp.store.store import Store
+from scrimp.store.store import Store, has_store
 
 _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "decisions"}
 
@@ -45,7 +45,10 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
     """Delete old records, indexes and logs, and conversations idle for AGE with their originals."""
     if (seconds := age_in_seconds(age)) is None:
         raise ScrimpError(f"{age[:40]!r} is not an age; write 30d, 12h or 2w")
-    opened = store_to_read(home, load_settings(home, {"store": store}).store)
+    url = load_settings(home, {"store": store}).store
+    opened = store_to_read(home, url)
+    # Stores share the home's originals, so what this one does not know may be another's.
+    is_only_store = url == load_settings(home).store and not (url and has_store(home))
     users, before = opened.team.users(user), time.time() - seconds
     # The files go first: on a full disk, that makes room for the store's own work.
     files = purge_leftovers(home, before, dry_run=dry_run) if LOCAL_USER in users else Counter()
@@ -53,7 +56,8 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
         Recorder(opened).close()  # books the spend that a stopped proxy left, so that it is judged too
     purged = Purged()
     for name, live in _live(opened, users).items():
-        purged += purge(opened, name, before, live, everything=not seconds, dry_run=dry_run)
+        everything = not seconds and is_only_store and not live.runs
+        purged += purge(opened, name, before, live, everything=everything, dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, **vars(purged), "files": files})
     else:
@@ -102,5 +106,6 @@ def _notes(purged: Purged) -> Iterator[str]:
     if count := purged.unclaimed_originals:
         yield (
             f"Old files kept in the home's `originals`, since this store does not know them: {count:,}. "
-            "If they are another store's, name it with --store. `--older-than 0d` deletes them."
+            "If they are another store's, name it with --store. "
+            "`--older-than 0d` deletes them, if the home has no other store and no launch is running."
         )
