@@ -18,6 +18,12 @@ _PRINTS_SECRETS = re.compile(
 )
 # These load a file or pass over it, and do not print it.
 _NOT_PRINTED = re.compile(r"(?:\bsource|(?:^|[;&\n]) ?\.|--env-file|--exclude|\[ -[ef])[ =]\S+")
+# What a search looks for, such as `event.key`, and the globs that it leaves out, are not files that it reads.
+_SOUGHT = re.compile(
+    r"""\b(?:e?grep|rg)(?: -[a-dh-zA-Z]++\d*+(?:(?<=[ABCm]) \d++)?)*+(?: -e)? """
+    r"""(?:'[^'\n]*+'|"[^"\n$`]*+"|\w[\w.\\]*+)|![\w.*/-]++"""
+)
+_NOT_FILES = ("description", "pattern")  # arguments
 _PATH = re.compile(r"[\w.*/\\-]++")
 # How searches, diffs and `head` name the file that their next lines come from.
 _FILE_SHOWN = re.compile(r"\n(?:(?:\+\+\+|---|==>) (\S++)|([\w./\\-]++)(?::\S|\n(?=\d+[:-])))")
@@ -34,6 +40,6 @@ def may_hold_secret(call: ToolCall, intent: Intent, text: str) -> bool:
 
 def _files_named(call: ToolCall, text: str) -> set[str]:
     """Any word of the call counts, since any tool or inline script may read a file."""
-    arguments = {name: value for name, value in call.arguments.items() if name != "description"}
-    asked = _PATH.findall(_NOT_PRINTED.sub(" ", "\n".join(strings_in(arguments))))
+    arguments = {name: value for name, value in call.arguments.items() if name not in _NOT_FILES}
+    asked = _PATH.findall(_SOUGHT.sub(" ", _NOT_PRINTED.sub(" ", "\n".join(strings_in(arguments)))))
     return {word.rstrip("\\") for word in asked} | set(map("".join, _FILE_SHOWN.findall(f"\n{text}")))

@@ -144,7 +144,8 @@ def _assigns_secret(data: bytes, found: re.Match[bytes]) -> bool:
         return bool(_KEY_VARIABLE.match(name)) and words.endswith(b" key") and _looks_random(value)
     if _looks_random(value):
         return True
-    if _is_stand_in(value):
+    is_count = words.endswith(b"token") and value.isdigit() and len(value) < 10
+    if is_count or _is_stand_in(value):
         return False
     is_variable = name.isupper() and found["sign"] == b"="
     return is_variable or (is_password and bool(found["quote"] or not _IDENTIFIER.fullmatch(value)))
