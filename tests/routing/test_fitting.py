@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from routing.harness import HAIKU, OPUS, SONNET, Chat
+from routing.harness import HAIKU, OPUS, SONNET, Chat, Proxy
+from support.clients import build_log
 from support.provider import Call, Fail, Refusal
 
 OLD_HAIKU = "claude-haiku-4-5"
@@ -133,3 +134,20 @@ def test_chat_completions_are_routed_in_the_gateways_own_names(proxy, asked, ans
         "messages": [{"role": "user", "content": f"{len(asked)} {{fast}}"}],
     }
     assert proxy.post("/v1/chat/completions", body)["model"] == answered
+
+
+def test_a_refused_edit_is_not_blamed_on_the_target(provider, judge, tmp_path):
+    def no_edits(request):
+        if request.results and request.results[-1].startswith("[scrimp"):
+            raise Refusal("no such thing here")
+
+    provider.rules.append(no_edits)
+    provider.queue += [Call("Bash", {"command": "make"})]
+    options = ("--apply", "route,codec", "--recovery", "shell", "--judge-url", judge.url)
+    with Proxy(tmp_path, provider.url, *options) as proxy:
+        chat = Chat(proxy)
+        assert chat.say("{balanced}") == SONNET
+        chat.report(build_log())
+        assert [request.status for request in provider.requests] == [200, 400, 400, 200]
+        assert "target_refused" not in [decision["reason"] for decision in proxy.decisions]
+    provider.requests.clear()

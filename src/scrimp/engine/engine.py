@@ -171,7 +171,7 @@ class Engine:
                 thread.history = None
                 thread.refuses_marks |= not prepared.new_edits
                 deciding.withdraw(self.store, run.user, exchange, prepared.new_edits)
-        if prepared.refused_detour and (steering := self.parts_for(run).steering):
+        elif prepared.refused_detour and (steering := self.parts_for(run).steering):
             steering.refused(run.user, exchange, *prepared.refused_detour)
 
     def finish(self, prepared: Prepared, status: int, reply: Reply) -> Exchange:
