@@ -10,6 +10,7 @@ from support.proxy import Proxy
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Upstreams
 from scrimp.store.store import Store
+from scrimp.wire.endpoints import NoUpstreamError, upstream_url
 
 # Each holder's headers, and the origins that may see them.
 KEYS = {
@@ -19,10 +20,10 @@ KEYS = {
     "chatgpt": ({"authorization": "Bearer KEY", "chatgpt-account-id": "1"}, {"chatgpt"}),
     "gemini": ({"x-goog-api-key": "KEY"}, {"gemini", "code_assist"}),
     "google token": ({"authorization": "Bearer ya29.KEY"}, {"gemini", "code_assist"}),
-    "azure": ({"api-key": "KEY"}, set()),
-    "openrouter": ({"authorization": "Bearer sk-or-KEY"}, set()),
     "aws": ({"authorization": "AWS4-HMAC-SHA256 Credential=KEY"}, set()),
 }
+# Services with no upstream of their own.
+OTHER_KEYS = [{"api-key": "KEY"}, {"authorization": "Bearer sk-or-KEY"}, {"authorization": "Bearer gsk_KEY"}]
 # Each path, and the holders whom it must serve.
 OWN_PATHS = {
     "/v1/messages?beta=true": {"anthropic", "anthropic token"},
@@ -92,7 +93,7 @@ def test_no_key_reaches_another_providers_origin(world, path):
 
 @pytest.mark.parametrize("path", FOREIGN_PATHS)
 def test_a_path_of_no_known_provider_is_refused_whatever_its_key(world, path):
-    for headers in [{"authorization": "Bearer KEY"}, *(headers for headers, _ in KEYS.values())]:
+    for headers in [{"authorization": "Bearer KEY"}, *OTHER_KEYS, *(headers for headers, _ in KEYS.values())]:
         assert (world.reached_by(path, headers), world.answer.status) == (set(), 400)
         assert b"scrimp: " in world.answer.body and b"KEY" not in world.answer.body
 
@@ -117,3 +118,24 @@ def test_a_request_signed_for_aws_is_refused_even_with_one_upstream(proxy, provi
     answer = proxy.post("/v1/responses", BODY, KEYS["aws"][0])
     assert (answer.status, provider.requests) == (400, [])
     assert "signed for AWS" in json.dumps(answer.json)
+
+
+def url_for(path, headers, run_id="", agent="", **upstreams):
+    """Sends nothing, so the other origins can stay at their defaults."""
+    try:
+        return upstream_url(
+            Run(id=run_id, agent=agent, upstreams=Upstreams(**upstreams)), path, headers, None
+        )
+    except NoUpstreamError:
+        return None
+
+
+@pytest.mark.parametrize("key", OTHER_KEYS)
+def test_another_services_key_goes_only_to_an_upstream_that_the_user_set(key):
+    own, headers = "http://127.0.0.1:9/api", key | {"user-agent": "OpenAI/Python 3"}
+    for path in ("/v1/chat/completions", "/v1/models"):
+        assert url_for(path, headers, openai=own) == own + path
+    assert url_for("/v1/responses", headers | {"chatgpt-account-id": "1"}, openai=own) is None
+    for path in OWN_PATHS:
+        assert url_for(path, headers) is None
+        assert url_for(path, headers, openai=own) in (None, own + path)

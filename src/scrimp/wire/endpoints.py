@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlsplit
 
 from msgspec.structs import asdict
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
+from scrimp.core.settings.schema import Upstreams
 from scrimp.wire.clients import identify
 from scrimp.wire.dialect import Dialect
 
@@ -48,6 +49,7 @@ _TOKENS = {
 }
 _AGENTS = {"claude": "anthropic", "codex": "openai", "gemini": "gemini"}  # those that speak one API
 _COMPANIES = {"chatgpt": "openai", "code_assist": "gemini"}
+_DEFAULT_HOSTS = {urlsplit(url).hostname for url in asdict(Upstreams()).values()}
 _CHATGPT_BACKEND = "/backend-api/codex"
 
 _SIGNED = (
@@ -76,12 +78,14 @@ def upstream_url(run: Run, target: str, headers: Mapping[str, str], dialect: Dia
     provider = _provider_of(path, headers, dialect, owners, run.agent)
     if provider not in origins:
         raise NoUpstreamError(_UNCERTAIN)
-    # A launch knows where the agent would have sent this path, and a gateway takes keys of any look.
     company = origins[_COMPANIES.get(provider, provider)]
+    if provider == "openai" and "chatgpt-account-id" in headers and origins["chatgpt"] != company:
+        provider, target = "chatgpt", re.sub(r"^/v1(?=/)", _CHATGPT_BACKEND, target)
+    if _is_chosen(origins[provider]):  # it may be that very service
+        owners.discard(_OTHER)
+    # A launch knows where the agent would have sent this path, and a gateway takes keys of any look.
     if not run.id and any(origins.get(owner) != company for owner in owners):
         raise NoUpstreamError(_UNCERTAIN)
-    if provider == "openai" and "chatgpt-account-id" in headers and origins["chatgpt"] != company:
-        return origins["chatgpt"] + re.sub(r"^/v1(?=/)", _CHATGPT_BACKEND, target)
     return origins[provider] + target
 
 
@@ -90,6 +94,10 @@ def company_of(target: str, headers: Mapping[str, str]) -> str:
     path, _, query = target.partition("?")
     provider = _provider_of(path, headers, None, _key_owners(headers, query), "")
     return _COMPANIES.get(provider, provider)
+
+
+def _is_chosen(origin: str) -> bool:
+    return urlsplit(origin).hostname not in _DEFAULT_HOSTS
 
 
 def _provider_of(
@@ -104,7 +112,7 @@ def _provider_of(
         return ""
     if provider := _AGENTS.get(agent or identify(headers, path).agent, ""):
         return provider
-    if not owners and headers.get("user-agent", "").lower().startswith(("openai/", "asyncopenai/")):
+    if owners <= {_OTHER} and headers.get("user-agent", "").lower().startswith(("openai/", "asyncopenai/")):
         return "openai"
     return next(iter(owners)) if len(owners) == 1 else ""
 
