@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scrimp.core.decisions import Outcome
+from scrimp.core.hooks import HOSTS, Event, EventKind
 from scrimp.core.settings.guard import GuardRule, GuardSettings
 from scrimp.gates.guard import Guard, Place
+from scrimp.server.hooks.guarding import verdict_on
 
 
 def cases(name):
@@ -231,3 +233,16 @@ def test_the_last_of_many_operands_counts(command):
 
 def test_powershell_with_many_unclosed_quotes_gets_its_verdict():
     assert check("Remove-Item (" + '"`' * 60_000).level == "warn"
+
+
+def level_in_hook(host, folder, command):
+    event = Event(
+        kind=EventKind.TOOL_CALL, host=host, folder=str(folder), tool="Bash", arguments={"command": command}
+    )
+    return verdict_on(event, GuardSettings()).level
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_set_e_counts_except_in_claude_code(host, tmp_path):
+    level = level_in_hook(host, tmp_path, "set -euo pipefail; cd build; rm -rf ./*")
+    assert level == ("block" if host == "claude" else "allow")

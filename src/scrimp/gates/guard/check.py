@@ -62,7 +62,7 @@ class Guard:
             yield unreadable("length", f"too long to check (over {MAX_TEXT:,} characters); split it up")
             return
         walk = Walk(lambda call: () if self._is_routine(call) else possible_launches(call))
-        context = Context(place.user_home.as_posix(), place.project.as_posix())
+        context = Context(place.user_home.as_posix(), place.project.as_posix(), tested=place.ignores_errexit)
         try:
             walk.follow(command.removeprefix("\ufeff").replace("\r\n", "\n"), place.cwd.as_posix(), context)
         except (TooComplexError, RecursionError):

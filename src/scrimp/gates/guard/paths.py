@@ -25,6 +25,7 @@ class Place:
     project: PurePath
     user_home: PurePath
     linked_worktree: bool = False
+    ignores_errexit: bool = False  # `set -e` has no effect in the host's shell
 
 
 class Zone(StrEnum):

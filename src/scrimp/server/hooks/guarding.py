@@ -37,7 +37,8 @@ def reply_to(verdict: Verdict | None) -> Reply:
 
 def _place_of(event: Event) -> Place:
     """oh-my-pi's and OpenCode's shell tools may name a folder, which the project then does not vouch for."""
-    place = place_at(Path(event.folder).resolve())
+    # Claude Code runs a command as `eval COMMAND && ...`, where `set -e` has no effect.
+    place = replace(place_at(Path(event.folder).resolve()), ignores_errexit=event.host == "claude")
     if not (named := event.arguments.get("cwd") or event.arguments.get("workdir")):
         return place
     cwd = resolve(str(named), place.cwd.as_posix(), place.user_home.as_posix())

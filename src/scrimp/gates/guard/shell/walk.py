@@ -61,8 +61,7 @@ class Walk:
         self._skipped: dict[Node | Pipeline, Callable[[], Flow]] = {}
 
     def follow(self, text: str, cwd: str, context: Context) -> None:
-        # Claude Code runs a command as `eval COMMAND && ...`, where `set -e` has no effect.
-        self._script(text, State((Location(cwd),)), replace(context, tested=True))
+        self._script(text, State((Location(cwd),)), context)
         # Code that seems unreachable is judged too, but leaves no values behind.
         while self._skipped:
             code, follow = self._skipped.popitem()
