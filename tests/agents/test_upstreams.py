@@ -2,6 +2,8 @@
 
 import json
 import socket
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from support.provider import Provider
@@ -50,3 +52,17 @@ def test_an_upstream_in_the_settings_that_cannot_be_right_is_refused(new_user, c
 def test_up_is_not_its_own_upstream(new_user):
     done = new_user.scrimp("up", "--port", 1, "--upstream", "http://localhost:1")
     assert done.returncode == 1 and "the proxy's own" in done.stderr
+
+
+def test_the_background_proxy_lends_its_upstreams_to_nobody(new_user):
+    with Provider() as default, Provider() as own:
+        new_user.home.mkdir()
+        (new_user.home / "config.toml").write_text(f'[upstreams]\nanthropic = "{default.url}"\n')
+        new_user.ask(SCRIMP_UPSTREAMS_ANTHROPIC=own.url)
+        address = f"127.0.0.1:{new_user.proxy()['port']}"
+        new_user.ask(SCRIMP_UPSTREAMS_ANTHROPIC=own.url, ANTHROPIC_BASE_URL=f"http://{address}")
+        with closing(HTTPConnection(address, timeout=60)) as by_hand:
+            by_hand.request("POST", "/v1/messages", json.dumps(BODY), {"x-api-key": "dummy"})
+            reply = by_hand.getresponse()
+            assert reply.status == 400 and b"scrimp up" in reply.read()
+    assert (len(default.turns), len(own.turns)) == (0, 2)

@@ -30,7 +30,7 @@ from scrimp.core.home import write_private
 from scrimp.core.hooks import HOSTS
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings, Upstreams
-from scrimp.core.upstreams import local_port
+from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.runtime import background, state
 from scrimp.runtime.daemon import SCRIMP_COMMAND
 from scrimp.runtime.launch_folders import launch_folder
@@ -66,6 +66,8 @@ class Launch:
                 return None
             if "/run/" in base.url or "upstreams" not in health:
                 raise ScrimpError(f"{base.source} names scrimp, which cannot say where it leads; unset it")
+            if health.get("background"):  # it has not seen the user's variables
+                return checked_upstreams(self.settings.upstreams)
             return msgspec.convert(health["upstreams"], Upstreams)
 
         chosen = choose_upstreams(self.settings.upstreams, self.choices.base_urls, given, behind)

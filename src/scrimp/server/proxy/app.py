@@ -26,11 +26,16 @@ _UNKNOWN = "this launch is unknown; start the agent again with `scrimp run`"
 _NOT_THE_AGENT = (
     "this program has inherited a coding agent's base URL, and its key was not sent; give it its own base URL"
 )
+_ONLY_LAUNCHES = (
+    "the background proxy serves only `scrimp run`, and your key was not sent; "
+    "for this client, run `scrimp stop` and then `scrimp up`"
+)
 _NO_SECRETS = "the passwords for this launch's connection are gone; start the agent again with `scrimp run`"
 
 
 class Proxy:
-    def __init__(self, engine: Engine, relay: Relay, default_run: Run) -> None:
+    def __init__(self, engine: Engine, relay: Relay, default_run: Run, *, is_background: bool) -> None:
+        self._is_background = is_background  # it then lacks the upstreams and route of the user's shell
         self._engine, self._relay, self.default_run = engine, relay, default_run
         read = partial(relay.in_thread, engine.store.runs.get, default_run.user)
         self._launches = Launches(read, lambda run: self.on_run_ended(run))
@@ -61,6 +66,7 @@ class Proxy:
                 "pid": os.getpid(),
                 "version": __version__,
                 "home": str(self._engine.store.home),
+                "background": self._is_background,
                 "apply": sorted(run.apply),
                 "recovery": run.recovery,
                 "launches": [
@@ -105,9 +111,12 @@ class Proxy:
         try:
             target = request.rel_url.raw_path_qs
             prefix = RUN_PREFIX.match(target)
-            if prefix is None:
-                return await self._relay.handle(self._relay.place(request, self.default_run, target))
-            return await self._for_run(request, prefix[1], target[prefix.end() :])
+            if prefix:
+                return await self._for_run(request, prefix[1], target[prefix.end() :])
+            call = self._relay.place(request, self.default_run, target)
+            if self._is_background:
+                return refusal(call.speaks, 400, _ONLY_LAUNCHES)
+            return await self._relay.handle(call)
         finally:
             self._open_requests -= 1
             self._last_used = time.monotonic()

@@ -39,7 +39,7 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
     sys.setswitchinterval(_SWITCH_SECONDS)
     engine, upstream = build_engine(home, settings), Upstream()
     relay = Relay(engine, all_dialects(), upstream)
-    proxy = Proxy(engine, relay, default_run(home, settings))
+    proxy = Proxy(engine, relay, default_run(home, settings), is_background=idle_exit is not None)
     refresher = Refresher(engine, relay, upstream)
     relay.on_request, relay.on_answer = refresher.on_request, refresher.on_answer
     proxy.on_run_ended = refresher.end_run
