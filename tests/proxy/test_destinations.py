@@ -139,3 +139,9 @@ def test_another_services_key_goes_only_to_an_upstream_that_the_user_set(key):
     for path in OWN_PATHS:
         assert url_for(path, headers) is None
         assert url_for(path, headers, openai=own) in (None, own + path)
+
+
+@pytest.mark.parametrize(("agent", "path"), [("codex", "/images/generations"), ("aider", "/embeddings")])
+def test_a_launchs_side_request_goes_to_its_upstream(agent, path):
+    own, headers = "http://127.0.0.1:9/api", {"user-agent": "OpenAI/Python 3"}
+    assert url_for(path, headers, "a" * 16, agent, openai=own) == own + path

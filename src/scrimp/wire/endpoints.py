@@ -25,7 +25,10 @@ _PATHS = {
     "anthropic": re.compile(r"(/v1)?/messages(/|$)"),
     "openai": re.compile(r"(/v1)?/(responses|chat/completions)(/|$)"),
 }
-_SHARED_PATH = re.compile(rf"/v1/{_NOT_VERTEX}|/api/(?!v\d)|/models(/|$)")  # such as /v1/models
+# Such as /v1/models. A client whose base URL has no /v1 sends the last kind.
+_SHARED_PATH = re.compile(
+    rf"/v1/{_NOT_VERTEX}|/api/(?!v\d)|/(models|embeddings|images|audio|files|memories)(/|$)"
+)
 _MATCHED_BY_ENDING = ("anthropic", "chat", "responses", "gemini")  # the built-in dialects
 
 _OTHER = "other"  # a service that has no upstream here
