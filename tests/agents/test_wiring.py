@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -209,6 +210,15 @@ def test_the_version_in_a_gateways_path_is_kept(plan, version):
     upstreams, wiring = plan("aider", OPENAI_BASE_URL=f"{GATEWAY}/team{version}")
     path = wiring.environment["OPENAI_BASE_URL"].removeprefix(PROXY)
     assert upstreams.openai + path == f"{GATEWAY}/team{version}"
+
+
+def test_aiders_shell_has_the_same_path_in_every_launch(user):
+    invocation = Invocation(Arguments(()), {"SHELL": "/bin/zsh"}, user.project)
+    link = Link(
+        url=PROXY, upstreams=Upstreams(), recovery="none", scrimp=(), home=user.home, folder=Path("/a")
+    )
+    wiring = agent_named("aider").wire(invocation, replace(link, restore_script=Path("/a/restore.sh")))
+    assert wiring.environment["SHELL"] == str(user.home / "shells/zsh")
 
 
 def test_a_key_in_aiders_settings_stays_off_the_command_line(plan):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from pathlib import Path
 
 from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
@@ -21,7 +20,7 @@ from scrimp.agents.their_settings import (
     text_at,
 )
 from scrimp.core.callers import AgentIdentity
-from scrimp.core.connection import CERTIFICATE
+from scrimp.core.connection import CERTIFICATE, PYTHON_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 
@@ -46,7 +45,8 @@ class Aider:
         return Choices(
             base_urls=found(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
             identity=AgentIdentity.of(("litellm/", "openai/python"), (text_at(layers, key) for key in _KEYS)),
-            network=network_variables(layers) | {CERTIFICATE: text_at(layers, "SSL_CERTIFICATE")},
+            network=network_variables(layers, PYTHON_AUTHORITIES)
+            | {CERTIFICATE: text_at(layers, "SSL_CERTIFICATE")},
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--reasoning-effort", "--thinking-tokens"),
         )
@@ -59,10 +59,15 @@ class Aider:
         own = {name: text_at(layers, name) or None for name in route}
         files, environment = {}, dict(route)
         if link.restore_script and (shell := invocation.environment.get("SHELL")):
-            files["shell"] = (
-                f'#!/bin/sh\n. {shlex.quote(str(link.restore_script))}\nexec {shlex.quote(shell)} "$@"\n'
-            )
-            environment["SHELL"] = str(link.folder / "shell")
+            # aider's system prompt shows this path, so it is the same for every launch.
+            wrapper = str(link.home / "shells" / Path(shell).name)
+            files[wrapper] = '#!/bin/sh\n. "$SCRIMP_SHELL_SETUP"\nexec "$SCRIMP_SHELL" "$@"\n'
+            environment |= {
+                "SHELL": wrapper,
+                "SCRIMP_SHELL_SETUP": str(link.restore_script),
+                "SCRIMP_SHELL": shell,
+            }
+            own["SCRIMP_SHELL"] = shell  # the wrapper still needs it after the others are restored
         # Its files beat the environment, and only `set-env` beats them.
         overridden = [f"{name}={value}" for name, value in route.items() if text_at(layers[:-1], name)]
         if arguments.has("--set-env") or not (pairs := _set_env(invocation)):
