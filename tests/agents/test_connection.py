@@ -102,9 +102,18 @@ def test_a_project_that_is_not_trusted_does_not_choose_the_web_proxy(user):
     assert done.returncode == 1 and "would change the route" in done.stderr
 
 
-def test_a_socks_proxy_is_used(user):
+def test_a_project_may_set_variables_that_change_no_route(user):
+    (user.project / ".claude").mkdir()
+    variables = {"NO_PROXY": "db", "REQUESTS_CA_BUNDLE": "certs/dev.pem"}
+    (user.project / ".claude/settings.json").write_text(json.dumps({"env": variables}))
+    with serving() as provider:
+        assert user.ask("--upstream", f"http://{provider.address}")[0] == 200
+
+
+@pytest.mark.parametrize("scheme", ["socks5h", "socks"])
+def test_a_socks_proxy_is_used(user, scheme):
     with serving(Socks) as socks, serving(host=ELSEWHERE) as provider:
-        user.ask("--upstream", f"http://{provider.address}", ALL_PROXY=f"socks5h://{socks.address}")
+        user.ask("--upstream", f"http://{provider.address}", ALL_PROXY=f"{scheme}://{socks.address}")
     assert (len(socks.seen), len(provider.seen)) == (1, 0)
 
 
@@ -153,6 +162,7 @@ def test_authorities_and_a_client_certificate_belong_to_their_launch(new_user, t
         assert new_user.ask(*upstream, SSL_CERT_FILE=server[0], **unlocked)[0] == 200
         assert new_user.ask(*upstream, NODE_EXTRA_CA_CERTS=server[0], **unlocked)[0] == 200
         assert new_user.ask(*upstream, NODE_EXTRA_CA_CERTS=server[0])[0] == 502
+        assert new_user.ask(*upstream, REQUESTS_CA_BUNDLE=server[0], **unlocked)[0] == 502  # not this agent's
         assert new_user.ask(*upstream, **unlocked)[0] == 502
         locked = new_user.scrimp("run", "claude", *upstream, **identity)
     assert locked.returncode == 1 and "cannot load the client certificate" in locked.stderr

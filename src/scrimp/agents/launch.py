@@ -23,7 +23,7 @@ from scrimp.agents.network import loopback_exception, network_variables
 from scrimp.agents.process import run_to_its_end
 from scrimp.agents.their_settings import environment_layer
 from scrimp.agents.upstreams import choose_upstreams
-from scrimp.core.connection import Connection, connection_to
+from scrimp.core.connection import NODE_AUTHORITIES, Connection, connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
@@ -98,7 +98,7 @@ class Launch:
     def _network(self) -> Mapping[str, str]:
         if self.choices.network is not None:
             return self.choices.network
-        return network_variables([environment_layer(self.invocation.environment)])
+        return network_variables([environment_layer(self.invocation.environment)], NODE_AUTHORITIES)
 
     def describe(self, recovery: Recovery, upstreams: Upstreams) -> Run:
         settings = self.settings

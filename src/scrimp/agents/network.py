@@ -6,22 +6,26 @@ from collections.abc import Mapping, Sequence
 
 from scrimp.agents.their_settings import Layer, text_at
 from scrimp.core.connection import (
-    CERTIFICATE_VARIABLES,
-    NETWORK_VARIABLES,
     NO_PROXY_VARIABLES,
     PROXY_VARIABLES,
+    SYSTEM_AUTHORITIES,
     no_proxy_entries,
 )
 from scrimp.core.errors import ScrimpError
 
 
-def network_variables(layers: Sequence[Layer], *, with_certificate: bool = False) -> dict[str, str]:
-    """Return each network variable from the first layer that sets it, even to nothing."""
+def network_variables(layers: Sequence[Layer], *own: str) -> dict[str, str]:
+    """Return each network variable from the first layer that sets it, even to nothing.
+
+    `own` names the certificate variables that this agent reads, beside the system's.
+    """
     trusted, variables = [layer for layer in layers if layer.is_trusted], {}
-    for name in NETWORK_VARIABLES:
+    for name in (*PROXY_VARIABLES, *NO_PROXY_VARIABLES, *SYSTEM_AUTHORITIES, *own):
         layer = next((layer for layer in layers if layer.values.get(name) is not None), None)
-        if layer is None or (name in CERTIFICATE_VARIABLES and not with_certificate):
+        if layer is None:
             continue
+        if name in NO_PROXY_VARIABLES and not layer.is_trusted and not any(variables.values()):
+            continue  # there is no web proxy to go around
         variables[name] = str(layer.values[name])
         if not layer.is_trusted and variables[name] != text_at(trusted, name):
             raise ScrimpError(

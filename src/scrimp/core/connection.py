@@ -19,11 +19,12 @@ PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "al
 NO_PROXY_VARIABLES = ("no_proxy", "NO_PROXY")
 CERTIFICATE = "CLAUDE_CODE_CLIENT_CERT"
 CERTIFICATE_VARIABLES = (CERTIFICATE, "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
+NODE_AUTHORITIES, PYTHON_AUTHORITIES = "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"
+SYSTEM_AUTHORITIES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _AUTHORITY_VARIABLES = (
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "REQUESTS_CA_BUNDLE",
+    *SYSTEM_AUTHORITIES,
+    NODE_AUTHORITIES,
+    PYTHON_AUTHORITIES,
     "CODEX_CA_CERTIFICATE",
     "HERMES_CA_BUNDLE",
 )
@@ -99,6 +100,7 @@ def _matches(entry: str, host: str, port: int) -> bool:
 
 def _checked_proxy(proxy: str, variable: str) -> str:
     url = proxy if "://" in proxy else f"http://{proxy}"
+    url = url.replace("socks://", "socks5://", 1)  # as desktop settings write it
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in _PROXY_SCHEMES and parts.hostname and parts.port != 0:

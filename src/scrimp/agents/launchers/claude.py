@@ -27,6 +27,7 @@ from scrimp.agents.their_settings import (
     text_at,
 )
 from scrimp.core.callers import AgentIdentity
+from scrimp.core.connection import CERTIFICATE_VARIABLES, NODE_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.settings.schema import Upstreams
@@ -59,7 +60,7 @@ class ClaudeCode:
         return Choices(
             base_urls=found(anthropic=base_url(layers, "env", _BASE_URL)),
             network=with_one_proxy(
-                network_variables(_variables([_managed(), *layers]), with_certificate=True)
+                network_variables(_variables([_managed(), *layers]), NODE_AUTHORITIES, *CERTIFICATE_VARIABLES)
             ),
             model=invocation.arguments.value("--model"),
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),

@@ -34,7 +34,7 @@ class Codex:
         return Choices(
             # A gateway of the user's gets a ChatGPT log-in's requests too.
             base_urls=found(openai=own, chatgpt=own),
-            network=network_variables(_variables(invocation)),
+            network=network_variables(_variables(invocation), "CODEX_CA_CERTIFICATE"),
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
             configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),

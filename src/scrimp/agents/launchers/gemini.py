@@ -14,6 +14,7 @@ from scrimp.agents.arguments import Arguments
 from scrimp.agents.network import network_variables, with_one_proxy
 from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
 from scrimp.core.callers import AgentIdentity
+from scrimp.core.connection import NODE_AUTHORITIES
 from scrimp.core.features import Recovery
 
 _API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
@@ -47,7 +48,7 @@ class GeminiCli:
         would_displace &= not invocation.arguments.has("--policy")
         return Choices(
             base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
-            network=with_one_proxy(network_variables(variables)),
+            network=with_one_proxy(network_variables(variables, NODE_AUTHORITIES)),
             model=invocation.arguments.value("-m", "--model"),
             identity=_identity(variables),
             can_recover=not would_displace,

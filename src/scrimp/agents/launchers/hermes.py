@@ -24,6 +24,7 @@ from scrimp.agents.their_settings import (
     read_layer,
     text_at,
 )
+from scrimp.core.connection import PYTHON_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 
@@ -59,7 +60,7 @@ class Hermes:
         route = _route(invocation)
         return Choices(
             base_urls=found(**{_upstream(route): route.own}),
-            network=network_variables(route.variables),
+            network=network_variables(route.variables, PYTHON_AUTHORITIES, "HERMES_CA_BUNDLE"),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
             configured_model=text_at(route.config, "model", "default"),
             can_recover=text_at(route.config, "terminal", "backend") in ("", "local"),

@@ -14,6 +14,7 @@ from scrimp.agents.arguments import Arguments
 from scrimp.agents.network import network_variables
 from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
 from scrimp.core.callers import AgentIdentity
+from scrimp.core.connection import NODE_AUTHORITIES
 from scrimp.core.features import Recovery
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
@@ -89,7 +90,9 @@ def _identity(invocation: Invocation) -> AgentIdentity | None:
 def _network(invocation: Invocation) -> dict[str, str]:
     variables = _variables(invocation)
     own = text_at(variables, "PI_PROXY")
-    return network_variables(variables) | ({"http_proxy": own, "https_proxy": own} if own else {})
+    return network_variables(variables, NODE_AUTHORITIES) | (
+        {"http_proxy": own, "https_proxy": own} if own else {}
+    )
 
 
 def _variables(invocation: Invocation) -> list[Layer]:
