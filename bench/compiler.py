@@ -16,12 +16,11 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from scrimp.build import build_engine
 from scrimp.core.settings.schema import Settings
-from scrimp.runtime.build import build_engine
-from scrimp.runtime.preview import proposals_for, view_of
-from scrimp.slots.compiler import compile_plan, most_saved
-from scrimp.slots.proposal import Option, Proposal
-from scrimp.wire.spans import to_json
+from scrimp.engine.planner import Option, Proposal, compile_plan, most_saved
+from scrimp.engine.preview import proposals_for, view_of
+from scrimp.providers.json_spans import to_json
 
 MODEL = "claude-opus-5-6"
 MOST_MESSAGES = 81

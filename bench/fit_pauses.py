@@ -12,7 +12,7 @@ from slot_replay import recordings
 
 from scrimp.core.conversation import Role
 from scrimp.core.pauses import SHORTEST_PAUSE
-from scrimp.slots.cache import pauses
+from scrimp.features.keepalive import pauses
 
 LONGEST_RECORDING = 150  # steps; one that long was cut off, and did not end there
 SMOOTHING = 0.25

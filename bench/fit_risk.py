@@ -17,21 +17,21 @@ from sklearn.metrics import roc_auc_score
 from slot_replay import recordings
 
 from scrimp.codecs import folds
+from scrimp.core import linear
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, Example
+from scrimp.core.plugins import collect
+from scrimp.features.codec.runner import Codecs
+from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.harvest import NAME
 from scrimp.learning.linear import RiskLearner
-from scrimp.runtime.playback import examples_in
-from scrimp.runtime.plugins import collect
-from scrimp.slots import risk
-from scrimp.slots.codec.runner import Codecs
-from scrimp.slots.codec.slot import CodecSlot
+from scrimp.learning.playback import examples_in
 
 VERSION = "1"
 MODELS = (NAME, CODEC, COMPACT)
 GROUPS = 4
 
 
-def codec_slot(codec: risk.RiskModel, names: risk.RiskModel) -> CodecSlot:
+def codec_slot(codec: linear.RiskModel, names: linear.RiskModel) -> CodecSlot:
     slot = CodecSlot(Codecs(collect("register_codecs", folds)), codec)
     slot.names = names
     return slot
@@ -41,7 +41,7 @@ def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[
     """The examples by model and repository, and each repository's count of conversations."""
     examples = {name: defaultdict(list) for name in MODELS}
     repositories: Counter[str] = Counter()
-    slot = codec_slot(risk.shipped(CODEC), risk.shipped(NAME))
+    slot = codec_slot(linear.shipped(CODEC), linear.shipped(NAME))
     for recording in recordings(folder):
         repositories[recording.repository] += 1
         for example in examples_in(recording.played(), slot, with_names=True):
@@ -50,7 +50,7 @@ def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[
     return examples, repositories
 
 
-def fit(name: str, by_repository: dict[str, list[Example]], left_out: set[str]) -> risk.RiskModel:
+def fit(name: str, by_repository: dict[str, list[Example]], left_out: set[str]) -> linear.RiskModel:
     kept = [row for repository, rows in by_repository.items() if repository not in left_out for row in rows]
     return RiskLearner(name, rules=None).fit(kept, VERSION)
 
@@ -88,7 +88,7 @@ def validate(
         print(f"  {low:.2f} to {high:.2f}: {len(rows):5} rows, predicted {said:.3f}, needed {seen:.3f}")
 
 
-def write(path: Path, model: risk.RiskModel) -> None:
+def write(path: Path, model: linear.RiskModel) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(model)) + b"\n")
 
@@ -104,7 +104,7 @@ def main() -> None:
     for name, by_repository in examples.items():
         validate(name, by_repository, group, options.folds)
         if options.write:
-            write(Path(risk.__file__).parent / "models" / f"{name}.json", fit(name, by_repository, set()))
+            write(Path(linear.__file__).parent / "models" / f"{name}.json", fit(name, by_repository, set()))
     if options.folds:
         (options.folds / "groups.json").write_text(json.dumps(group))
 

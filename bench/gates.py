@@ -34,16 +34,16 @@ from scrimp.codecs.intent import intent_of
 from scrimp.core.conversation import ToolCall
 from scrimp.core.questions import Judge
 from scrimp.core.settings.judge import JudgeSettings
-from scrimp.gates import compaction, delegation, failure, finish, focus, notes
-from scrimp.gates.failure import Way
-from scrimp.gates.guard import Level
-from scrimp.gates.suites import Reach
-from scrimp.gates.trail import Trail, run_in
+from scrimp.core.turns import Turn, is_failure, read_turns
+from scrimp.guard import Level
+from scrimp.hooks.gates import compaction, delegation, failure, finish, focus, notes
+from scrimp.hooks.gates.failure import Way
+from scrimp.hooks.gates.suites import Reach
+from scrimp.hooks.gates.trail import Trail, run_in
+from scrimp.hooks.project_notes import is_note, scored
+from scrimp.judge.client import loaded_chain
 from scrimp.judge.wire.requests import read_request
-from scrimp.routing.turns import Turn, is_failure, read_turns
-from scrimp.runtime.judge import loaded_chain
-from scrimp.runtime.notes import is_note, scored
-from scrimp.wire.dialects.anthropic import AnthropicMessages
+from scrimp.providers.anthropic.messages import AnthropicMessages
 
 SHORT_SUBTASK = 15  # tool calls
 LONG_TURN = 15  # steps

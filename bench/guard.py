@@ -21,7 +21,7 @@ from pathlib import Path, PurePosixPath
 import tree_sitter_bash
 from tree_sitter import Language, Parser
 
-from scrimp.gates.guard import Guard, Level, Place
+from scrimp.guard import Guard, Level, Place
 
 # `--mistakes` never prints these, so that rules are not fitted to their rows.
 HELD_OUT_FAMILIES = {

@@ -19,9 +19,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
-from scrimp.runtime import control
-from scrimp.runtime.background import ensure_proxy
-from scrimp.runtime.daemon import shim_command
+from scrimp.daemon import control
+from scrimp.daemon.proxy import ensure_proxy
+from scrimp.daemon.start import shim_command
 
 FLOOR = "python -c pass"
 

@@ -17,16 +17,16 @@ from slot_replay import Recording, play, recordings
 
 from scrimp.core.examples import CODEC, Attempt, Result
 from scrimp.core.features import Feature
+from scrimp.core.linear import RiskModel
 from scrimp.core.settings import Settings
+from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.evidence import uses
 from scrimp.learning.harvest import NAME
 from scrimp.learning.linear import RiskLearner
+from scrimp.learning.loop import Learning
 from scrimp.learning.needs import without
+from scrimp.learning.playback import examples_in
 from scrimp.learning.training import Lesson
-from scrimp.runtime.learning import Learning
-from scrimp.runtime.playback import examples_in
-from scrimp.slots.codec.slot import CodecSlot
-from scrimp.slots.risk import RiskModel
 from scrimp.store import open_store
 
 CALL_TOKENS = 100  # of a recovery

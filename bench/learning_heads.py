@@ -17,9 +17,9 @@ from statistics import fmean
 
 from scrimp.core.questions import GATE
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.client import build_chain
 from scrimp.learning.rows import read_rows
 from scrimp.learning.scoring import Answered
-from scrimp.runtime.judge import build_chain
 
 MANY = 10_000
 

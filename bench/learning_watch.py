@@ -12,11 +12,11 @@ from fit_risk import codec_slot
 from slot_replay import recordings
 
 from scrimp.core.examples import CODEC, NEEDED
+from scrimp.core.linear import shipped
+from scrimp.engine.visible import Visible
 from scrimp.learning.harvest import NAME
+from scrimp.learning.playback import examples_in, play
 from scrimp.learning.watching import Watcher
-from scrimp.runtime.playback import examples_in, play
-from scrimp.slots.codec.visible import Visible
-from scrimp.slots.risk import shipped
 
 
 class Signs(set):

@@ -19,14 +19,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from scrimp.core.settings.route import RouteSettings
-from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import Tier
-from scrimp.routing.prompts import abridged
-from scrimp.routing.router import Router
-from scrimp.routing.situation import Situation
-from scrimp.routing.tier.model import TierModel, shipped_model
-from scrimp.routing.tier.question import KEY, QUESTION, prompt_in, tier_of
-from scrimp.routing.tier.training import Example, fit
+from scrimp.core.turns import abridged
+from scrimp.features.route.router import Router
+from scrimp.features.route.situation import Situation
+from scrimp.features.route.tier.model import TierModel, shipped_model
+from scrimp.features.route.tier.question import KEY, QUESTION, prompt_in, tier_of
+from scrimp.features.route.tier.training import Example, fit
+from scrimp.providers.models import Tier
+from scrimp.providers.prices import PriceBook
 
 SETTINGS = RouteSettings()
 RATES = PriceBook().rates

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from scrimp.build import build_engine
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
-from scrimp.runtime.build import build_engine
-from scrimp.wire.dialects.anthropic import AnthropicMessages
+from scrimp.providers.anthropic.messages import AnthropicMessages
 
 EVERY = 8  # of the conversations
 ARMS = {"no router": None, "observing": frozenset(), "routing": frozenset({Feature.ROUTE})}

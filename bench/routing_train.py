@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 from routing_turns import load_recordings
 
-from scrimp.routing.tier import model as tier_model
-from scrimp.routing.tier.training import fit
+from scrimp.features.route.tier import model as tier_model
+from scrimp.features.route.tier.training import fit
 
 
 def main() -> None:

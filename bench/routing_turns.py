@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scrimp.routing.tier.question import state_of
-from scrimp.routing.tier.training import Example
-from scrimp.routing.turns import Turn, read_turns
-from scrimp.wire.dialects.anthropic import AnthropicMessages
+from scrimp.core.turns import Turn, read_turns
+from scrimp.features.route.tier.question import state_of
+from scrimp.features.route.tier.training import Example
+from scrimp.providers.anthropic.messages import AnthropicMessages
 
 
 @dataclass

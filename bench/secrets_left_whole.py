@@ -13,7 +13,7 @@ from pathlib import Path
 from scrimp.codecs.intent import intent_of
 from scrimp.codecs.secrets import may_hold_secret
 from scrimp.core.conversation import ToolCall, strings_in
-from scrimp.slots.codec.slot import SHORTEST_RESULT
+from scrimp.features.codec.slot import SHORTEST_RESULT
 
 
 def results_in(folder: Path) -> Iterator[tuple[ToolCall, str]]:

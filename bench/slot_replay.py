@@ -8,10 +8,10 @@ from pathlib import Path
 
 from scrimp.core.conversation import Message
 from scrimp.core.text import digest
-from scrimp.pricing.book import PriceBook
-from scrimp.runtime import playback
-from scrimp.runtime.playback import Played
-from scrimp.wire.dialects.anthropic import AnthropicMessages
+from scrimp.learning import playback
+from scrimp.learning.playback import Played
+from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.prices import PriceBook
 
 DIALECT = AnthropicMessages()
 PRICED_ON = 1798156800  # 2026-12-25

@@ -17,15 +17,15 @@ from statistics import median, quantiles
 
 from routing_turns import load_recordings
 
+from scrimp.build import build_engine
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
-from scrimp.runtime.build import build_engine
-from scrimp.slots.tool_gate.chances import is_core
-from scrimp.wire.dialects.anthropic import AnthropicMessages
-from scrimp.wire.spans import to_json
+from scrimp.features.tool_gate.chances import is_core
+from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.json_spans import to_json
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.mcp_servers import OPENCODE, give_opencode_servers, remember_the_limit

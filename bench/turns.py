@@ -16,16 +16,15 @@ from sklearn.metrics import roc_auc_score
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
 from scrimp.core.settings.slots import EffortSettings
-from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import Tier
-from scrimp.routing.tier.model import TierModel
-from scrimp.routing.tier.question import KEY, QUESTION, state_of, tier_of
-from scrimp.routing.tier.training import fit
-from scrimp.routing.turns import Turn
-from scrimp.runtime.turn_size import forecast_of
-from scrimp.slots.economics import Economics
-from scrimp.slots.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving
-from scrimp.wire.dialects.anthropic import usage_of
+from scrimp.core.turns import Turn
+from scrimp.engine.costs import Economics
+from scrimp.features.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving, forecast_of
+from scrimp.features.route.tier.model import TierModel
+from scrimp.features.route.tier.question import KEY, QUESTION, state_of, tier_of
+from scrimp.features.route.tier.training import fit
+from scrimp.providers.anthropic.messages import usage_of
+from scrimp.providers.models import Tier
+from scrimp.providers.prices import PriceBook
 
 RATES = PriceBook().rates("claude-opus-5-6", 1_798_000_000, 0)
 BAR = EffortSettings().confidence

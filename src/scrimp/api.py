@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import msgspec
 
+from scrimp.build import all_dialects, build_engine, default_run
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import Codec, Fold
 from scrimp.codecs.reading import Reading
@@ -26,20 +27,19 @@ from scrimp.core.questions import Answer, Choice, Content, Judge, Question, Scor
 from scrimp.core.references import Reference
 from scrimp.core.settings import load_settings
 from scrimp.core.text import digest
+from scrimp.core.turns import abridged
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound, Prepared
 from scrimp.engine.results import Results, Session
-from scrimp.engine.routes import REFUSALS
-from scrimp.gates.guard import Guard, Level, Verdict
-from scrimp.pricing.catalogue import plain_name
-from scrimp.routing.prompts import abridged
-from scrimp.routing.router import Router
-from scrimp.routing.situation import Situation
-from scrimp.runtime.build import all_dialects, build_engine, default_run
-from scrimp.runtime.judge import loaded_chain
-from scrimp.runtime.place import place_at
-from scrimp.runtime.router import build_router
-from scrimp.wire.meter import Meter
+from scrimp.features.route.build import build_router
+from scrimp.features.route.pinned import REFUSALS
+from scrimp.features.route.router import Router
+from scrimp.features.route.situation import Situation
+from scrimp.guard import Guard, Level, Verdict
+from scrimp.guard.disk import place_at
+from scrimp.judge.client import loaded_chain
+from scrimp.providers.meter import Meter
+from scrimp.providers.models import plain_name
 
 __all__ = [
     "Answer",

@@ -15,7 +15,7 @@ from routing.harness import ScriptedJudge
 from support.provider import Provider
 
 from scrimp.core.errors import ScrimpError
-from scrimp.runtime import background
+from scrimp.daemon import proxy
 
 WITH_TOOLS = """
 names = ["Bash", "Read", *(f"browser_{n}" for n in range(12))]
@@ -45,7 +45,7 @@ def test_each_launch_asks_its_own_judge_with_its_own_key(new_user):
 
 def test_the_first_launch_sets_no_defaults_for_other_clients(new_user):
     new_user.scrimp("run", "claude", SCRIMP_APPLY="keepalive", HTTPS_PROXY="http://127.0.0.1:1")
-    assert background.health_of(new_user.home, new_user.proxy()["port"])["apply"] == []
+    assert proxy.health_of(new_user.home, new_user.proxy()["port"])["apply"] == []
     assert b"HTTPS_PROXY" not in Path(f"/proc/{new_user.proxy()['pid']}/environ").read_bytes()
 
 
@@ -58,7 +58,7 @@ def test_a_launch_with_another_store_is_refused(new_user, tmp_path):
 
 def test_a_launch_is_live_until_its_launcher_is_killed(new_user):
     def live():
-        return background.health_of(new_user.home, new_user.proxy()["port"])["launches"]
+        return proxy.health_of(new_user.home, new_user.proxy()["port"])["launches"]
 
     act = "print('ready', flush=True); time.sleep(60)"
     with new_user.start("run", "claude", "--apply", "codec", ACT=act) as run:
@@ -75,7 +75,7 @@ def test_a_launch_is_live_until_its_launcher_is_killed(new_user):
 def test_the_wait_for_another_start_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(background, "_LOCK_SECONDS", 0.1)
     with FileLock(tmp_path / "proxy-start.lock"), pytest.raises(ScrimpError, match=r"proxy-start\.lock"):
-        background.ensure_proxy(tmp_path, 0)
+        proxy.ensure_proxy(tmp_path, 0)
 
 
 def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, monkeypatch):
@@ -89,10 +89,10 @@ def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, m
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
         (tmp_path / "proxy.json").write_text(json.dumps({"port": listener.getsockname()[1]}))
-        assert background.running_port(tmp_path) is None
+        assert proxy.running_port(tmp_path) is None
 
 
 def test_the_background_proxy_starts_despite_a_mistyped_setting(new_user):
     new_user.home.mkdir()
     (new_user.home / "config.toml").write_text("prot = 1\n")
-    assert background.ensure_proxy(new_user.home, 0) == new_user.proxy()["port"]
+    assert proxy.ensure_proxy(new_user.home, 0) == new_user.proxy()["port"]

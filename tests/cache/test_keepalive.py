@@ -14,7 +14,7 @@ from support.proxy import Proxy
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.pauses import Pause
-from scrimp.slots.cache import pauses, refreshes
+from scrimp.features.keepalive import pauses, schedule
 
 FAKETIME = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")  # noqa: PTH207
 TASK = "Mend the build. " + "Here is the whole of the log. " * 3000
@@ -142,9 +142,9 @@ def test_openai_is_asked_to_prewarm(waiting, provider):
 
 def refreshes_planned(own_pauses, awaits_tool):
     waiting = pauses.Waiting.estimated(pauses.shipped(), own_pauses, awaits_tool, now=1e6)
-    entry, count = refreshes.Entry(expires=300, lifetime=300, price=0.02, stake=0.48), 0
-    while refresh := refreshes.next_refresh([entry], waiting, since=0, now=0, credit=10):
-        entry, count = refreshes.Entry(refresh.at + 300, 300, 0.02, 0.48), count + 1
+    entry, count = schedule.Entry(expires=300, lifetime=300, price=0.02, stake=0.48), 0
+    while refresh := schedule.next_refresh([entry], waiting, since=0, now=0, credit=10):
+        entry, count = schedule.Entry(refresh.at + 300, 300, 0.02, 0.48), count + 1
     return count
 
 

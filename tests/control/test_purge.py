@@ -13,6 +13,8 @@ from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Provider
 from support.proxy import SHORTENING, Proxy
 
+from scrimp.agents.launch_folders import launch_folder
+from scrimp.build import build_engine
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import write_private
 from scrimp.core.pins import Pin, Stub
@@ -21,11 +23,9 @@ from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.core.usage import Usage
 from scrimp.engine.request import Inbound
-from scrimp.runtime.build import build_engine
-from scrimp.runtime.launch_folders import launch_folder
+from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.dialect import Reply
 from scrimp.store import open_store, schema
-from scrimp.wire.dialect import Reply
-from scrimp.wire.dialects.anthropic import AnthropicMessages
 
 DAY = 86400
 PURGE = ("purge", "--older-than", "30d")

@@ -19,7 +19,7 @@ from scrimp.cli import checks
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
-from scrimp.runtime import control
+from scrimp.daemon import control
 from scrimp.store import open_store
 
 

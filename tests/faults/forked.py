@@ -21,7 +21,7 @@ from pathlib import Path
 import alembic.command, scrimp.cli.up, scrimp.server.proxy.serve
 from scrimp.cli.app import main
 from scrimp.core.settings import Settings
-from scrimp.pricing.book import PriceBook
+from scrimp.providers.prices import PriceBook
 
 with tempfile.TemporaryDirectory() as scratch:
     PriceBook(Path(scratch), Settings().pricing).rates("gpt-4o", time.time())

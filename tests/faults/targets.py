@@ -20,17 +20,17 @@ from scrimp.codecs.repeats import echoes, repeats
 from scrimp.core.conversation import ToolCall
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
+from scrimp.core.plugins import collect
 from scrimp.core.references import Reference
-from scrimp.reports.transcripts import log
-from scrimp.reports.transcripts.events import Call
-from scrimp.reports.transcripts.requests import rebuild
-from scrimp.reports.transcripts.steps import sized_steps
-from scrimp.runtime.plugins import collect
-from scrimp.slots.codec.runner import Codecs
-from scrimp.slots.history import History
-from scrimp.wire import dialects, spans
-from scrimp.wire.meter import Meter
-from scrimp.wire.reader import Reader
+from scrimp.engine.history import History
+from scrimp.features.codec.runner import Codecs
+from scrimp.providers import dialects, json_spans
+from scrimp.providers.meter import Meter
+from scrimp.providers.parser import Reader
+from scrimp.transcripts import log
+from scrimp.transcripts.events import Call
+from scrimp.transcripts.requests import rebuild
+from scrimp.transcripts.steps import sized_steps
 
 DIALECTS = collect("register_dialects", dialects)
 CODECS = collect("register_codecs", folds)
@@ -51,17 +51,17 @@ def find_spans(data):
         text = data.decode("utf-8", "surrogatepass")
         expected = json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
-        with suppress(spans.NotJsonError):
-            assert 0 < spans.end_unread(data, 0) <= len(data)
-        with suppress(spans.NotJsonError):
-            assert data[spans.value_at(data, spans.skip_space(data, 0))[1] :].strip(b" \t\r\n")
+        with suppress(json_spans.NotJsonError):
+            assert 0 < json_spans.end_unread(data, 0) <= len(data)
+        with suppress(json_spans.NotJsonError):
+            assert data[json_spans.value_at(data, json_spans.skip_space(data, 0))[1] :].strip(b" \t\r\n")
         return
     raw = data.strip(b" \t\r\n")
-    if spans.is_too_deep(expected):
+    if json_spans.is_too_deep(expected):
         return
-    assert spans.value_at(raw + b" ,", 0)[1] == len(raw)
+    assert json_spans.value_at(raw + b" ,", 0)[1] == len(raw)
     if isinstance(expected, dict | list | str):
-        assert spans.end_unread(raw + b"]}", 0) == len(raw)
+        assert json_spans.end_unread(raw + b"]}", 0) == len(raw)
     path, holder = [], expected
     while isinstance(holder, dict | list) and holder:
         parent, steps = holder, list(holder) if isinstance(holder, dict) else range(len(holder))
@@ -69,8 +69,8 @@ def find_spans(data):
         holder = parent[path[-1]]
     if path:
         parent[path[-1]] = 'é"\ud83d'
-        changed = spans.splice(
-            raw, [spans.Splice(*spans.locate(raw, tuple(path)), spans.to_json('é"\ud83d'))]
+        changed = json_spans.splice(
+            raw, [json_spans.Splice(*json_spans.locate(raw, tuple(path)), json_spans.to_json('é"\ud83d'))]
         )
         assert json.loads(changed.decode("utf-8", "surrogatepass"), parse_constant=str) == expected
 
@@ -80,15 +80,15 @@ def read_request(data):
     for dialect in DIALECTS:
         try:
             conversation = Reader(is_lenient=True).read(dialect, "/", data)
-        except (spans.NotJsonError, spans.WrongShapeError):
+        except (json_spans.NotJsonError, json_spans.WrongShapeError):
             continue
         history = History(b"")
         history.extend(conversation.messages)
         assert conversation.tokens >= 0
         for site in history.sites:
             at, message = conversation.offsets[site.index], conversation.messages[site.index]
-            start, _ = spans.locate(message.raw, site.result.path)
-            assert spans.value_at(data, at + start)[0] == site.result.text
+            start, _ = json_spans.locate(message.raw, site.result.path)
+            assert json_spans.value_at(data, at + start)[0] == site.result.text
 
 
 def decode_stream(data):

@@ -13,8 +13,8 @@ from support.provider import Raw, Say
 from support.proxy import SHORTENING, ref_in
 
 from scrimp.core.exchanges import Fault
+from scrimp.providers.json_spans import DEEPEST, to_json
 from scrimp.store import database
-from scrimp.wire.spans import DEEPEST, to_json
 
 LOG = build_log()
 PAGE = "".join(f"    total = total + {n} * len(str(total))\n" for n in range(60))

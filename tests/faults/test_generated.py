@@ -15,8 +15,8 @@ from support.provider import Provider
 from support.proxy import Answer
 
 from scrimp.core.features import Recovery, parse_features
+from scrimp.engine.planner import Option, Proposal
 from scrimp.engine.request import PinsUnreadableError
-from scrimp.slots.proposal import Option, Proposal
 from scrimp.store import database
 from scrimp.store.examine import examine
 from scrimp.store.store import Store

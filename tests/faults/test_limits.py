@@ -12,8 +12,8 @@ from support.provider import Provider, Raw
 from support.proxy import SHORTENING
 
 from scrimp.core.exchanges import Fault
-from scrimp.wire.encodings import LARGEST_BODY
-from scrimp.wire.reader import MOST_MESSAGES
+from scrimp.providers.compression import LARGEST_BODY
+from scrimp.providers.parser import MOST_MESSAGES
 
 MIB = 2**20
 MOST_CPU_SECONDS, MOST_MEGABYTES = 20, 400  # several times what any of these takes

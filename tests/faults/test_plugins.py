@@ -10,7 +10,7 @@ LOG = build_log()
 PLUGIN = """
 import sys
 from scrimp.core.plugins import hookimpl
-from scrimp.wire.dialects.openai_chat import OpenAIChat
+from scrimp.providers.openai.chat import OpenAIChat
 
 class Codec:
     name, largest = "fragile", 10**6

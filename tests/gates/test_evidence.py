@@ -1,9 +1,9 @@
 import pytest
 
 from scrimp.core.conversation import ToolCall
-from scrimp.gates.failure import Way, way_of
-from scrimp.gates.suites import Reach, reach_of, reports_failure
-from scrimp.gates.trail import Trail
+from scrimp.hooks.gates.failure import Way, way_of
+from scrimp.hooks.gates.suites import Reach, reach_of, reports_failure
+from scrimp.hooks.gates.trail import Trail
 
 WHOLE = [
     "pytest -q -n 4",

@@ -7,9 +7,9 @@ import pytest
 from gates.harness import Agent
 from hooks.harness import daemon, shim, stop_any, until
 
-from scrimp.runtime import control
-from scrimp.server.hooks.door import FAILED, Door
-from scrimp.server.hooks.serve import LARGEST_EVENT
+from scrimp.daemon import control
+from scrimp.hooks.door import FAILED, Door
+from scrimp.hooks.serve import LARGEST_EVENT
 
 CATASTROPHE, DOUBTFUL = "rm -rf ~", "docker compose down -v"
 SHIP = "[[guard.rules]]\nid = 'ship'\nmatch = 'ship'\nreason = 'ships'\n"

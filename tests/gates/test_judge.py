@@ -11,7 +11,7 @@ from judge.harness import write_toy_model
 from support.command import scrimp
 
 from scrimp.core.questions import Choice
-from scrimp.runtime.judge import open_judge
+from scrimp.judge.client import open_judge
 
 
 @pytest.fixture

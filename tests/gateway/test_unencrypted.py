@@ -4,7 +4,7 @@ import pytest
 from support.command import scrimp
 
 from scrimp.core.settings.gateway import GatewaySettings
-from scrimp.server.gateway.client import Gateway
+from scrimp.gateway.client import Gateway
 
 URL, TOKEN = "http://gateway.invalid", "scrimp_dummy"
 

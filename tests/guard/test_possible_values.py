@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from scrimp.core.settings.guard import GuardRule, GuardSettings
-from scrimp.gates.guard import Guard, Place
+from scrimp.guard import Guard, Place
 
 PLACE = Place(cwd=PurePosixPath("/p"), project=PurePosixPath("/p"), user_home=PurePosixPath("/home/dev"))
 VALUES = ("v0", "v1", "v2", "v3")

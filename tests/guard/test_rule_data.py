@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from scrimp.gates.guard.paths import path_data
-from scrimp.gates.guard.rules import rulebook
-from scrimp.gates.guard.verdict import WARN_AT
+from scrimp.guard.paths import path_data
+from scrimp.guard.rules import rulebook
+from scrimp.guard.verdict import WARN_AT
 
 
 @pytest.mark.parametrize("name", rulebook().rules)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scrimp.core.decisions import Outcome
 from scrimp.core.hooks import HOSTS, Event, EventKind
 from scrimp.core.settings.guard import GuardRule, GuardSettings
-from scrimp.gates.guard import Guard, Place
-from scrimp.server.hooks.guarding import verdict_on
+from scrimp.guard import Guard, Place
+from scrimp.hooks.guarding import verdict_on
 
 
 def cases(name):
@@ -209,7 +209,7 @@ def test_nothing_that_follows_a_catastrophe_hides_it(fragments):
 
 
 @pytest.mark.parametrize(
-    "broken", ["scrimp.gates.guard.shell.walk.launches_of", "scrimp.gates.guard.check.judge_wording"]
+    "broken", ["scrimp.guard.shell.walk.launches_of", "scrimp.guard.check.judge_wording"]
 )
 def test_a_fault_in_the_guard_is_a_warning_and_lowers_no_verdict(broken, monkeypatch):
     monkeypatch.setattr(broken, lambda *_: 1 / 0)

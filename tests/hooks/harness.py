@@ -10,8 +10,8 @@ from pathlib import Path
 
 from support.command import SCRIMP, clean_environment
 
-from scrimp.runtime import control
-from scrimp.runtime.daemon import shim_command
+from scrimp.daemon import control
+from scrimp.daemon.start import shim_command
 from scrimp.store import open_store
 from scrimp.store.history import newest_decisions
 

@@ -14,10 +14,10 @@ from hooks.harness import bash_event, daemon, last_decision, passing, replaced, 
 from support.command import scrimp
 
 from scrimp.core.hooks import Reply
-from scrimp.runtime import control
-from scrimp.runtime.daemon import shim_command
-from scrimp.server.hooks.door import Door
-from scrimp.server.hooks.serve import LARGEST_EVENT
+from scrimp.daemon import control
+from scrimp.daemon.start import shim_command
+from scrimp.hooks.door import Door
+from scrimp.hooks.serve import LARGEST_EVENT
 
 
 @pytest.mark.parametrize("host", ["claude", "omp"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hooks.harness import bash_event, daemon, passing, replaced, shim, stop_any, until
 
-from scrimp.runtime import control
+from scrimp.daemon import control
 
 
 def give(project, variables):

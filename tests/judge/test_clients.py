@@ -13,8 +13,8 @@ from support.command import clean_environment, scrimp
 
 from scrimp.core.questions import Basis, YesNo
 from scrimp.core.settings import load_settings
-from scrimp.mcp.judge import add_judge_tools
-from scrimp.runtime.judge import JudgeClient
+from scrimp.judge.client import JudgeClient
+from scrimp.server.mcp.judge import add_judge_tools
 
 ODD = {"q": YesNo("Is it odd?")}
 
@@ -58,7 +58,7 @@ def test_a_caller_loads_no_model_library_into_its_own_process(home):
     program = """if True:
         import sys
         from scrimp.core.questions import Choice
-        from scrimp.runtime.judge import open_judge
+        from scrimp.judge.client import open_judge
 
         judge = open_judge()
         assert judge.wait_until_loaded().loaded

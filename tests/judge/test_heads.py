@@ -7,8 +7,8 @@ from judge.harness import WIDTH
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.judge.client import build_chain
 from scrimp.judge.heads import Head, HeadShelf, fingerprint
-from scrimp.runtime.judge import build_chain
 
 PLAN = Choice("What should we do?", {"weather": None, "music": None})
 

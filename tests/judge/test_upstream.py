@@ -9,10 +9,10 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
+from scrimp.hooks.judge_keeper import JudgeKeeper
 from scrimp.judge.chain import Chain, Stage
+from scrimp.judge.client import JudgeClient
 from scrimp.judge.upstream import ESCALATED, configured_upstream
-from scrimp.runtime.judge import JudgeClient
-from scrimp.runtime.judge_keeper import JudgeKeeper
 
 PICK = Choice("Which?", {"a": None, "b": "the second"})
 

@@ -11,13 +11,13 @@ from support.provider import Call, Say
 
 from scrimp.core.examples import Scores
 from scrimp.core.features import Recovery
+from scrimp.core.linear import RiskModel
+from scrimp.features.route.tier.question import KEY, QUESTION
 from scrimp.judge.wire.requests import write_question
 from scrimp.learning.linear import TierLearner, tier_model_of
 from scrimp.learning.measuring import Measured, pick
 from scrimp.learning.registry import Registry
 from scrimp.learning.rows import read_rows
-from scrimp.routing.tier.question import KEY, QUESTION
-from scrimp.slots.risk import RiskModel
 
 CAREFREE, FEARFUL = -9, 9
 

@@ -9,7 +9,7 @@ from reports.samples import NOON, OPUS, as_json, claude_reply, printed, refusal,
 from support.command import scrimp
 
 from scrimp.core.settings.pricing import ModelPrice, PricingSettings
-from scrimp.pricing.book import PriceBook
+from scrimp.providers.prices import PriceBook
 
 
 def feed(**input_prices):

@@ -8,10 +8,10 @@ from reports.samples import NOON, as_json, counts, exchange, printed, record, re
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Arm, Fault, Miss
 from scrimp.core.usage import Usage
+from scrimp.engine.planner import Reason
 from scrimp.reports.closing import closing_line
 from scrimp.reports.privacy import PrivacyError, check_shareable
 from scrimp.reports.saving import RECOVERY_RISK
-from scrimp.slots.proposal import Reason
 from scrimp.store import open_store
 
 NAME = "a|b\\|`c` <img src=x> [d](e) www.example.com \x1b[2J\nnext"

@@ -9,8 +9,8 @@ from support.provider import Call
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Upstreams
-from scrimp.pricing.catalogue import shipped
-from scrimp.routing.explicit import commanded_model
+from scrimp.features.route.explicit import commanded_model
+from scrimp.providers.models import shipped
 from scrimp.store.store import Store
 
 MODEL_COMMAND = "<command-name>/model</command-name>\n<command-args>haiku</command-args>"

@@ -7,8 +7,8 @@ from routing.harness import HAIKU, OPUS, SONNET, Chat, Proxy
 from support.command import scrimp
 
 from scrimp.core.questions import Basis
-from scrimp.routing.prompts import typed_words
-from scrimp.routing.tier.question import QUESTION
+from scrimp.core.turns import typed_words
+from scrimp.features.route.tier.question import QUESTION
 
 
 def test_a_configured_judge_alone_answers(proxy):

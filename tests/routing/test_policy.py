@@ -9,14 +9,14 @@ from routing.harness import HAIKU, OPUS, SONNET
 from scrimp.core.conversation import ToolCall, ToolResult
 from scrimp.core.questions import Answer, Basis
 from scrimp.core.settings.route import RouteSettings
-from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import Tier, profile_of, shipped
-from scrimp.routing.router import Router
-from scrimp.routing.situation import EXPLANATIONS, Situation, Why
-from scrimp.routing.tier.model import shipped_model
-from scrimp.routing.tier.question import KEY, QUESTION
-from scrimp.routing.tier.training import Example, fit
-from scrimp.routing.turns import Turn
+from scrimp.core.turns import Turn
+from scrimp.features.route.router import Router
+from scrimp.features.route.situation import EXPLANATIONS, Situation, Why
+from scrimp.features.route.tier.model import shipped_model
+from scrimp.features.route.tier.question import KEY, QUESTION
+from scrimp.features.route.tier.training import Example, fit
+from scrimp.providers.models import Tier, profile_of, shipped
+from scrimp.providers.prices import PriceBook
 
 
 class Sure:

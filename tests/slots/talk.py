@@ -7,12 +7,12 @@ from contextlib import closing
 
 import msgspec
 
+from scrimp.build import all_dialects, build_engine
 from scrimp.core.features import parse_features
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.request import Inbound
-from scrimp.runtime.build import all_dialects, build_engine
-from scrimp.wire.dialect import Reply
+from scrimp.providers.dialect import Reply
 
 PATHS = {
     "anthropic": "/v1/messages",

@@ -6,8 +6,8 @@ import pytest
 from slots.talk import REFUND_TASK, Talk, write_project
 from support.provider import Call
 
+from scrimp.features.context import confident_files
 from scrimp.graph import open_graph
-from scrimp.runtime.likely_files import confident_files
 
 LIKELY = "billing/refunds.py"
 
@@ -135,7 +135,7 @@ with Provider() as provider:
     door = Door(pathlib.Path(sys.argv[1]), provider)
     Talk(door, {"tools": many_tools()}, agent="omp", project=sys.argv[2]).say(REFUND_TASK)
     door.close()
-print(*sorted({"numpy", "onnxruntime", "scrimp.graph", "scrimp.slots.context"} & sys.modules.keys()))
+print(*sorted({"numpy", "onnxruntime", "scrimp.graph", "scrimp.features.context"} & sys.modules.keys()))
 """
 
 
@@ -144,4 +144,4 @@ def test_observing_without_an_index_imports_nothing_heavy(tmp_path, project, pyt
     done = subprocess.run(
         command, cwd=pytestconfig.rootpath / "tests", capture_output=True, text=True, check=True
     )
-    assert done.stdout.split() == ["scrimp.slots.context"]
+    assert done.stdout.split() == ["scrimp.features.context"]

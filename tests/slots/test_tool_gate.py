@@ -7,7 +7,7 @@ from support.provider import Call
 from support.provider.tool_search import ToolSearch, deferred_names, if_loaded, schemas_billed
 
 from scrimp.core.questions import NO, YES, Answer, Basis
-from scrimp.slots.relevance import Judged, Rules
+from scrimp.features.relevance import Judged, Rules
 
 LOADER = tool("scrimp_load_tools", size=6)
 MARK = {"cache_control": {"type": "ephemeral"}}

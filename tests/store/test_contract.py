@@ -18,7 +18,7 @@ from scrimp.core.references import Reference, UnknownReferenceError, ref_from_ha
 from scrimp.core.runs import Run
 from scrimp.core.text import digest, to_bytes
 from scrimp.core.usage import Usage
-from scrimp.slots.proposal import Reason
+from scrimp.engine.planner import Reason
 from scrimp.store import open_store
 from scrimp.store.examine import examine
 from scrimp.store.feedback import Label

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from scrimp.core.exchanges import Exchange
-from scrimp.engine.recorder import Recorder
 from scrimp.store import database
+from scrimp.store.recorder import Recorder
 
 pytestmark = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 

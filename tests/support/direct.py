@@ -6,13 +6,13 @@ import urllib.request
 
 import msgspec
 
+from scrimp.build import all_dialects, build_engine
 from scrimp.core.features import Recovery, parse_features
 from scrimp.core.references import Reference
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings
 from scrimp.engine.request import Inbound
-from scrimp.runtime.build import all_dialects, build_engine
-from scrimp.wire.meter import Meter
+from scrimp.providers.meter import Meter
 from support.proxy import Answer
 
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -24,13 +24,14 @@ from scrimp.core.home import find_home
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.core.text import digest
-from scrimp.engine.routes import REFUSALS, ModelCall
-from scrimp.pricing.catalogue import Profile, plain_name
-from scrimp.routing.fitting import anthropic, openai
-from scrimp.routing.fitting.common import UnfitError, with_effort
-from scrimp.routing.situation import Situation, Why
-from scrimp.routing.turns import Turn, read_turns
-from scrimp.runtime.router import build_routes
+from scrimp.core.turns import Turn, read_turns
+from scrimp.features.route.build import build_routes
+from scrimp.features.route.pinned import REFUSALS, ModelCall
+from scrimp.features.route.situation import Situation, Why
+from scrimp.providers.adaptation import UnfitError, with_effort
+from scrimp.providers.anthropic import adaptation
+from scrimp.providers.models import Profile, plain_name
+from scrimp.providers.openai import adaptation as openai
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 
@@ -156,10 +157,10 @@ def _fitted(request: ModelRequest, target: Profile) -> dict[str, Any]:
         name: value for name in _PARAMETERS if (value := getattr(request.model, name, None)) is not None
     }
     fitted = with_effort(stated, "reasoning_effort", target)
-    fitted = anthropic.fit(fitted, target) if is_anthropic else openai.fit_chat(fitted, target)
+    fitted = adaptation.fit(fitted, target) if is_anthropic else openai.fit_chat(fitted, target)
     fitted.setdefault("max_tokens", fitted.get("max_completion_tokens"))
     changes = {name: fitted.get(name) for name in stated}
     betas: Sequence[str] = getattr(request.model, "betas", None) or ()
     if betas:
-        changes["betas"] = [beta for beta in betas if anthropic.fit_betas(beta, target)] or None
+        changes["betas"] = [beta for beta in betas if adaptation.fit_betas(beta, target)] or None
     return changes

@@ -19,6 +19,7 @@ from scrimp.agents import children
 from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
 from scrimp.agents.cleanup import deleted_if_killed
 from scrimp.agents.executable import command_line
+from scrimp.agents.launch_folders import launch_folder
 from scrimp.agents.network import loopback_exception, network_variables
 from scrimp.agents.process import run_to_its_end
 from scrimp.agents.their_settings import environment_layer
@@ -31,9 +32,9 @@ from scrimp.core.hooks import HOSTS
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings.schema import Settings, Upstreams
 from scrimp.core.upstreams import checked_upstreams, local_port
-from scrimp.runtime import background, state
-from scrimp.runtime.daemon import SCRIMP_COMMAND
-from scrimp.runtime.launch_folders import launch_folder
+from scrimp.daemon import files as state
+from scrimp.daemon import proxy
+from scrimp.daemon.start import SCRIMP_COMMAND
 
 _UNDER_RUN = "SCRIMP_RUN"  # tells installed hooks to leave results to the proxy
 _RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
@@ -79,13 +80,13 @@ class Launch:
     def _own_proxy_at(self, base: BaseUrl) -> dict[str, Any]:
         """Return the health of this home's proxy if it answers at `base`. Other programs use its port too."""
         port = local_port(base.url)
-        if port is None or port not in (self.settings.port, background.last_port(self.home)):
+        if port is None or port not in (self.settings.port, proxy.last_port(self.home)):
             return {}
-        if port == self.settings.port and background.is_free(port):  # or our proxy would take its place
+        if port == self.settings.port and proxy.is_free(port):  # or our proxy would take its place
             raise ScrimpError(
                 f"nothing answers on port {port}, which {base.source} names; start it, or unset that"
             )
-        return background.health_of(self.home, port)
+        return proxy.health_of(self.home, port)
 
     def connection(self, urls: Iterable[str]) -> Connection:
         """Return the connection that the agent would make to `urls` without scrimp."""

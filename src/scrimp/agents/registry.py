@@ -5,7 +5,7 @@ from __future__ import annotations
 from scrimp.agents import launchers
 from scrimp.agents.agent import Agent
 from scrimp.core.errors import ScrimpError
-from scrimp.runtime.plugins import collect
+from scrimp.core.plugins import collect
 
 _ALIASES = {"claude-code": "claude", "gemini-cli": "gemini", "oh-my-pi": "omp"}
 

@@ -13,15 +13,14 @@ from scrimp.agents.launch import Launch
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import SAFE, Feature
 from scrimp.core.runs import LOCAL_USER
-from scrimp.engine.routes import ModelCall
-from scrimp.pricing.catalogue import Catalogue, Tier
-from scrimp.routing.explicit import commanded_model, model_called
-from scrimp.routing.prompts import abridged
-from scrimp.routing.resolver import spelled_like
-from scrimp.routing.situation import Situation
-from scrimp.routing.standing import is_same
-from scrimp.routing.turns import Turn
-from scrimp.runtime.router import build_routes
+from scrimp.core.turns import Turn, abridged
+from scrimp.features.route.build import build_routes
+from scrimp.features.route.explicit import commanded_model, model_called
+from scrimp.features.route.pinned import ModelCall
+from scrimp.features.route.resolver import spelled_like
+from scrimp.features.route.situation import Situation
+from scrimp.features.route.standing import is_same
+from scrimp.providers.models import Catalogue, Tier
 from scrimp.store.store import Store
 
 _ONE_PROVIDER = {"claude": "anthropic", "codex": "openai"}

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
+from scrimp.audit.audit import Audit
 from scrimp.cli.options import store_to_read
 from scrimp.cli.progress import Progress, name_unread
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
-from scrimp.reports.transcripts.find import logs_at, usual_logs
-from scrimp.runtime.audit import Audit
 from scrimp.store.store import DATABASE_FILE
+from scrimp.transcripts.find import logs_at, usual_logs
 
 _USUALLY_REPLAYED = "1500"
 

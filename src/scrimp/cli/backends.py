@@ -8,9 +8,9 @@ from pathlib import Path
 from scrimp.cli.output import dollars, print_rows, printable, slot_name, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import validate
+from scrimp.learning.backends import Standing
 from scrimp.learning.measuring import Measured, pick
 from scrimp.learning.registry import RULES, Book, Registry, Remote
-from scrimp.runtime.backends import Standing
 
 
 def add(home: Path, name: str, url: str | None, key_variable: str | None) -> None:

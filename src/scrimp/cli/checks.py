@@ -14,14 +14,14 @@ from typing import NamedTuple
 from scrimp import __version__
 from scrimp.agents import hosts
 from scrimp.cli.hosts import installed
+from scrimp.cli.self_test import rehearse
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.routing.resolver import catalogue_of
-from scrimp.runtime import control, state
-from scrimp.runtime.rehearsal import rehearse
+from scrimp.daemon import control, files
+from scrimp.features.route.resolver import catalogue_of
 from scrimp.store.errors import StoreError
 from scrimp.store.examine import examine
 from scrimp.store.store import DATABASE_FILE
@@ -70,7 +70,7 @@ def _settings(home: Path) -> Said:
     parse_features(settings.apply or ())
     catalogue_of(settings.route)
     yield "ok", "every file and variable parses"
-    if state.pause_file(home).exists():
+    if files.pause_file(home).exists():
         yield "warn", "scrimp is paused; `scrimp resume` ends that"
 
 
@@ -155,7 +155,7 @@ def _hooks(name: str, home: Path) -> Said:
     found = list(installed(home, name))
     for host, target in found:
         if host.changes(target, is_wanted=True):
-            setup = f"scrimp setup {name} --scope {target.scope} {state.home_option(home)}".strip()
+            setup = f"scrimp setup {name} --scope {target.scope} {files.home_option(home)}".strip()
             yield "FAIL", f"its {target.scope} hooks are not those of this scrimp and home; run `{setup}`"
         elif obstacle := host.obstacle(target):
             yield "FAIL", obstacle

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from scrimp.build import build_engine
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
@@ -19,13 +20,12 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature
 from scrimp.core.settings import load_settings
 from scrimp.core.text import to_bytes
+from scrimp.engine.context import View
+from scrimp.engine.planner import Reason
+from scrimp.engine.preview import request_for
+from scrimp.features.context import best_of, confident_files, task_of
+from scrimp.reports.preview import Compiled, Item, Verdict, compile_request
 from scrimp.reports.units import counted
-from scrimp.runtime.build import build_engine
-from scrimp.runtime.compile import Compiled, Item, Verdict, compile_request
-from scrimp.runtime.likely_files import best_of, confident_files, task_of
-from scrimp.runtime.preview import request_for
-from scrimp.slots.proposal import Reason
-from scrimp.slots.view import View
 from scrimp.store import read_store
 
 _LARGEST_REQUEST = 32 * 1024 * 1024

@@ -25,8 +25,8 @@ from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load
 from scrimp.core.settings.removed import REMOVED
 from scrimp.core.settings.values import parse_value, what_it_takes
-from scrimp.routing.resolver import catalogue_of
-from scrimp.runtime.background import running_port
+from scrimp.daemon.proxy import running_port
+from scrimp.features.route.resolver import catalogue_of
 
 _ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
 _PASSWORD = re.compile(r"(:/+[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")

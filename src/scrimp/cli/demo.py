@@ -18,7 +18,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import find_home, prepare_home
 from scrimp.demo import play, work
 from scrimp.demo.provider import count_tokens
-from scrimp.pricing.book import PriceBook
+from scrimp.providers.prices import PriceBook
 
 _LINES_SHOWN = 14
 

@@ -9,8 +9,8 @@ import click
 
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.learning.export import decision_line, example_line
-from scrimp.runtime.learning import Learning
-from scrimp.runtime.texts import Texts
+from scrimp.learning.loop import Learning
+from scrimp.learning.texts import Texts
 
 
 @click.command("export")

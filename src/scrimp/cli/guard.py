@@ -12,9 +12,9 @@ import msgspec
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import printable, state
 from scrimp.core.settings import load_settings
-from scrimp.gates.guard import Guard, Level, Place, Verdict
-from scrimp.gates.guard.verdict import unreadable
-from scrimp.runtime.place import place_at
+from scrimp.guard import Guard, Level, Place, Verdict
+from scrimp.guard.disk import place_at
+from scrimp.guard.verdict import unreadable
 
 _TONES = {Level.ALLOW: "good", Level.WARN: "warn", Level.BLOCK: "bad"}
 _EXIT_STATUS = {Level.ALLOW: 0, Level.WARN: 3, Level.BLOCK: 4}

@@ -13,7 +13,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.hooks import HOSTS
 from scrimp.core.settings.load import load_valid_settings
 from scrimp.core.settings.variables import own_variables
-from scrimp.runtime.background import ensure_proxy
+from scrimp.daemon.proxy import ensure_proxy
 
 
 @click.command("hook")

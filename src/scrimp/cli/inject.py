@@ -21,7 +21,8 @@ from scrimp.core.features import Recovery
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.load import variable_for
 from scrimp.core.upstreams import checked_upstreams
-from scrimp.runtime import background, state
+from scrimp.daemon import files
+from scrimp.daemon import proxy as background
 
 _BY_HAND = ("cline", "openai")
 
@@ -124,7 +125,7 @@ def _url(settings: Settings) -> str:
 def _up(home: Path, settings: Settings, recovery: Recovery) -> str:
     port = "" if settings.port == Settings().port else f"--port {settings.port}"
     return " ".join(
-        filter(None, [f"scrimp up --apply safe --recovery {recovery}", port, state.home_option(home)])
+        filter(None, [f"scrimp up --apply safe --recovery {recovery}", port, files.home_option(home)])
     )
 
 

@@ -22,10 +22,10 @@ from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.address import Address
+from scrimp.judge.client import JudgeClient
 from scrimp.judge.text import as_text
 from scrimp.judge.wire.replies import write_reply
 from scrimp.judge.wire.requests import MAX_BODY, Request, parse_json, read_request
-from scrimp.runtime.judge import JudgeClient
 
 _url_option = judge_url_option("A System One or /score URL, asked when the local judge is unsure.")
 

@@ -14,8 +14,8 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Grade, Source
 from scrimp.core.text import label
 from scrimp.judge.text import as_text
-from scrimp.runtime.learning import Learning
-from scrimp.runtime.texts import Texts
+from scrimp.learning.loop import Learning
+from scrimp.learning.texts import Texts
 from scrimp.store.feedback import Label
 from scrimp.store.history import Recorded, newest_decisions
 

@@ -13,10 +13,10 @@ from scrimp.cli.output import dollars, print_json, print_rows
 from scrimp.cli.progress import Progress, name_unread
 from scrimp.core.decisions import Outcome
 from scrimp.core.examples import SLOTS
+from scrimp.learning.importing import import_transcripts
+from scrimp.learning.loop import Learning
 from scrimp.learning.regret import Regret, as_booked, regret_of
-from scrimp.reports.transcripts.find import logs_at, usual_logs
-from scrimp.runtime.importing import import_transcripts
-from scrimp.runtime.learning import Learning
+from scrimp.transcripts.find import logs_at, usual_logs
 
 _TITLES = {
     "applied": "Regret of what was applied, estimated",

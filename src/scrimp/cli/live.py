@@ -14,18 +14,18 @@ import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import printable, state
+from scrimp.core.agents import identify
+from scrimp.core.plugins import collect
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
+from scrimp.providers import dialects
+from scrimp.providers.dialect import table, text
 from scrimp.reports.formats.decision import decision_row
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.formats.text import as_text
 from scrimp.reports.meter import Meter, read_meter
 from scrimp.reports.units import dollars, percent
-from scrimp.runtime.plugins import collect
 from scrimp.store import read_store
-from scrimp.wire import dialects
-from scrimp.wire.clients import identify
-from scrimp.wire.dialect import table, text
 
 _REFRESH_SECONDS = 1
 

@@ -12,8 +12,8 @@ from scrimp import __version__
 from scrimp.cli.options import home_option
 from scrimp.cli.originals import find_original
 from scrimp.core.settings import load_settings
-from scrimp.mcp.expand import add_expand_tool
-from scrimp.mcp.load_tools import add_load_tool
+from scrimp.server.mcp.expand import add_expand_tool
+from scrimp.server.mcp.load_tools import add_load_tool
 
 
 @click.command("mcp")
@@ -33,11 +33,11 @@ def command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     if load_tools:
         add_load_tool(server)
     if judge:
-        from scrimp.mcp.judge import add_judge_tools
+        from scrimp.server.mcp.judge import add_judge_tools
 
         add_judge_tools(server, home, load_settings(home))
     if where:
-        from scrimp.mcp.where import add_where_tool
+        from scrimp.server.mcp.where import add_where_tool
 
         add_where_tool(server, home, Path.cwd())
     server.run()

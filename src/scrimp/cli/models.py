@@ -16,13 +16,13 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings.load import load_settings
 from scrimp.core.usage import Rates
+from scrimp.features.route.build import build_router
+from scrimp.features.route.resolver import Resolver
+from scrimp.learning.backends import measure, standings
+from scrimp.learning.loop import Learning
 from scrimp.learning.measuring import Measured
 from scrimp.learning.rows import read_rows
-from scrimp.pricing.catalogue import Profile, Tier
-from scrimp.routing.resolver import Resolver
-from scrimp.runtime.backends import measure, standings
-from scrimp.runtime.learning import Learning
-from scrimp.runtime.router import build_router
+from scrimp.providers.models import Profile, Tier
 
 _MILLION = 1e6
 

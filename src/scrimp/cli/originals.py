@@ -23,7 +23,7 @@ def find_original(
 
         settings = load_settings(home, {"store": store, "gateway.url": gateway})
         if settings.gateway.url and not store and user == LOCAL_USER:
-            from scrimp.server.gateway.client import Gateway
+            from scrimp.gateway.client import Gateway
 
             return Gateway(settings.gateway, settings.trusted_network).original(ref)
         if not settings.store:

@@ -16,9 +16,9 @@ from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load_settings
-from scrimp.pricing.book import PriceBook, Schedule
-from scrimp.pricing.catalogue import shipped
-from scrimp.pricing.feed import FEED_FILE, downloaded_feed, parse_feed
+from scrimp.providers.models import shipped
+from scrimp.providers.price_feed import FEED_FILE, downloaded_feed, parse_feed
+from scrimp.providers.prices import PriceBook, Schedule
 
 _LARGEST_FEED = 32 * 1024 * 1024
 _TIMEOUT_SECONDS = 30

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import click
 
+from scrimp.agents.launch_folders import launch_folders
+from scrimp.cli.leftovers import purge_leftovers
 from scrimp.cli.options import (
     colour_option,
     home_option,
@@ -22,12 +24,10 @@ from scrimp.cli.readout import age_in_seconds
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.engine.recorder import Recorder
-from scrimp.runtime import control
-from scrimp.runtime.launch_folders import launch_folders
-from scrimp.runtime.leftovers import purge_leftovers
+from scrimp.daemon import control
 from scrimp.store.errors import StoreError
 from scrimp.store.purge import Live, Purged, purge
+from scrimp.store.recorder import Recorder
 from scrimp.store.store import Store, has_store
 
 _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "decisions"}

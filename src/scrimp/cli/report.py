@@ -9,7 +9,7 @@ import click
 from scrimp.cli.options import store_option, store_to_read, user_option
 from scrimp.cli.readout import chosen_format, period_between, print_report, readout_options
 from scrimp.core.settings import load_settings
-from scrimp.pricing.book import PriceBook
+from scrimp.providers.prices import PriceBook
 from scrimp.reports.build import traffic_report
 
 

@@ -14,12 +14,12 @@ import msgspec
 from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
 from scrimp.cli.output import dollars, print_json, print_rows, printable, slot_name, state
 from scrimp.core.examples import Attempt, Result, Scores
+from scrimp.daemon.files import home_option as home_as_typed
 from scrimp.judge.text import as_text
+from scrimp.learning.backends import outranked
+from scrimp.learning.loop import Learning
 from scrimp.learning.rows import read_rows
 from scrimp.learning.training import Lesson
-from scrimp.runtime.backends import outranked
-from scrimp.runtime.learning import Learning
-from scrimp.runtime.state import home_option as home_as_typed
 
 _MOST_LISTED = 12
 _ATTEMPTS_SHOWN = 8

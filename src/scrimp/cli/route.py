@@ -13,11 +13,11 @@ from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings.load import load_settings
-from scrimp.pricing.catalogue import Catalogue, Tier, plain_name
-from scrimp.routing.explicit import model_called
-from scrimp.routing.prompts import abridged
-from scrimp.routing.situation import EXPLANATIONS, Route, Situation
-from scrimp.runtime.router import build_router
+from scrimp.core.turns import abridged
+from scrimp.features.route.build import build_router
+from scrimp.features.route.explicit import model_called
+from scrimp.features.route.situation import EXPLANATIONS, Route, Situation
+from scrimp.providers.models import Catalogue, Tier, plain_name
 
 _LONGEST_INPUT = 8 * 2**20
 

@@ -26,9 +26,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
+from scrimp.daemon import files, proxy
+from scrimp.judge.remote import judge_urls, judge_variables
 from scrimp.reports.closing import closing_line
-from scrimp.runtime import background, state
-from scrimp.runtime.remote import judge_urls, judge_variables
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 
@@ -73,9 +73,9 @@ def command(
             exit_as(run_through_gateway(launch, program, flags, _say))
         run, secrets = _describe(launch, store, flags).split_secrets()
         store.runs.add(run)
-        port = background.ensure_proxy(home, settings.port, settings.store)
+        port = proxy.ensure_proxy(home, settings.port, settings.store)
         _say(launch.choices.warning)
-        with background.kept_alive(home, port, run.id, secrets, settings.store):
+        with proxy.kept_alive(home, port, run.id, secrets, settings.store):
             status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run), _say)
         _say(_last_line(launch, store, run))
     exit_as(status)
@@ -102,7 +102,7 @@ def _last_line(launch: Launch, store: Store, run: Run) -> str:
         return str(error)
     if not was_edited:
         return line
-    options = [state.home_option(launch.home)]
+    options = [files.home_option(launch.home)]
     if run.recovery is not launch.recovery(None):  # the recovery tool is part of the prefix
         options.append(f"--recovery {run.recovery}")
     if (given := click.get_current_context().params["upstream"]) is not None:

@@ -22,7 +22,7 @@ from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings
 from scrimp.core.settings.gates import Mode
 from scrimp.core.settings.load import USER_FILE
-from scrimp.runtime import state
+from scrimp.daemon import files
 
 
 @click.command("setup")
@@ -78,7 +78,7 @@ def command(
     if dry_run and target.judge is not None:
         click.echo(f"It would also note the choice of judge in {printable(str(home / USER_FILE))}.")
     if not dry_run:
-        verify = f"scrimp setup --verify-only {state.home_option(home)}".strip()
+        verify = f"scrimp setup --verify-only {files.home_option(home)}".strip()
         click.echo(f"Start the agent anew, let it use a tool, then run `{verify}`.")
 
 
@@ -103,7 +103,10 @@ def _chosen(name: str | None) -> list[Host]:
 
 
 def _verify(name: str | None, home: Path, as_json: bool) -> bool:
-    from scrimp.runtime.control import existing_store, last_hook_decision  # these two import the database
+    from scrimp.daemon.control import (
+        existing_store,
+        last_hook_decision,  # these two import the database
+    )
 
     names = list(dict.fromkeys(host.name for host, _ in shared.installed(home, name)))
     if not names:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from scrimp.build import all_dialects
 from scrimp.cli.options import (
     colour_option,
     home_option,
@@ -22,14 +23,13 @@ from scrimp.core.exchanges import Exchange
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.core.text import label
+from scrimp.providers.json_spans import NotJsonError, WrongShapeError
+from scrimp.providers.parser import Reader
 from scrimp.reports.cuts import Cut, Piece, pieces_of
 from scrimp.reports.formats.decision import cut_heading, decision_sections, prompt_section, request_sections
 from scrimp.reports.formats.text import as_text
-from scrimp.runtime.build import all_dialects
 from scrimp.store.history import Recorded, newest_decisions
 from scrimp.store.store import Store
-from scrimp.wire.reader import Reader
-from scrimp.wire.spans import NotJsonError, WrongShapeError
 
 _MOST_DECISIONS = 10_000
 _LONGEST_DECISION_ID = 18

@@ -13,8 +13,8 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
 from scrimp.learning.export import example_line
 from scrimp.learning.folds import split
+from scrimp.learning.loop import Learning
 from scrimp.learning.rows import read_rows
-from scrimp.runtime.learning import Learning
 
 
 @click.command("split")

@@ -19,8 +19,8 @@ from scrimp.core.features import Feature, parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gates import Mode
-from scrimp.runtime import control
-from scrimp.runtime.state import pause_file
+from scrimp.daemon import control
+from scrimp.daemon.files import pause_file
 from scrimp.store.errors import MissingStoreError
 
 

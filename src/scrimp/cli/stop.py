@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from scrimp.cli.options import home_option
-from scrimp.runtime import control, state
+from scrimp.daemon import control, files
 
 
 @click.command("stop")
@@ -22,4 +22,4 @@ def command(home: Path) -> None:
     click.echo(
         "A hook, or an agent still under `scrimp run`, starts it again; `scrimp pause` holds for both."
     )
-    click.echo(state.how_to_resume(home))
+    click.echo(files.how_to_resume(home))

@@ -20,8 +20,8 @@ from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings.load import USER_FILE, variable_for
 from scrimp.core.settings.schema import Upstreams
-from scrimp.server.gateway.client import Gateway
-from scrimp.server.gateway.protocol import TOKEN_HEADER
+from scrimp.gateway.client import Gateway
+from scrimp.gateway.protocol import TOKEN_HEADER
 
 _THE_GATEWAYS_OWN = ("upstream", "holdout", "store_bodies", "judge_url")
 
@@ -82,7 +82,7 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
     if launch.agent.sends_headers:
         yield replace(link, headers={TOKEN_HEADER: gateway.token})
         return
-    from scrimp.server.gateway.bridge import bridged
+    from scrimp.gateway.bridge import bridged
 
     with bridged(url, gateway.token, launch.connection([url])) as local:
         yield replace(link, url=local)

@@ -9,7 +9,7 @@ import click
 from scrimp.cli import hosts as shared
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, printable
-from scrimp.runtime import state
+from scrimp.daemon import files
 
 
 @click.command("uninstall")
@@ -29,15 +29,15 @@ def command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, h
                 shared.carry_out(plan[-1:])
     if as_json:
         print_json(
-            {"dry_run": dry_run, "hosts": shared.plan_as_json(plan), "resume": state.how_to_resume(home)}
+            {"dry_run": dry_run, "hosts": shared.plan_as_json(plan), "resume": files.how_to_resume(home)}
         )
     elif not plan:
         click.echo("No hook is installed for you or for this project.")
     else:
         shared.print_plan(plan, is_made=not dry_run)
-        purge = printable(f"scrimp purge --older-than 0d {state.home_option(home)}".strip())
+        purge = printable(f"scrimp purge --older-than 0d {files.home_option(home)}".strip())
         click.echo(
             f"Your data stays in {printable(str(home))}. `{purge}` deletes all but your settings, "
             "models and conversations that are still live."
         )
-        click.echo(state.how_to_resume(home))
+        click.echo(files.how_to_resume(home))

@@ -24,7 +24,7 @@ from scrimp.core.settings import Settings, load_settings
 from scrimp.core.settings.gateway import GatewaySettings
 from scrimp.core.settings.load import load_valid_settings
 from scrimp.core.upstreams import checked_upstreams, local_port
-from scrimp.runtime.background import health_of
+from scrimp.daemon.proxy import health_of
 from scrimp.server.listen import bind
 
 
@@ -79,8 +79,8 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
 def _as_gateway(
     work: Callable[[socket.socket], None], listener: socket.socket, settings: Settings, opening: str
 ) -> None:
-    from scrimp.server.gateway.logs import log_as_json
-    from scrimp.server.gateway.workers import supervise
+    from scrimp.gateway.logs import log_as_json
+    from scrimp.gateway.workers import supervise
 
     log_as_json()
     logging.getLogger(__name__).info("%s%s", opening, "; tokens required" * settings.gateway.needs_tokens)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
+from functools import cache
+from importlib.metadata import entry_points
 from typing import Any
 
 import pluggy
@@ -18,7 +21,7 @@ class Hooks:
 
     @_hookspec
     def register_dialects(self, add: Add) -> None:
-        """Wire formats: `scrimp.wire.dialect.Dialect`."""
+        """Wire formats: `scrimp.providers.dialect.Dialect`."""
 
     @_hookspec
     def register_codecs(self, add: Add) -> None:
@@ -31,3 +34,37 @@ class Hooks:
     @_hookspec
     def register_judge_backends(self, add: Add) -> None:
         """Answerers of typed questions."""
+
+
+log = logging.getLogger(__name__)
+
+
+def collect(hook: str, builtin: object) -> list[Any]:
+    """The parts offered for `hook`, the built-in ones first. A broken plugin is named and skipped."""
+    parts = _offered(builtin, hook)
+    for name, plugin in _installed().items():
+        try:
+            parts += _offered(plugin, hook)
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning("plugin %s failed in %s and is left out: %r", name, hook, error)
+    return parts
+
+
+def _offered(plugin: object, hook: str) -> list[Any]:
+    manager = pluggy.PluginManager("scrimp")
+    manager.add_hookspecs(Hooks)
+    manager.register(plugin)
+    parts: list[Any] = []
+    getattr(manager.hook, hook)(add=parts.append)
+    return parts
+
+
+@cache
+def _installed() -> dict[str, object]:
+    plugins = {}
+    for entry in entry_points(group="scrimp"):
+        try:
+            plugins[entry.name] = entry.load()
+        except Exception as error:  # noqa: BLE001 - fail open
+            log.warning("plugin %s cannot be loaded and is left out: %r", entry.name, error)
+    return plugins

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from scrimp.core.exchanges import Exchange, Miss
 from scrimp.core.features import Feature
 from scrimp.core.usage import Rates, Usage
-from scrimp.slots.cache.misses import Sent, Suspect, missed_tokens
+from scrimp.engine.cache import Sent, Suspect, missed_tokens
 
 CLIENTS_OWN_CHANGES = (Miss.TOOLS_CHANGED, Miss.SYSTEM_CHANGED, Miss.HISTORY_EDITED)
 _SHORT_LIFE = 300

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scrimp.core.exchanges import Exchange
-from scrimp.slots.view import View
+from scrimp.engine.context import View
 
 
 @dataclass(frozen=True, kw_only=True)

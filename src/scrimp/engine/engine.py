@@ -12,6 +12,7 @@ from http import HTTPStatus
 
 import msgspec
 
+from scrimp.core.agents import identify
 from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, Miss, RequestKind
 from scrimp.core.features import Feature, Recovery
@@ -20,31 +21,30 @@ from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
 from scrimp.core.text import digest, label
 from scrimp.core.usage import Rates
-from scrimp.engine import accounting, deciding, viewing
+from scrimp.engine import accounting, pins, viewing
 from scrimp.engine.accounting import Books
+from scrimp.engine.context import View
+from scrimp.engine.costs import Economics
 from scrimp.engine.detour import Detour, Steering
 from scrimp.engine.handover import Handover
 from scrimp.engine.held import HeldConversations
-from scrimp.engine.recorder import Recorder
+from scrimp.engine.history import Held
 from scrimp.engine.recovery import route_for
 from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.engine.slot import Changes, Slot
 from scrimp.engine.threads import Thread, Threads
-from scrimp.pricing.assumed import assumed_cost
-from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import Profile
-from scrimp.slots.cache import refreshes
-from scrimp.slots.codec.runner import Codecs
-from scrimp.slots.economics import Economics
-from scrimp.slots.history import Held
-from scrimp.slots.slot import Changes, Slot
-from scrimp.slots.view import View
+from scrimp.features.codec.runner import Codecs
+from scrimp.features.keepalive import schedule
+from scrimp.providers import caching
+from scrimp.providers.assumed_cost import assumed_cost
+from scrimp.providers.dialect import Endpoint, Reply
+from scrimp.providers.json_spans import NotJsonError, WrongShapeError, splice
+from scrimp.providers.models import Profile
+from scrimp.providers.parser import Reader, TooManyMessagesError
+from scrimp.providers.prices import PriceBook
 from scrimp.store.errors import StoreError
+from scrimp.store.recorder import Recorder
 from scrimp.store.store import Store
-from scrimp.wire import caching
-from scrimp.wire.clients import identify
-from scrimp.wire.dialect import Endpoint, Reply
-from scrimp.wire.reader import Reader, TooManyMessagesError
-from scrimp.wire.spans import NotJsonError, WrongShapeError, splice
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +170,7 @@ class Engine:
             with thread.lock:
                 thread.history = None
                 thread.refuses_marks |= not prepared.new_edits
-                deciding.withdraw(self.store, run.user, exchange, prepared.new_edits)
+                pins.withdraw(self.store, run.user, exchange, prepared.new_edits)
         elif prepared.refused_detour and (steering := self.parts_for(run).steering):
             steering.refused(run.user, exchange, *prepared.refused_detour)
 
@@ -243,10 +243,10 @@ class Engine:
             view, has_store = self._view(prepared, conversation, thread, held)
             view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
             if prepared.is_billed and has_store:
-                draft = deciding.decide(self.parts_for(run).slots, view, exchange, view.settings.budget)
+                draft = pins.decide(self.parts_for(run).slots, view, exchange, view.settings.budget)
                 if bypassed := viewing.first_bypassed(view, self._sent_unpinned):
                     draft.fields.setdefault(bypassed.key, {})["was_bypassed"] = True
-                deciding.settle(self.store, run.user, view.history, exchange, draft)
+                pins.settle(self.store, run.user, view.history, exchange, draft)
             if prepared.is_billed:
                 self._sent_unpinned.update(place.key for place in view.history.unpinned)
             prepared.was_bypassed = view.history.was_bypassed
@@ -269,7 +269,7 @@ class Engine:
         history, shared = viewing.follow(thread, conversation, held)
         if prepared.is_plain:
             history.adopt({key: pin.without_edit() for key, pin in prepared.new_edits.items()})
-        has_store = deciding.load_pins(self.store, run.user, history, exchange)
+        has_store = pins.load_pins(self.store, run.user, history, exchange)
         exchange.step = history.steps
         is_side_call = exchange.kind is RequestKind.AUXILIARY
         if self.handover and not is_side_call and held is None:
@@ -405,7 +405,7 @@ def _keep_books(prepared: Prepared, books: Books, thread: Thread, reply: Reply, 
     if rates and books.last and books.last.is_lifetime_sure and Feature.KEEPALIVE not in prepared.applied:
         did_expire = exchange.miss is Miss.EXPIRED
         credit = thread.credit + thread.potential_usd
-        if amount := refreshes.potential(books.last, exchange.at, did_expire, rates, scale, credit):
+        if amount := schedule.potential(books.last, exchange.at, did_expire, rates, scale, credit):
             exchange.potential_usd[Feature.KEEPALIVE] = amount
     thread.potential_usd += sum(exchange.potential_usd.values())
     sent.billed_tokens, sent.reply_id, sent.miss = usage.prompt, reply.id, exchange.miss

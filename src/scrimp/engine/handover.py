@@ -15,9 +15,9 @@ import msgspec
 
 from scrimp.core.conversation import Message
 from scrimp.core.text import digest
+from scrimp.engine.cache import Sent
+from scrimp.engine.history import History
 from scrimp.engine.threads import Thread
-from scrimp.slots.cache.misses import Sent
-from scrimp.slots.history import History
 from scrimp.store.errors import StoreError
 from scrimp.store.handovers import Handovers
 

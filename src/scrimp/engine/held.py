@@ -6,9 +6,9 @@ import threading
 from collections import OrderedDict
 
 from scrimp.core.text import digest, label
-from scrimp.slots.history import Held
+from scrimp.engine.history import Held
+from scrimp.providers.dialect import Reply
 from scrimp.store.pins import Continuation, Pins
-from scrimp.wire.dialect import Reply
 
 _REMEMBERED = 256
 

@@ -10,7 +10,7 @@ from scrimp.codecs.tool_names import SHELLS
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
-from scrimp.slots.history import History
+from scrimp.engine.history import History
 
 _EXPAND_TOOL = re.compile(rb"(?:xd://)?(?:mcp_{1,2})?scrimp[_.]{1,2}expand\b")
 _TOOL_NAME = re.compile(rb'"(?:name|type)":\s*"([\w.:/-]+)"')

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
@@ -14,8 +15,7 @@ from scrimp.core.runs import Run
 from scrimp.engine.accounting import Books
 from scrimp.engine.detour import Detour
 from scrimp.engine.threads import Thread
-from scrimp.wire.clients import Client
-from scrimp.wire.dialect import Dialect
+from scrimp.providers.dialect import Dialect
 
 
 class PinsUnreadableError(ScrimpError):

@@ -14,21 +14,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from scrimp.codecs.envelope import Route
+from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation, Message, Preamble, Role, ToolCall, ToolResult
 from scrimp.core.decisions import Outcome
 from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.text import digest, label
-from scrimp.engine import deciding
+from scrimp.engine import pins
+from scrimp.engine.context import View
+from scrimp.engine.costs import Economics
 from scrimp.engine.engine import Parts
+from scrimp.engine.history import History, Site
+from scrimp.engine.planner import Reason
 from scrimp.engine.request import PinsUnreadableError
-from scrimp.slots.economics import Economics
-from scrimp.slots.history import History, Site
-from scrimp.slots.proposal import Reason
-from scrimp.slots.view import View
-from scrimp.wire.clients import Client
-from scrimp.wire.dialects.anthropic import AnthropicMessages
+from scrimp.providers.anthropic.messages import AnthropicMessages
 
 _REMEMBERED_SESSIONS = 16
 _REMEMBERED_TOKENS = 250_000  # of one session; the model's own context holds no more of it
@@ -120,13 +120,11 @@ class Results:
     ) -> None:
         store, run = self._parts.store, session.run
         exchange = Exchange(id="", at=time.time(), agent=label(run.agent), dialect="", thread=session.thread)
-        if deciding.load_pins(store, run.user, history, exchange) and site.pin is None:
+        if pins.load_pins(store, run.user, history, exchange) and site.pin is None:
             view = self._view(session, history, site, is_renumbered)
             slots = [slot for slot in self._parts.under(run).slots if slot.feature is Feature.CODEC]
-            draft = deciding.decide(slots, view, exchange)
-            deciding.settle(
-                store, run.user, history, exchange, draft if time.time() < deadline else _late(draft)
-            )
+            draft = pins.decide(slots, view, exchange)
+            pins.settle(store, run.user, history, exchange, draft if time.time() < deadline else _late(draft))
 
     def _view(self, session: Session, history: History, site: Site, is_renumbered: bool) -> View:
         run, model = session.run, label(session.model)
@@ -153,10 +151,10 @@ class Results:
         )
 
 
-def _late(draft: deciding.Draft) -> deciding.Draft:
+def _late(draft: pins.Draft) -> pins.Draft:
     """The caller has used the original, so no saving may be booked."""
     lost = [
         replace(one, choice="leave", outcome=Outcome.FELL_BACK, reason=Reason.DEADLINE, expected_usd=None)
         for one in draft.decisions
     ]
-    return deciding.Draft(decisions=lost)
+    return pins.Draft(decisions=lost)

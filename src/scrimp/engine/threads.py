@@ -8,9 +8,9 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from scrimp.core.home import LIVE_SECONDS
-from scrimp.slots.cache.misses import Sent
-from scrimp.slots.cache.refreshes import OVERDRAFT
-from scrimp.slots.history import History
+from scrimp.engine.cache import Sent
+from scrimp.engine.history import History
+from scrimp.features.keepalive.schedule import OVERDRAFT
 
 _REMEMBERED_THREADS = 2000
 

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 
+from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation
 from scrimp.core.exchanges import Arm, Miss, RequestKind, Source
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin
 from scrimp.core.runs import Run
 from scrimp.core.text import digest
+from scrimp.engine import cache
 from scrimp.engine.accounting import Books, Tokens
+from scrimp.engine.cache import Sent, Suspect
+from scrimp.engine.context import View
+from scrimp.engine.history import Held, History, Place, Site
+from scrimp.engine.slot import Changes
 from scrimp.engine.threads import Thread
-from scrimp.slots.cache import misses
-from scrimp.slots.cache.misses import Sent, Suspect
-from scrimp.slots.compact import entries
-from scrimp.slots.history import Held, History, Place, Site
-from scrimp.slots.slot import Changes
-from scrimp.slots.view import View
-from scrimp.wire import caching
-from scrimp.wire.clients import Client
+from scrimp.features.compact import entries
+from scrimp.providers import caching
 
 _AGENTS_WITH_TOOLS = ("claude", "opencode", "omp", "gemini")
 _SUMMARY_REQUEST = "CRITICAL: Respond with TEXT ONLY"  # Claude Code's own compaction
@@ -81,7 +81,7 @@ def new_edits(view: View, accepted: Container[bytes]) -> dict[bytes, Pin]:
 
 def sent_as(view: View, at: float, changes: Changes) -> Sent:
     conversation = view.conversation
-    tools, system = misses.fingerprints(conversation.preamble)
+    tools, system = cache.fingerprints(conversation.preamble)
     is_long = changes.lifetime == caching.LONG if changes.lifetime else caching.asks_for_long(conversation)
     lifetime = caching.lifetime(view.dialect, view.profile.takes_cache_options, is_long)
     return Sent(
@@ -134,7 +134,7 @@ def open_books(view: View, sent: Sent, changes: Changes, prompt_tokens: int) -> 
     return Books(
         sent=sent,
         last=last,
-        suspect=misses.suspect(last, sent, view.shared_messages, saved.rewritten > 0)
+        suspect=cache.suspect(last, sent, view.shared_messages, saved.rewritten > 0)
         if last
         else Suspect(Miss.UNEXPLAINED),
         prompt_tokens=0 if conversation.preamble.previous_response else prompt_tokens,

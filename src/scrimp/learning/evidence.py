@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from scrimp.codecs.focus import names_in
 from scrimp.core.conversation import Message, Role
-from scrimp.slots.history import History, Site
+from scrimp.engine.history import History, Site
 
 _SHORTEST_QUOTE = 20
 

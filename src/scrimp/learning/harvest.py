@@ -12,22 +12,21 @@ from scrimp.codecs.frames import unwrap
 from scrimp.codecs.reading import Reading
 from scrimp.core.decisions import Bet
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
+from scrimp.core.turns import read_turns
+from scrimp.engine.context import View
+from scrimp.engine.costs import Economics
+from scrimp.engine.history import History, Site
+from scrimp.engine.planner import Proposal, best_option
+from scrimp.engine.visible import Visible
+from scrimp.features.codec.names import NewNames
+from scrimp.features.compact.slot import bet_on
+from scrimp.features.compact.stale import may_be_stubbed, measured
+from scrimp.features.relevance import Rules
+from scrimp.features.route.tier.measures import measures_of
+from scrimp.features.route.tier.question import state_of, tier_of
 from scrimp.learning.evidence import uses
 from scrimp.learning.needs import Gaps, Needs
 from scrimp.learning.traffic import stake_of, turn_subject
-from scrimp.routing.tier.measures import measures_of
-from scrimp.routing.tier.question import state_of, tier_of
-from scrimp.routing.turns import read_turns
-from scrimp.slots.codec.names import NewNames
-from scrimp.slots.codec.visible import Visible
-from scrimp.slots.compact.slot import bet_on
-from scrimp.slots.compact.stale import may_be_stubbed, measured
-from scrimp.slots.compiler import best_option
-from scrimp.slots.economics import Economics
-from scrimp.slots.history import History, Site
-from scrimp.slots.proposal import Proposal
-from scrimp.slots.relevance import Rules
-from scrimp.slots.view import View
 
 NAME = "name"  # the codec's model of which new names get used; its rows are too many for a store
 _STALE_SAMPLED_EVERY = 8  # steps

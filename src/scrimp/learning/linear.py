@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scrimp.core.examples import NEEDED, RISK_LABELS, TIER, Example
+from scrimp.core.linear import RiskModel
+from scrimp.features.route.tier.measures import SCORE
+from scrimp.features.route.tier.model import TierModel, shipped_model
+from scrimp.features.route.tier.question import QUESTION
 from scrimp.learning.learner import cross_validated
 from scrimp.learning.logistic import Prior, Row, fit_risk
 from scrimp.learning.scoring import Shares
-from scrimp.routing.tier.measures import SCORE
-from scrimp.routing.tier.model import TierModel, shipped_model
-from scrimp.routing.tier.question import QUESTION
-from scrimp.slots.risk import RiskModel
 
 _BOUNDARIES = ("over:fast", "over:balanced")
 # How firmly a fit keeps to the rules, which were fitted on more conversations than most users have.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from scrimp.slots.risk import RiskModel
+from scrimp.core.linear import RiskModel
 
 _FROM_NOTHING = {"C": 0.5, "max_iter": 2000}
 _PRIOR, _PRIOR_SCALE = "", 10  # its score is a feature, so large that the penalty hardly touches it

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import TIER, Example, Scores
 from scrimp.core.questions import Judge
+from scrimp.features.relevance import Judged
+from scrimp.features.route.tier.question import KEY, QUESTION
+from scrimp.features.tool_gate.chances import suggested
 from scrimp.learning.learner import Learner, answers_of
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.remote import Watched
 from scrimp.learning.scoring import Answered, Shares
-from scrimp.routing.tier.question import KEY, QUESTION
-from scrimp.slots.relevance import Judged
-from scrimp.slots.tool_gate.chances import suggested
 
 
 class Measured(msgspec.Struct, frozen=True):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from scrimp.codecs.frames import unwrap
 from scrimp.core.references import split_lines
+from scrimp.engine.history import Site
 from scrimp.learning.evidence import Use
-from scrimp.slots.history import Site
 
 Gaps = Sequence[tuple[int, int]]
 

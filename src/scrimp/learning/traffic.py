@@ -18,11 +18,11 @@ from scrimp.core.features import Feature
 from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.core.text import digest
 from scrimp.core.usage import Rates
-from scrimp.pricing.book import PriceBook
-from scrimp.pricing.catalogue import Tier, profile_of
-from scrimp.routing.situation import Why
-from scrimp.routing.tier.question import tier_of
-from scrimp.slots.economics import Economics
+from scrimp.engine.costs import Economics
+from scrimp.features.route.situation import Why
+from scrimp.features.route.tier.question import tier_of
+from scrimp.providers.models import Tier, profile_of
+from scrimp.providers.prices import PriceBook
 from scrimp.store.feedback import Label
 from scrimp.store.history import Recorded
 from scrimp.store.store import Store

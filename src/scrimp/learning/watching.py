@@ -18,15 +18,14 @@ from scrimp.core.examples import Source
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import REF_PATTERN, split_lines
 from scrimp.core.runs import PREVIEW_AGENT
+from scrimp.engine.context import View
+from scrimp.engine.history import History, Site, cut_subject, stub_subject, tool_subject
+from scrimp.engine.planner import Proposal
+from scrimp.engine.slot import Changes
+from scrimp.engine.visible import Visible
+from scrimp.features.tool_gate.chances import is_core
 from scrimp.learning.evidence import quotes_in, written_in
 from scrimp.learning.needs import without
-from scrimp.slots.bets import cut_subject, stub_subject, tool_subject
-from scrimp.slots.codec.visible import Visible
-from scrimp.slots.history import History, Site
-from scrimp.slots.proposal import Proposal
-from scrimp.slots.slot import Changes
-from scrimp.slots.tool_gate.chances import is_core
-from scrimp.slots.view import View
 from scrimp.store.errors import StoreError
 from scrimp.store.feedback import Feedback
 

@@ -10,16 +10,16 @@ from dataclasses import astuple
 from scrimp.core.features import Feature
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import label
-from scrimp.pricing.book import PriceBook
+from scrimp.providers.prices import PriceBook
 from scrimp.reports.holdout import measure
 from scrimp.reports.model import Coverage, Group, HookDecisions, Latency, Part, Report, Totals
 from scrimp.reports.saving import estimate_saving
-from scrimp.reports.transcripts.log import project_name
 from scrimp.reports.versions import versions_in
 from scrimp.store.history import decisions_outside_requests
 from scrimp.store.ledger import Period
 from scrimp.store.store import Store
 from scrimp.store.tallies import LATENCY_BANDS_PER_DOUBLING, Cell, Sums, Tallies, date_of
+from scrimp.transcripts.log import project_name
 
 MOST_UNPRICED = 0.25
 _KINDS = ("uncached_input", "cache_read", "cache_write", "output")

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from scrimp.core.exchanges import Exchange, RequestKind
-from scrimp.pricing.catalogue import profile_of
+from scrimp.providers import caching
+from scrimp.providers.dialect import Dialect
+from scrimp.providers.models import profile_of
 from scrimp.reports.build import MOST_UNPRICED
 from scrimp.store.history import Recorded, newest_decisions
 from scrimp.store.store import Store
 from scrimp.store.tallies import Tallies
-from scrimp.wire import caching
-from scrimp.wire.dialect import Dialect
 
 _DECISIONS = 5
 _RECENT_REQUESTS = 50

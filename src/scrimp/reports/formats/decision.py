@@ -7,10 +7,10 @@ from datetime import datetime
 
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
+from scrimp.features.route.situation import EXPLANATIONS
 from scrimp.reports.cuts import Cut, Piece
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.units import dollars, percent
-from scrimp.routing.situation import EXPLANATIONS
 from scrimp.store.history import Recorded
 
 _ROUTERS_RULES = {why.value: words for why, words in EXPLANATIONS.items()}

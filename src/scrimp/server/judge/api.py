@@ -29,9 +29,9 @@ from scrimp.judge.wire.requests import (
     read_request,
     read_score_request,
 )
+from scrimp.providers.compression import TooLargeError, UndecodableError, decode
 from scrimp.server.judge.record import Recorder
 from scrimp.server.origin import refuse_foreign
-from scrimp.wire.encodings import TooLargeError, UndecodableError, decode
 
 _AT_ONCE = 32  # oh-my-pi's batch size; a thread may be waiting on the upstream
 _NO_TOKEN = "the log is private; send the text of judge/token in scrimp's home as `Authorization: Bearer`"

@@ -24,10 +24,10 @@ from scrimp.core.settings import Settings
 from scrimp.core.settings.judge import JudgeSettings
 from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain
+from scrimp.judge.client import build_chain
 from scrimp.judge.local.backend import LocalModels
 from scrimp.judge.models.loading import Loading
 from scrimp.judge.token import create_token, read_token
-from scrimp.runtime.judge import build_chain
 from scrimp.server.judge.api import JudgeApi
 from scrimp.server.judge.record import Recorder
 from scrimp.server.listen import bind, serving, stop_on_signal

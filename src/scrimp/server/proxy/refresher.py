@@ -16,15 +16,15 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.engine.engine import Engine
-from scrimp.engine.keeping import NO_ANSWER, Keeper, Why
 from scrimp.engine.request import Prepared
-from scrimp.server.gateway.budgets import may_spend
+from scrimp.features.keepalive.refresh import NO_ANSWER, Keeper, Why
+from scrimp.features.keepalive.schedule import Refresh
+from scrimp.gateway.budgets import may_spend
+from scrimp.providers.dialect import Reply
+from scrimp.providers.meter import Meter
 from scrimp.server.proxy.relay import Call, Relay
 from scrimp.server.proxy.upstream import Upstream, request_headers
-from scrimp.slots.cache.refreshes import Refresh
 from scrimp.store.errors import StoreError
-from scrimp.wire.dialect import Reply
-from scrimp.wire.meter import Meter
 
 log = logging.getLogger(__name__)
 

@@ -19,20 +19,20 @@ from scrimp.core.exchanges import Fault
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
-from scrimp.engine.routes import REFUSALS
+from scrimp.features.route.pinned import REFUSALS
+from scrimp.providers import compression
+from scrimp.providers.dialect import Dialect, Reply
+from scrimp.providers.endpoints import NoUpstreamError, company_of, upstream_url
+from scrimp.providers.meter import Meter
+from scrimp.providers.parser import MOST_MESSAGES
 from scrimp.server.proxy.upstream import RouteError, Upstream, reply_headers, request_headers
-from scrimp.wire import encodings
-from scrimp.wire.dialect import Dialect, Reply
-from scrimp.wire.endpoints import NoUpstreamError, company_of, upstream_url
-from scrimp.wire.meter import Meter
-from scrimp.wire.reader import MOST_MESSAGES
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ENGINE_THREADS = 16  # they wait on the store, and on a judge
 _CLIENT_LEFT = 499
-_TOO_LARGE = f"the request is over {encodings.LARGEST_BODY // 2**20} MiB or {MOST_MESSAGES:,} messages"
+_TOO_LARGE = f"the request is over {compression.LARGEST_BODY // 2**20} MiB or {MOST_MESSAGES:,} messages"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,10 +111,10 @@ class Relay:
     def _prepare(self, inbound: Inbound) -> Prepared:
         if encoding := inbound.headers.get("content-encoding"):
             try:
-                inbound = replace(inbound, body=encodings.decode(inbound.body, encoding))
-            except encodings.TooLargeError:
+                inbound = replace(inbound, body=compression.decode(inbound.body, encoding))
+            except compression.TooLargeError:
                 return self._engine.untouched(inbound, Fault.TOO_LARGE)
-            except encodings.UndecodableError:
+            except compression.UndecodableError:
                 return self._engine.untouched(inbound, Fault.UNDECODABLE)
         return self._engine.prepare(inbound)
 
@@ -169,7 +169,7 @@ class Relay:
         outbound: Outbound = prepared.outbound
         body = received if outbound.body is prepared.inbound.body else outbound.body
         if body is not received and (encoding := call.request.headers.get("content-encoding")):
-            body = await self.in_thread(encodings.encode, body, encoding)
+            body = await self.in_thread(compression.encode, body, encoding)
         return await self._upstream.send(
             call.run, "POST", call.url, request_headers(call.request.headers, outbound.headers), body
         )
@@ -208,12 +208,12 @@ def _unreachable(call: Call, error: Exception) -> web.Response:
 
 async def _read_body(request: web.Request) -> bytes | None:
     """None where it is too large."""
-    if (request.content_length or 0) > encodings.LARGEST_BODY:
+    if (request.content_length or 0) > compression.LARGEST_BODY:
         return None
     chunks, size = [], 0
     while chunk := await request.content.readany():
         size += len(chunk)
-        if size > encodings.LARGEST_BODY:
+        if size > compression.LARGEST_BODY:
             return None
         chunks.append(chunk)
     return b"".join(chunks)

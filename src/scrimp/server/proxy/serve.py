@@ -15,13 +15,13 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from scrimp import __version__
+from scrimp.build import all_dialects, build_engine, default_run
 from scrimp.core.home import write_private
 from scrimp.core.settings.schema import Settings
+from scrimp.daemon import control, files
 from scrimp.engine.engine import Engine
-from scrimp.runtime import control, state
-from scrimp.runtime.build import all_dialects, build_engine, default_run
-from scrimp.server.gateway.members import application
-from scrimp.server.hooks.serve import serving_hooks
+from scrimp.gateway.members import application
+from scrimp.hooks.serve import serving_hooks
 from scrimp.server.listen import serving, stop_on_signal
 from scrimp.server.proxy.app import Proxy
 from scrimp.server.proxy.refresher import Refresher
@@ -69,7 +69,7 @@ async def _doors_open(
     home, settings = engine.store.home, engine.parts.settings
     async with contextlib.AsyncExitStack() as doors:
         if settings.is_gateway:
-            from scrimp.server.gateway.serve import serving_gateway  # a laptop need not load the metrics
+            from scrimp.gateway.serve import serving_gateway  # a laptop need not load the metrics
 
             await doors.enter_async_context(serving_gateway(engine, relay, proxy, listener))
         else:
@@ -114,7 +114,7 @@ async def _until_stopped(stop: asyncio.Event, proxy: Proxy, idle_exit: float | N
 
 @contextlib.contextmanager
 def _address_published(home: Path, listener: socket.socket) -> Iterator[None]:
-    path = state.address_file(home)
+    path = files.address_file(home)
     address = json.dumps({"pid": os.getpid(), "port": listener.getsockname()[1], "version": __version__})
     try:
         write_private(path, address.encode())

@@ -1,0 +1,119 @@
+"""An audit: the spend of every transcript, and a replay of as many as were asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from scrimp.audit.conversations import Conversation, stored_conversations, transcribed_conversations
+from scrimp.audit.memory import Memory, Summary
+from scrimp.core.exchanges import Exchange
+from scrimp.core.settings.schema import Settings
+from scrimp.core.text import digest
+from scrimp.providers.price_feed import FEED_FILE
+from scrimp.providers.prices import PriceBook
+from scrimp.reports.build import build_report
+from scrimp.reports.model import Audited, Report
+from scrimp.store.ledger import Period
+from scrimp.store.store import Store
+from scrimp.store.tallies import Tallies
+from scrimp.transcripts.log import Log
+
+Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
+_ESTIMATES = ("sources", "miss", "miss_usd", "potential_usd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    home: Path
+    settings: Settings
+    period: Period
+    most_replayed: int  # requests
+    progress: Progress = lambda doing, done, total: None
+    unread: dict[str, str] = field(default_factory=dict)  # filled by `run`: each file's problem
+
+    def run(self, logs: Sequence[Log], stores: Sequence[Store] = ()) -> Report:
+        memory, prices = Memory(self.home), PriceBook(self.home, self.settings.pricing)
+        try:
+            summaries: list[Summary] = []
+            for log in logs:
+                self.progress("reading", len(summaries), len(logs))
+                summaries.append(memory.summary(log))
+            conversations = transcribed_conversations(logs, summaries, self.period, prices)
+            conversations += [
+                one for store in stores for one in stored_conversations(store, summaries, self.period)
+            ]
+            estimates, replayed = self._replay(conversations, memory, prices)
+        finally:
+            memory.save()  # an interrupted audit keeps what it has read
+        tallies, covered = _tally(conversations, estimates)
+        report = build_report(tallies, prices)
+        read = list(zip(logs, summaries, strict=True))
+        self.unread.update({str(log.path): summary.problem for log, summary in read if summary.problem})
+        report.audited = Audited(
+            files=len({log.path for log, summary in read if summary.agent}),
+            skipped_rows=sum(summary.skipped for summary in summaries),
+            unread_files=len(self.unread),
+            replayed_requests=len(estimates),
+            replayed_conversations=replayed,
+            replayed_share=round(covered, 6),
+        )
+        return report
+
+    def _replay(
+        self, conversations: Sequence[Conversation], memory: Memory, prices: PriceBook
+    ) -> tuple[dict[tuple[str, str], Exchange], int]:
+        """Whole conversations, in an order that is random but the same every time."""
+        if not self.most_replayed:
+            return {}, 0
+        from scrimp.audit.replay import Replayer  # the engine is slow to import
+
+        estimates: dict[tuple[str, str], Exchange] = {}
+        total = min(self.most_replayed, sum(len(one.calls) for one in conversations))
+        basis, done, replayed = self._basis(), 0, 0
+        with Replayer(self.settings, prices) as replayer:
+            for one in sorted(conversations, key=lambda one: digest(min(call.key for call in one.calls))):
+                if done >= self.most_replayed:
+                    break
+                found = memory.replayed(one.name, basis + one.stamp)
+                if found is None:
+                    found = []
+                    requests = islice(one.requests(), self.most_replayed)
+                    for exchange in replayer.replay(one.name, one.agent, requests, one.is_subagent):
+                        self.progress("replaying", min(done + len(found), total), total)
+                        found.append(exchange)
+                    if len(found) < self.most_replayed:
+                        memory.keep_replayed(one.name, basis + one.stamp, found)
+                found, own = found[: self.most_replayed], {call.key for call in one.calls}
+                estimates |= {(one.name, exchange.id): exchange for exchange in found if exchange.id in own}
+                done, replayed = done + len(found), replayed + 1
+        return estimates, replayed
+
+    def _basis(self) -> str:
+        """All that a replay depends on, beside its conversation and our version."""
+        feed = self.home / FEED_FILE
+        return digest(msgspec.json.encode(self.settings), feed.read_bytes() if feed.is_file() else b"").hex()
+
+
+def _tally(
+    conversations: Sequence[Conversation], estimates: dict[tuple[str, str], Exchange]
+) -> tuple[Tallies, float]:
+    """With the share of the dollars that was replayed. Savings are scaled up to the whole."""
+    tallies, sample = Tallies(), Tallies()
+    for one in conversations:
+        for billed in one.exchanges():
+            if found := estimates.get((one.name, billed.id)):
+                sample.add(billed)
+                billed = replace(billed, **{name: getattr(found, name) for name in _ESTIMATES})
+            tallies.add(billed)
+    whole, part = tallies.total(), sample.total()
+    measure = "cost_usd" if part["cost_usd"] else "requests"
+    covered = part[measure] / whole[measure] if part[measure] else 0.0
+    for sums in tallies.values():
+        for feature, amount in sums.family("potential_usd").items():
+            sums[f"potential_usd.{feature}"] = amount / covered
+    return tallies, covered

@@ -1,0 +1,34 @@
+"""The chance that a model will need text that was withheld: logistic models, kept as data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+
+class RiskModel(msgspec.Struct, frozen=True):
+    version: str
+    bias: float
+    weights: dict[str, float]  # a feature that is not here counts for nothing
+
+    def score(self, features: Mapping[str, float]) -> float:
+        return self.bias + sum(self.weights.get(name, 0.0) * value for name, value in features.items())
+
+    def chance(self, features: Mapping[str, float]) -> float:
+        return 1 / (1 + math.exp(-max(-30.0, min(30.0, self.score(features)))))
+
+
+@cache
+def shipped(feature: str, name: str = "model") -> RiskModel:
+    """Load a model from its feature's folder. `bench/fit_risk.py` rebuilds them."""
+    file = files("scrimp.features") / feature / f"{name}.json"
+    return msgspec.json.decode(file.read_bytes(), type=RiskModel)
+
+
+def log_scale(count: float, most: float) -> float:
+    """Capped, so that input far larger than any seen in training gets no extreme answer."""
+    return round(math.log1p(min(max(count, 0), most)), 3)

@@ -1,0 +1,1 @@
+"""Start, find and stop scrimp's background processes."""

@@ -1,0 +1,88 @@
+"""Results that are left alone, or that may lose no text, whatever the price says."""
+
+from __future__ import annotations
+
+import re
+from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary
+
+from scrimp.codecs.commands import Kind, commands_in
+from scrimp.codecs.envelope import is_envelope
+from scrimp.codecs.intent import Intent
+from scrimp.codecs.secrets import may_hold_secret
+from scrimp.core.references import REF_PATTERN
+from scrimp.core.settings.schema import CodecSettings
+from scrimp.engine.history import History, Site
+from scrimp.engine.planner import Reason
+
+_REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
+_SITES_LOOKED_BACK = 40
+_SOON = 3  # steps
+_HOLDS_SECRET: WeakKeyDictionary[Site, bool] = WeakKeyDictionary()  # `compact` asks again and again
+
+
+def is_recovery(site: Site) -> bool:
+    """Told by the ref in the call, so that no tool name or wrapper can hide it."""
+    return site.call is not None and any(map(_REF.search, site.call.strings))
+
+
+def exemption(site: Site, settings: CodecSettings) -> Reason | None:
+    if site.call is None:
+        return Reason.UNKNOWN_CALL  # it might be any of the following
+    if is_recovery(site):
+        return Reason.RECOVERY_OUTPUT
+    if site.intent.carries_instructions:
+        return Reason.INSTRUCTIONS
+    if _is_excluded(site.intent, settings):
+        return Reason.EXCLUDED
+    if site not in _HOLDS_SECRET:
+        _HOLDS_SECRET[site] = may_hold_secret(site.call, site.intent, site.result.text)
+    return Reason.SECRET if _HOLDS_SECRET[site] else None
+
+
+def is_shortened_already(site: Site) -> bool:
+    """By a hook, or by another proxy in front of this one."""
+    return is_envelope(site.result.text)
+
+
+def is_asked_again(site: Site, history: History) -> bool:
+    """The same call, soon after its shortened answer and with no edit since: the model wants the rest."""
+    for earlier in reversed(history.sites[-_SITES_LOOKED_BACK:]):
+        if earlier.index < site.index:
+            if earlier.intent.edited_paths or site.step - earlier.step > _SOON:
+                return False
+            if site.is_same_call(earlier):
+                is_poll = not (site.intent.commands or site.intent.paths) and Kind.OUTPUT in site.intent.kinds
+                return not is_poll and (earlier.is_withheld or bool(earlier.pin and earlier.pin.needs))
+    return False
+
+
+def was_withheld_before(site: Site, history: History) -> bool:
+    """A file that the model comes back to is one that it needs."""
+    paths = set(site.intent.paths)
+    return any(
+        earlier.is_withheld
+        and (earlier.result.digest == site.result.digest or paths.intersection(earlier.intent.paths))
+        for earlier in history.edited
+    )
+
+
+def follows_failed_edit(site: Site, history: History) -> bool:
+    """The model is reading to copy exact text, so all of it should stand in one place."""
+    recent = (earlier for earlier in history.sites[-10:] if site.step - earlier.step <= 2)
+    return any(earlier.result.is_error and earlier.intent.edited_paths for earlier in recent)
+
+
+def _is_excluded(intent: Intent, settings: CodecSettings) -> bool:
+    """Patterns are globs. A command's pattern matches the start of any command that a script runs."""
+    tools = [tool.lower() for tool in intent.tools]
+    if any(fnmatchcase(tool, pattern.lower()) for tool in tools for pattern in settings.exclude_tools):
+        return True
+    if not settings.exclude_commands:
+        return False
+    return any(
+        fnmatchcase(command, pattern) or fnmatchcase(command, f"{pattern} *")
+        for script in intent.commands
+        for command in (script, *commands_in(script))
+        for pattern in settings.exclude_commands
+    )

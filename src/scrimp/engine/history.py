@@ -1,0 +1,263 @@
+"""What one thread has said so far, and the pin at each place. It grows by what each request adds."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+
+from scrimp.codecs.commands import Kind
+from scrimp.codecs.focus import base_name
+from scrimp.codecs.intent import Intent, intent_of
+from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
+from scrimp.core.exchanges import Source
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.pins import LEAVE_ALONE, Pin, Stub
+from scrimp.core.text import digest, label
+
+_INDEX = attrgetter("index")
+
+
+@dataclass(eq=False, kw_only=True)
+class Place:
+    key: bytes
+    index: int  # of its message
+    step: int  # replies before it
+    pin: Pin | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Turn(Place):
+    """The user's words."""
+
+    words: str
+    number: int
+
+
+@dataclass(eq=False, kw_only=True)
+class Site(Place):
+    """A tool's result."""
+
+    result: ToolResult
+    ordinal: int  # among its message's results
+    call: ToolCall | None  # None where the provider holds the call, and we never saw it
+    stub: Stub | None = None
+
+    @cached_property
+    def intent(self) -> Intent:
+        return intent_of(self.call) if self.call else Intent()
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(next(kind for kind in Kind if kind in self.intent.kinds))
+
+    @property
+    def shown(self) -> bytes | None:
+        """The JSON string that is sent in its place, if any."""
+        if self.stub and self.stub.shown:
+            return self.stub.shown
+        return self.pin.shown if self.pin else None
+
+    @property
+    def is_withheld(self) -> bool:
+        return bool((self.stub and self.stub.shown) or (self.pin and self.pin.recovery is not Recovery.NONE))
+
+    @property
+    def tokens(self) -> int:
+        """As first sent."""
+        return self.result.tokens - (self.pin.saved.get(Feature.CODEC, 0) if self.pin else 0)
+
+    def is_same_call(self, other: Site) -> bool:
+        mine, theirs = self.call, other.call
+        if not mine or not theirs or mine is theirs or mine.name != theirs.name:
+            return False
+        commands = self.intent.commands  # the description beside a command is worded anew each time
+        return commands == other.intent.commands if commands else mine.arguments == theirs.arguments
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The part of a conversation that the provider holds, and the request leaves out."""
+
+    steps: int = 0
+    digests: Mapping[str, bytes] = field(default_factory=dict)  # of its last calls, by id
+    calls: Mapping[str, ToolCall] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """One compaction, by the indexes of messages."""
+
+    decided_at: int
+    start: int  # of the rewrite
+    last_stub: int
+    was_sent: bool  # else only observed
+
+
+class History:
+    """The keys made here are stored: how they are worked out can never change."""
+
+    def __init__(self, anchor: bytes, held: Held | None = None) -> None:
+        self._anchor, self._held = anchor, held or Held()
+        self.messages: list[Message] = []
+        self.sites: list[Site] = []
+        self.turns: list[Turn] = []
+        self.unpinned: list[Place] = []  # in order
+        self.edited: list[Site] = []
+        self.loads: list[Site] = []  # results that load deferred tools
+        self.steps = self._held.steps
+        self.edited_files: set[str] = set()
+        self.sources: Counter[str] = Counter()  # tokens, as sent
+        self.saved: Counter[str] = Counter()
+        self.potential: Counter[str] = Counter()
+        self.routes: set[Recovery] = set()  # that withheld text depends on
+        self.batches: list[Batch] = []
+        self.recovered_tokens = 0
+        self.is_bound = False
+        self.was_bypassed = False
+        self.notes: dict[object, object] = {}  # what slots have worked out from it already
+        self._by_key: dict[bytes, Site] = {}
+        self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
+        self._occurrences: Counter[bytes] = Counter()
+        self._open_calls: list[ToolCall] = []
+        self._calls: dict[str, ToolCall] = dict(self._held.calls)
+        self._context = b""  # of the last reply; before the first, of all so far, which tells projects apart
+
+    def shares_with(self, messages: Sequence[Message]) -> int:
+        """How many messages the two have in common, from the start."""
+        for index, (known, new) in enumerate(zip(self.messages, messages, strict=False)):
+            if known is not new:
+                if known.digest != new.digest:
+                    return index
+                self._rebind(index, new)
+        return min(len(self.messages), len(messages))
+
+    def extend(self, messages: Sequence[Message]) -> None:
+        """`messages` must begin with all those known."""
+        for message in messages[len(self.messages) :]:
+            if message.role is Role.ASSISTANT:
+                self._add_reply(message)
+            else:
+                self._add_request(message)
+            for known in (message.digest, *(call.digest for call in message.calls)):
+                self._first_at.setdefault(known, len(self.messages))
+            self.messages.append(message)
+
+    def places_from(self, index: int) -> list[Place]:
+        """Those in the message at `index` and after it."""
+        kinds: tuple[Sequence[Place], ...] = (self.sites, self.turns)
+        return [place for kind in kinds for place in kind[bisect_left(kind, index, key=_INDEX) :]]
+
+    def adopt(self, pins: Mapping[bytes, Pin]) -> None:
+        for place in self.unpinned:
+            if (pin := pins.get(place.key)) is not None:
+                self.is_bound |= pin.is_bound
+                self.was_bypassed |= pin.was_bypassed
+                # Where the client has dropped the text that a form points at, the original goes instead.
+                is_valid = all(self._precedes(key, place) for key in pin.needs)
+                self._set(place, pin if is_valid else LEAVE_ALONE)
+        self.unpinned = [place for place in self.unpinned if place.pin is None]
+
+    def _precedes(self, key: bytes, place: Place) -> bool:
+        """Equal text that comes later must not revive a form: the place has been sent without it."""
+        return self._first_at.get(key, len(self.messages)) <= place.index
+
+    def _set(self, place: Place, pin: Pin) -> None:
+        place.pin = pin
+        self.saved.update(pin.saved)
+        self.potential.update(pin.potential)
+        self.recovered_tokens += pin.recovered_tokens
+        if pin.recovery is not Recovery.NONE:
+            self.routes.add(pin.recovery)
+        if isinstance(place, Site) and pin.loaded:
+            self.loads.append(place)
+        if isinstance(place, Site) and pin.shown is not None:
+            self.edited.append(place)
+            self.sources[place.source] -= pin.saved.get(Feature.CODEC, 0)
+        stubbed = [(self._by_key[stub.key], stub) for stub in pin.stubs if self._precedes(stub.key, place)]
+        for site, stub in stubbed:
+            self._replace(site, stub)
+        if stubbed:
+            indexes = [site.index for site, _ in stubbed]
+            start, was_sent = min(pin.rewritten_from, *indexes), Feature.COMPACT in pin.saved
+            self.batches.append(Batch(place.index, start, max(indexes), was_sent))
+
+    def _replace(self, site: Site, stub: Stub) -> None:
+        if stub.shown is not None:
+            if site.shown is None:
+                self.edited.append(site)
+            self.sources[site.source] -= site.tokens
+            self.routes.add(stub.recovery)
+        site.stub = stub
+
+    def _rebind(self, index: int, message: Message) -> None:
+        """The same content in other bytes: a cache mark has moved, or a string has become a block."""
+        self.messages[index] = message
+        for site in reversed(self.sites):
+            if site.index < index:
+                break
+            if site.index == index:
+                site.result = message.results[site.ordinal]
+
+    def _add_reply(self, message: Message) -> None:
+        if not self.messages or self.messages[-1].role is not Role.ASSISTANT:
+            self.steps += 1
+            self._open_calls = []
+        self._open_calls += message.calls
+        self._calls.update((call.id, call) for call in message.calls if call.id)
+        self._context = message.digest
+        self.sources[Source.ASSISTANT] += message.tokens
+
+    def _add_request(self, message: Message) -> None:
+        if not self.steps:
+            self._context = digest(self._context, message.digest)
+        for ordinal, result in enumerate(message.results):
+            self._add_site(result, ordinal)
+        source = Source.USER if message.role is Role.USER else Source.SYSTEM
+        self.sources[source] += message.tokens - sum(result.tokens for result in message.results)
+        if words := message.user_words:
+            key = self._key(b"turn", self._context, words)
+            turn = Turn(
+                key=key, index=len(self.messages), step=self.steps, words=words, number=len(self.turns)
+            )
+            self.turns.append(turn)
+            self.unpinned.append(turn)
+
+    def _add_site(self, result: ToolResult, ordinal: int) -> None:
+        call = self._call_of(result)
+        called = call.digest if call else self._held.digests.get(result.call_id, result.call_id)
+        key = self._key(b"result", called, result.digest)
+        site = Site(
+            key=key, index=len(self.messages), step=self.steps, result=result, ordinal=ordinal, call=call
+        )
+        self.sites.append(site)
+        self.unpinned.append(site)
+        self._by_key[key], self._first_at[key] = site, site.index
+        self.sources[site.source] += result.tokens
+        self.edited_files.update(map(base_name, site.intent.edited_paths))
+
+    def _call_of(self, result: ToolResult) -> ToolCall | None:
+        if result.call_id in self._calls:
+            return self._calls[result.call_id]
+        by_position = self._open_calls[result.position : result.position + 1]
+        return next((call for call in (*by_position, *self._open_calls) if call.name == result.tool), None)
+
+    def _key(self, *parts: str | bytes) -> bytes:
+        base = digest(self._anchor, *parts)
+        self._occurrences[base] += 1
+        return digest(base, str(self._occurrences[base]))
+
+
+def cut_subject(site: Site) -> str:
+    return site.key.hex()
+
+
+def stub_subject(site: Site) -> str:
+    return f"{site.key.hex()}/stub"
+
+
+def tool_subject(turn: Turn, tool: str) -> str:
+    return f"{turn.key.hex()}/{label(tool)}"

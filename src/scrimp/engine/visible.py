@@ -1,0 +1,79 @@
+"""What a request already shows: its lines, to point back at, and its names, to tell what is new."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from scrimp.codecs.focus import names_in
+from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import Reading
+from scrimp.codecs.repeats import SHORTEST_RUN, Passage, said_passage, shown_passages, written_passage
+from scrimp.core.conversation import Message
+from scrimp.engine.history import History, Site
+
+Gaps = Sequence[tuple[int, int]]
+
+_MOST_TEXT = 1_000_000  # characters to catch up on, as after a restart; older text counts as not shown
+_MOST_LINES = 5000
+_LARGEST_RESULT = 200_000
+
+
+class Visible:
+    def __init__(self, compactions: int = 0) -> None:
+        self.names: dict[str, int] = {}  # each with the last message that shows it
+        self.said: set[str] = set()  # names that the user or the model wrote
+        self.drew_on: dict[int, int] = {}  # by message: the oldest one that it took a name from
+        self.passages: list[Passage] = []
+        self._compactions, self._messages, self._sites = compactions, 0, 0
+
+    @classmethod
+    def of(cls, history: History, before: int) -> Visible:
+        """Of the messages before the one at `before`."""
+        visible = history.notes.get(cls)
+        if not isinstance(visible, cls) or visible._compactions != len(history.batches):
+            visible = history.notes[cls] = cls(len(history.batches))
+        visible._catch_up(history, before)
+        return visible
+
+    def _catch_up(self, history: History, before: int) -> None:
+        first, room = before, _MOST_TEXT
+        while first > self._messages and room > 0:
+            first -= 1
+            room -= len(history.messages[first].raw)
+        for index in range(first, before):
+            self._add_message(history.messages[index], index)
+            while self._sites < len(history.sites) and (site := history.sites[self._sites]).index <= index:
+                self._sites += 1
+                if site.index == index and not site.stub:
+                    self._add_site(site)
+        self._messages = max(self._messages, before)
+
+    def _add_message(self, message: Message, index: int) -> None:
+        written = [(call.digest, text) for call in message.calls for text in call.strings]
+        said = names_in("\n".join([*message.texts, *(text for _, text in written)])[:_LARGEST_RESULT])
+        if sources := [self.names[name] for name in said - self.said if name in self.names]:
+            self.drew_on[index] = min(sources)
+        self.said |= said
+        long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MOST_LINES)
+        self.passages += [said_passage(message.digest, text) for text in long_texts]
+        self.names.update(dict.fromkeys(said, index))
+        self.passages += [
+            written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
+        ]
+
+    def _add_site(self, site: Site) -> None:
+        if len(site.result.text) <= _LARGEST_RESULT:
+            reading = Reading(unwrap(site.result.text).text, site.intent)
+            gaps = site.pin.gaps if site.pin else ()
+            self.names.update(dict.fromkeys(shown_names(reading, gaps), site.index))
+            if len(reading.lines) >= SHORTEST_RUN:
+                self.passages += shown_passages(site.key, reading, gaps)
+
+
+def shown_names(reading: Reading, gaps: Iterable[tuple[int, int]]) -> set[str]:
+    """`gaps` count from 1, inclusive, and come in order."""
+    shown, at = [], 0
+    for first, last in gaps:
+        shown += reading.lines[at : first - 1]
+        at = last
+    return names_in("\n".join([*shown, *reading.lines[at:]])[:_LARGEST_RESULT])

@@ -1,0 +1,178 @@
+"""Tell the model which files a new turn is probably about, where the code graph is confident."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from scrimp.codecs.focus import base_name
+from scrimp.core.exchanges import RequestKind
+from scrimp.core.features import Feature
+from scrimp.core.home import graph_file
+from scrimp.core.references import ref_from_hash
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.core.turns import typed_words
+from scrimp.engine.context import View
+from scrimp.engine.history import Turn
+from scrimp.engine.planner import Edit, Option, Proposal, Reason
+from scrimp.engine.slot import Changes
+from scrimp.providers import appending
+
+# That a confident ranking has a file to be changed among its first one, two, or more. The ends are the
+# lowest that `bench/localisation.py` measures.
+_HITS = (0.68, 0.78, 0.87)
+_OPENS_BY_SEARCHING = 0.39  # of recorded turns that read a file, by `bench/turns.py`
+_HEEDED = 0.5  # assumed: no recording holds a turn with and without a note
+_WRONG_READ_TOKENS = 1500
+_LONGEST_PATH = 200
+
+
+class ContextSlot:
+    feature = Feature.CONTEXT
+
+    def propose(self, view: View) -> Iterator[Proposal]:
+        turn = view.fresh_turn
+        if turn is None or view.kind is not RequestKind.TURN:
+            return
+        paths = [path for path in view.likely_files if _is_plain(path)][: view.settings.context.files]
+        if not paths:
+            return
+        if not appending.can_append(view.conversation, turn.index):
+            yield Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
+        elif _is_known(view, turn, paths[0]):
+            yield Proposal(self.feature, turn, reason=Reason.ALREADY_KNOWN)
+        else:
+            options = [_option(view, paths[:count]) for count in range(1, len(paths) + 1)]
+            yield Proposal(self.feature, turn, options, decider="graph")
+
+    def replay(self, view: View, changes: Changes) -> None:
+        for turn in view.history.turns:
+            if turn.pin and turn.pin.note:
+                changes.splices += appending.note_after(
+                    view.dialect, view.conversation, turn.index, turn.pin.note
+                )
+
+
+def _is_plain(path: str) -> bool:
+    """A file's name comes from the repository, and must not be able to close the note or add to it."""
+    return len(path) <= _LONGEST_PATH and path.isprintable() and not set(path) & set("<>")
+
+
+def _is_known(view: View, turn: Turn, path: str) -> bool:
+    """The user named it, an earlier note did, or the model has had it open."""
+    name, history = base_name(path), view.history
+    opened = (one for site in history.sites for one in site.intent.paths)
+    noted = any(earlier.pin and path in earlier.pin.note for earlier in history.turns)
+    return name in turn.words or noted or name in history.edited_files or name in map(base_name, opened)
+
+
+def _option(view: View, paths: list[str]) -> Option:
+    listed = "".join(f"- {path}\n" for path in paths)
+    note = (
+        "<system-reminder>\nA local index ranks these files as likely to matter for this request. "
+        f"It may be wrong.\n{listed}</system-reminder>"
+    )
+    economics, tokens = view.economics, estimate_tokens(note)
+    hit = _HITS[min(len(paths), len(_HITS)) - 1]
+    gain = hit * _OPENS_BY_SEARCHING * economics.step
+    loss = (1 - hit) * economics.recovery(_WRONG_READ_TOKENS)
+    value = _HEEDED * (gain - loss) - tokens * economics.carrying
+    ref = ref_from_hash(to_bytes(note))
+    edit = Edit(-tokens, {"note": note}, {}, {ref: note}, ref)
+    name = f"name {len(paths)} {'file' if len(paths) == 1 else 'files'}"
+    return Option(name, -tokens, value, lambda: edit, 1 - hit, {"files": len(paths)})
+
+
+log = logging.getLogger(__name__)
+
+_MOST_FILES = 10
+_LIKELY_FILES = 3
+_REMEMBERED_TURNS = 256
+# Only a note that will be sent is worth a wait. A late answer still serves the rest of the turn.
+_SECONDS_IF_APPLIED, _SECONDS_OTHERWISE = 1.5, 0.03
+
+
+@dataclass
+class _Answer:
+    paths: Sequence[str] = ()
+    ready: threading.Event = field(default_factory=threading.Event)
+    asked: threading.Lock = field(default_factory=threading.Lock)  # taken once, for good
+
+
+class LikelyFiles:
+    """An index is built or refreshed only for a run that applies `context`, and then in the background."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._answer_for = lru_cache(_REMEMBERED_TURNS)(lambda project, turn: _Answer())
+        self._indexing = threading.Lock()
+
+    def __call__(self, view: View) -> Sequence[str]:
+        # Another user's folder is on another machine.
+        if not view.run.project or not view.history.turns or view.run.user != LOCAL_USER:
+            return ()
+        answer = self._answer_for(view.run.project, view.history.turns[-1].key)
+        if answer.asked.acquire(blocking=False):
+            self._ask(view, answer)
+        return best_of(answer.paths, view)
+
+    def _ask(self, view: View, answer: _Answer) -> None:
+        project, is_applied = Path(view.run.project), Feature.CONTEXT in view.applied
+        may_index = is_applied and _is_a_project(project)
+        has_index = graph_file(self._home, project.resolve()).is_file()
+        if has_index or may_index:
+            work = project, task_of(view), answer, may_index
+            threading.Thread(target=self._work, args=work, name="likely files", daemon=True).start()
+        if has_index:
+            answer.ready.wait(_SECONDS_IF_APPLIED if is_applied else _SECONDS_OTHERWISE)
+
+    def _work(self, project: Path, task: str, answer: _Answer, may_index: bool) -> None:
+        try:
+            answer.paths = confident_files(project, self._home, task)
+            answer.ready.set()
+            if may_index and self._refresh(project):
+                answer.paths = confident_files(project, self._home, task)
+        except Exception as error:  # noqa: BLE001 - fail open; its message may quote the task
+            log.warning("the code graph gave no answer: %s", type(error).__name__)
+            answer.ready.set()
+
+    def _refresh(self, project: Path) -> bool:
+        """Whether anything changed. One job at a time; a turn that finds it taken goes without."""
+        from scrimp.graph import refresh_graph
+
+        if not self._indexing.acquire(blocking=False):
+            return False
+        try:
+            return refresh_graph(project, self._home) > 0
+        finally:
+            self._indexing.release()
+
+
+def task_of(view: View) -> str:
+    turns = view.history.turns
+    return typed_words(view.history.messages[turns[-1].index].texts) if turns else ""
+
+
+def confident_files(project: Path, home: Path, task: str) -> list[str]:
+    """From the index as it stands. A file that has gone since is left out."""
+    from scrimp.graph import find_graph  # numpy and the parsers
+
+    if not task or not (graph := find_graph(project, home)):
+        return []
+    with graph:
+        ranking = graph.rank(task, _MOST_FILES)
+    return [match.path for match in ranking.matches if ranking.confident and (project / match.path).is_file()]
+
+
+def best_of(paths: Sequence[str], view: View) -> Sequence[str]:
+    return paths[: max(_LIKELY_FILES, view.settings.context.files)]
+
+
+def _is_a_project(folder: Path) -> bool:
+    """Not the user's whole home, nor anything above it."""
+    return folder.is_absolute() and folder.is_dir() and not Path.home().is_relative_to(folder)

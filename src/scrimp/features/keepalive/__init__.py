@@ -1,0 +1,1 @@
+"""Keep the provider's cache warm through a pause, where that pays."""

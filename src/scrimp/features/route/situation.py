@@ -1,0 +1,94 @@
+"""What the router knows when a turn opens, and what it concludes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from scrimp.core.questions import Answer
+from scrimp.core.turns import Turn
+from scrimp.providers.models import Profile, Tier, plain_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    prompt: str
+    own_model: str  # what would answer if there were no router
+    at: float
+    is_chosen: bool = False  # the user picked `own_model`, rather than the agent's default
+    earlier: Sequence[Turn] | None = None  # None where the thread is not known
+    last_model: str = ""  # what answered the turn before
+    is_subagent: bool = False
+    tokens: int = 0
+    cached: Mapping[str, int] = field(default_factory=dict)  # tokens in each model's cache, by plain name
+    long_cache: bool = False
+    refused: frozenset[str] = frozenset()  # models that turned this thread away
+    exclude: tuple[str, ...] = ()  # the project's own patterns, beside the user's
+    fits: Callable[[Profile], bool] = lambda _: True  # the request can be put to that model
+
+    def cached_by(self, model: str) -> int:
+        return min(self.cached.get(plain_name(model), 0), self.tokens)
+
+
+class Why(StrEnum):
+    # The model changes.
+    JUDGED = "judged"
+    NAMED_IN_PROMPT = "named_in_prompt"
+    AFTER_FAILURE = "after_failure"
+    AFTER_LOOP = "after_loop"
+    # The user's own model answers.
+    USER_CHOSE = "user_chose"
+    MODEL_MENTIONED = "model_mentioned"
+    AGENT_ROUTES = "agent_routes"
+    UNKNOWN_MODEL = "unknown_model"
+    HISTORY_UNSEEN = "history_unseen"
+    MESSAGE_THREAD = "message_thread"
+    NO_PROMPT = "no_prompt"
+    JUDGE_GAVE_NO_ANSWER = "judge_gave_no_answer"
+    UNSURE = "unsure"
+    SAME_TIER = "same_tier"
+    NOT_GOING_HIGHER = "not_going_higher"
+    NONE_ALLOWED = "none_allowed"
+    DOES_NOT_FIT = "does_not_fit"
+    CONTEXT_TOO_LARGE = "context_too_large"
+    PRICE_UNKNOWN = "price_unknown"
+    WOULD_NOT_REPAY = "would_not_repay"
+    # A pin gives way in mid-turn.
+    OUTGREW_TARGET = "outgrew_target"
+    TARGET_REFUSED = "target_refused"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Route:
+    model: str
+    why: Why
+    tier: Tier | None = None  # the one that was wanted, whether or not it was had
+    answer: Answer | None = None
+    saving_usd: float | None = None  # expected, net of cache rewrites; negative for a move up
+
+
+EXPLANATIONS = {
+    Why.JUDGED: "the judge is sure of the tier",
+    Why.NAMED_IN_PROMPT: "the prompt names the model",
+    Why.AFTER_FAILURE: "the last turn failed",
+    Why.AFTER_LOOP: "the last turn looped",
+    Why.USER_CHOSE: "you chose the model",
+    Why.MODEL_MENTIONED: "the prompt mentions a model",
+    Why.AGENT_ROUTES: "the agent routes by itself",
+    Why.UNKNOWN_MODEL: "the catalogue gives the agent's model no tier",
+    Why.HISTORY_UNSEEN: "the provider holds the history",
+    Why.MESSAGE_THREAD: "a message thread keeps the model that it began with",
+    Why.NO_PROMPT: "there is no typed prompt to judge",
+    Why.JUDGE_GAVE_NO_ANSWER: "the judge gave no answer",
+    Why.UNSURE: "no tier reaches route.confidence",
+    Why.SAME_TIER: "the agent's model is of the right tier",
+    Why.NOT_GOING_HIGHER: "that is no ground for a dearer model",
+    Why.NONE_ALLOWED: "the provider has no allowed model of that tier",
+    Why.DOES_NOT_FIT: "the target cannot take the request",
+    Why.CONTEXT_TOO_LARGE: "the context is near the target's window or price step",
+    Why.PRICE_UNKNOWN: "a price is unknown",
+    Why.WOULD_NOT_REPAY: "the switch would not repay its cache rewrite",
+    Why.OUTGREW_TARGET: "the context grew near the target's window or price step",
+    Why.TARGET_REFUSED: "the target refused a request of this thread",
+}

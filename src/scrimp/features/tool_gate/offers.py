@@ -1,0 +1,104 @@
+"""Price the hiding of each tool, and offer a few depths: those that pay, then more and more."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from scrimp.core.decisions import Bet
+from scrimp.core.linear import RiskModel
+from scrimp.core.pins import GatePin
+from scrimp.core.references import ref_from_hash
+from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.engine.context import View
+from scrimp.engine.history import tool_subject
+from scrimp.engine.planner import Edit, Option
+from scrimp.features.tool_gate.chances import Measures
+from scrimp.features.tool_gate.means import Means, loader_in
+from scrimp.providers.tools import SEARCH_BETA, SEARCH_TOOL, Tool
+
+_SMALLEST_SAVING = 500  # tokens
+_SEARCH_TOKENS = 500  # what the provider adds for its search tool
+_GROWTH_TOKENS = 50_000  # of the prompt, by the time that a tool is wanted
+_STEPS_LOST_TO_A_MISSING_TOOL = 5
+# Threads with the same tools share a cached prefix, and one whose tools differ must write its own.
+_WOULD_HAVE_SHARED = 0.3
+_DEEPER = (0, 1 / 3, 2 / 3, 1)  # shares of the tools that do not pay
+
+
+class _Priced(NamedTuple):
+    tool: Tool
+    chance: float
+    value: float
+    bet: Bet
+
+
+def offers(
+    view: View, tools: Sequence[Tool], means: Means, free: Mapping[Tool, Measures], risk: RiskModel
+) -> Iterator[Option]:
+    priced = [_priced(view, tool, means, measures, risk.chance(measures)) for tool, measures in free.items()]
+    priced.sort(key=lambda one: -one.value / one.tool.tokens)
+    paying = sum(one.value > 0 for one in priced)
+    for count in dict.fromkeys(paying + math.ceil(share * (len(priced) - paying)) for share in _DEEPER):
+        if option := _option(view, tools, means, priced[:count]):
+            yield option
+
+
+def tokens_saved(gate: GatePin, hidden: Sequence[Tool]) -> int:
+    added = estimate_tokens(gate.note) + _SEARCH_TOKENS * bool(gate.search)
+    return sum(tool.tokens for tool in hidden) - added
+
+
+def _priced(view: View, tool: Tool, means: Means, measures: Measures, chance: float) -> _Priced:
+    economics = view.economics
+    growth = economics.read * _GROWTH_TOKENS
+    if means is Means.REMOVAL:
+        loss = _STEPS_LOST_TO_A_MISSING_TOOL * (economics.recovery(0) + growth)
+    else:
+        loss = economics.recovery(tool.tokens) + growth
+    subject, gain = tool_subject(view.history.turns[-1], tool.name), tool.tokens * economics.carrying
+    return _Priced(
+        tool, chance, gain - chance * loss, Bet(subject, measures, tool.tokens, tool.tokens, gain, loss)
+    )
+
+
+def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]) -> Option | None:
+    hidden = sorted((one.tool for one in chosen), key=lambda tool: tool.start)
+    gate, economics = _gate(view, tools, means, hidden), view.economics
+    saved, added = tokens_saved(gate, hidden), -tokens_saved(gate, ())
+    if saved < _SMALLEST_SAVING:
+        return None
+    unshared = _WOULD_HAVE_SHARED * max(0, view.conversation.fixed_tokens - saved)
+    value = sum(one.value for one in chosen) - added * economics.carrying
+    value -= unshared * (economics.write - economics.read)
+    name = f"{'remove' if means is Means.REMOVAL else 'defer'} {len(hidden)} of {len(tools)} tools"
+    risk = 1 - math.prod(1 - one.chance for one in chosen)
+    features = {"tools": len(tools), "hidden": len(hidden), f"by_{means}": 1}
+    return Option(
+        name, saved, value, partial(_edit, gate, hidden, saved), risk, features, [one.bet for one in chosen]
+    )
+
+
+def _gate(view: View, tools: Sequence[Tool], means: Means, hidden: Sequence[Tool]) -> GatePin:
+    names = tuple(tool.name for tool in hidden)
+    agent, model = view.client.agent, view.conversation.preamble.model
+    if means is Means.REMOVAL:
+        return GatePin(agent, model, removed=names)
+    loader = loader_in(tools) if means is Means.LOADER else ""
+    how = f"call {loader} with its name" if loader else "find it with the tool search"
+    note = (
+        f"<system-reminder>\nThese tools are available, but not loaded. To use one, first {how}.\n"
+        f"{', '.join(names)}\n</system-reminder>"
+    )
+    search = SEARCH_TOOL if means is Means.SEARCH else b""
+    return GatePin(agent, model, deferred=names, search=search, loader=loader, note=note, beta=SEARCH_BETA)
+
+
+def _edit(gate: GatePin, hidden: Sequence[Tool], saved: int) -> Edit:
+    """The definitions are kept one to a line, so that `scrimp expand --grep` finds a tool."""
+    original = "".join(json.dumps(tool.definition) + "\n" for tool in hidden)
+    ref = ref_from_hash(to_bytes(original))
+    return Edit(saved, {"gate": gate, "ref": ref}, {}, {ref: original}, ref)

@@ -1,0 +1,62 @@
+"""For an agent that cannot send a header of ours: a port on loopback that adds the token."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import aiohttp
+from aiohttp import web
+
+from scrimp.core.connection import Connection
+from scrimp.core.runs import Run
+from scrimp.gateway.protocol import TOKEN_HEADER
+from scrimp.providers.compression import LARGEST_BODY
+from scrimp.server.listen import bind, serving
+from scrimp.server.origin import refuse_foreign
+from scrimp.server.proxy.relay import stream_back
+from scrimp.server.proxy.upstream import Upstream, request_headers
+
+
+@contextmanager
+def bridged(url: str, token: str, connection: Connection) -> Iterator[str]:
+    """Yields a URL that stands for `url`. Its path is a secret, since anyone here can reach the port."""
+    listener, prefix, done = bind(0), f"/run/{secrets.token_hex(16)}", threading.Event()
+    thread = threading.Thread(
+        target=asyncio.run, args=[_serve(listener, prefix, url, token, connection, done)], daemon=True
+    )
+    local = f"http://127.0.0.1:{listener.getsockname()[1]}{prefix}"
+    thread.start()
+    try:
+        yield local
+    finally:
+        done.set()
+        thread.join()
+
+
+async def _serve(
+    listener: socket.socket, prefix: str, url: str, token: str, connection: Connection, done: threading.Event
+) -> None:
+    upstream, run = Upstream(), Run(connection=connection)
+
+    async def forward(request: web.Request) -> web.StreamResponse:
+        target = url + request.rel_url.raw_path_qs.removeprefix(prefix)
+        headers = request_headers(request.headers, {TOKEN_HEADER: token})
+        try:
+            answer = await upstream.send(run, request.method, target, headers, await request.read())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            message = f"scrimp: no answer from the gateway ({type(error).__name__}); check the network"
+            return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)
+        return await stream_back(request, answer, lambda chunk: None)
+
+    app = web.Application(middlewares=[refuse_foreign], client_max_size=LARGEST_BODY)
+    app.router.add_route("*", prefix + "/{path:.*}", forward)
+    try:
+        async with serving(app, listener):
+            await asyncio.to_thread(done.wait)
+    finally:
+        await upstream.close()

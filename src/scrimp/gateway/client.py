@@ -1,0 +1,112 @@
+"""A member's side of a gateway. It imports little, since every `scrimp expand` may start it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+import urllib.request
+from collections.abc import Callable, Iterable
+from functools import partial
+from http.client import HTTPException
+from typing import TypeVar
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+import msgspec
+
+from scrimp.core.connection import Connection, connection_to
+from scrimp.core.errors import ScrimpError
+from scrimp.core.network import is_unencrypted_remote
+from scrimp.core.runs import Run
+from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.text import label
+from scrimp.gateway import protocol
+from scrimp.store.vault import verified
+
+T = TypeVar("T")
+
+_URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
+_TOKEN = re.compile(r"scrimp_\w{1,200}", re.ASCII)
+_BY_OUR_ENVIRONMENT = partial(connection_to, variables=os.environ)
+_SECONDS = 30
+_WAITS = (0.5, 2, 0)  # after each try that finds the gateway away
+
+
+class Gateway:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        trusted_network: bool = False,
+        connect: Callable[[Iterable[str]], Connection] = _BY_OUR_ENVIRONMENT,
+    ) -> None:
+        self.url, self.token = settings.url.strip().rstrip("/"), settings.token.strip()
+        if not _URL.fullmatch(self.url):
+            raise ScrimpError("the gateway is not a URL; write it as https://HOST[:PORT][/PATH]")
+        if is_unencrypted_remote(self.url) and not trusted_network:
+            raise ScrimpError(
+                f"your key, token and prompts would reach {self.url} unencrypted; use its https URL, "
+                "or `scrimp config set trusted_network true` if you trust the network"
+            )
+        if not _TOKEN.fullmatch(self.token):
+            raise ScrimpError(
+                "a gateway needs your token; set SCRIMP_GATEWAY_TOKEN to what `scrimp team add` gave"
+            )
+        connection, scheme = connect([self.url]), urlsplit(self.url).scheme
+        proxy = connection.proxy_for(self.url)
+        if proxy and proxy.lower().startswith("socks"):
+            raise ScrimpError(
+                "a gateway cannot be reached by SOCKS; name an HTTP proxy, or add it to NO_PROXY"
+            )
+        self._opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({scheme: proxy} if proxy else {}),
+            urllib.request.HTTPSHandler(context=connection.tls_context() if scheme == "https" else None),
+        )
+
+    def start(self, asked: Run) -> protocol.Started:
+        return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
+
+    def end(self, run_id: str) -> protocol.Ended:
+        return self._read(self._call("DELETE", f"{protocol.RUNS}/{run_id}"), protocol.Ended)
+
+    def original(self, ref: str) -> str:
+        return verified(ref, self._call("GET", f"{protocol.ORIGINALS}/{ref}"))
+
+    def _call(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        request = urllib.request.Request(
+            self.url + path, body, {"content-type": "application/json"}, method=method
+        )
+        request.add_unredirected_header(protocol.TOKEN_HEADER, self.token)
+        for wait in _WAITS:
+            try:
+                with self._opener.open(request, timeout=_SECONDS) as response:
+                    return bytes(response.read())
+            except HTTPError as error:
+                problem = self._refusal(error)
+                if error.code not in (502, 503):
+                    break
+                time.sleep(wait)
+            except (OSError, HTTPException, OverflowError) as error:
+                cause = label(str(getattr(error, "reason", error)), 200)
+                raise ScrimpError(
+                    f"no answer from {self.url} ({cause}); check the URL and the network"
+                ) from error
+        raise ScrimpError(problem)
+
+    def _refusal(self, error: HTTPError) -> str:
+        try:
+            message = label(json.loads(error.read(65536))["error"]["message"], 300)
+        except (OSError, ValueError, LookupError, TypeError):
+            message = ""
+        if message.startswith("scrimp: "):
+            return message.removeprefix("scrimp: ")
+        return f"{self.url} answered {error.code}; check that it is a scrimp gateway, and that it is up"
+
+    def _read(self, body: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except msgspec.DecodeError as error:
+            raise ScrimpError(
+                f"cannot read what {self.url} answered; check the URL, or upgrade scrimp"
+            ) from error

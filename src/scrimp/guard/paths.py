@@ -1,0 +1,148 @@
+"""Where a path lies, seen from the project: the difference between `rm -rf build` and `rm -rf /`."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase, translate
+from functools import cache
+from pathlib import PurePath
+
+from scrimp.guard.datafiles import Table, load
+from scrimp.guard.shell.call import UNKNOWN, Call, resolve
+
+_EVERYTHING = {"*", "**", ".*", "*.*", ".[!.]*", ".??*"}
+_ANY_HOME = re.compile(r"/(?:home|(?:(?:mnt/|cygdrive/)?[a-z]/)?Users)/[^/]+|/root(?=/|$)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """Where the command would run. The paths are absolute; the guard never looks at the disk."""
+
+    cwd: PurePath
+    project: PurePath
+    user_home: PurePath
+    linked_worktree: bool = False
+    ignores_errexit: bool = False  # `set -e` has no effect in the host's shell
+
+
+class Zone(StrEnum):
+    ROUTINE = "routine"
+    PROJECT_FILE = "project_file"
+    SOURCE = "source"
+    DATA = "data"
+    PROJECT = "project"
+    HISTORY = "history"
+    SECRETS = "secrets"
+    HOME = "home"
+    PERSONAL = "personal"
+    SETTINGS = "settings"
+    OUTSIDE = "outside"
+    SYSTEM = "system"
+    VITAL = "vital"
+    DEVICE = "device"
+    UNKNOWN = "unknown"
+    UNKNOWN_CONTENTS = "unknown_contents"
+
+
+class PathData(Table, frozen=True):
+    globs: dict[str, str]
+    zones: dict[Zone, str]
+    effects: dict[str, dict[Zone, float]]
+
+
+@cache
+def path_data() -> PathData:
+    return load("paths", PathData)
+
+
+def zone_of(word: str, call: Call, place: Place) -> Zone:
+    if not word:
+        return Zone.ROUTINE
+    home, project = place.user_home.as_posix(), place.project.as_posix()
+    spelt = resolve(word, call.cwd, home)
+    path = spelt
+    while posixpath.basename(path) in _EVERYTHING:
+        path = posixpath.dirname(path)
+    if path.startswith(UNKNOWN):
+        return _unknown(path, contents=path != spelt or word.endswith("/"))
+    if _is("devices", path) or _is("sinks", path):
+        return Zone.ROUTINE if _is("sinks", path) else Zone.DEVICE
+    if _is("vital", path) or re.fullmatch(r"/([^/]*[*?][^/]*)?", path):
+        return Zone.VITAL
+    if _holds(path, home) or _ANY_HOME.fullmatch(path):
+        return Zone.HOME
+    # A shell that stands in the home folder, or above it, is in no project.
+    if not _holds(project, home):
+        if _holds(path, project):
+            return Zone.PROJECT
+        if path.startswith(project + "/"):
+            return _in_project(path[len(project) + 1 :], is_cwd=_holds(path, place.cwd.as_posix()))
+    climbs_out = word.startswith("..") and _holds(project, call.cwd)
+    return _outside(path, home, scratch=not climbs_out and _is("temporary", spelt))
+
+
+def _in_project(path: str, is_cwd: bool) -> Zone:
+    name = posixpath.basename(path)
+    if _has_part("rebuilt", path) or _has_part("caches", path):
+        return Zone.ROUTINE
+    if ".git" in path.split("/"):
+        return Zone.ROUTINE if _is("git_litter", path) else Zone.HISTORY
+    if _is("data", name) and not _is("samples", path):
+        return Zone.DATA
+    if is_cwd or _is("source", path):
+        return Zone.SOURCE
+    return Zone.PROJECT_FILE
+
+
+def _outside(path: str, home: str, scratch: bool) -> Zone:
+    if path.startswith(home + "/"):
+        return _in_home(path[len(home) + 1 :])
+    if scratch:
+        return Zone.ROUTINE
+    if found := _ANY_HOME.match(path):
+        return _in_home(path[found.end() + 1 :])
+    if _is("system_caches", path):
+        return Zone.ROUTINE
+    if _is("system", path):
+        return Zone.SYSTEM
+    return Zone.ROUTINE if _has_part("caches", path) else Zone.OUTSIDE
+
+
+def _in_home(path: str) -> Zone:
+    if _is("home_caches", path) or _has_part("caches", path):
+        return Zone.ROUTINE
+    return next(
+        (zone for zone in (Zone.SECRETS, Zone.SETTINGS, Zone.PERSONAL) if _is(zone, path)), Zone.OUTSIDE
+    )
+
+
+def _unknown(path: str, contents: bool) -> Zone:
+    tail = path.partition("/")[2]
+    if not tail:
+        return Zone.UNKNOWN_CONTENTS if contents else Zone.UNKNOWN
+    return Zone.ROUTINE if _has_part("rebuilt", tail) or _has_part("caches", tail) else Zone.UNKNOWN
+
+
+def _holds(folder: str, path: str) -> bool:
+    """Whether `folder`, which may be a glob, is `path` or above it."""
+    globs, parts = folder.rstrip("/").split("/"), path.split("/")
+    return len(globs) <= len(parts) and all(
+        glob == part or (glob != "**" and fnmatchcase(part, glob))
+        for glob, part in zip(globs, parts, strict=False)
+    )
+
+
+def _has_part(kind: str, path: str) -> bool:
+    return any(_is(kind, part) for part in path.split("/"))
+
+
+def _is(kind: str, text: str) -> bool:
+    return _globs(kind).match(text) is not None
+
+
+@cache
+def _globs(kind: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, path_data().globs[kind].split())))

@@ -1,0 +1,170 @@
+"""Programs that run other commands: `sudo`, `bash -c`, `xargs`, `ssh`, `docker exec` and the like."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import Literal
+
+from scrimp.guard.datafiles import Table, load
+from scrimp.guard.pattern import Index, has_any
+from scrimp.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch, is_flag
+from scrimp.guard.shell.find import fd_launches, find_launches
+from scrimp.guard.shell.inline import console_launches, inline_launches, is_interpreter
+from scrimp.guard.shell.scope import Scope
+
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
+# Each with the switch after which all words are its script.
+_WINDOWS_SHELLS = {"cmd": "//?[ck]", **dict.fromkeys(("powershell", "pwsh"), "--?c(?:ommand)?")}
+_ASSIGNMENT = re.compile(r"\w+=")
+_XARGS_VALUED = "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --jobs"
+
+
+class _Launcher(Table, frozen=True):
+    """Its keys are explained in data/launchers.toml."""
+
+    match: tuple[str, ...]
+    skip: int = 0
+    valued: str = ""
+    script: str = ""
+    folder: str = ""
+    only_asks: str = ""
+    rest: Literal["words", "script", "first", "after--", "none"] = "words"
+    elsewhere: bool = False
+    same_shell: bool = False
+    resets: str = ""
+    login: str = ""
+
+
+@cache
+def _launchers() -> Index[_Launcher]:
+    index = Index[_Launcher]()
+    for launcher in load("launchers", dict[str, list[_Launcher]])["launcher"]:
+        for pattern in launcher.match:
+            index.add(pattern, launcher)
+    return index
+
+
+def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
+    if call.program in _SHELLS:
+        yield from _shell(call, scope)
+    elif call.program in ("find", "gfind"):
+        yield from find_launches(call)
+    elif call.program in ("fd", "fdfind"):
+        yield from fd_launches(call)
+    elif call.program in ("xargs", "parallel"):
+        yield from _xargs(call)
+    elif call.program in _WINDOWS_SHELLS:
+        yield from _windows_shell(call)
+    elif is_interpreter(call):
+        yield from inline_launches(call, scope)
+    elif "/" in call.words[0] and (script := scope.file(call.words[0])):
+        yield Launch(script, parameters=call.words, errexit=bool(re.match(r"#!\S+ -[a-z]*e", script)))
+    elif launcher := next(_launchers().find(call), None):
+        yield from _described(call, launcher)
+    else:
+        yield from console_launches(call)
+
+
+def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
+    rest = _command_in(call.args, "-o -O --rcfile --init-file", assignments=False)
+    options = scope.call(call.words[: len(call.words) - len(rest)])
+    if has_any(options, ["-n"]):
+        return
+    sources = call.program in ("source", ".")
+    errexit = has_any(options, ["-e", "-o=errexit"])
+    launch = partial(Launch, same_shell=sources, errexit=errexit)
+    if has_any(options, ["-c", "--command"]):
+        yield launch("".join(rest[:1]), call.stdin, parameters=rest[1:])
+    elif not rest or rest[0] in ("-", "/dev/stdin") or has_any(options, ["-s"]):
+        yield launch(call.stdin or "")
+    elif "\n" in rest[0] or rest[0] == DOWNLOADED:  # a process substitution stands as its output
+        yield launch(rest[0])
+    elif (script := scope.file(rest[0])) is not None:
+        yield launch(script, call.stdin, parameters=rest)
+    else:
+        yield Launch(rest, call.stdin)
+        # A virtual environment's script sets only its own variables.
+        if sources and not rest[0].endswith("/activate"):
+            yield launch(UNKNOWN)
+
+
+def _windows_shell(call: Call) -> Iterator[Launch]:
+    switch = _WINDOWS_SHELLS[call.program]
+    starts = [at + 1 for at, word in enumerate(call.args) if re.fullmatch(switch, word, re.IGNORECASE)]
+    script = " ".join(call.args[starts[0] :]) if starts else "-"
+    folders = call.values_of("-WorkingDirectory") + call.values_of("-wd")
+    if text := call.stdin if script == "-" else script:
+        # A backslash separates folders there, and escapes nothing.
+        yield Launch(text.replace("\\", "/"), folder=(folders or ["."])[-1])
+
+
+def _xargs(call: Call) -> Iterator[Launch]:
+    command = _command_in(call.args, _XARGS_VALUED)
+    options = Call(call.words[: len(call.words) - len(command)], call.cwd)
+    items = (call.stdin or UNKNOWN).replace("\0", " ").split()
+    if ":::" in command:
+        at = command.index(":::")
+        command, items = command[:at], list(command[at + 1 :])
+    if call.program == "parallel" and len(command) == 1:
+        command = ("sh", "-c", command[0] if "{}" in command[0] else command[0] + " {}")
+    slot = next(iter(options.values_of("-I") + options.values_of("-J")), "") or "{}"
+    if any(slot in word for word in command):
+        yield from (Launch(tuple(word.replace(slot, item) for word in command)) for item in items)
+    elif command:
+        yield Launch((*command, *items))
+
+
+def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
+    valued = f"{launcher.valued} {launcher.script} {launcher.folder}"
+    rest = _command_in(call.args, valued, launcher.skip, assignments=launcher.rest not in ("script", "first"))
+    if launcher.rest == "after--" and "--" in call.args:
+        rest = call.args[call.args.index("--") + 1 :]
+    own = call if launcher.rest == "none" else Call(call.words[: len(call.words) - len(rest)], call.cwd)
+    if has_any(own, launcher.only_asks.split()):
+        return
+    assignments = tuple(filter(_ASSIGNMENT.match, own.args))
+    folders = [value for flag in launcher.folder.split() for value in own.values_of(flag)]
+    commands: list[str | tuple[str, ...]] = [
+        " ".join((value, *rest)) if launcher.rest == "words" else value
+        for flag in launcher.script.split()
+        for value in own.values_of(flag)
+    ]
+    if launcher.rest in ("script", "first"):
+        commands.append(" ".join(rest[:1] if launcher.rest == "first" else rest))
+    elif launcher.rest != "none" and not commands:
+        commands.append(rest)
+    # With no command, `ssh host` and `sudo -i` start a shell that reads their input.
+    for command in list(filter(None, commands)) or [("sh",)] * (call.stdin is not None):
+        yield Launch(
+            command,
+            call.stdin,
+            assignments=assignments,
+            folder=(folders or ["/root" if _has_flag(own, launcher.login) else "."])[-1],
+            elsewhere=launcher.elsewhere,
+            same_shell=launcher.same_shell and command != ("sh",),
+            resets_environment=launcher.resets == "always" or _has_flag(own, launcher.resets),
+        )
+
+
+def _has_flag(call: Call, flags: str) -> bool:
+    """A lone dash counts as one, as in `su -`."""
+    return has_any(call, flags.split()) or ("-" in call.args and "-" in flags.split())
+
+
+def _command_in(args: Sequence[str], valued: str, skip: int = 0, assignments: bool = True) -> tuple[str, ...]:
+    """What follows a launcher's own options and its first `skip` operands."""
+    takes_value = valued.split()
+    at = 0
+    while at < len(args):
+        word = args[at]
+        if is_flag(word):
+            ends_cluster = re.fullmatch("-[a-zA-Z]{2,4}", word) and f"-{word[-1]}" in takes_value
+            at += word in takes_value or bool(ends_cluster)
+        elif not (assignments and _ASSIGNMENT.match(word)):
+            if not skip:
+                break
+            skip -= 1
+        at += 1
+    return tuple(args[at:])

@@ -1,0 +1,69 @@
+"""Listen on the home's hook socket, for as long as the proxy runs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from scrimp.daemon import files
+from scrimp.engine.engine import Engine
+from scrimp.hooks.door import FAILED, Door
+from scrimp.hooks.handlers import all_handlers
+
+log = logging.getLogger(__name__)
+
+LARGEST_EVENT = 32 * 1024 * 1024
+_SECONDS_TO_SEND = 10
+
+
+@contextlib.asynccontextmanager
+async def serving_hooks(home: Path, engine: Engine, on_use: Callable[[], None]) -> AsyncIterator[None]:
+    """The newest proxy of a home takes the socket over. One that cannot have it still relays."""
+    door, path = Door(home, all_handlers(engine)), files.hook_socket(home)
+
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        on_use()
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            message = await asyncio.wait_for(_read(reader), _SECONDS_TO_SEND)
+            writer.write((await asyncio.to_thread(door.answer, message) if message else FAILED) + b"\n")
+            await writer.drain()
+
+    try:
+        listener, inode = _bind(path), path.stat().st_ino
+    except (OSError, AttributeError) as error:  # Windows has no such sockets
+        log.warning("hooks are not served: %s", error)
+        yield
+        return
+    server = await asyncio.start_unix_server(converse, sock=listener, limit=1 << 20)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            if path.stat().st_ino == inode:
+                path.unlink()
+        server.close()
+
+
+def _bind(path: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    path.unlink(missing_ok=True)
+    with contextlib.chdir(path.parent):  # the path of a socket may be only about a hundred bytes long
+        listener.bind(path.name)
+    path.chmod(0o600)  # before it listens
+    return listener
+
+
+async def _read(reader: asyncio.StreamReader) -> bytes:
+    """Empty where it is too large. It is read to its end all the same, so that the shim can finish."""
+    pieces, size = [], 0
+    while piece := await reader.read(1 << 20):
+        if (size := size + len(piece)) <= LARGEST_EVENT:
+            pieces.append(piece)
+    if size > LARGEST_EVENT:
+        log.warning("a hook failed: its event is over %d MB", LARGEST_EVENT >> 20)
+        return b""
+    return b"".join(pieces)

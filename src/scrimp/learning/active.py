@@ -1,0 +1,145 @@
+"""Which version answers each slot. A running proxy follows the registry, at the cost of one `stat` a slot."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import CODEC, COMPACT, SLOTS, TIER, TOOL_GATE
+from scrimp.core.features import Feature
+from scrimp.core.linear import RiskModel, shipped
+from scrimp.core.questions import Answer, Content, Judge, Question
+from scrimp.core.settings.schema import Settings
+from scrimp.engine.context import View
+from scrimp.engine.planner import Proposal
+from scrimp.engine.slot import Changes, Slot
+from scrimp.features.relevance import Judged, Relevance, Rules
+from scrimp.features.route.tier.model import shipped_model
+from scrimp.features.tool_gate.chances import BY_RULES, ToolUses
+from scrimp.features.tool_gate.slot import ToolGateSlot
+from scrimp.judge.remote import remote_for
+from scrimp.judge.upstream import Access
+from scrimp.learning.linear import tier_model_of
+from scrimp.learning.registry import RULES, Book, Registry
+from scrimp.learning.remote import Watched
+
+log = logging.getLogger(__name__)
+
+
+def rules_of(slot: str) -> RiskModel:
+    """Not for the tier, whose shipped model has another form."""
+    return shipped(slot) if slot in (CODEC, COMPACT) else BY_RULES
+
+
+@dataclass
+class Line:
+    """A slot's backends, in the order that they are tried."""
+
+    remotes: dict[str, Watched] = field(default_factory=dict)
+    local: str = RULES  # it answers where they do not
+    model: RiskModel | None = None
+    problems: list[str] = field(default_factory=list)
+
+    @cached_property
+    def tier_model(self) -> Judge:
+        return tier_model_of(self.model) if self.model else shipped_model()
+
+
+class Models:
+    def __init__(self, home: Path, settings: Settings, access: Access | None = None) -> None:
+        self.access = access or Access(settings.trusted_network)
+        self._registry, self._pins = Registry(home), settings.learn.pin
+        self._lines: dict[str, tuple[object, Line]] = {}
+
+    def line(self, slot: str) -> Line:
+        stamp, (known, line) = self._registry.stamp(), self._lines.get(slot, (None, None))
+        if line is None or known != stamp:
+            line = self.load(slot)
+            self._lines[slot] = stamp, line
+            for problem in line.problems:
+                log.warning("%s falls back to %s: %s", slot, next(iter(line.remotes), line.local), problem)
+        return line
+
+    def risk(self, slot: str) -> RiskModel:
+        return self.line(slot).model or rules_of(slot)
+
+    def load(self, slot: str) -> Line:
+        problems, pinned = [], getattr(self._pins, slot) if slot in SLOTS else None
+        try:
+            book = self._registry.read()
+        except ScrimpError as error:
+            book, problems = Book(), [str(error)]
+        names = list(dict.fromkeys([pinned, *book.line(slot)])) if pinned else book.line(slot)
+        line = Line(problems=problems)
+        for name in names[: names.index(RULES)]:
+            try:
+                if name not in book.backends(slot):
+                    raise ScrimpError(f"{name[:40]!r} is no backend of {slot}")
+                if name in book.remotes:
+                    line.remotes[name] = Watched(remote_for(slot, book.remotes[name], self.access))
+                    continue
+                line.model, line.local = self._registry.load(slot, name, RiskModel), name
+                break
+            except ScrimpError as error:
+                problems.append(str(error))
+        return line
+
+    def remotes(self, slot: str) -> Iterator[tuple[str, Watched]]:
+        """Those worth trying. Going on to the next says that one has failed."""
+        for name, remote in self.line(slot).remotes.items():
+            if not remote.is_resting:
+                yield name, remote
+                log.warning("%s falls back from %s: %s", slot, name, remote.fault)
+
+
+@dataclass(frozen=True)
+class TierJudge:
+    models: Models
+    local_only: bool = False
+
+    def ask(self, state: Content, questions: Mapping[str, Question]) -> Mapping[str, Answer]:
+        for name, remote in () if self.local_only else self.models.remotes(TIER):
+            answers = remote.ask(state, questions)
+            if not remote.fault:
+                return {key: replace(answer, version=name) for key, answer in answers.items()}
+        return self.models.line(TIER).tier_model.ask(state, questions)
+
+
+@dataclass
+class Current:
+    """A slot that is put together for each request, around the model that is active then."""
+
+    feature: Feature
+    build: Callable[[], Slot]
+
+    def propose(self, view: View) -> Iterable[Proposal]:
+        return self.build().propose(view)
+
+    def replay(self, view: View, changes: Changes) -> None:
+        self._any.replay(view, changes)
+
+    @cached_property
+    def _any(self) -> Slot:
+        return self.build()  # a replay reads pins alone
+
+
+class CurrentGate:
+    feature = Feature.TOOL_GATE
+
+    def __init__(self, models: Models, uses: ToolUses, judged: Relevance | None) -> None:
+        self._models, self._uses, self._judged = models, uses, judged
+
+    def propose(self, view: View) -> Iterable[Proposal]:
+        is_asked = self.feature in view.applied and view.fresh[0].step == 0
+        for name, remote in self._models.remotes(TOOL_GATE) if is_asked else ():
+            offered = list(ToolGateSlot(Rules(), self._uses, Judged(remote)).propose(view))
+            if not remote.fault:
+                return [replace(one, version=name) if one.decider != Rules.name else one for one in offered]
+        return ToolGateSlot(Rules(), self._uses, self._judged, self._models.risk(TOOL_GATE)).propose(view)
+
+    def replay(self, view: View, changes: Changes) -> None:
+        ToolGateSlot(Rules(), self._uses).replay(view, changes)

@@ -1,0 +1,66 @@
+"""The text behind a decision, where it was kept: an original, or a stored body."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from scrimp.build import all_dialects
+from scrimp.core.conversation import Conversation
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Feature
+from scrimp.core.references import REF_PATTERN
+from scrimp.core.text import digest, label
+from scrimp.core.turns import read_turns
+from scrimp.engine.history import History
+from scrimp.features.route.tier.question import state_of
+from scrimp.providers.json_spans import NotJsonError, WrongShapeError
+from scrimp.providers.parser import Reader
+from scrimp.providers.tools import tools_in
+from scrimp.store.history import Recorded
+from scrimp.store.store import Store
+
+
+class Texts:
+    def __init__(self, store: Store, user: str) -> None:
+        self._store, self._user = store, user
+        self._stored = store.bodies.exchange_ids(user)
+        self._dialects = {dialect.name: dialect for dialect in all_dialects()}
+        self._request = lru_cache(1)(self._read)
+
+    def of(self, decision: Recorded, subject: str = "") -> object:
+        """Of the decision, or of the bet on `subject`. None where it was not kept."""
+        is_whole = not subject or decision.kind == Feature.CODEC
+        if is_whole and re.fullmatch(REF_PATTERN, decision.subject):
+            with suppress(ScrimpError):
+                return self._store.vault.get(self._user, decision.subject)
+        if not (request := self._request(decision.exchange)):
+            return None
+        conversation, history = request
+        key, _, part = (subject or decision.subject).partition("/")
+        if decision.kind == Feature.ROUTE:
+            turns = read_turns(conversation.messages)
+            return state_of(turns[-1].prompt, turns[:-1]) if turns else None
+        if decision.kind == Feature.TOOL_GATE and part:
+            tools = (
+                tool.summary for tool in tools_in(conversation.preamble.tools) if label(tool.name) == part
+            )
+            return {"task": "\n".join(turn.words for turn in history.turns), "tool": next(tools, part)}
+        result = next((site.result.text for site in history.sites if site.key.hex() == key), None)
+        return result if result is not None or not history.turns else history.turns[-1].words
+
+    def _read(self, exchange_id: str) -> tuple[Conversation, History] | None:
+        if exchange_id not in self._stored:
+            return None
+        exchange = self._store.ledger.latest(self._user, id=exchange_id)
+        body = self._store.bodies.get(self._user, exchange_id)
+        if not exchange or not body:
+            return None
+        try:
+            conversation = Reader().read(self._dialects[exchange.dialect], "", body.received)
+        except (KeyError, NotJsonError, WrongShapeError):
+            return None
+        history = History(digest(self._user, conversation.opening_words))
+        history.extend(conversation.messages)
+        return conversation, history

@@ -1,1 +1,0 @@
-"""Prices and model profiles, as dated data."""

@@ -1,0 +1,192 @@
+"""How each provider's prompt cache is marked, how long it lives, and how it is refreshed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from scrimp.core.conversation import Conversation, Field, JsonPath
+from scrimp.providers.dialect import Dialect, Json, table, tables, text, value
+from scrimp.providers.json_spans import (
+    Splice,
+    add_member,
+    locate,
+    set_field,
+    span_in_field,
+    span_in_message,
+    splice,
+    to_json,
+)
+
+MOST_MARKS = 4
+SHORT, LONG = "5m", "1h"
+_MINUTE, _HOUR = 60, 3600
+_UNMARKABLE = ("thinking", "redacted_thinking")
+
+
+def needs_marks(dialect: Dialect) -> bool:
+    """Other providers cache by themselves, and may keep a prefix for longer than they promise."""
+    return dialect.name == "anthropic"
+
+
+def lifetime(dialect: Dialect, takes_cache_options: bool, is_long: bool) -> float:
+    if needs_marks(dialect):
+        return _HOUR if is_long else 5 * _MINUTE
+    if takes_cache_options:
+        return 12 * _HOUR if is_long else 30 * _MINUTE
+    return 5 * _MINUTE
+
+
+def marks_of(conversation: Conversation) -> list[str]:
+    """The lifetime of each of the client's marks, in the prompt's order. The automatic one counts too."""
+    preamble = conversation.preamble
+    marks = [*_field_marks(preamble.tools), *_field_marks(preamble.system)]
+    marks += [
+        mark for message in conversation.messages if message.cache_marks for mark in message.cache_marks
+    ]
+    automatic = table(value(conversation.fields, "cache_control"))
+    return [*marks, automatic.get("ttl", SHORT)] if automatic else marks
+
+
+def asks_for_long(conversation: Conversation) -> bool:
+    """For the history, whatever it asks for the system prompt."""
+    last = next((message for message in reversed(conversation.messages[-8:]) if message.cache_marks), None)
+    if automatic := table(value(conversation.fields, "cache_control")):
+        return automatic.get("ttl") == LONG
+    return last.cache_marks[-1] == LONG if last else conversation.preamble.long_cache
+
+
+@lru_cache(maxsize=16)
+def _field_marks(field: Field | None) -> tuple[str, ...]:
+    marks = (table(block.get("cache_control")) for block in tables(field.value if field else None))
+    return tuple(mark.get("ttl", SHORT) for mark in marks if mark)
+
+
+def nearest_markable(conversation: Conversation, index: int) -> int | None:
+    """The last message up to `index` that may carry a mark."""
+    backwards = range(index, -1, -1)
+    return next((at for at in backwards if _takes_mark(json.loads(conversation.messages[at].raw))), None)
+
+
+def mark_message(conversation: Conversation, index: int, ttl: str = SHORT) -> list[Splice]:
+    """Nothing where the message cannot take a mark, or has one."""
+    message = conversation.messages[index]
+    if message.cache_marks or not _takes_mark(item := json.loads(message.raw)):
+        return []
+    if isinstance(item["content"], str):
+        return _as_marked_block(span_in_message(conversation, index, ("content",)), ttl)
+    start, _ = span_in_message(conversation, index, ("content", len(item["content"]) - 1))
+    return [add_member(conversation.body, start, "cache_control", _mark(ttl))]
+
+
+def mark_system(conversation: Conversation) -> list[Splice]:
+    system = value(conversation.fields, "system")
+    if not _can_be_marked(system):
+        return []
+    if isinstance(system, str):
+        return _as_marked_block(span_in_field(conversation, "system"), SHORT)
+    start, _ = span_in_field(conversation, "system", (len(system) - 1,))
+    return [add_member(conversation.body, start, "cache_control", _mark(SHORT))]
+
+
+def marks_history(conversation: Conversation, among_last: int = 8) -> bool:
+    latest = conversation.messages[-among_last:]
+    return "cache_control" in conversation.fields or any(message.cache_marks for message in latest)
+
+
+def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
+    """Long marks must come first. Shortening leaves those on tools and system, which threads share."""
+    fields, offsets = conversation.fields, conversation.field_offsets
+    if (automatic := table(value(fields, "cache_control"))) and automatic.get("ttl", SHORT) != ttl:
+        yield set_field(conversation, "cache_control", automatic | {"ttl": ttl})
+    changed = [
+        (offsets[key], _field_remarked(fields[key], ttl))
+        for key in ("tools", "system")
+        if ttl == LONG and key in fields
+    ]
+    for message, at in zip(conversation.messages, conversation.offsets, strict=True):
+        if any(mark != ttl for mark in message.cache_marks):
+            changed.append(
+                (at, _remarked(message.raw, json.loads(message.raw).get("content"), ("content",), ttl))
+            )
+    for at, splices in changed:
+        yield from (Splice(at + start, at + end, mark) for start, end, mark in splices)
+
+
+def with_lifetime(conversation: Conversation, splices: Sequence[Splice], ttl: str) -> list[Splice]:
+    """`splices`, and those of `set_lifetime`. Where one replaces the tools, their marks are set within it."""
+    at = conversation.field_offsets.get("tools")
+    tools = next((one for one in splices if one.start == at), None)
+    together = [*splices, *set_lifetime(conversation, ttl)]
+    if tools is None or ttl != LONG:
+        return together
+    outside = [one for one in together if not tools.start <= one.start < tools.end]
+    return [*outside, tools._replace(replacement=_tools_remarked(tools.replacement))]
+
+
+def lifetime_fitting(conversation: Conversation, index: int) -> str:
+    """For a new mark on the message at `index`. No long mark may follow a short one."""
+    later = (mark for message in conversation.messages[index + 1 :] for mark in message.cache_marks)
+    return next(later, None) or [SHORT, *marks_of(conversation)][-1]
+
+
+@lru_cache(maxsize=16)
+def _tools_remarked(raw: bytes) -> bytes:
+    return splice(raw, _remarked(raw, json.loads(raw), (), LONG))
+
+
+@lru_cache(maxsize=16)
+def _field_remarked(field: Field, ttl: str) -> list[Splice]:
+    return _remarked(field.raw, field.value, (), ttl)
+
+
+def _remarked(raw: bytes, blocks: object, path: JsonPath, ttl: str) -> list[Splice]:
+    splices = []
+    for index, block in enumerate(tables(blocks)):
+        if (mark := table(block.get("cache_control"))) and mark.get("ttl", SHORT) != ttl:
+            splices.append(
+                Splice(*locate(raw, (*path, index, "cache_control")), to_json(mark | {"ttl": ttl}))
+            )
+        splices += _remarked(raw, block.get("content"), (*path, index, "content"), ttl)
+    return splices
+
+
+def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_options: bool) -> Json | None:
+    """The members that turn a request into one that only renews its cache. None where none would do."""
+    fields = conversation.fields
+    if conversation.preamble.previous_response:
+        return None
+    if needs_marks(dialect):
+        is_refused = (
+            table(value(fields, "thinking")).get("type") == "enabled"
+            or "format" in table(value(fields, "output_config"))
+            or table(value(fields, "tool_choice")).get("type") in ("any", "tool")
+        )
+        return None if is_refused else {"max_tokens": 0, "stream": False}
+    if dialect.name == "responses" and takes_cache_options:
+        options = table(value(fields, "prompt_cache_options")) | {"prewarm": True}
+        return {"prompt_cache_options": options, "stream": False, "store": False}
+    return None
+
+
+def _takes_mark(item: object) -> bool:
+    """The provider refuses a mark on a message that it will clear after the turn."""
+    message = table(item)
+    return message.get("clear_at") in (None, "never") and _can_be_marked(message.get("content"))
+
+
+def _can_be_marked(content: object) -> bool:
+    last = {"text": content} if isinstance(content, str) else [{}, *tables(content)][-1]
+    is_blank = "text" in last and not text(last["text"]).strip()
+    return bool(last) and not is_blank and last.get("type") not in _UNMARKABLE and "cache_control" not in last
+
+
+def _as_marked_block(span: tuple[int, int], ttl: str) -> list[Splice]:
+    """To the provider a string and one text block are the same."""
+    closing = b',"cache_control":' + to_json(_mark(ttl)) + b"}]"
+    return [Splice(span[0], span[0], b'[{"type":"text","text":'), Splice(span[1], span[1], closing)]
+
+
+def _mark(ttl: str) -> Json:
+    return {"type": "ephemeral"} if ttl == SHORT else {"type": "ephemeral", "ttl": ttl}

@@ -1,0 +1,97 @@
+"""Gemini's generateContent, bare or inside the Code Assist envelope."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from scrimp.core.conversation import Field, Message, Preamble, ToolCall, ToolResult
+from scrimp.core.usage import Usage
+from scrimp.providers.dialect import Endpoint, Json, Reply, count, role_of, table, tables, text, value
+
+_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
+_RESULT_KEYS = ("output", "error", "result", "content")
+_STATUS_NAMES = {
+    401: "UNAUTHENTICATED",
+    402: "RESOURCE_EXHAUSTED",
+    404: "NOT_FOUND",
+    502: "UNAVAILABLE",
+    503: "UNAVAILABLE",
+}
+
+
+class Gemini:
+    name = "gemini"
+    provider = "gemini"
+    history_key = "contents"
+    envelope_keys: tuple[str, ...] = ("request", "generateContentRequest")
+    metered_marks: tuple[bytes, ...] = (b"usageMetadata", b"finishReason")
+
+    def endpoint(self, path: str) -> Endpoint | None:
+        if path.endswith((":generateContent", ":streamGenerateContent")):
+            return Endpoint.GENERATE
+        return Endpoint.COUNT if path.endswith(":countTokens") else None
+
+    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
+        in_path = _MODEL_IN_PATH.search(path)
+        return Preamble(
+            model=in_path[1] if in_path else text(value(fields, "model")).removeprefix("models/"),
+            system=fields.get("systemInstruction") or fields.get("system_instruction"),
+            tools=fields.get("tools"),
+        )
+
+    def message(self, item: Json, raw: bytes) -> Message:
+        parts = tables(item.get("parts"))
+        calls = (table(part.get("functionCall") or part.get("function_call")) for part in parts)
+        return Message(
+            role_of(item.get("role") or "user"),
+            texts=[part["text"] for part in parts if text(part.get("text")) and not part.get("thought")],
+            calls=[
+                ToolCall(text(c.get("id")), text(c.get("name")), table(c.get("args"))) for c in calls if c
+            ],
+            results=_results(parts),
+            has_reasoning=any("thoughtSignature" in part for part in parts),
+            raw=raw,
+        )
+
+    def fold(self, reply: Reply, event: Json) -> None:
+        response = table(event.get("response")) or event
+        reply.id = text(response.get("responseId")) or reply.id
+        reply.model = text(response.get("modelVersion")) or reply.model
+        reply.is_finished |= any(one.get("finishReason") for one in tables(response.get("candidates")))
+        reply.is_finished |= "blockReason" in table(response.get("promptFeedback"))
+        stated = table(response.get("usageMetadata"))
+        if "promptTokenCount" in stated:
+            read = count(stated, "cachedContentTokenCount")
+            reply.usage = Usage(
+                uncached=max(0, count(stated, "promptTokenCount") - read),
+                cache_read=read,
+                output=count(stated, "candidatesTokenCount") + count(stated, "thoughtsTokenCount"),
+            )
+            reply.extra_usage = Usage(uncached=count(stated, "toolUsePromptTokenCount"))
+
+    def error(self, status: int, message: str) -> Json:
+        name = _STATUS_NAMES.get(status, "INVALID_ARGUMENT")
+        return {"error": {"code": status, "message": message, "status": name}}
+
+
+def _results(parts: list[Json]) -> list[ToolResult]:
+    responses = [
+        (index, key, part[key])
+        for index, part in enumerate(parts)
+        for key in ("functionResponse", "function_response")
+        if isinstance(part.get(key), dict)
+    ]
+    return [
+        ToolResult(
+            text(response.get("id")),
+            output,
+            ("parts", index, key, "response", name),
+            is_error=name == "error",
+            tool=text(response.get("name")),
+            position=position,
+        )
+        for position, (index, key, response) in enumerate(responses)
+        for name, output in table(response.get("response")).items()
+        if name in _RESULT_KEYS and isinstance(output, str)
+    ]

@@ -1,1 +1,0 @@
-"""Builds the working parts from settings and plugins."""

@@ -1,0 +1,100 @@
+"""Claude Code writes one row for each block of a reply, and each repeats the reply's usage so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from scrimp.core.conversation import Role
+from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.dialect import Json, Reply, table, tables, text
+from scrimp.transcripts.events import (
+    Call,
+    Event,
+    Reader,
+    Restart,
+    Said,
+    Setup,
+    ToolOutput,
+    ToolUse,
+    UnknownRowError,
+    counts_in,
+    moment,
+    texts_in,
+)
+
+_DIALECT = AnthropicMessages()
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_OPENING_ROWS = ("summary", "file-history-snapshot")  # these name no session
+_IDLE_ROWS = frozenset(
+    """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route atis-latch
+    attachment bridge-session call-started cost-state custom-title file-history-delta file-history-snapshot
+    last-prompt mode permission-mode pr-link queue-operation summary system tag tools-used worktree-state
+    """.split()  # noqa: SIM905
+)
+
+
+class ClaudeCode(Reader):
+    agent = "claude"
+    places = (
+        ("CLAUDE_CONFIG_DIR", "~/.claude", "projects/**/*.jsonl*"),
+        ("XDG_CONFIG_HOME", "~/.config", "claude/projects/**/*.jsonl*"),
+    )
+
+    def __init__(self, wants_text: bool) -> None:
+        super().__init__(wants_text)
+        self._is_subagent: bool | None = None
+
+    @staticmethod
+    def recognises(row: Json) -> bool:
+        kind = row.get("type")
+        is_message = kind in ("user", "assistant") and isinstance(row.get("message"), dict)
+        return is_message or kind in _OPENING_ROWS or ("sessionId" in row and text(kind) in _IDLE_ROWS)
+
+    def read(self, row: Json) -> Iterator[Event]:
+        self.folder = self.folder or text(row.get("cwd"))
+        match kind := text(row.get("type")):
+            case "user" | "assistant":
+                yield from self._message(row)
+            case "progress":  # some versions repeat a sub-agent's rows here
+                inner = table(table(row.get("data")).get("message"))
+                if inner.get("type") == "assistant":
+                    yield _call(inner, has_reply=False)
+            case "system" if row.get("subtype") == "compact_boundary":
+                yield Restart()
+            case "api-request-shape":
+                shape = table(row.get("shape"))
+                yield Setup(texts_in(shape.get("system")), tables(shape.get("tools")))
+            case _ if kind not in _IDLE_ROWS:
+                raise UnknownRowError
+
+    def _message(self, row: Json) -> Iterator[Event]:
+        if not isinstance(message := row.get("message"), dict):
+            raise UnknownRowError
+        if self._is_subagent is None:
+            self._is_subagent = bool(row.get("isSidechain"))
+        # Early versions wrote sub-agents' rows among their parent's.
+        is_own = self._is_subagent == bool(row.get("isSidechain"))
+        role = Role(row["type"])
+        if role is Role.ASSISTANT:
+            yield _call(row, has_reply=is_own)
+        if is_own and self.wants_text:
+            yield from _parts(role, message.get("content"))
+
+
+def _call(row: Json, *, has_reply: bool) -> Call:
+    reply, message = Reply(), table(row.get("message"))
+    counts_in(message.get("usage"), *_COUNTS)
+    _DIALECT.fold(reply, message)
+    usage = reply.usage + reply.extra_usage if reply.usage else reply.extra_usage
+    key = reply.id or text(row.get("requestId")) or text(row.get("uuid"))
+    return Call(key, moment(row.get("timestamp")), reply.model, usage, reply.tier, has_reply=has_reply)
+
+
+def _parts(role: Role, content: object) -> Iterator[Event]:
+    yield from (Said(role, words) for words in texts_in(content))
+    for block in tables(content):
+        if block.get("type") == "tool_use":
+            yield ToolUse(text(block.get("id")), text(block.get("name")), table(block.get("input")))
+        elif block.get("type") == "tool_result":
+            failed = block.get("is_error") is True
+            yield ToolOutput(text(block.get("tool_use_id")), texts_in(block.get("content")), failed)

@@ -1,0 +1,132 @@
+"""Codex states a call's usage after its reply, often twice, and a fork copies its parent's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from scrimp.core.conversation import Role
+from scrimp.core.usage import Usage
+from scrimp.providers.dialect import Json, role_of, table, tables, text
+from scrimp.providers.openai.common import arguments_of
+from scrimp.transcripts.events import (
+    Call,
+    Event,
+    Reader,
+    Restart,
+    Said,
+    Setup,
+    ToolOutput,
+    ToolUse,
+    UnknownRowError,
+    counts_in,
+    moment,
+    texts_in,
+)
+
+_COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+_OPENING_ROWS = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
+_IDLE_ROWS = ("world_state", "inter_agent_communication_metadata")
+
+
+class Codex(Reader):
+    agent = "codex"
+    places = (
+        ("CODEX_HOME", "~/.codex", "sessions/**/*.jsonl*"),
+        ("CODEX_HOME", "~/.codex", "archived_sessions/**/*.jsonl*"),
+    )
+
+    def __init__(self, wants_text: bool) -> None:
+        super().__init__(wants_text)
+        self._model = self._tier = self._turn = ""
+        self._is_fork = self._has_records = False
+        self._totals = [0] * len(_COUNTS)
+        self._held: list[Event] = []  # a reply and what followed it, until its usage is stated
+        self._awaits_reply = False  # early versions stated the usage first
+
+    @staticmethod
+    def recognises(row: Json) -> bool:
+        return "payload" in row and row.get("type") in _OPENING_ROWS
+
+    def read(self, row: Json) -> Iterator[Event]:
+        payload = table(row.get("payload"))
+        match row.get("type"):
+            case "response_item":
+                if self.wants_text:
+                    yield from self._in_order(_parts(payload))
+            case "event_msg":
+                yield from self._event(row, payload)
+            case "token_usage_record":
+                self._has_records = True
+                self._model = text(payload.get("model")) or self._model
+                yield from self._call(row, payload.get("usage"), payload.get("thread_token_usage"))
+            case "turn_context":
+                self._model = text(payload.get("model")) or self._model
+                self._turn = text(payload.get("turn_id"))
+            case "session_meta":
+                self.folder = self.folder or text(payload.get("cwd"))
+                self._is_fork |= _names_a_parent(payload)
+                yield Setup(texts_in(table(payload.get("base_instructions")).get("text")), [])
+            case "compacted":
+                yield from self.finish()
+                yield Restart()
+                yield from (p for item in tables(payload.get("replacement_history")) for p in _parts(item))
+            case kind if kind not in _IDLE_ROWS:
+                raise UnknownRowError
+
+    def finish(self) -> list[Event]:
+        held, self._held = self._held, []
+        return held
+
+    def _event(self, row: Json, payload: Json) -> Iterator[Event]:
+        if payload.get("type") == "thread_settings_applied":
+            self._tier = text(table(payload.get("thread_settings")).get("service_tier"))
+        elif payload.get("type") == "token_count" and not self._has_records and payload.get("info"):
+            info = table(payload["info"])
+            yield from self._call(row, info.get("last_token_usage"), info.get("total_token_usage"))
+
+    def _call(self, row: Json, last: object, running: object) -> Iterator[Event]:
+        before, totals = self._totals, counts_in(running, *_COUNTS)
+        if running and totals == before:
+            return
+        self._totals = totals
+        counts = counts_in(last, *_COUNTS)
+        if not last:
+            counts = [max(0, now - earlier) for now, earlier in zip(totals, before, strict=True)]
+        prompt, read, written, output = counts
+        usage = Usage(max(0, prompt - read - written), read, written, 0, output)
+        # A copy may get a new time and loses its place, but it keeps its running totals.
+        key = f"{totals if running else row.get('timestamp')}{counts}"
+        origin = "" if self._is_fork else self._turn
+        yield Call(key, moment(row.get("timestamp")), self._model, usage, self._tier, origin)
+        self._awaits_reply = not self._held
+        yield from self.finish()
+
+    def _in_order(self, parts: Iterator[Event]) -> Iterator[Event]:
+        for part in parts:
+            is_reply = isinstance(part, ToolUse) or (isinstance(part, Said) and part.role is Role.ASSISTANT)
+            self._awaits_reply &= is_reply
+            if self._held or (is_reply and not self._awaits_reply):
+                self._held.append(part)
+            else:
+                yield part
+
+
+def _names_a_parent(meta: Json) -> bool:
+    return bool(
+        meta.get("forked_from_id") or meta.get("parent_thread_id") or "subagent" in table(meta.get("source"))
+    )
+
+
+def _parts(item: Json) -> Iterator[Event]:
+    call_id = text(item.get("call_id"))
+    match item.get("type"):
+        case "message":
+            yield from (Said(role_of(item.get("role")), words) for words in texts_in(item.get("content")))
+        case "function_call":
+            yield ToolUse(call_id, text(item.get("name")), arguments_of(item.get("arguments")))
+        case "custom_tool_call":
+            yield ToolUse(call_id, text(item.get("name")), {"input": text(item.get("input"))})
+        case "local_shell_call":
+            yield ToolUse(call_id, "shell", table(item.get("action")))
+        case "function_call_output" | "custom_tool_call_output":
+            yield ToolOutput(call_id, texts_in(item.get("output")))

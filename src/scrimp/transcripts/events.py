@@ -1,0 +1,121 @@
+"""What every transcript says, whichever agent wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import ClassVar, NamedTuple
+
+import msgspec
+
+from scrimp.core.conversation import Role
+from scrimp.core.usage import Usage
+from scrimp.providers.dialect import Json, table, tables, text
+
+_MOST_TOKENS = 2**40
+_YEAR_2000, _YEAR_2200 = 946_684_800, 7_258_118_400
+
+
+class Call(msgspec.Struct, array_like=True, gc=False):
+    """One call to a provider. It comes before the parts of its reply, and may be stated again."""
+
+    key: str  # equal wherever the call is repeated, in any file
+    at: float  # 0 where the row does not say
+    model: str
+    usage: Usage
+    tier: str = ""
+    origin: str = ""  # where known, it tells apart different calls with one key
+    has_reply: bool = True  # False where only its usage was logged
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.prompt + self.usage.output
+
+
+class Said(NamedTuple):
+    role: Role
+    text: str
+
+
+class ToolUse(NamedTuple):
+    id: str
+    name: str
+    arguments: Json
+
+
+class ToolOutput(NamedTuple):
+    id: str
+    texts: list[str]
+    is_error: bool = False
+
+
+class Setup(NamedTuple):
+    """The system prompt and the tools of the calls that follow, as Anthropic's API takes them."""
+
+    system: list[str]
+    tools: list[Json]
+
+
+class Restart:
+    """The agent dropped its history, as a compaction does."""
+
+
+Event = Call | Said | ToolUse | ToolOutput | Setup | Restart
+
+
+class UnknownRowError(Exception):
+    """The row is skipped and counted."""
+
+
+class Reader:
+    """Reads the rows of one transcript, in order."""
+
+    agent = ""
+    places: ClassVar[tuple[tuple[str, str, str], ...]] = ()  # a variable, the folder it moves, a pattern
+
+    def __init__(self, wants_text: bool) -> None:
+        self.wants_text = wants_text  # without it, a reader may skip all but the calls
+        self.folder = ""  # where the agent worked
+
+    @staticmethod
+    def recognises(row: Json) -> bool:
+        raise NotImplementedError
+
+    @staticmethod
+    def split(row: Json) -> Iterable[Json]:
+        """A whole document comes as one row, and stands for many."""
+        return (row,)
+
+    def read(self, row: Json) -> Iterable[Event]:
+        raise NotImplementedError
+
+    def finish(self) -> Iterable[Event]:
+        return ()
+
+
+def moment(stated: object) -> float:
+    """From ISO 8601 or from milliseconds; 0 for anything else."""
+    try:
+        at = stated / 1000 if isinstance(stated, int | float) else _from_iso(text(stated))
+    except (ValueError, OverflowError, OSError):
+        return 0.0
+    return at if _YEAR_2000 < at < _YEAR_2200 else 0.0
+
+
+def counts_in(stated: object, *names: str) -> list[int]:
+    """An absent count is 0. One that is no count spoils its row, which must not pass for a cheap call."""
+    counts = [table(stated).get(name) or 0 for name in names]
+    if not all(isinstance(one, int | float) and 0 <= one < _MOST_TOKENS for one in counts):
+        raise UnknownRowError
+    return list(map(int, counts))
+
+
+def texts_in(content: object) -> list[str]:
+    """Of a string, or of a list of blocks."""
+    if isinstance(content, str):
+        return [content]
+    return [block["text"] for block in tables(content) if isinstance(block.get("text"), str)]
+
+
+def _from_iso(stated: str) -> float:
+    return datetime.fromisoformat(stated).timestamp()

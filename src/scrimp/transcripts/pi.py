@@ -1,0 +1,82 @@
+"""pi and oh-my-pi write one row for each message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from scrimp.core.conversation import Role
+from scrimp.core.usage import Usage
+from scrimp.providers.dialect import Json, count, table, tables, text
+from scrimp.transcripts.events import (
+    Call,
+    Event,
+    Reader,
+    Restart,
+    Said,
+    ToolOutput,
+    ToolUse,
+    UnknownRowError,
+    counts_in,
+    moment,
+    texts_in,
+)
+
+_IDLE_ROWS = frozenset(
+    """branch_summary credential_pin custom custom_message label mode_change model_change service_tier_change
+    session_info session_init thinking_level_change title_change ttsr_injection
+    """.split()  # noqa: SIM905
+)
+
+
+class Pi(Reader):
+    agent = "pi"
+    places = (
+        ("PI_CODING_AGENT_DIR", "~/.pi/agent", "sessions/**/*.jsonl*"),
+        ("PI_CODING_AGENT_DIR", "~/.omp/agent", "sessions/**/*.jsonl*"),
+        ("", "~/.omp/profiles", "*/agent/sessions/**/*.jsonl*"),  # of `OMP_PROFILE` and `--profile`
+    )
+
+    @staticmethod
+    def recognises(row: Json) -> bool:
+        kind = row.get("type")
+        return (kind == "session" and "id" in row) or (kind == "message" and "message" in row)
+
+    def read(self, row: Json) -> Iterator[Event]:
+        if "usage" in row:  # a title or a summary
+            yield _call(row, row, has_reply=False)
+        match kind := text(row.get("type")):
+            case "message":
+                yield from _message(row, table(row.get("message")))
+            case "session":
+                self.folder = text(row.get("cwd"))
+            case "title":  # only oh-my-pi writes it
+                self.agent = "omp"
+            case "compaction" | "reset_boundary":
+                yield Restart()
+                yield Said(Role.USER, text(row.get("summary")))
+            case _ if kind not in _IDLE_ROWS and "usage" not in row:
+                raise UnknownRowError
+
+
+def _message(row: Json, message: Json) -> Iterator[Event]:
+    texts = texts_in(message.get("content"))
+    if message.get("role") == "toolResult":
+        yield ToolOutput(text(message.get("toolCallId")), texts, message.get("isError") is True)
+    elif message.get("role") == "assistant":
+        yield _call(row, message, has_reply=True)
+        yield from (Said(Role.ASSISTANT, words) for words in texts)
+        for block in tables(message.get("content")):
+            if block.get("type") == "toolCall":
+                yield ToolUse(text(block.get("id")), text(block.get("name")), table(block.get("arguments")))
+    else:
+        yield from (Said(Role.USER, words) for words in texts)
+
+
+def _call(row: Json, message: Json, *, has_reply: bool) -> Call:
+    stated = table(message.get("usage"))
+    uncached, read, written, output = counts_in(stated, "input", "cacheRead", "cacheWrite", "output")
+    long = min(written, count(stated, "cacheWrite1h") or count(table(stated.get("cttl")), "ephemeral1h"))
+    usage = Usage(uncached, read, written - long, long, output)
+    at = moment(message.get("timestamp")) or moment(row.get("timestamp"))
+    key = f"{at} {usage.prompt} {usage.output}"  # not every version logs an id; a fork keeps the times
+    return Call(key, at, text(message.get("model")), usage, has_reply=has_reply)
