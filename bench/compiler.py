@@ -18,12 +18,12 @@ from pathlib import Path
 
 from scrimp.build import build_engine
 from scrimp.core.settings.schema import Settings
-from scrimp.engine.planner import Option, Proposal, compile_plan, most_saved
+from scrimp.engine.planner import Option, Proposal, choose, most_saved
 from scrimp.engine.preview import proposals_for, view_of
 from scrimp.providers.json_spans import to_json
 
 MODEL = "claude-opus-5-6"
-MOST_MESSAGES = 81
+MAX_MESSAGES = 81
 TIGHTNESS = (0.25, 0.5, 0.75)  # from what the compiler cuts unasked, at 0, to all that it could, at 1
 
 Choices = Sequence[Option | None]
@@ -44,7 +44,7 @@ def dollars(choices: Choices) -> float:
 
 
 def together(proposals: Sequence[Proposal], excess: int) -> Choices:
-    return compile_plan(proposals, excess).choices
+    return choose(proposals, excess).choices
 
 
 def apart(weight: Callable[[Sequence[Proposal]], float]) -> Callable[[Sequence[Proposal], int], Choices]:
@@ -52,18 +52,18 @@ def apart(weight: Callable[[Sequence[Proposal]], float]) -> Callable[[Sequence[P
 
     def choose(proposals: Sequence[Proposal], excess: int) -> Choices:
         slots = [[one for one in proposals if one.feature is name] for name in {p.feature for p in proposals}]
-        over, total = excess - saved(compile_plan(proposals).choices), sum(map(weight, slots))
+        over, total = excess - saved(choose(proposals).choices), sum(map(weight, slots))
         choices: list[Option | None] = []
         for slot in slots:
-            share = saved(compile_plan(slot).choices) + math.ceil(over * weight(slot) / total)
-            choices += compile_plan(slot, min(share, most_saved(slot))).choices
+            share = saved(choose(slot).choices) + math.ceil(over * weight(slot) / total)
+            choices += choose(slot, min(share, most_saved(slot))).choices
         return choices
 
     return choose
 
 
 def room(proposals: Sequence[Proposal]) -> int:
-    return most_saved(proposals) - saved(compile_plan(proposals).choices)
+    return most_saved(proposals) - saved(choose(proposals).choices)
 
 
 WAYS = {
@@ -74,15 +74,15 @@ WAYS = {
 
 
 def report(requests: Sequence[Sequence[Proposal]]) -> None:
-    unforced = sum(dollars(compile_plan(one).choices) for one in requests)
+    unforced = sum(dollars(choose(one).choices) for one in requests)
     print(f"{len(requests)} requests; with no budget the cuts are expected to save ${unforced:.2f}\n")
     print(f"tightness  {'':24}fit  dollars given up  against one budget  CPU ms")
     for tightness in TIGHTNESS:
         excesses = [most_saved(one) - int((1 - tightness) * room(one)) for one in requests]
         least = 0.0
-        for name, choose in WAYS.items():
+        for name, select in WAYS.items():
             started = time.process_time()
-            plans = list(map(choose, requests, excesses))
+            plans = list(map(select, requests, excesses))
             took = (time.process_time() - started) / len(plans) * 1000
             fit = sum(saved(plan) >= excess for plan, excess in zip(plans, excesses, strict=True)) / len(
                 plans
@@ -99,9 +99,9 @@ def main() -> None:
     tools, requests = captured_tools(data), []
     with tempfile.TemporaryDirectory() as home, closing(build_engine(Path(home), Settings())) as engine:
         for path in sorted(data.glob("conversations/*.json.gz")):
-            messages = json.loads(gzip.decompress(path.read_bytes()))["messages"][:MOST_MESSAGES]
-            view = view_of(engine.parts, to_json({"model": MODEL, "tools": tools, "messages": messages}))
-            requests.append(proposals_for(engine.parts, view))
+            messages = json.loads(gzip.decompress(path.read_bytes()))["messages"][:MAX_MESSAGES]
+            context = view_of(engine.parts, to_json({"model": MODEL, "tools": tools, "messages": messages}))
+            requests.append(proposals_for(engine.parts, context))
     report([one for one in requests if room(one) > 0])
 
 

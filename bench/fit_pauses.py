@@ -14,7 +14,7 @@ from scrimp.core.conversation import Role
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.features.keepalive import pauses
 
-LONGEST_RECORDING = 150  # steps; one that long was cut off, and did not end there
+MAX_RECORDING_LENGTH = 150  # steps; one that long was cut off, and did not end there
 SMOOTHING = 0.25
 
 
@@ -31,12 +31,12 @@ def main() -> None:
         for reply, (before, after) in zip(replies, pairwise(recording.timestamps), strict=False):
             if after - before >= SHORTEST_PAUSE:
                 counts[bool(reply.calls)][pauses.bin_of(after - before)] += 1
-        if len(replies) < LONGEST_RECORDING and not replies[-1].calls:
+        if len(replies) < MAX_RECORDING_LENGTH and not replies[-1].calls:
             counts[False][-1] += 1
     prior = msgspec.json.encode(pauses.Prior(steps, counts[True], counts[False]))
     print(prior.decode())
     if options.write:
-        (Path(pauses.__file__).parents[1] / "models" / "pauses.json").write_bytes(prior + b"\n")
+        Path(pauses.__file__).with_name("pauses.json").write_bytes(prior + b"\n")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ MODELS = (NAME, CODEC, COMPACT)
 GROUPS = 4
 
 
-def codec_slot(codec: linear.RiskModel, names: linear.RiskModel) -> CodecSlot:
+def codec_slot(codec: linear.LinearModel, names: linear.LinearModel) -> CodecSlot:
     slot = CodecSlot(Codecs(collect("register_codecs", folds)), codec)
     slot.names = names
     return slot
@@ -50,7 +50,7 @@ def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[
     return examples, repositories
 
 
-def fit(name: str, by_repository: dict[str, list[Example]], left_out: set[str]) -> linear.RiskModel:
+def fit(name: str, by_repository: dict[str, list[Example]], left_out: set[str]) -> linear.LinearModel:
     kept = [row for repository, rows in by_repository.items() if repository not in left_out for row in rows]
     return RiskLearner(name, rules=None).fit(kept, VERSION)
 
@@ -77,7 +77,7 @@ def validate(
         rows = (row for repository in held for row in by_repository[repository])
         scored += [(model.chance(one.features), one.label == NEEDED, one.weight) for one in rows]
         if keep:
-            write(keep / str(left_out) / f"{name}.json", model)
+            write(keep / str(left_out) / linear.shipped_file(name), model)
     chances, labels, weights = zip(*scored, strict=True)
     auc = roc_auc_score(labels, chances, sample_weight=weights)
     print(f"{name}: {len(scored)} rows, AUC {auc:.3f} on owners left out")
@@ -88,7 +88,7 @@ def validate(
         print(f"  {low:.2f} to {high:.2f}: {len(rows):5} rows, predicted {said:.3f}, needed {seen:.3f}")
 
 
-def write(path: Path, model: linear.RiskModel) -> None:
+def write(path: Path, model: linear.LinearModel) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(model)) + b"\n")
 
@@ -104,7 +104,10 @@ def main() -> None:
     for name, by_repository in examples.items():
         validate(name, by_repository, group, options.folds)
         if options.write:
-            write(Path(linear.__file__).parent / "models" / f"{name}.json", fit(name, by_repository, set()))
+            write(
+                Path(linear.__file__).parents[1] / "features" / linear.shipped_file(name),
+                fit(name, by_repository, set()),
+            )
     if options.folds:
         (options.folds / "groups.json").write_text(json.dumps(group))
 

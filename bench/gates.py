@@ -200,7 +200,7 @@ def compaction_cases(recording: Recording) -> Iterator[Case]:
         trail = steps[at].before
         needed = {path for step in steps[at : at + HORIZON] for path in step.touched} & trail.touches.keys()
         if needed:
-            kept = (compaction.working_set(trail), list(trail.touches)[-compaction.MOST_FILES :])
+            kept = (compaction.working_set(trail), list(trail.touches)[-compaction.MAX_FILES :])
             yield Case(recording.name, *(len(needed.intersection(one)) / len(needed) for one in kept))
 
 

@@ -17,7 +17,7 @@ from slot_replay import Recording, play, recordings
 
 from scrimp.core.examples import CODEC, Attempt, Result
 from scrimp.core.features import Feature
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.core.settings import Settings
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.evidence import uses
@@ -36,12 +36,14 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
     """With a warm cache. A reply that uses hidden text first pays a request, and then the whole result."""
     played, sizes = recording.played(), []
 
-    def note(view):
-        sizes.append((played.fixed_tokens + view.history.sources.total(), view.history.saved[Feature.CODEC]))
+    def note(context):
+        sizes.append(
+            (played.fixed_tokens + context.history.sources.total(), context.history.saved[Feature.CODEC])
+        )
 
     history, needs = play(recording, [slot], played.model, note), defaultdict(list)
     for use in uses(history, played.system):
-        if not any(use.text in without(site, site.pin.gaps if site.pin else ()) for site in use.sources):
+        if not any(use.text in without(entry, entry.pin.gaps if entry.pin else ()) for entry in use.sources):
             needs[use.step].append(use)
     rates = played.rates
     write = rates.cache_write_long if played.long_cache else rates.cache_write_short
@@ -52,7 +54,7 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
                 scrimp=rates.cache_read * (tokens + fetched) + rates.output * CALL_TOKENS, recoveries=1
             )
             recovered |= wanted
-            fetched += sum(site.result.tokens for site in wanted) + CALL_TOKENS
+            fetched += sum(entry.result.tokens for entry in wanted) + CALL_TOKENS
         output = rates.output * (recording.usage[step].get("output_tokens") or 0)
         for arm, size in (("direct", tokens + saved), ("scrimp", tokens + fetched)):
             bill[arm] += rates.cache_read * cached[arm] + write * (size - cached[arm]) + output
@@ -60,7 +62,7 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
     return bill
 
 
-def retrained(earlier: list[Recording], slot: CodecSlot) -> tuple[Attempt, RiskModel]:
+def retrained(earlier: list[Recording], slot: CodecSlot) -> tuple[Attempt, LinearModel]:
     with tempfile.TemporaryDirectory() as home, closing(open_store(Path(home))) as store:
         learning = Learning(store, Settings())
         for recording in earlier:
@@ -69,7 +71,7 @@ def retrained(earlier: list[Recording], slot: CodecSlot) -> tuple[Attempt, RiskM
         (attempt,) = learning.retrain([Lesson(RiskLearner(CODEC, slot.risk), examples)])
         if attempt.result is not Result.PROMOTED:
             return attempt, slot.risk
-        return attempt, learning.registry.load(CODEC, attempt.version, RiskModel)
+        return attempt, learning.registry.load(CODEC, attempt.version, LinearModel)
 
 
 def replayed(later: list[Recording], slot: CodecSlot) -> Counter[str]:

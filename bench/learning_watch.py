@@ -28,9 +28,9 @@ class Timed:
     def __init__(self, slot) -> None:
         self.slot, self.feature, self.seconds = slot, slot.feature, []
 
-    def propose(self, view):
+    def propose(self, context):
         started = time.process_time()
-        proposals = list(self.slot.propose(view))
+        proposals = list(self.slot.propose(context))
         self.seconds.append(time.process_time() - started)
         return proposals
 
@@ -40,8 +40,8 @@ class Indexing:
 
     feature = Watcher.feature
 
-    def propose(self, view):
-        Visible.of(view.history, before=max(0, view.conversation.answered - 1))
+    def propose(self, context):
+        Visible.of(context.history, before=max(0, context.conversation.answered - 1))
         return ()
 
 
@@ -51,7 +51,7 @@ def main() -> None:
     signs, slot, cuts = Signs(), codec_slot(shipped(CODEC), shipped(NAME)), []
     index, watcher, codec = Timed(Indexing()), Timed(Watcher(signs)), Timed(slot)
     for recording in recordings(parser.parse_args().data / "conversations"):
-        play(recording.played(), [index, watcher, codec], lambda view: None)
+        play(recording.played(), [index, watcher, codec], lambda context: None)
         cuts += [one for one in examples_in(recording.played(), slot) if one.is_chosen]
     needed, noted = (
         {one.subject for one in cuts if one.label == NEEDED},

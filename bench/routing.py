@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.turns import abridged
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import Situation
+from scrimp.features.route.situation import RouteInput
 from scrimp.features.route.tier.model import TierModel, shipped_model
 from scrimp.features.route.tier.question import KEY, QUESTION, prompt_in, tier_of
 from scrimp.features.route.tier.training import Example, fit
@@ -130,7 +130,7 @@ def report_swe(rows: list[dict]) -> None:
     rows = [row for row in rows if all(row["outcomes"][model]["usd"] is not None for model in (STRONG, WEAK))]
 
     def goes_down(row: dict, earlier: list | None) -> bool:
-        situation = Situation(prompt=abridged(row["prompt"]), own_model=STRONG, at=NOW, earlier=earlier)
+        situation = RouteInput(prompt=abridged(row["prompt"]), own_model=STRONG, at=NOW, earlier=earlier)
         return router.decide(situation).model != STRONG
 
     print(f"\n{len(rows)} SWE-bench tasks with a recorded cost, {STRONG} against {WEAK}")

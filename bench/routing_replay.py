@@ -11,7 +11,7 @@ from routing_turns import Recording
 
 from scrimp.core.usage import Usage
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import Situation
+from scrimp.features.route.situation import RouteInput
 from scrimp.providers.anthropic.messages import usage_of
 
 LIFETIME_SECONDS = {False: 300, True: 3600}
@@ -67,7 +67,7 @@ def replay(recording: Recording, router: Router, own: str, bill: Bill) -> None:
         if not turn.steps:
             continue
         route = router.decide(
-            Situation(
+            RouteInput(
                 prompt=turn.prompt,
                 own_model=own,
                 at=NOW,

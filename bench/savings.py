@@ -52,7 +52,7 @@ def refereed(case: Case, paths: list[Path], models: Path | None) -> Counter[str]
         variables = case.variables
         if models:
             copy = shutil.copytree(Path(scrimp.__file__).parent, Path(folder, "scrimp"))
-            shutil.copytree(models, copy / "slots" / "models", dirs_exist_ok=True)
+            shutil.copytree(models, copy / "features", dirs_exist_ok=True)
             variables += f" PYTHONPATH={folder}"
         up = f"env {variables} {sys.executable} -m scrimp up --apply {case.apply} --recovery {case.recovery}"
         where = "--port {port} --upstream {upstream} --home {home}"

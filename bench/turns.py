@@ -17,7 +17,7 @@ from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
 from scrimp.core.settings.slots import EffortSettings
 from scrimp.core.turns import Turn
-from scrimp.engine.costs import Economics
+from scrimp.engine.costs import TokenCosts
 from scrimp.features.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving, forecast_of
 from scrimp.features.route.tier.model import TierModel
 from scrimp.features.route.tier.question import KEY, QUESTION, state_of, tier_of
@@ -43,9 +43,9 @@ class Judged:
         return tier_of(self.turn.steps) is Tier.FAST
 
     def is_lowered(self, bar: float) -> bool:
-        economics = Economics.of(RATES, False, self.prompt_tokens, False)
+        costs = TokenCosts.of(RATES, False, self.prompt_tokens, False)
         return bool(
-            self.forecast and self.forecast.small >= bar and expected_saving(self.forecast, economics) > 0
+            self.forecast and self.forecast.small >= bar and expected_saving(self.forecast, costs) > 0
         )
 
 

@@ -29,12 +29,12 @@ from scrimp.core.settings import load_settings
 from scrimp.core.text import digest
 from scrimp.core.turns import abridged
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import Inbound, Prepared
+from scrimp.engine.request import Inbound, PreparedRequest
 from scrimp.engine.results import Results, Session
 from scrimp.features.route.build import build_router
 from scrimp.features.route.pinned import REFUSALS
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import Situation
+from scrimp.features.route.situation import RouteInput
 from scrimp.guard import Guard, Level, Verdict
 from scrimp.guard.disk import place_at
 from scrimp.judge.client import loaded_chain
@@ -77,7 +77,7 @@ class Route:
 class Request:
     """What to send to the provider. `Scrimp.transform` makes one."""
 
-    def __init__(self, engine: Engine, prepared: Prepared, refused: deque[bytes]) -> None:
+    def __init__(self, engine: Engine, prepared: PreparedRequest, refused: deque[bytes]) -> None:
         self._engine, self._unrecorded, self._refused = engine, [prepared], refused
         headers = {**prepared.inbound.headers, **prepared.outbound.headers, "content-length": None}
         self.body: bytes = prepared.outbound.body
@@ -192,7 +192,7 @@ class Scrimp:
 
     def route(self, prompt: str, model: str, *, cached_tokens: int = 0) -> Route:
         """Call when the user has spoken. `cached_tokens` of the conversation are in `model`'s cache."""
-        situation = Situation(
+        situation = RouteInput(
             prompt=abridged(prompt.strip()),
             own_model=model,
             at=time.time(),

@@ -18,7 +18,7 @@ from scrimp.core.runs import Run
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.settings.schema import Settings
 from scrimp.daemon import files
-from scrimp.engine.engine import Engine, Parts
+from scrimp.engine.engine import Engine, EngineDeps
 from scrimp.engine.slot import Slot
 from scrimp.features.cache import CacheSlot
 from scrimp.features.codec.runner import Codecs
@@ -40,7 +40,7 @@ from scrimp.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED_SETTINGS = 16
+_MAX_CACHED_SETTINGS = 16
 
 
 def build_engine(home: Path, settings: Settings, store: Store | None = None) -> Engine:
@@ -56,11 +56,11 @@ class _PartsBuilder:
         self._home, self._store = home, store
         self._codecs = Codecs(folds.in_order(collect("register_codecs", folds)))
         self._likely_files, self._lifetimes = LikelyFiles(home), LifetimeSlot()
-        self._built: dict[bytes, Parts] = {}
+        self._built: dict[bytes, EngineDeps] = {}
 
-    def build(self, settings: Settings, access: Access) -> Parts:
+    def build(self, settings: Settings, access: Access) -> EngineDeps:
         routes = build_routes(self._store, settings, access)
-        return Parts(
+        return EngineDeps(
             store=self._store,
             settings=settings,
             prices=PriceBook(self._home, settings.pricing),
@@ -73,7 +73,7 @@ class _PartsBuilder:
             for_launch=self._for_launch,
         )
 
-    def _for_launch(self, run: Run) -> Parts:
+    def _for_launch(self, run: Run) -> EngineDeps:
         settings = run.settings or Settings()
         key = msgspec.json.encode([settings, run.environment, run.connection], order="deterministic")
         if (parts := self._built.get(key)) is None:
@@ -84,7 +84,7 @@ class _PartsBuilder:
                 log.warning("a launch is not routed: %s", error)
                 plain = msgspec.structs.replace(settings, route=RouteSettings())
                 parts = replace(self.build(plain, access), steering=None)
-            if len(self._built) >= _REMEMBERED_SETTINGS:
+            if len(self._built) >= _MAX_CACHED_SETTINGS:
                 self._built.clear()
             self._built[key] = parts
         return parts

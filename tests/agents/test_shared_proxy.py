@@ -73,7 +73,7 @@ def test_a_launch_is_live_until_its_launcher_is_killed(new_user):
 
 
 def test_the_wait_for_another_start_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(background, "_LOCK_SECONDS", 0.1)
+    monkeypatch.setattr(proxy, "_LOCK_SECONDS", 0.1)
     with FileLock(tmp_path / "proxy-start.lock"), pytest.raises(ScrimpError, match=r"proxy-start\.lock"):
         proxy.ensure_proxy(tmp_path, 0)
 
@@ -85,7 +85,7 @@ def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, m
             while link.send(b" "):
                 time.sleep(0.05)
 
-    monkeypatch.setattr(background, "_ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr(proxy, "_ANSWER_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
         (tmp_path / "proxy.json").write_text(json.dumps({"port": listener.getsockname()[1]}))

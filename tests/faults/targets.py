@@ -11,7 +11,7 @@ import brotli
 import zstandard
 
 from scrimp.codecs import folds, prefixes
-from scrimp.codecs.envelope import Route, render
+from scrimp.codecs.envelope import RecoveryMethod, render
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.frames import unwrap
 from scrimp.codecs.intent import intent_of
@@ -26,7 +26,7 @@ from scrimp.engine.history import History
 from scrimp.features.codec.runner import Codecs
 from scrimp.providers import dialects, json_spans
 from scrimp.providers.meter import Meter
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 from scrimp.transcripts import log
 from scrimp.transcripts.events import Call
 from scrimp.transcripts.requests import rebuild
@@ -79,7 +79,7 @@ def read_request(data):
     """A body is read or refused by name, and each result's path leads to its text."""
     for dialect in DIALECTS:
         try:
-            conversation = Reader(is_lenient=True).read(dialect, "/", data)
+            conversation = RequestParser(is_lenient=True).read(dialect, "/", data)
         except (json_spans.NotJsonError, json_spans.WrongShapeError):
             continue
         history = History(b"")
@@ -144,7 +144,7 @@ def fold_result(data):
     plain = (range(fold.start, fold.stop) for _, fold in candidates if not fold.quotes_failures)
     assert all(map(reading.failures.isdisjoint, plain))
     chosen = [*repeated, *(fold for _, fold in candidates)]
-    envelope = render(reading, chosen, prefixes.headings(reading), Route(Recovery.SHELL), "r1")
+    envelope = render(reading, chosen, prefixes.headings(reading), RecoveryMethod(Recovery.SHELL), "r1")
     assert "scrimp expand r1" in envelope.text
 
 

@@ -82,10 +82,10 @@ def test_a_fault_in_a_replay_is_a_503_and_nothing_is_sent(engine_for, provider):
     class Unreplayable:
         feature = "codec"
 
-        def propose(self, view):
+        def propose(self, context):
             return ()
 
-        def replay(self, view, changes):
+        def replay(self, context, changes):
             raise ValueError
 
     client = Anthropic(engine_for(), provider)
@@ -138,12 +138,12 @@ def test_a_form_that_points_at_a_sibling_gives_way_where_a_rival_has_hidden_that
     class Meanwhile:
         feature = "codec"
 
-        def propose(self, view):
-            assert any(proposal.needs for proposal in view.offered)
+        def propose(self, context):
+            assert any(proposal.needs for proposal in context.offered)
             alone.step(Say())
             return ()
 
-        def replay(self, view, changes):
+        def replay(self, context, changes):
             pass
 
     ours.engine.parts = replace(ours.engine.parts, slots=[*ours.engine.parts.slots, Meanwhile()])

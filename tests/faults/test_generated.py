@@ -36,12 +36,12 @@ class Crashing:
     def __init__(self, when):
         self.when = when
 
-    def propose(self, view):
+    def propose(self, context):
         assert self.when != "propose"
-        yield Proposal(self.feature, view.fresh[-1], [Option("crash", 1, 1.0, lambda: 1 / 0)])
+        yield Proposal(self.feature, context.fresh[-1], [Option("crash", 1, 1.0, lambda: 1 / 0)])
 
-    def replay(self, view, changes):
-        assert not (self.when == "replay" and view.applied)
+    def replay(self, context, changes):
+        assert not (self.when == "replay" and context.applied)
 
 
 class Troubled:

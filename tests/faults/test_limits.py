@@ -13,10 +13,10 @@ from support.proxy import SHORTENING
 
 from scrimp.core.exchanges import Fault
 from scrimp.providers.compression import LARGEST_BODY
-from scrimp.providers.parser import MOST_MESSAGES
+from scrimp.providers.parser import MAX_MESSAGES
 
 MIB = 2**20
-MOST_CPU_SECONDS, MOST_MEGABYTES = 20, 400  # several times what any of these takes
+MAX_CPU_SECONDS, MAX_MEGABYTES = 20, 400  # several times what any of these takes
 
 
 @pytest.fixture
@@ -28,11 +28,11 @@ def provider():
 @pytest.fixture
 def proxy(proxy_for):
     proxy = proxy_for(*SHORTENING)
-    proxy.limit(resource.RLIMIT_CPU, MOST_CPU_SECONDS)
-    proxy.limit(resource.RLIMIT_DATA, 2 * MOST_MEGABYTES * MIB)  # it counts the threads' stacks too
+    proxy.limit(resource.RLIMIT_CPU, MAX_CPU_SECONDS)
+    proxy.limit(resource.RLIMIT_DATA, 2 * MAX_MEGABYTES * MIB)  # it counts the threads' stacks too
     yield proxy
     assert proxy.request("GET", "/health").status == 200
-    assert proxy.megabytes("VmHWM") < MOST_MEGABYTES
+    assert proxy.megabytes("VmHWM") < MAX_MEGABYTES
 
 
 def brotli_bomb():
@@ -60,7 +60,7 @@ def test_a_body_of_unstated_length_gets_413_once_it_passes_the_limit(proxy, prov
 
 
 def test_too_many_messages_get_413(proxy, provider):
-    answer = proxy.post(Chat.PATH, b'{"messages":[%b{}]}' % (b"{}," * 10 * MOST_MESSAGES))
+    answer = proxy.post(Chat.PATH, b'{"messages":[%b{}]}' % (b"{}," * 10 * MAX_MESSAGES))
     assert (answer.status, provider.requests) == (413, [])
     assert "100,000 messages" in answer.json["error"]["message"]
 

@@ -8,7 +8,7 @@ from slots.talk import many_tools
 from support.clients import CLIENTS, Anthropic, Chat, Gemini, Responses, build_log
 from support.provider import Call, Fail, Say
 
-_MOST_THREADS, _LONGEST = 3, 36
+_MAX_THREADS, _LONGEST = 3, 36
 _SHORT, _LONG = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
 
 
@@ -59,7 +59,7 @@ class Workload:
 
     def step(self):
         moves = {self._work: 24, self._talk: 3, self._fork: 1, self._delegate: 1, self._rewrite: 1}
-        self.threads = [one for one in self.threads[-_MOST_THREADS:] if len(one.history) < _LONGEST]
+        self.threads = [one for one in self.threads[-_MAX_THREADS:] if len(one.history) < _LONGEST]
         thread = self.random.choice(self.threads) if self.threads else self._begin()
         (move,) = self.random.choices(list(moves), list(moves.values()))
         self.done[move.__name__.strip("_")] += 1

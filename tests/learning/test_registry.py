@@ -11,7 +11,7 @@ from support.provider import Call, Say
 
 from scrimp.core.examples import Scores
 from scrimp.core.features import Recovery
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.features.route.tier.question import KEY, QUESTION
 from scrimp.judge.wire.requests import write_question
 from scrimp.learning.linear import TierLearner, tier_model_of
@@ -26,7 +26,7 @@ def promote(home, slot, bias):
     registry = Registry(home.path)
     with registry.changing() as book:
         version = book.next_version()
-        registry.save(slot, version, RiskModel(version, bias, {}), {})
+        registry.save(slot, version, LinearModel(version, bias, {}), {})
         book.learned.setdefault(slot, []).append(version)
         book.use({slot: version})
 

@@ -11,7 +11,7 @@ from scrimp.core.questions import Answer, Basis
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.turns import Turn
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import EXPLANATIONS, Situation, Why
+from scrimp.features.route.situation import EXPLANATIONS, RouteInput, RouteReason
 from scrimp.features.route.tier.model import shipped_model
 from scrimp.features.route.tier.question import KEY, QUESTION
 from scrimp.features.route.tier.training import Example, fit
@@ -30,7 +30,7 @@ class Sure:
 
 def decide(judge, settings=None, **situation):
     situation = {"prompt": "Go.", "own_model": OPUS, "at": time.time(), **situation}
-    return Router(judge, settings or RouteSettings(), PriceBook().rates).decide(Situation(**situation))
+    return Router(judge, settings or RouteSettings(), PriceBook().rates).decide(RouteInput(**situation))
 
 
 def ending_on(*outputs, is_error=False):
@@ -41,7 +41,7 @@ def ending_on(*outputs, is_error=False):
 
 def test_a_cold_cache_is_nearly_free_to_leave_and_a_warm_one_is_not():
     assert decide(Sure("balanced"), tokens=80_000).model == SONNET
-    assert decide(Sure("balanced"), tokens=80_000, cached={OPUS: 80_000}).why is Why.WOULD_NOT_REPAY
+    assert decide(Sure("balanced"), tokens=80_000, cached={OPUS: 80_000}).why is RouteReason.WOULD_NOT_REPAY
 
 
 def test_a_sub_agent_has_no_way_back_to_pay_for():
@@ -57,12 +57,12 @@ def test_lost_reasoning_is_priced():
 
 
 def test_no_turn_starts_at_the_targets_price_step():
-    assert decide(Sure("fast"), tokens=95_000).why is Why.CONTEXT_TOO_LARGE
+    assert decide(Sure("fast"), tokens=95_000).why is RouteReason.CONTEXT_TOO_LARGE
 
 
 def test_an_unknown_price_means_no_switch():
     settings = RouteSettings(fast=("mine",), models=({"name": "mine", "like": HAIKU},))
-    assert decide(Sure("fast"), settings).why is Why.PRICE_UNKNOWN
+    assert decide(Sure("fast"), settings).why is RouteReason.PRICE_UNKNOWN
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_going_higher_must_be_asked_for_and_never_rests_on_the_local_model():
 
 
 def test_every_reason_can_be_explained():
-    assert set(EXPLANATIONS) == set(Why)
+    assert set(EXPLANATIONS) == set(RouteReason)
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ from scrimp.core.text import digest
 from scrimp.core.turns import Turn, read_turns
 from scrimp.features.route.build import build_routes
 from scrimp.features.route.pinned import REFUSALS, ModelCall
-from scrimp.features.route.situation import Situation, Why
-from scrimp.providers.adaptation import UnfitError, with_effort
+from scrimp.features.route.situation import RouteInput, RouteReason
+from scrimp.providers.adaptation import IncompatibleRequestError, with_effort
 from scrimp.providers.anthropic import adaptation
 from scrimp.providers.models import Profile, plain_name
 from scrimp.providers.openai import adaptation as openai
@@ -86,8 +86,8 @@ class RouteMiddleware(AgentMiddleware):
         except StoreError as error:
             log.warning("not routed: %s", error)
             return request
-        except UnfitError:
-            self._routes.give_way(call, Why.DOES_NOT_FIT)
+        except IncompatibleRequestError:
+            self._routes.give_way(call, RouteReason.DOES_NOT_FIT)
             return request
         update = {**changes, _name_field(request): model, "profile": None}
         return request.override(model=request.model.model_copy(update=update))
@@ -95,7 +95,7 @@ class RouteMiddleware(AgentMiddleware):
     def _gives_way(self, call: ModelCall, error: Exception) -> bool:
         status = getattr(error, "status_code", 0)
         if status in REFUSALS:
-            self._routes.give_way(call, Why.TARGET_REFUSED, status)
+            self._routes.give_way(call, RouteReason.TARGET_REFUSED, status)
         return status in REFUSALS
 
 
@@ -105,7 +105,7 @@ def _call_of(request: ModelRequest) -> ModelCall:
     replies = [one for one in history if isinstance(one, AIMessage) and one.usage_metadata]
     billed = replies[-1].usage_metadata["input_tokens"] if replies and replies[-1].usage_metadata else 0
     asked, now = str(getattr(request.model, _name_field(request), "")), time.time()
-    situation = Situation(
+    situation = RouteInput(
         prompt=turns[-1].prompt,
         own_model=asked,
         at=now,
@@ -139,7 +139,7 @@ def _name_field(request: ModelRequest) -> str:
 def _fits(request: ModelRequest, target: Profile) -> bool:
     try:
         _fitted(request, target)
-    except UnfitError:
+    except IncompatibleRequestError:
         return False
     return True
 
@@ -148,11 +148,11 @@ def _fitted(request: ModelRequest, target: Profile) -> dict[str, Any]:
     """The chat model's fields that must change. They are named as on the wire."""
     is_anthropic = target.provider == "anthropic"
     if not hasattr(request.model, "anthropic_api_url" if is_anthropic else "openai_api_base"):
-        raise UnfitError("a client that we do not know")
+        raise IncompatibleRequestError("a client that we do not know")
     if (
         request.tool_choice not in (None, "auto") or request.response_format
     ) and not target.takes_forced_tool:
-        raise UnfitError("a forced tool")
+        raise IncompatibleRequestError("a forced tool")
     stated = {
         name: value for name in _PARAMETERS if (value := getattr(request.model, name, None)) is not None
     }

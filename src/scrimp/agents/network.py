@@ -19,7 +19,8 @@ def network_variables(layers: Sequence[Layer], *own: str) -> dict[str, str]:
 
     `own` names the certificate variables that this agent reads, beside the system's.
     """
-    trusted, variables = [layer for layer in layers if layer.is_trusted], {}
+    trusted = [layer for layer in layers if layer.is_trusted]
+    variables: dict[str, str] = {}
     for name in (*PROXY_VARIABLES, *NO_PROXY_VARIABLES, *SYSTEM_AUTHORITIES, *own):
         layer = next((layer for layer in layers if layer.values.get(name) is not None), None)
         if layer is None:

@@ -18,7 +18,7 @@ from scrimp.features.route.build import build_routes
 from scrimp.features.route.explicit import commanded_model, model_called
 from scrimp.features.route.pinned import ModelCall
 from scrimp.features.route.resolver import spelled_like
-from scrimp.features.route.situation import Situation
+from scrimp.features.route.situation import RouteInput
 from scrimp.features.route.standing import is_same
 from scrimp.providers.models import Catalogue, Tier
 from scrimp.store.store import Store
@@ -77,7 +77,7 @@ def _call(launch: Launch, prompt: str, own: str) -> ModelCall:
         user=LOCAL_USER,
         exchange=Exchange(id="", at=now, agent=launch.agent.name, dialect="", thread=thread),
         turns=[Turn(prompt)],
-        situation=Situation(prompt=prompt, own_model=own, at=now),
+        situation=RouteInput(prompt=prompt, own_model=own, at=now),
     )
 
 

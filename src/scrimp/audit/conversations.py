@@ -19,7 +19,7 @@ from scrimp.transcripts.log import Log, Reading
 from scrimp.transcripts.requests import Rebuilt, rebuild
 from scrimp.transcripts.steps import sized_steps
 
-_LONGEST_REPLY_SECONDS = 900
+_MAX_REPLY_SECONDS = 900
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,7 @@ def _fingerprint(usage: Usage) -> tuple[int, int]:
 
 
 def _is_among(exchange: Exchange, times: Sequence[float]) -> bool:
-    return any(abs(at - exchange.at) < _LONGEST_REPLY_SECONDS for at in times)
+    return any(abs(at - exchange.at) < _MAX_REPLY_SECONDS for at in times)
 
 
 def _call_of(exchange: Exchange) -> Call:

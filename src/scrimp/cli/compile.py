@@ -20,7 +20,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature
 from scrimp.core.settings import load_settings
 from scrimp.core.text import to_bytes
-from scrimp.engine.context import View
+from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Reason
 from scrimp.engine.preview import request_for
 from scrimp.features.context import best_of, confident_files, task_of
@@ -104,10 +104,10 @@ def _index(repository: Path, home: Path) -> None:
         refresh_with_progress(graph)
 
 
-def _likely_files(repository: Path | None, home: Path, view: View) -> Sequence[str]:
+def _likely_files(repository: Path | None, home: Path, context: RequestContext) -> Sequence[str]:
     if repository is None:
         return ()
-    return best_of(confident_files(repository, home, task_of(view)), view)
+    return best_of(confident_files(repository, home, task_of(context)), context)
 
 
 def _print(compiled: Compiled, has_graph: bool) -> None:

@@ -12,7 +12,7 @@ from scrimp.cli.options import colour_option, home_option, json_option, store_op
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Grade, Source
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.judge.text import as_text
 from scrimp.learning.loop import Learning
 from scrimp.learning.texts import Texts
@@ -20,7 +20,7 @@ from scrimp.store.feedback import Label
 from scrimp.store.history import Recorded, newest_decisions
 
 _REVIEWED = 10
-_LONGEST_ID, _LONGEST_REASON = 18, 1000
+_MAX_ID_LENGTH, _MAX_REASON_LENGTH = 18, 1000
 _LINES_SHOWN, _WIDTH = 8, 100
 _KEYS = {"g": Grade.GOOD, "b": Grade.BAD, "u": Grade.UNCERTAIN}
 
@@ -53,12 +53,16 @@ def command(
     """
     if wanted and not grade:
         raise ScrimpError("a grade is missing; write `scrimp label ID good`, `bad` or `uncertain`")
-    if len(reason) > _LONGEST_REASON:
-        raise ScrimpError(f"the reason is over {_LONGEST_REASON:,} characters; shorten it")
+    if len(reason) > _MAX_REASON_LENGTH:
+        raise ScrimpError(f"the reason is over {_MAX_REASON_LENGTH:,} characters; shorten it")
     learning = Learning.open(home, store, user)
     if wanted and grade:
         _grade(
-            learning, _find(learning, label(wanted)), Grade(grade), label(reason, _LONGEST_REASON), as_json
+            learning,
+            _find(learning, sanitize(wanted)),
+            Grade(grade),
+            sanitize(reason, _MAX_REASON_LENGTH),
+            as_json,
         )
     elif not (doubtful := _most_doubtful(learning)) and not as_json:
         click.echo("No decision is waiting for a grade.")
@@ -72,7 +76,7 @@ def command(
 
 
 def _find(learning: Learning, wanted: str) -> Recorded:
-    is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_ID
+    is_number = wanted.isdecimal() and len(wanted) <= _MAX_ID_LENGTH
     named = {"id": int(wanted)} if is_number else {"subject": wanted}
     if found := newest_decisions(learning.store.database, learning.user, 1, **named):
         return found[0]

@@ -19,7 +19,7 @@ from scrimp.core.plugins import collect
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.providers import dialects
-from scrimp.providers.dialect import table, text
+from scrimp.providers.dialect import as_dict, as_str
 from scrimp.reports.formats.decision import decision_row
 from scrimp.reports.formats.document import Row, Section
 from scrimp.reports.formats.text import as_text
@@ -70,7 +70,7 @@ def _session_on_input() -> str:
     if sys.stdin.isatty():
         return ""
     try:
-        session = text(table(json.loads(sys.stdin.buffer.read())).get("session_id"))
+        session = as_str(as_dict(json.loads(sys.stdin.buffer.read())).get("session_id"))
     except ValueError:
         return ""
     return identify({"x-claude-code-session-id": session}, "").session

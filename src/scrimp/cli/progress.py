@@ -9,7 +9,7 @@ import click
 
 from scrimp.cli.output import printable
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 class Progress:
@@ -30,7 +30,7 @@ class Progress:
 
 
 def name_unread(unread: dict[str, str]) -> None:
-    for path, problem in list(unread.items())[:_MOST_NAMED]:
+    for path, problem in list(unread.items())[:_MAX_NAMED]:
         click.echo(printable(f"scrimp: {path}: {problem}"), err=True)
-    if len(unread) > _MOST_NAMED:
-        click.echo(f"scrimp: and {len(unread) - _MOST_NAMED:,} more files; --json names them all", err=True)
+    if len(unread) > _MAX_NAMED:
+        click.echo(f"scrimp: and {len(unread) - _MAX_NAMED:,} more files; --json names them all", err=True)

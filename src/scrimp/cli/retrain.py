@@ -21,7 +21,7 @@ from scrimp.learning.loop import Learning
 from scrimp.learning.rows import read_rows
 from scrimp.learning.training import Lesson
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _ATTEMPTS_SHOWN = 8
 _TONES = {Result.PROMOTED: "good", Result.STARTED: "bad"}
 
@@ -125,6 +125,6 @@ def _name(lesson: Lesson) -> str:
 
 
 def _print_some(rows: Sequence[tuple[str, str]], title: str) -> None:
-    print_rows(rows[:_MOST_LISTED], title, align="<")
-    if len(rows) > _MOST_LISTED:
-        click.echo(f"  and {len(rows) - _MOST_LISTED:,} more questions; --json lists them all")
+    print_rows(rows[:_MAX_LISTED], title, align="<")
+    if len(rows) > _MAX_LISTED:
+        click.echo(f"  and {len(rows) - _MAX_LISTED:,} more questions; --json lists them all")

@@ -16,10 +16,10 @@ from scrimp.core.settings.load import load_settings
 from scrimp.core.turns import abridged
 from scrimp.features.route.build import build_router
 from scrimp.features.route.explicit import model_called
-from scrimp.features.route.situation import EXPLANATIONS, Route, Situation
+from scrimp.features.route.situation import EXPLANATIONS, RouteChoice, RouteInput
 from scrimp.providers.models import Catalogue, Tier, plain_name
 
-_LONGEST_INPUT = 8 * 2**20
+_MAX_INPUT_LENGTH = 8 * 2**20
 
 
 @click.command("route")
@@ -48,7 +48,7 @@ def command(
         raise ScrimpError("the prompt is empty; give a few words, or `-` and a prompt on standard input")
     router = build_router(home, load_settings(home, {"judge.url": judge_url}, Path.cwd()))
     own = _in_full(model, router.catalogue) if model else router.catalogue.tiers[Tier.STRONG][0]
-    situation = Situation(
+    situation = RouteInput(
         prompt=prompt, own_model=own, at=time.time(), tokens=cached, cached={plain_name(own): cached}
     )
     route = router.decide(situation)
@@ -60,8 +60,8 @@ def command(
 
 
 def _standard_input() -> str:
-    if len(data := sys.stdin.buffer.read(_LONGEST_INPUT + 1)) > _LONGEST_INPUT:
-        raise ScrimpError(f"the prompt is over {_LONGEST_INPUT // 2**20} MiB; give the part that matters")
+    if len(data := sys.stdin.buffer.read(_MAX_INPUT_LENGTH + 1)) > _MAX_INPUT_LENGTH:
+        raise ScrimpError(f"the prompt is over {_MAX_INPUT_LENGTH // 2**20} MiB; give the part that matters")
     return decode_file(data)
 
 
@@ -74,7 +74,7 @@ def _in_full(model: str, catalogue: Catalogue) -> str:
     return next((profile.name for profile in named if profile), model)
 
 
-def _as_json(route: Route, own: str, tier: Tier | None) -> dict[str, object]:
+def _as_json(route: RouteChoice, own: str, tier: Tier | None) -> dict[str, object]:
     answer = route.answer
     return {
         "model": route.model,
@@ -87,7 +87,7 @@ def _as_json(route: Route, own: str, tier: Tier | None) -> dict[str, object]:
     }
 
 
-def _rows(route: Route, own: str, tier: Tier | None) -> list[tuple[str, str]]:
+def _rows(route: RouteChoice, own: str, tier: Tier | None) -> list[tuple[str, str]]:
     change = "unchanged" if route.model == own else f"in place of {own}"
     rows = [("model", f"{route.model} ({tier or 'no tier'}), {change}"), ("why", EXPLANATIONS[route.why])]
     if answer := route.answer:

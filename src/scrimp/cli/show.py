@@ -22,17 +22,17 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 from scrimp.reports.cuts import Cut, Piece, pieces_of
 from scrimp.reports.formats.decision import cut_heading, decision_sections, prompt_section, request_sections
 from scrimp.reports.formats.text import as_text
 from scrimp.store.history import Recorded, newest_decisions
 from scrimp.store.store import Store
 
-_MOST_DECISIONS = 10_000
-_LONGEST_DECISION_ID = 18
+_MAX_DECISIONS = 10_000
+_MAX_DECISION_ID_LENGTH = 18
 _DIFF_LINES = 24
 
 
@@ -62,7 +62,7 @@ def command(
     opened = store_to_read(home, load_settings(home, {"store": store}).store)
     user = opened.team.users(user)[0] if user else LOCAL_USER
     is_route = ctx.info_name == "explain"
-    found = _find(opened, user, label(wanted)) if wanted else _latest(opened, user, is_route)
+    found = _find(opened, user, sanitize(wanted)) if wanted else _latest(opened, user, is_route)
     if isinstance(found, Exchange):
         _print_request(opened, user, found, full, as_json)
     elif as_json:
@@ -74,7 +74,7 @@ def command(
 def _find(store: Store, user: str, wanted: str) -> Exchange | Recorded:
     if exchange := store.ledger.latest(user, id=wanted):
         return exchange
-    is_number = wanted.isdecimal() and len(wanted) <= _LONGEST_DECISION_ID
+    is_number = wanted.isdecimal() and len(wanted) <= _MAX_DECISION_ID_LENGTH
     if is_number and (found := newest_decisions(store.database, user, 1, id=int(wanted))):
         return found[0]
     if found := newest_decisions(store.database, user, 1, subject=wanted):
@@ -97,7 +97,7 @@ def _latest(store: Store, user: str, is_route: bool) -> Exchange | Recorded:
 
 
 def _print_request(store: Store, user: str, exchange: Exchange, full: bool, as_json: bool) -> None:
-    decisions = newest_decisions(store.database, user, _MOST_DECISIONS, exchange=exchange.id)[::-1]
+    decisions = newest_decisions(store.database, user, _MAX_DECISIONS, exchange=exchange.id)[::-1]
     pieces = _pieces(store, user, exchange)
     if as_json:
         shown = {"request": exchange, "decisions": decisions, "bodies_stored": pieces is not None}
@@ -118,11 +118,11 @@ def _pieces(store: Store, user: str, exchange: Exchange) -> list[Piece] | None:
         return None
     by_name = {dialect.name: dialect for dialect in all_dialects()}
     try:
-        received, sent = (Reader().read(by_name[exchange.dialect], "", raw) for raw in body)
+        received, sent = (RequestParser().read(by_name[exchange.dialect], "", raw) for raw in body)
     except (KeyError, NotJsonError, WrongShapeError):
         return []
     of_thread = newest_decisions(
-        store.database, user, _MOST_DECISIONS, thread=exchange.thread, outcome="applied"
+        store.database, user, _MAX_DECISIONS, thread=exchange.thread, outcome="applied"
     )
     by_subject = {one.subject: one for one in reversed(of_thread) if one.at <= exchange.at}
     return pieces_of(received, sent, by_subject.get)

@@ -16,7 +16,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.graph import Match, open_graph, open_saved_graph
 from scrimp.graph.search.query import MAX_CHARACTERS, check_length
 
-_MOST_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any encoding
+_MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any encoding
 
 
 @click.command("where")
@@ -41,7 +41,7 @@ def command(
     """
     if path and saved:
         raise ScrimpError("--path and --graph each name what to search; give one of them")
-    query = decode_file(sys.stdin.buffer.read(_MOST_BYTES)) if words == ("-",) else " ".join(words)
+    query = decode_file(sys.stdin.buffer.read(_MAX_BYTES)) if words == ("-",) else " ".join(words)
     check_length(query)  # before any index is made
     if not query.strip():
         raise ScrimpError("the query is empty; give a few words, or `-` and an issue on standard input")

@@ -28,7 +28,7 @@ class Printed(NamedTuple):
     is_ranged: bool = False  # the caller chose which lines, or how many
 
 
-LONGEST_COMMAND = 20_000
+MAX_COMMAND_LENGTH = 20_000
 LOG_FILE = re.compile(r"\.(log|out|output)$")
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w++)\1([^\n]*+)\n.*?\n[ \t]*+\2(?=\s|$)", re.DOTALL)
 _TOKEN = re.compile(
@@ -92,7 +92,7 @@ def _without_folder(words: list[str]) -> list[str]:
 
 
 def _as_written(command: str) -> list[list[list[str]]]:
-    script = _HEREDOC.sub(r"\3", command[:LONGEST_COMMAND]).replace("\\\n", " ")
+    script = _HEREDOC.sub(r"\3", command[:MAX_COMMAND_LENGTH]).replace("\\\n", " ")
     found: list[list[list[str]]] = [[[]]]
     tokens = iter(_TOKEN.findall(script))
     for token in tokens:

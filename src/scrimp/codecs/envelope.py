@@ -17,7 +17,7 @@ OPENING = "[scrimp: "
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class RecoveryMethod:
     """How this request's model can get an original back."""
 
     recovery: Recovery = Recovery.NONE
@@ -51,7 +51,7 @@ def render(
     reading: Reading,
     folds: Iterable[Fold],
     headings: dict[int, Heading],
-    route: Route,
+    route: RecoveryMethod,
     ref: str,
     keeps_places: bool = False,
 ) -> Envelope:
@@ -72,7 +72,7 @@ def render(
     return Envelope("\n".join(lines) + ("\n" if reading.text.endswith("\n") else ""), merged)
 
 
-def stub_for(text: str, route: Route, ref: str) -> str:
+def stub_for(text: str, route: RecoveryMethod, ref: str) -> str:
     """All that stays of an old result: its frame, and the way to the rest."""
     lines = split_lines(text)
     body = inside_frame(lines)
@@ -80,7 +80,7 @@ def stub_for(text: str, route: Route, ref: str) -> str:
     return "\n".join([*lines[: body.start], notice, *lines[body.stop :]])
 
 
-def _header(notes: list[str], hidden: int, route: Route, ref: str) -> str:
+def _header(notes: list[str], hidden: int, route: RecoveryMethod, ref: str) -> str:
     if hidden:
         summary = "; ".join([f"{hidden} line{'s' * (hidden > 1)} hidden", *notes])
         return f"{OPENING}{summary}. If needed, {route.instruction(ref)}; add :A-B to the ref for lines A-B]"

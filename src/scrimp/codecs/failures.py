@@ -37,21 +37,21 @@ _REPORT = re.compile(
     r"|(?:FAIL|ERROR): test.*"
 )
 _EXPLAINS = re.compile(r"\s|\d+ +\||>|goroutine |Caused by|Expected|Received")
-_LONGEST_EXPLANATION = 200
-_LONGEST_LINE = 2000
+_MAX_EXPLANATION_LENGTH = 200
+_MAX_LINE_LENGTH = 2000
 
 
 def failure_lines(lines: Sequence[str]) -> frozenset[int]:
     found: set[int] = set()
     explained_until = 0
     for index, whole in enumerate(lines):
-        line = whole[:_LONGEST_LINE]
+        line = whole[:_MAX_LINE_LENGTH]
         if not _HINT.search(line.lower()) or PASSED.fullmatch(line):
             continue
         if _REPORT.fullmatch(line.rstrip()):
             rest = range(index, len(lines))
             return frozenset(
-                found.union(at for at in rest if not PASSED.fullmatch(lines[at][:_LONGEST_LINE]))
+                found.union(at for at in rest if not PASSED.fullmatch(lines[at][:_MAX_LINE_LENGTH]))
             )
         if _FAILURE.search(_NONE_FAILED.sub("", line)):
             found.add(index)
@@ -65,8 +65,8 @@ def _end_of_explanation(lines: Sequence[str], index: int) -> int:
     """A trace, a code frame or an assertion's detail: indented under the failure, perhaps after a gap."""
     depth, end = _indent(lines[index]), index + 1
     is_go_panic = lines[index].startswith("panic: ")
-    for at in range(index + 1, min(len(lines), index + _LONGEST_EXPLANATION)):
-        line = lines[at][:_LONGEST_LINE]
+    for at in range(index + 1, min(len(lines), index + _MAX_EXPLANATION_LENGTH)):
+        line = lines[at][:_MAX_LINE_LENGTH]
         if not line.strip():
             continue
         continues = _indent(line) > depth or (depth == 0 and _EXPLAINS.match(line)) or is_go_panic
@@ -82,7 +82,7 @@ def _start_of_go_test(lines: Sequence[str], index: int) -> int:
     """`go test -v` prints a test's messages before its verdict."""
     start = index
     if lines[index].startswith("--- FAIL"):
-        while start > max(0, index - _LONGEST_EXPLANATION) and lines[start - 1].startswith((" ", "\t")):
+        while start > max(0, index - _MAX_EXPLANATION_LENGTH) and lines[start - 1].startswith((" ", "\t")):
             start -= 1
     return start
 

@@ -16,7 +16,7 @@ _PROSE = re.compile(r"[A-Za-z][a-z-]+|[A-Z-]+")
 _TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?|testdata)[/_.]")
 _LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/|/dist/")
 _FILE_NAME = re.compile(r"\.(go|[jt]sx?|py|rs|java|[ch](pp)?|rb|sh|md|json|ya?ml|toml|sql|mod)$")
-_LONGEST_TEXT = 20_000
+_MAX_TEXT_LENGTH = 20_000
 
 
 def names_in(text: str) -> set[str]:
@@ -64,7 +64,7 @@ class Focus:
 
 
 def _words(text: str) -> frozenset[str]:
-    words = _WORD.findall(text[-_LONGEST_TEXT:])
+    words = _WORD.findall(text[-_MAX_TEXT_LENGTH:])
     return frozenset(words).union(part for word in words if "." in word for part in word.split("."))
 
 

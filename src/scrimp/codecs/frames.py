@@ -19,17 +19,17 @@ _CLOSING = re.compile(
     r"|Process Group PGID: \d+|Wall time: .*|Command exited with code \d+|Shell cwd was reset .*|)\r?"
 )
 _REMINDER = "<system-reminder>"
-_LONGEST_FRAME = 12
+_MAX_FRAME_LENGTH = 12
 
 
 def inside_frame(lines: Sequence[str]) -> range:
     """The lines that are the tool's own output."""
     start, stop = 0, len(lines)
-    while start < min(stop, _LONGEST_FRAME) and _OPENING.fullmatch(lines[start]):
+    while start < min(stop, _MAX_FRAME_LENGTH) and _OPENING.fullmatch(lines[start]):
         start += 1
     if _REMINDER in lines:  # instructions that the agent appends
         stop = max(start, lines.index(_REMINDER))
-    floor = max(start, stop - _LONGEST_FRAME)
+    floor = max(start, stop - _MAX_FRAME_LENGTH)
     while stop > floor and _CLOSING.fullmatch(lines[stop - 1]):
         stop -= 1
     return range(start, stop)

@@ -15,8 +15,8 @@ from scrimp.codecs.reading import Reading
 SHORTEST_RUN = 4
 _SMALLEST_FOLD = 70  # characters; a marker costs about 40
 _SEED = 3  # lines that must match before a run is followed
-_MOST_LINES_SEARCHED = 100_000
-_MOST_STARTS_TRIED = 8
+_MAX_LINES_SEARCHED = 100_000
+_MAX_STARTS_TRIED = 8
 _TELLING_OPENING = 12  # characters; closing braces match anywhere
 _HIDDEN = 0
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
@@ -152,12 +152,12 @@ def _index(
     for passage in reversed(earlier):
         old = passage.hashes
         searched += len(old)
-        if searched > _MOST_LINES_SEARCHED:
+        if searched > _MAX_LINES_SEARCHED:
             break
         if len(lines.intersection(old)) < SHORTEST_RUN - 1:
             continue
         for start, seed in enumerate(zip(old, old[1:], old[2:], strict=False)):
-            if seed in seeds and len(places := starts.setdefault(seed, [])) < _MOST_STARTS_TRIED:
+            if seed in seeds and len(places := starts.setdefault(seed, [])) < _MAX_STARTS_TRIED:
                 places.append((passage, start))
     return starts
 

@@ -87,7 +87,7 @@ class Message:
         return estimate_tokens("\n".join(written)) + sum(result.tokens for result in self.results) + 4
 
     @cached_property
-    def user_words(self) -> str:
+    def key_text(self) -> str:
         """What the user typed, if anything."""
         if self.role is not Role.USER:
             return ""
@@ -142,8 +142,8 @@ class Conversation:
     @cached_property
     def opening_words(self) -> str:
         for message in self.messages:
-            if message.user_words or message.role is Role.ASSISTANT:
-                return message.user_words
+            if message.key_text or message.role is Role.ASSISTANT:
+                return message.key_text
         return ""
 
     @cached_property

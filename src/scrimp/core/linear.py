@@ -10,7 +10,7 @@ from importlib.resources import files
 import msgspec
 
 
-class RiskModel(msgspec.Struct, frozen=True):
+class LinearModel(msgspec.Struct, frozen=True):
     version: str
     bias: float
     weights: dict[str, float]  # a feature that is not here counts for nothing
@@ -22,11 +22,15 @@ class RiskModel(msgspec.Struct, frozen=True):
         return 1 / (1 + math.exp(-max(-30.0, min(30.0, self.score(features)))))
 
 
+def shipped_file(name: str) -> str:
+    """Return where a built-in model lies in `scrimp.features`. `bench/fit_risk.py` rebuilds them."""
+    return f"{'codec' if name == 'name' else name}/{name}.json"
+
+
 @cache
-def shipped(feature: str, name: str = "model") -> RiskModel:
-    """Load a model from its feature's folder. `bench/fit_risk.py` rebuilds them."""
-    file = files("scrimp.features") / feature / f"{name}.json"
-    return msgspec.json.decode(file.read_bytes(), type=RiskModel)
+def shipped(name: str) -> LinearModel:
+    """Load the built-in model called `name`, `codec` or `compact`."""
+    return msgspec.json.decode((files("scrimp.features") / shipped_file(name)).read_bytes(), type=LinearModel)
 
 
 def log_scale(count: float, most: float) -> float:

@@ -24,7 +24,7 @@ def digest(*parts: str | bytes) -> bytes:
     return state.digest()
 
 
-def label(value: object, longest: int = 120) -> str:
+def sanitize(value: object, longest: int = 120) -> str:
     """A name from outside, made safe for a database column."""
     text = value[:longest] if isinstance(value, str) else ""
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

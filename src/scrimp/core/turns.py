@@ -10,7 +10,7 @@ from itertools import groupby, takewhile
 
 from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
 
-LONGEST_PROMPT = 4000
+MAX_PROMPT_LENGTH = 4000
 
 _WRITTEN_BY_AGENT = re.compile(
     r"\s*(<[a-z][\w -]*>|\[(Request interrupted|[Ii]mage)|# AGENTS\.md instructions"
@@ -37,8 +37,8 @@ def typed_words(texts: Iterable[str]) -> str:
 
 def abridged(prompt: str) -> str:
     """A request stands before or after what the user pasted, so a long prompt keeps both ends."""
-    half = LONGEST_PROMPT // 2
-    return prompt if len(prompt) <= LONGEST_PROMPT else f"{prompt[:half]}\n{prompt[-half + 1 :]}"
+    half = MAX_PROMPT_LENGTH // 2
+    return prompt if len(prompt) <= MAX_PROMPT_LENGTH else f"{prompt[:half]}\n{prompt[-half + 1 :]}"
 
 
 _INTERRUPTED = ("[Request interrupted", "<turn_aborted>")

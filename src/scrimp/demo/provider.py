@@ -15,7 +15,7 @@ from scrimp.core.usage import Usage
 
 Json = dict[str, Any]
 
-_MOST_MARKS, _LOOK_BACK, _SMALLEST_CACHED = 4, 20, 1024
+_MAX_MARKS, _LOOK_BACK, _SMALLEST_CACHED = 4, 20, 1024
 _TOKEN = re.compile(r" ?[A-Za-z]{1,8}|\d{1,3}|\s+|[^\w\s]{1,2}|.")  # not the counter that scrimp decides by
 
 
@@ -59,7 +59,7 @@ class Provider:
             chain.update(_text(block).encode(errors="surrogatepass"))
             prefixes.append(chain.hexdigest())
             sizes.append(count_tokens(_text(block)))
-        if len(marks) > _MOST_MARKS:
+        if len(marks) > _MAX_MARKS:
             raise RefusedError("A maximum of 4 blocks with cache_control may be provided.")
         usage = self._charge(prefixes, [0, *accumulate(sizes)], marks)
         thinking = {"type": "thinking", "thinking": "", "signature": chain.hexdigest()}

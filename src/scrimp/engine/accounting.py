@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from scrimp.core.exchanges import Exchange, Miss
 from scrimp.core.features import Feature
 from scrimp.core.usage import Rates, Usage
-from scrimp.engine.cache import Sent, Suspect, missed_tokens
+from scrimp.engine.cache import CacheState, Suspect, missed_tokens
 
 CLIENTS_OWN_CHANGES = (Miss.TOOLS_CHANGED, Miss.SYSTEM_CHANGED, Miss.HISTORY_EDITED)
 _SHORT_LIFE = 300
@@ -30,11 +30,11 @@ class Tokens:
 
 
 @dataclass(kw_only=True, slots=True)
-class Books:
+class SavingsBasis:
     """What is known of a request before its reply."""
 
-    sent: Sent
-    last: Sent | None
+    sent: CacheState
+    last: CacheState | None
     suspect: Suspect
     prompt_tokens: int  # estimated, as sent; 0 where the provider holds part of it
     fixed_tokens: int
@@ -52,13 +52,13 @@ class Books:
     client_lifetime: float = 0.0
 
 
-def scale_of(books: Books, usage: Usage) -> float | None:
+def scale_of(books: SavingsBasis, usage: Usage) -> float | None:
     if not books.prompt_tokens or not usage.prompt:
         return None
     return min(max(usage.prompt / books.prompt_tokens, _SCALE_RANGE[0]), _SCALE_RANGE[1])
 
 
-def name_miss(exchange: Exchange, books: Books, stated: Miss | None, rates: Rates | None) -> None:
+def name_miss(exchange: Exchange, books: SavingsBasis, stated: Miss | None, rates: Rates | None) -> None:
     missed = missed_tokens(books.last.billed_tokens, exchange.usage) if books.last else 0
     if missed:
         cause, exchange.miss_place = books.suspect
@@ -66,13 +66,13 @@ def name_miss(exchange: Exchange, books: Books, stated: Miss | None, rates: Rate
         exchange.miss_usd = missed * (_unread_price(exchange.usage, rates) - rates.cache_read) if rates else 0
 
 
-def book_tokens(exchange: Exchange, books: Books, scale: float) -> None:
+def book_tokens(exchange: Exchange, books: SavingsBasis, scale: float) -> None:
     exchange.saved_tokens = round(scale * (books.saved.old.total() + books.saved.new.total()))
     exchange.sources = {source: round(scale * tokens) for source, tokens in exchange.sources.items()}
     exchange.recoveries = books.recoveries
 
 
-def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float) -> None:
+def book_savings(exchange: Exchange, books: SavingsBasis, rates: Rates, scale: float) -> None:
     usage = _without_keepalive(exchange.usage, books)
     if usage is not exchange.usage:
         _add(exchange.saved_usd, Feature.KEEPALIVE, rates.cost(usage) - rates.cost(exchange.usage))
@@ -99,7 +99,7 @@ def book_savings(exchange: Exchange, books: Books, rates: Rates, scale: float) -
         exchange.recovery_usd += rates.cache_read * usage.cache_read
 
 
-def lost_anchor(books: Books, usage: Usage, scale: float) -> bool:
+def lost_anchor(books: SavingsBasis, usage: Usage, scale: float) -> bool:
     last = books.last
     if last is None or last.anchor is None or books.suspect.cause not in (Miss.EXPIRED, Miss.UNEXPLAINED):
         return False
@@ -112,7 +112,7 @@ def lost_anchor(books: Books, usage: Usage, scale: float) -> bool:
     )
 
 
-def _without_keepalive(usage: Usage, books: Books) -> Usage:
+def _without_keepalive(usage: Usage, books: SavingsBasis) -> Usage:
     """With the client's own lifetime, and no refreshes. Those are booked as they are sent."""
     last = books.last
     if not books.chose_lifetime and not (last and last.refreshed_at):
@@ -134,7 +134,7 @@ def _unread_price(usage: Usage, rates: Rates) -> float:
     return paid / unread if unread else rates.cache_read
 
 
-def _price_of_history(usage: Usage, books: Books, rates: Rates, scale: float) -> float:
+def _price_of_history(usage: Usage, books: SavingsBasis, rates: Rates, scale: float) -> float:
     """What a token among the earlier messages would have cost in this request."""
     fixed = books.fixed_tokens * scale
     if books.last and books.last.billed_tokens:
@@ -145,7 +145,7 @@ def _price_of_history(usage: Usage, books: Books, rates: Rates, scale: float) ->
     return rates.cache_read + unread_share * (_unread_price(usage, rates) - rates.cache_read)
 
 
-def _book_marks(exchange: Exchange, books: Books, rates: Rates, scale: float) -> None:
+def _book_marks(exchange: Exchange, books: SavingsBasis, rates: Rates, scale: float) -> None:
     usage = exchange.usage
     if books.added_marks:
         uncached = Usage(uncached=usage.prompt, output=usage.output)

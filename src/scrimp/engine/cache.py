@@ -16,7 +16,7 @@ _SMALLEST_MISS = 1024  # tokens; providers cache in steps, so a little always go
 _SMALLEST_SHARE = 0.05
 
 
-class Anchor(NamedTuple):
+class LongCacheEntry(NamedTuple):
     """A long-lived cache entry, which a request can fall back on once later, short-lived ones are gone."""
 
     expires: float
@@ -24,7 +24,7 @@ class Anchor(NamedTuple):
     messages: int
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     """The prompt up to the end of one message, in the provider's cache."""
 
     message: int
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(kw_only=True)
-class Sent:
+class CacheState:
     """One request, as far as the next one's cache depends on it."""
 
     at: float
@@ -44,9 +44,9 @@ class Sent:
     lifetime: float  # seconds
     is_lifetime_sure: bool  # else it is the least that the provider promises
     is_marked: bool  # the provider will cache it
-    anchor: Anchor | None = None  # these two only where we choose the lifetime
+    anchor: LongCacheEntry | None = None  # these two only where we choose the lifetime
     lost_anchor: bool = False  # this request should have found the last one's, and did not
-    entries: tuple[Entry, ...] = ()  # oldest first; only where the history may be edited
+    entries: tuple[CacheEntry, ...] = ()  # oldest first; only where the history may be edited
     awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
     billed_tokens: int = 0  # known once it is answered
@@ -68,7 +68,7 @@ class Sent:
 
 class Suspect(NamedTuple):
     cause: Miss
-    place: str = ""
+    entry: str = ""
 
 
 def fingerprints(preamble: Preamble) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
@@ -91,7 +91,7 @@ def _content(item: object) -> object:
     return item.get("text") or {key: value for key, value in item.items() if key != "cache_control"}
 
 
-def suspect(last: Sent, now: Sent, shared_messages: int, is_compacting: bool) -> Suspect:
+def suspect(last: CacheState, now: CacheState, shared_messages: int, is_compacting: bool) -> Suspect:
     """What would explain a miss. The provider reads a prompt in this order, so the first change counts."""
     if now.model != last.model:
         return Suspect(Miss.MODEL_SWITCHED)

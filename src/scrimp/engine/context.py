@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from scrimp.codecs.envelope import Route
+from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.tool_names import EDITORS
 from scrimp.core.agents import Client
@@ -17,21 +17,21 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
-from scrimp.engine.cache import Sent
-from scrimp.engine.costs import Economics
-from scrimp.engine.history import History, Place, Site, Turn
+from scrimp.engine.cache import CacheState
+from scrimp.engine.costs import TokenCosts
+from scrimp.engine.history import Entry, History, ResultEntry, TurnEntry
 from scrimp.engine.planner import Proposal
 from scrimp.providers import caching
-from scrimp.providers.dialect import Dialect, table, tables, text
+from scrimp.providers.dialect import Dialect, as_dict, as_dicts, as_str
 from scrimp.providers.models import Profile
 
 _RECENT_MESSAGES = 8
-_LONGEST_ARGUMENT = 2000
+_MAX_ARGUMENT_LENGTH = 2000
 _LINE_PARAMETER = re.compile(r'"((start|end|insert|first|last)_?line|line(_?number)?)":', re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class View:
+class RequestContext:
     conversation: Conversation
     history: History
     dialect: Dialect
@@ -41,15 +41,15 @@ class View:
     at: float
     kind: RequestKind
     applied: frozenset[Feature]  # what the run applies, unless paused or held out
-    route: Route
+    route: RecoveryMethod
     profile: Profile  # of the model that will answer
-    economics: Economics
-    fresh: Sequence[Place]  # never sent, and not yet decided
+    costs: TokenCosts
+    new_entries: Sequence[Entry]  # never sent, and not yet decided
     routed_from: Profile | None = None  # of the model that the client asked for, if another will answer
     is_renumbered: bool = False  # the host numbers the lines of what we show, so none may move
     shared_messages: int = 0  # with the thread's last request
-    last: Sent | None = None  # the thread's last answered request, if this process saw it
-    find_files: Callable[[View], Sequence[str]] = lambda view: ()
+    last: CacheState | None = None  # the thread's last answered request, if this process saw it
+    find_files: Callable[[RequestContext], Sequence[str]] = lambda context: ()
     offered: list[Proposal] = field(default_factory=list)  # by the slots that have run so far
 
     @property
@@ -64,7 +64,7 @@ class View:
         if self.profile.binds_thinking or history.is_bound:
             return True
         # What was answered before we saw it could be any model's.
-        unseen = [place.index for place in history.unpinned if place.index < self.conversation.answered]
+        unseen = [entry.index for entry in history.unpinned if entry.index < self.conversation.answered]
         return bool(unseen) and any(message.has_reasoning for message in history.messages[unseen[0] :])
 
     @property
@@ -92,12 +92,12 @@ class View:
         return self.find_files(self)
 
     @cached_property
-    def fresh_sites(self) -> list[Site]:
-        return [place for place in self.fresh if isinstance(place, Site)]
+    def new_results(self) -> list[ResultEntry]:
+        return [entry for entry in self.new_entries if isinstance(entry, ResultEntry)]
 
     @cached_property
-    def fresh_turn(self) -> Turn | None:
-        return next((place for place in reversed(self.fresh) if isinstance(place, Turn)), None)
+    def new_turn(self) -> TurnEntry | None:
+        return next((entry for entry in reversed(self.new_entries) if isinstance(entry, TurnEntry)), None)
 
     @property
     def edits_by_number(self) -> bool:
@@ -111,7 +111,7 @@ class View:
         replies = [m for m in self.history.messages[-_RECENT_MESSAGES:] if m.role is Role.ASSISTANT]
         said = [text for reply in replies for text in reply.texts]
         asked = [
-            text[:_LONGEST_ARGUMENT] for reply in replies for call in reply.calls for text in call.strings
+            text[:_MAX_ARGUMENT_LENGTH] for reply in replies for call in reply.calls for text in call.strings
         ]
         return Focus(
             task="\n".join(dict.fromkeys(turn.words for turn in (*turns[:1], *turns[-1:]))),
@@ -124,10 +124,13 @@ class View:
 @lru_cache(maxsize=32)
 def _takes_line_numbers(tools: Field) -> bool:
     schemas = (
-        schema for tool in tables(tools.value) for schema in (tool, *tables(tool.get("functionDeclarations")))
+        schema
+        for tool in as_dicts(tools.value)
+        for schema in (tool, *as_dicts(tool.get("functionDeclarations")))
     )
     named = (
-        (text(schema.get("name") or table(schema.get("function")).get("name")), schema) for schema in schemas
+        (as_str(schema.get("name") or as_dict(schema.get("function")).get("name")), schema)
+        for schema in schemas
     )
     return any(
         not name.startswith("mcp_") and name in EDITORS and _LINE_PARAMETER.search(json.dumps(schema))

@@ -18,7 +18,7 @@ OUTPUT_PER_STEP, _GROWTH_PER_STEP = 600, 2000  # tokens, typical of recorded wor
 
 
 @dataclass(frozen=True, slots=True)
-class Economics:
+class TokenCosts:
     """Dollars per estimated token."""
 
     read: float
@@ -30,7 +30,7 @@ class Economics:
     long_premium: float = 0.0  # of a long-lived write over a short one
 
     @classmethod
-    def of(cls, rates: Rates | None, long_cache: bool, prompt_tokens: int, is_subagent: bool) -> Economics:
+    def of(cls, rates: Rates | None, long_cache: bool, prompt_tokens: int, is_subagent: bool) -> TokenCosts:
         known = rates or _USUAL
         write = known.cache_write_long if long_cache else known.cache_write_short
         steps = _SUBAGENT_STEPS_TO_COME if is_subagent else _STEPS_TO_COME
@@ -38,7 +38,7 @@ class Economics:
         return cls(known.cache_read, write, known.output, prompt_tokens, steps, rates is not None, premium)
 
     @property
-    def carrying(self) -> float:
+    def lifetime_cost(self) -> float:
         """Of a new token: written once, then read at every step."""
         return self.write + self.read * self.steps_to_come
 

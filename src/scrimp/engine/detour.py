@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scrimp.core.exchanges import Exchange
-from scrimp.engine.context import View
+from scrimp.engine.context import RequestContext
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class Detour:
 
 
 class Steering(Protocol):
-    def steer(self, view: View, exchange: Exchange, headers: Mapping[str, str]) -> Detour | None:
+    def steer(self, context: RequestContext, exchange: Exchange, headers: Mapping[str, str]) -> Detour | None:
         """Called once for each billed request, before the slots, whether or not `route` is applied.
 
         `view` is priced for the model that the client asked for; `exchange.kind` tells an auxiliary call.

@@ -19,18 +19,18 @@ from scrimp.core.features import Feature, Recovery
 from scrimp.core.logs import without_text
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import Settings
-from scrimp.core.text import digest, label
+from scrimp.core.text import digest, sanitize
 from scrimp.core.usage import Rates
 from scrimp.engine import accounting, pins, viewing
-from scrimp.engine.accounting import Books
-from scrimp.engine.context import View
-from scrimp.engine.costs import Economics
+from scrimp.engine.accounting import SavingsBasis
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import TokenCosts
 from scrimp.engine.detour import Detour, Steering
 from scrimp.engine.handover import Handover
 from scrimp.engine.held import HeldConversations
-from scrimp.engine.history import Held
+from scrimp.engine.history import ServerSideHistory
 from scrimp.engine.recovery import route_for
-from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, PreparedRequest
 from scrimp.engine.slot import Changes, Slot
 from scrimp.engine.threads import Thread, Threads
 from scrimp.features.codec.runner import Codecs
@@ -40,7 +40,7 @@ from scrimp.providers.assumed_cost import assumed_cost
 from scrimp.providers.dialect import Endpoint, Reply
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError, splice
 from scrimp.providers.models import Profile
-from scrimp.providers.parser import Reader, TooManyMessagesError
+from scrimp.providers.parser import RequestParser, TooManyMessagesError
 from scrimp.providers.prices import PriceBook
 from scrimp.store.errors import StoreError
 from scrimp.store.recorder import Recorder
@@ -54,7 +54,7 @@ _MARKING = frozenset({Feature.CACHE, Feature.KEEPALIVE})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parts:
+class EngineDeps:
     """What an engine is made of. `runtime.build` gathers them."""
 
     store: Store
@@ -65,10 +65,10 @@ class Parts:
     slots: Sequence[Slot]
     is_paused: Callable[[], bool] = lambda: False
     steering: Steering | None = None
-    likely_files: Callable[[View], Sequence[str]] = lambda view: ()
-    for_launch: Callable[[Run], Parts] | None = None
+    likely_files: Callable[[RequestContext], Sequence[str]] = lambda context: ()
+    for_launch: Callable[[Run], EngineDeps] | None = None
 
-    def under(self, run: Run) -> Parts:
+    def under(self, run: Run) -> EngineDeps:
         """The same parts, as a launch's own settings make them."""
         return self.for_launch(run) if run.settings and self.for_launch else self
 
@@ -76,16 +76,16 @@ class Parts:
 class Engine:
     """Safe to call from many threads. `prepare` blocks on the store; `finish` does not."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: EngineDeps) -> None:
         self.parts, self.store = parts, parts.store
         self.handover = Handover(parts.store.handovers) if parts.settings.is_store_shared else None
         self.recorder = Recorder(parts.store, self.handover.write if self.handover else lambda: None)
         room = _REMEMBERED_BY_GATEWAY if parts.settings.is_gateway else _REMEMBERED
-        self._reader, self._threads = Reader(is_lenient=True, remembered_bytes=room), Threads(room)
+        self._reader, self._threads = RequestParser(is_lenient=True, remembered_bytes=room), Threads(room)
         self._held = HeldConversations(parts.store.pins)
         self._sent_unpinned: set[bytes] = set()  # keys that went during a fault, and must stay as they went
 
-    def prepare(self, inbound: Inbound) -> Prepared:
+    def prepare(self, inbound: Inbound) -> PreparedRequest:
         """Raises only `PinsUnreadableError`, and has then recorded the request."""
         started = time.perf_counter()
         prepared = self.untouched(inbound)
@@ -105,10 +105,10 @@ class Engine:
         """One proxy serves many launches, each under the settings that it started with."""
         return run.settings or self.parts.settings
 
-    def parts_for(self, run: Run) -> Parts:
+    def parts_for(self, run: Run) -> EngineDeps:
         return self.parts.under(run)
 
-    def untouched(self, inbound: Inbound, fault: Fault | None = None) -> Prepared:
+    def untouched(self, inbound: Inbound, fault: Fault | None = None) -> PreparedRequest:
         client = identify(inbound.headers, inbound.path)
         exchange = Exchange(
             id=secrets.token_hex(6),
@@ -124,11 +124,11 @@ class Engine:
         is_billed = inbound.dialect.endpoint(inbound.path) is not Endpoint.COUNT
         client = replace(client, agent=exchange.agent)
         outbound = Outbound(inbound.body)
-        return Prepared(
+        return PreparedRequest(
             inbound=inbound, client=client, exchange=exchange, outbound=outbound, is_billed=is_billed
         )
 
-    def fall_back(self, prepared: Prepared, status: int) -> bool:
+    def fall_back(self, prepared: PreparedRequest, status: int) -> bool:
         """After a refusal, take the router's model out of `prepared.outbound`, or else our new edits.
 
         False where nothing new is left to take out. The cause is not known yet, so nothing is learnt.
@@ -139,7 +139,7 @@ class Engine:
         if prepared.detour and prepared.fallback:
             prepared.refused_detour = prepared.detour, status
             prepared.outbound, prepared.detour, prepared.fallback = prepared.fallback, None, None
-            exchange.model = label(conversation.preamble.model)
+            exchange.model = sanitize(conversation.preamble.model)
             exchange.saved_usd.pop(Feature.ROUTE, None)
             if prepared.books:
                 prepared.books.sent.model = (
@@ -150,7 +150,7 @@ class Engine:
             return False
         plain = replace(prepared, applied=frozenset(), exchange=replace(exchange), is_plain=True)
         scratch, (_, held) = replace(thread, history=None), self._anchor(plain.inbound.run.user, conversation)
-        self._write(plain, self._view(plain, conversation, scratch, held)[0], scratch)
+        self._write(plain, self._context(plain, conversation, scratch, held)[0], scratch)
         if plain.outbound == prepared.outbound or not plain.books:
             return False
         prepared.outbound, prepared.applied, prepared.is_plain = plain.outbound, plain.applied, True
@@ -158,7 +158,7 @@ class Engine:
         exchange.sources = plain.exchange.sources
         return True
 
-    def confirm_fallback(self, prepared: Prepared) -> None:
+    def confirm_fallback(self, prepared: PreparedRequest) -> None:
         """The provider took the request after `fall_back`, so later ones must go the same way.
 
         Call it before any of the reply is relayed. It may raise `PinsUnreadableError`.
@@ -174,10 +174,10 @@ class Engine:
         elif prepared.refused_detour and (steering := self.parts_for(run).steering):
             steering.refused(run.user, exchange, *prepared.refused_detour)
 
-    def finish(self, prepared: Prepared, status: int, reply: Reply) -> Exchange:
+    def finish(self, prepared: PreparedRequest, status: int, reply: Reply) -> Exchange:
         """Call once for every prepared request, however it ended."""
         exchange, run = prepared.exchange, prepared.inbound.run
-        exchange.status, exchange.model = status, label(reply.model) or exchange.model
+        exchange.status, exchange.model = status, sanitize(reply.model) or exchange.model
         if prepared.thread and prepared.new_edits:
             if status == HTTPStatus.OK:
                 prepared.thread.accepted = frozenset(prepared.new_edits)
@@ -198,7 +198,7 @@ class Engine:
         if reply.id and prepared.thread and prepared.conversation and prepared.conversation.preamble.is_kept:
             state = self._held.note(run.user, reply, prepared.thread.anchor, exchange.step + 1)
             add = self.store.pins.add_continuation
-            self.recorder.later(partial(add, run.user, label(reply.id), state, exchange.at))
+            self.recorder.later(partial(add, run.user, sanitize(reply.id), state, exchange.at))
         return exchange
 
     def close(self) -> None:
@@ -216,7 +216,7 @@ class Engine:
             return None, Fault.WRONG_SHAPE
         return conversation, conversation.fault
 
-    def _prepare_or_replay(self, prepared: Prepared, conversation: Conversation) -> None:
+    def _prepare_or_replay(self, prepared: PreparedRequest, conversation: Conversation) -> None:
         try:
             self._prepare(prepared, conversation, may_decide=True)
         except PinsUnreadableError:
@@ -225,9 +225,9 @@ class Engine:
             _start_over(prepared, error)
             self._prepare(prepared, conversation, may_decide=False)
 
-    def _prepare(self, prepared: Prepared, conversation: Conversation, *, may_decide: bool) -> None:
+    def _prepare(self, prepared: PreparedRequest, conversation: Conversation, *, may_decide: bool) -> None:
         exchange, client, run = prepared.exchange, prepared.client, prepared.inbound.run
-        exchange.model = label(conversation.preamble.model)
+        exchange.model = sanitize(conversation.preamble.model)
         exchange.kind = viewing.kind_of(conversation, client) if prepared.is_billed else RequestKind.AUXILIARY
         anchor, held = self._anchor(run.user, conversation)
         exchange.thread = digest(anchor, client.session, client.branch).hex()[:12]
@@ -240,31 +240,35 @@ class Engine:
         if is_sound and exchange.arm is not Arm.HELD_OUT and not self.parts.is_paused():
             prepared.applied = run.apply - _MARKING if thread.refuses_marks else run.apply
         with thread.lock:
-            view, has_store = self._view(prepared, conversation, thread, held)
-            view = self._steer(prepared, view) if may_decide else replace(view, fresh=[])
+            context, has_store = self._context(prepared, conversation, thread, held)
+            context = self._steer(prepared, context) if may_decide else replace(context, new_entries=[])
             if prepared.is_billed and has_store:
-                draft = pins.decide(self.parts_for(run).slots, view, exchange, view.settings.budget)
-                if bypassed := viewing.first_bypassed(view, self._sent_unpinned):
+                draft = pins.decide(self.parts_for(run).slots, context, exchange, context.settings.budget)
+                if bypassed := viewing.first_bypassed(context, self._sent_unpinned):
                     draft.fields.setdefault(bypassed.key, {})["was_bypassed"] = True
-                pins.settle(self.store, run.user, view.history, exchange, draft)
+                pins.settle(self.store, run.user, context.history, exchange, draft)
             if prepared.is_billed:
-                self._sent_unpinned.update(place.key for place in view.history.unpinned)
-            prepared.was_bypassed = view.history.was_bypassed
+                self._sent_unpinned.update(entry.key for entry in context.history.unpinned)
+            prepared.was_bypassed = context.history.was_bypassed
             if exchange.kind is not RequestKind.AUXILIARY:
-                prepared.new_edits = viewing.new_edits(view, thread.accepted)
-            self._write(prepared, view, thread)
+                prepared.new_edits = viewing.new_edits(context, thread.accepted)
+            self._write(prepared, context, thread)
 
-    def _anchor(self, user: str, conversation: Conversation) -> tuple[bytes, Held | None]:
+    def _anchor(self, user: str, conversation: Conversation) -> tuple[bytes, ServerSideHistory | None]:
         if not (response := conversation.preamble.previous_response):
             return digest(user, conversation.opening_words), None
         try:
             return self._held.find(user, response)
         except StoreError:  # all that it carries is new, so there is nothing to replay
-            return digest(user, response), Held()
+            return digest(user, response), ServerSideHistory()
 
-    def _view(
-        self, prepared: Prepared, conversation: Conversation, thread: Thread, held: Held | None
-    ) -> tuple[View, bool]:
+    def _context(
+        self,
+        prepared: PreparedRequest,
+        conversation: Conversation,
+        thread: Thread,
+        held: ServerSideHistory | None,
+    ) -> tuple[RequestContext, bool]:
         exchange, run = prepared.exchange, prepared.inbound.run
         history, shared = viewing.follow(thread, conversation, held)
         if prepared.is_plain:
@@ -277,7 +281,7 @@ class Engine:
         tokens = (
             max(0, conversation.fixed_tokens - history.saved[Feature.TOOL_GATE]) + history.sources.total()
         )
-        view = View(
+        context = RequestContext(
             conversation=conversation,
             history=history,
             dialect=prepared.inbound.dialect,
@@ -289,68 +293,70 @@ class Engine:
             applied=prepared.applied,
             route=route_for(run, conversation, history),
             profile=self.parts_for(run).profile_of(exchange.model),
-            economics=self._economics(prepared, exchange.model, conversation, thread, tokens),
-            fresh=[]
+            costs=self._economics(prepared, exchange.model, conversation, thread, tokens),
+            new_entries=[]
             if is_side_call or not has_store
             else viewing.fresh_places(history, conversation, self._sent_unpinned),
             shared_messages=shared,
             last=thread.last,
             find_files=self.parts.likely_files,
         )
-        if history.routes and view.route.recovery is Recovery.NONE and not is_side_call:
+        if history.routes and context.route.recovery is Recovery.NONE and not is_side_call:
             exchange.fault = Fault.RECOVERY_ROUTE_MISSING
             if not thread.is_warned:
                 log.warning(
                     "thread %s has withheld text but no way to recover it; use `scrimp run`", thread.id
                 )
             thread.is_warned = True
-        return view, has_store
+        return context, has_store
 
     def _economics(
-        self, prepared: Prepared, model: str, conversation: Conversation, thread: Thread, tokens: int
-    ) -> Economics:
+        self, prepared: PreparedRequest, model: str, conversation: Conversation, thread: Thread, tokens: int
+    ) -> TokenCosts:
         client, prices = prepared.client, self.parts_for(prepared.inbound.run).prices
         rates = prices.rates(model, time.time(), int(tokens * thread.scale))
         is_long = caching.asks_for_long(conversation)
-        return Economics.of(rates and rates.times(thread.scale), is_long, tokens, client.is_subagent)
+        return TokenCosts.of(rates and rates.times(thread.scale), is_long, tokens, client.is_subagent)
 
-    def _steer(self, prepared: Prepared, view: View) -> View:
-        parts = self.parts_for(view.run)
+    def _steer(self, prepared: PreparedRequest, context: RequestContext) -> RequestContext:
+        parts = self.parts_for(context.run)
         if parts.steering is None or not prepared.is_billed or prepared.thread is None:
-            return view
+            return context
         try:
-            detour = parts.steering.steer(view, prepared.exchange, prepared.inbound.headers)
+            detour = parts.steering.steer(context, prepared.exchange, prepared.inbound.headers)
         except Exception as error:  # noqa: BLE001 - fail open
             log.warning("the router failed: %s", type(error).__name__)
             prepared.exchange.fault = Fault.INTERNAL_ERROR
-            return view
+            return context
         if detour is None:
-            return view
-        prepared.detour, prepared.exchange.model = detour, label(detour.model)
-        tokens = view.economics.prompt_tokens
-        economics = self._economics(prepared, detour.model, view.conversation, prepared.thread, tokens)
+            return context
+        prepared.detour, prepared.exchange.model = detour, sanitize(detour.model)
+        tokens = context.costs.prompt_tokens
+        costs = self._economics(prepared, detour.model, context.conversation, prepared.thread, tokens)
         target = parts.profile_of(detour.model)
         # The thread may go back to the model that was asked for, and must then still suit it.
         profile = msgspec.structs.replace(
-            target, binds_thinking=target.binds_thinking or view.profile.binds_thinking
+            target, binds_thinking=target.binds_thinking or context.profile.binds_thinking
         )
-        return replace(view, profile=profile, routed_from=view.profile, economics=economics)
+        return replace(context, profile=profile, routed_from=context.profile, costs=costs)
 
-    def _write(self, prepared: Prepared, view: View, thread: Thread) -> None:
+    def _write(self, prepared: PreparedRequest, context: RequestContext, thread: Thread) -> None:
         changes = Changes()
-        for slot in self.parts_for(view.run).slots:
-            slot.replay(view, changes)
-        view.history.saved[Feature.TOOL_GATE] = changes.hidden_tool_tokens
+        for slot in self.parts_for(context.run).slots:
+            slot.replay(context, changes)
+        context.history.saved[Feature.TOOL_GATE] = changes.hidden_tool_tokens
         asked = prepared.inbound.headers.get("anthropic-beta", "")
-        plain = Outbound(splice(view.conversation.body, changes.splices), _with_betas(asked, changes.betas))
+        plain = Outbound(
+            splice(context.conversation.body, changes.splices), _with_betas(asked, changes.betas)
+        )
         prepared.outbound = plain
         if detour := prepared.detour:
             prepared.outbound, prepared.fallback = _detoured(plain, detour, asked, changes.betas), plain
-        prepared.exchange.sources = viewing.sources_of(view)
-        sent = viewing.sent_as(view, prepared.exchange.at, changes)
-        prepared.books = viewing.open_books(view, sent, changes, sum(prepared.exchange.sources.values()))
+        prepared.exchange.sources = viewing.sources_of(context)
+        sent = viewing.sent_as(context, prepared.exchange.at, changes)
+        prepared.books = viewing.open_books(context, sent, changes, sum(prepared.exchange.sources.values()))
 
-    def _survive(self, prepared: Prepared, error: Exception) -> None:
+    def _survive(self, prepared: PreparedRequest, error: Exception) -> None:
         """Our own bug. Relay untouched, unless that could undo an earlier edit."""
         _start_over(prepared, error)
         may_hold_edits = prepared.conversation is None or prepared.conversation.answered
@@ -358,7 +364,7 @@ class Engine:
             self.finish(prepared, 503, Reply())
             raise PinsUnreadableError("an internal fault kept earlier edits from being sent again") from error
 
-    def _meter(self, prepared: Prepared, reply: Reply) -> None:
+    def _meter(self, prepared: PreparedRequest, reply: Reply) -> None:
         exchange, books, thread = prepared.exchange, prepared.books, prepared.thread
         exchange.usage = usage = reply.usage or exchange.usage
         exchange.metering = Metering.COMPLETE if reply.is_finished else Metering.PARTIAL
@@ -376,7 +382,7 @@ class Engine:
                 prepared.inbound.run.user, thread, exchange.step, prepared.conversation.messages
             )
 
-    def _report_broken_prefix(self, prepared: Prepared) -> None:
+    def _report_broken_prefix(self, prepared: PreparedRequest) -> None:
         cause = prepared.books.suspect.cause if prepared.books else None
         if prepared.was_bypassed:
             prepared.exchange.fault = Fault.BYPASSED
@@ -385,7 +391,7 @@ class Engine:
             log.error("the provider says that the prefix of thread %s changed", prepared.exchange.thread)
 
 
-def _start_over(prepared: Prepared, error: Exception) -> None:
+def _start_over(prepared: PreparedRequest, error: Exception) -> None:
     log.error("the engine failed: %s", without_text(error))
     prepared.exchange.fault, prepared.outbound = Fault.INTERNAL_ERROR, Outbound(prepared.inbound.body)
     prepared.detour = prepared.fallback = prepared.books = None
@@ -394,7 +400,9 @@ def _start_over(prepared: Prepared, error: Exception) -> None:
         prepared.thread.history = None
 
 
-def _keep_books(prepared: Prepared, books: Books, thread: Thread, reply: Reply, rates: Rates | None) -> None:
+def _keep_books(
+    prepared: PreparedRequest, books: SavingsBasis, thread: Thread, reply: Reply, rates: Rates | None
+) -> None:
     exchange, sent, usage = prepared.exchange, books.sent, prepared.exchange.usage
     sent.lost_anchor = accounting.lost_anchor(books, usage, thread.scale)
     scale = thread.scale = accounting.scale_of(books, usage) or thread.scale

@@ -12,64 +12,66 @@ from scrimp.codecs.intent import Intent
 from scrimp.codecs.secrets import may_hold_secret
 from scrimp.core.references import REF_PATTERN
 from scrimp.core.settings.schema import CodecSettings
-from scrimp.engine.history import History, Site
+from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Reason
 
 _REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
 _SITES_LOOKED_BACK = 40
 _SOON = 3  # steps
-_HOLDS_SECRET: WeakKeyDictionary[Site, bool] = WeakKeyDictionary()  # `compact` asks again and again
+_HOLDS_SECRET: WeakKeyDictionary[ResultEntry, bool] = WeakKeyDictionary()  # `compact` asks again and again
 
 
-def is_recovery(site: Site) -> bool:
+def is_recovery(entry: ResultEntry) -> bool:
     """Told by the ref in the call, so that no tool name or wrapper can hide it."""
-    return site.call is not None and any(map(_REF.search, site.call.strings))
+    return entry.call is not None and any(map(_REF.search, entry.call.strings))
 
 
-def exemption(site: Site, settings: CodecSettings) -> Reason | None:
-    if site.call is None:
+def exemption(entry: ResultEntry, settings: CodecSettings) -> Reason | None:
+    if entry.call is None:
         return Reason.UNKNOWN_CALL  # it might be any of the following
-    if is_recovery(site):
+    if is_recovery(entry):
         return Reason.RECOVERY_OUTPUT
-    if site.intent.carries_instructions:
+    if entry.intent.carries_instructions:
         return Reason.INSTRUCTIONS
-    if _is_excluded(site.intent, settings):
+    if _is_excluded(entry.intent, settings):
         return Reason.EXCLUDED
-    if site not in _HOLDS_SECRET:
-        _HOLDS_SECRET[site] = may_hold_secret(site.call, site.intent, site.result.text)
-    return Reason.SECRET if _HOLDS_SECRET[site] else None
+    if entry not in _HOLDS_SECRET:
+        _HOLDS_SECRET[entry] = may_hold_secret(entry.call, entry.intent, entry.result.text)
+    return Reason.SECRET if _HOLDS_SECRET[entry] else None
 
 
-def is_shortened_already(site: Site) -> bool:
+def is_shortened_already(entry: ResultEntry) -> bool:
     """By a hook, or by another proxy in front of this one."""
-    return is_envelope(site.result.text)
+    return is_envelope(entry.result.text)
 
 
-def is_asked_again(site: Site, history: History) -> bool:
+def is_asked_again(entry: ResultEntry, history: History) -> bool:
     """The same call, soon after its shortened answer and with no edit since: the model wants the rest."""
-    for earlier in reversed(history.sites[-_SITES_LOOKED_BACK:]):
-        if earlier.index < site.index:
-            if earlier.intent.edited_paths or site.step - earlier.step > _SOON:
+    for earlier in reversed(history.results[-_SITES_LOOKED_BACK:]):
+        if earlier.index < entry.index:
+            if earlier.intent.edited_paths or entry.step - earlier.step > _SOON:
                 return False
-            if site.is_same_call(earlier):
-                is_poll = not (site.intent.commands or site.intent.paths) and Kind.OUTPUT in site.intent.kinds
+            if entry.is_same_call(earlier):
+                is_poll = (
+                    not (entry.intent.commands or entry.intent.paths) and Kind.OUTPUT in entry.intent.kinds
+                )
                 return not is_poll and (earlier.is_withheld or bool(earlier.pin and earlier.pin.needs))
     return False
 
 
-def was_withheld_before(site: Site, history: History) -> bool:
+def was_withheld_before(entry: ResultEntry, history: History) -> bool:
     """A file that the model comes back to is one that it needs."""
-    paths = set(site.intent.paths)
+    paths = set(entry.intent.paths)
     return any(
         earlier.is_withheld
-        and (earlier.result.digest == site.result.digest or paths.intersection(earlier.intent.paths))
+        and (earlier.result.digest == entry.result.digest or paths.intersection(earlier.intent.paths))
         for earlier in history.edited
     )
 
 
-def follows_failed_edit(site: Site, history: History) -> bool:
+def follows_failed_edit(entry: ResultEntry, history: History) -> bool:
     """The model is reading to copy exact text, so all of it should stand in one place."""
-    recent = (earlier for earlier in history.sites[-10:] if site.step - earlier.step <= 2)
+    recent = (earlier for earlier in history.results[-10:] if entry.step - earlier.step <= 2)
     return any(earlier.result.is_error and earlier.intent.edited_paths for earlier in recent)
 
 

@@ -15,7 +15,7 @@ import msgspec
 
 from scrimp.core.conversation import Message
 from scrimp.core.text import digest
-from scrimp.engine.cache import Sent
+from scrimp.engine.cache import CacheState
 from scrimp.engine.history import History
 from scrimp.engine.threads import Thread
 from scrimp.store.errors import StoreError
@@ -23,7 +23,7 @@ from scrimp.store.handovers import Handovers
 
 
 class _State(msgspec.Struct):
-    last: Sent
+    last: CacheState
     step: int
     messages: bytes
     scale: float
@@ -84,7 +84,7 @@ class Handover:
             self._handovers.put(states, time.time())
 
 
-def _is_newer(theirs: Sent, ours: Sent | None) -> bool:
+def _is_newer(theirs: CacheState, ours: CacheState | None) -> bool:
     return ours is None or (theirs.at, theirs.refreshed_at) > (ours.at, ours.refreshed_at)
 
 

@@ -16,13 +16,13 @@ from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
 from scrimp.core.exchanges import Source
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.pins import LEAVE_ALONE, Pin, Stub
-from scrimp.core.text import digest, label
+from scrimp.core.text import digest, sanitize
 
 _INDEX = attrgetter("index")
 
 
 @dataclass(eq=False, kw_only=True)
-class Place:
+class Entry:
     key: bytes
     index: int  # of its message
     step: int  # replies before it
@@ -30,7 +30,7 @@ class Place:
 
 
 @dataclass(eq=False, kw_only=True)
-class Turn(Place):
+class TurnEntry(Entry):
     """The user's words."""
 
     words: str
@@ -38,7 +38,7 @@ class Turn(Place):
 
 
 @dataclass(eq=False, kw_only=True)
-class Site(Place):
+class ResultEntry(Entry):
     """A tool's result."""
 
     result: ToolResult
@@ -70,7 +70,7 @@ class Site(Place):
         """As first sent."""
         return self.result.tokens - (self.pin.saved.get(Feature.CODEC, 0) if self.pin else 0)
 
-    def is_same_call(self, other: Site) -> bool:
+    def is_same_call(self, other: ResultEntry) -> bool:
         mine, theirs = self.call, other.call
         if not mine or not theirs or mine is theirs or mine.name != theirs.name:
             return False
@@ -79,7 +79,7 @@ class Site(Place):
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class ServerSideHistory:
     """The part of a conversation that the provider holds, and the request leaves out."""
 
     steps: int = 0
@@ -100,14 +100,14 @@ class Batch:
 class History:
     """The keys made here are stored: how they are worked out can never change."""
 
-    def __init__(self, anchor: bytes, held: Held | None = None) -> None:
-        self._anchor, self._held = anchor, held or Held()
+    def __init__(self, anchor: bytes, held: ServerSideHistory | None = None) -> None:
+        self._anchor, self._held = anchor, held or ServerSideHistory()
         self.messages: list[Message] = []
-        self.sites: list[Site] = []
-        self.turns: list[Turn] = []
-        self.unpinned: list[Place] = []  # in order
-        self.edited: list[Site] = []
-        self.loads: list[Site] = []  # results that load deferred tools
+        self.results: list[ResultEntry] = []
+        self.turns: list[TurnEntry] = []
+        self.unpinned: list[Entry] = []  # in order
+        self.edited: list[ResultEntry] = []
+        self.loads: list[ResultEntry] = []  # results that load deferred tools
         self.steps = self._held.steps
         self.edited_files: set[str] = set()
         self.sources: Counter[str] = Counter()  # tokens, as sent
@@ -119,7 +119,7 @@ class History:
         self.is_bound = False
         self.was_bypassed = False
         self.notes: dict[object, object] = {}  # what slots have worked out from it already
-        self._by_key: dict[bytes, Site] = {}
+        self._by_key: dict[bytes, ResultEntry] = {}
         self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
         self._occurrences: Counter[bytes] = Counter()
         self._open_calls: list[ToolCall] = []
@@ -146,61 +146,61 @@ class History:
                 self._first_at.setdefault(known, len(self.messages))
             self.messages.append(message)
 
-    def places_from(self, index: int) -> list[Place]:
+    def entries_from(self, index: int) -> list[Entry]:
         """Those in the message at `index` and after it."""
-        kinds: tuple[Sequence[Place], ...] = (self.sites, self.turns)
-        return [place for kind in kinds for place in kind[bisect_left(kind, index, key=_INDEX) :]]
+        kinds: tuple[Sequence[Entry], ...] = (self.results, self.turns)
+        return [entry for kind in kinds for entry in kind[bisect_left(kind, index, key=_INDEX) :]]
 
     def adopt(self, pins: Mapping[bytes, Pin]) -> None:
-        for place in self.unpinned:
-            if (pin := pins.get(place.key)) is not None:
+        for entry in self.unpinned:
+            if (pin := pins.get(entry.key)) is not None:
                 self.is_bound |= pin.is_bound
                 self.was_bypassed |= pin.was_bypassed
                 # Where the client has dropped the text that a form points at, the original goes instead.
-                is_valid = all(self._precedes(key, place) for key in pin.needs)
-                self._set(place, pin if is_valid else LEAVE_ALONE)
-        self.unpinned = [place for place in self.unpinned if place.pin is None]
+                is_valid = all(self._precedes(key, entry) for key in pin.needs)
+                self._set(entry, pin if is_valid else LEAVE_ALONE)
+        self.unpinned = [entry for entry in self.unpinned if entry.pin is None]
 
-    def _precedes(self, key: bytes, place: Place) -> bool:
+    def _precedes(self, key: bytes, entry: Entry) -> bool:
         """Equal text that comes later must not revive a form: the place has been sent without it."""
-        return self._first_at.get(key, len(self.messages)) <= place.index
+        return self._first_at.get(key, len(self.messages)) <= entry.index
 
-    def _set(self, place: Place, pin: Pin) -> None:
-        place.pin = pin
+    def _set(self, entry: Entry, pin: Pin) -> None:
+        entry.pin = pin
         self.saved.update(pin.saved)
         self.potential.update(pin.potential)
         self.recovered_tokens += pin.recovered_tokens
         if pin.recovery is not Recovery.NONE:
             self.routes.add(pin.recovery)
-        if isinstance(place, Site) and pin.loaded:
-            self.loads.append(place)
-        if isinstance(place, Site) and pin.shown is not None:
-            self.edited.append(place)
-            self.sources[place.source] -= pin.saved.get(Feature.CODEC, 0)
-        stubbed = [(self._by_key[stub.key], stub) for stub in pin.stubs if self._precedes(stub.key, place)]
-        for site, stub in stubbed:
-            self._replace(site, stub)
+        if isinstance(entry, ResultEntry) and pin.loaded:
+            self.loads.append(entry)
+        if isinstance(entry, ResultEntry) and pin.shown is not None:
+            self.edited.append(entry)
+            self.sources[entry.source] -= pin.saved.get(Feature.CODEC, 0)
+        stubbed = [(self._by_key[stub.key], stub) for stub in pin.stubs if self._precedes(stub.key, entry)]
+        for earlier, stub in stubbed:
+            self._replace(earlier, stub)
         if stubbed:
-            indexes = [site.index for site, _ in stubbed]
+            indexes = [entry.index for entry, _ in stubbed]
             start, was_sent = min(pin.rewritten_from, *indexes), Feature.COMPACT in pin.saved
-            self.batches.append(Batch(place.index, start, max(indexes), was_sent))
+            self.batches.append(Batch(entry.index, start, max(indexes), was_sent))
 
-    def _replace(self, site: Site, stub: Stub) -> None:
+    def _replace(self, entry: ResultEntry, stub: Stub) -> None:
         if stub.shown is not None:
-            if site.shown is None:
-                self.edited.append(site)
-            self.sources[site.source] -= site.tokens
+            if entry.shown is None:
+                self.edited.append(entry)
+            self.sources[entry.source] -= entry.tokens
             self.routes.add(stub.recovery)
-        site.stub = stub
+        entry.stub = stub
 
     def _rebind(self, index: int, message: Message) -> None:
         """The same content in other bytes: a cache mark has moved, or a string has become a block."""
         self.messages[index] = message
-        for site in reversed(self.sites):
-            if site.index < index:
+        for entry in reversed(self.results):
+            if entry.index < index:
                 break
-            if site.index == index:
-                site.result = message.results[site.ordinal]
+            if entry.index == index:
+                entry.result = message.results[entry.ordinal]
 
     def _add_reply(self, message: Message) -> None:
         if not self.messages or self.messages[-1].role is not Role.ASSISTANT:
@@ -218,9 +218,9 @@ class History:
             self._add_site(result, ordinal)
         source = Source.USER if message.role is Role.USER else Source.SYSTEM
         self.sources[source] += message.tokens - sum(result.tokens for result in message.results)
-        if words := message.user_words:
+        if words := message.key_text:
             key = self._key(b"turn", self._context, words)
-            turn = Turn(
+            turn = TurnEntry(
                 key=key, index=len(self.messages), step=self.steps, words=words, number=len(self.turns)
             )
             self.turns.append(turn)
@@ -230,14 +230,14 @@ class History:
         call = self._call_of(result)
         called = call.digest if call else self._held.digests.get(result.call_id, result.call_id)
         key = self._key(b"result", called, result.digest)
-        site = Site(
+        entry = ResultEntry(
             key=key, index=len(self.messages), step=self.steps, result=result, ordinal=ordinal, call=call
         )
-        self.sites.append(site)
-        self.unpinned.append(site)
-        self._by_key[key], self._first_at[key] = site, site.index
-        self.sources[site.source] += result.tokens
-        self.edited_files.update(map(base_name, site.intent.edited_paths))
+        self.results.append(entry)
+        self.unpinned.append(entry)
+        self._by_key[key], self._first_at[key] = entry, entry.index
+        self.sources[entry.source] += result.tokens
+        self.edited_files.update(map(base_name, entry.intent.edited_paths))
 
     def _call_of(self, result: ToolResult) -> ToolCall | None:
         if result.call_id in self._calls:
@@ -251,13 +251,13 @@ class History:
         return digest(base, str(self._occurrences[base]))
 
 
-def cut_subject(site: Site) -> str:
-    return site.key.hex()
+def cut_subject(entry: ResultEntry) -> str:
+    return entry.key.hex()
 
 
-def stub_subject(site: Site) -> str:
-    return f"{site.key.hex()}/stub"
+def stub_subject(entry: ResultEntry) -> str:
+    return f"{entry.key.hex()}/stub"
 
 
-def tool_subject(turn: Turn, tool: str) -> str:
-    return f"{turn.key.hex()}/{label(tool)}"
+def tool_subject(turn: TurnEntry, tool: str) -> str:
+    return f"{turn.key.hex()}/{sanitize(tool)}"

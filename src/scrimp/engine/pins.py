@@ -13,9 +13,9 @@ from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import to_bytes
-from scrimp.engine.context import View
-from scrimp.engine.history import History, Place, Site
-from scrimp.engine.planner import Edit, Option, Proposal, Reason, compile_plan
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import Entry, History, ResultEntry
+from scrimp.engine.planner import Edit, Option, Proposal, Reason, choose
 from scrimp.engine.request import PinsUnreadableError
 from scrimp.engine.slot import Slot
 from scrimp.store.errors import StoreError
@@ -35,34 +35,36 @@ class Draft:
     originals: dict[str, str] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
 
-    def pins_for(self, places: Sequence[Place]) -> dict[bytes, Pin]:
-        keys = (place.key for place in places)
+    def pins_for(self, entries: Sequence[Entry]) -> dict[bytes, Pin]:
+        keys = (entry.key for entry in entries)
         return {key: Pin(**self.fields[key]) if self.fields.get(key) else LEAVE_ALONE for key in keys}
 
 
-def gather(slots: Sequence[Slot], view: View) -> list[Proposal]:
+def gather(slots: Sequence[Slot], context: RequestContext) -> list[Proposal]:
     """A slot sees what those before it have offered, so that it does not undo their work."""
-    for slot in slots if view.fresh else ():
+    for slot in slots if context.new_entries else ():
         try:
-            view.offered.extend(list(slot.propose(view)))
+            context.offered.extend(list(slot.propose(context)))
         except Exception as error:  # noqa: BLE001 - fail open
             log.warning(
                 "slot %s failed: %s", slot.feature, type(error).__name__
             )  # its message may quote text
-            view.offered.append(Proposal(slot.feature, view.fresh[-1], reason=Reason.SLOT_FAILED))
-    return list(view.offered)
+            context.offered.append(Proposal(slot.feature, context.new_entries[-1], reason=Reason.SLOT_FAILED))
+    return list(context.offered)
 
 
-def decide(slots: Sequence[Slot], view: View, exchange: Exchange, budget: int | None = None) -> Draft:
-    proposals = gather(slots, view)
-    plan = compile_plan(proposals, None if budget is None else view.economics.prompt_tokens - budget)
+def decide(
+    slots: Sequence[Slot], context: RequestContext, exchange: Exchange, budget: int | None = None
+) -> Draft:
+    proposals = gather(slots, context)
+    plan = choose(proposals, None if budget is None else context.costs.prompt_tokens - budget)
     draft = Draft()
     for proposal, option in zip(proposals, plan.choices, strict=True):
-        edit = option.work_out() if option else None
-        _enter(draft, proposal, edit, _is_applied(proposal, view))
-        draft.decisions.append(record(proposal, option, edit, view, exchange))
-    if view.history.unpinned and view.is_bound and not view.history.is_bound:
-        draft.fields.setdefault(view.history.unpinned[-1].key, {})["is_bound"] = True
+        edit = option.build_edit() if option else None
+        _enter(draft, proposal, edit, _is_applied(proposal, context))
+        draft.decisions.append(record(proposal, option, edit, context, exchange))
+    if context.history.unpinned and context.is_bound and not context.history.is_bound:
+        draft.fields.setdefault(context.history.unpinned[-1].key, {})["is_bound"] = True
     return draft
 
 
@@ -72,7 +74,7 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
         return True
     known = len(history.edited)
     try:
-        history.adopt(store.pins.for_thread(user, exchange.thread, [place.key for place in history.unpinned]))
+        history.adopt(store.pins.for_thread(user, exchange.thread, [entry.key for entry in history.unpinned]))
     except StoreError as error:
         exchange.fault = Fault.STORE_UNAVAILABLE
         if store.vault.was_ever_used:
@@ -80,18 +82,18 @@ def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> 
         log.warning("relaying untouched: %s", error)
         return False
     try:
-        for site in history.edited[known:]:
-            _restore_original(store, user, site)
+        for entry in history.edited[known:]:
+            _restore_original(store, user, entry)
     except StoreError as error:
         log.warning("a lost original cannot be put back: %s", error)
     return True
 
 
-def _restore_original(store: Store, user: str, site: Site) -> None:
+def _restore_original(store: Store, user: str, entry: ResultEntry) -> None:
     """A purge that was cut short, or a power cut, can leave a pin without it. The client still has it."""
-    for ref in (held.ref for held in (site.pin, site.stub) if held and held.ref):
+    for ref in (held.ref for held in (entry.pin, entry.stub) if held and held.ref):
         if not store.vault.has(user, ref):
-            text = unwrap(site.result.text).text
+            text = unwrap(entry.result.text).text
             if ref_from_hash(to_bytes(text)) == ref:
                 store.vault.put(user, ref, text)
 
@@ -150,12 +152,12 @@ def withdraw(store: Store, user: str, exchange: Exchange, edits: Mapping[bytes, 
         raise PinsUnreadableError(f"{error}; a refused edit could not be withdrawn, so try again") from error
 
 
-def _is_applied(proposal: Proposal, view: View) -> bool:
-    return proposal.is_owed or proposal.feature in view.applied
+def _is_applied(proposal: Proposal, context: RequestContext) -> bool:
+    return proposal.is_required or proposal.feature in context.applied
 
 
 def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool) -> None:
-    fields = draft.fields.setdefault(proposal.place.key, {})
+    fields = draft.fields.setdefault(proposal.entry.key, {})
     fields.update(proposal.facts)
     if edit:
         fields.update(edit.fields if is_applied else edit.observed_fields)
@@ -167,11 +169,13 @@ def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool
 
 
 def record(
-    proposal: Proposal, option: Option | None, edit: Edit | None, view: View, exchange: Exchange
+    proposal: Proposal, option: Option | None, edit: Edit | None, context: RequestContext, exchange: Exchange
 ) -> Decision:
     if option and edit:
-        outcome = Outcome.APPLIED if _is_applied(proposal, view) else Outcome.OBSERVED
-        reason = Reason.OWED if proposal.is_owed else Reason.PAYS if option.value > 0 else Reason.FITS_BUDGET
+        outcome = Outcome.APPLIED if _is_applied(proposal, context) else Outcome.OBSERVED
+        reason = (
+            Reason.OWED if proposal.is_required else Reason.PAYS if option.value > 0 else Reason.FITS_BUDGET
+        )
     else:
         reason = (
             Reason.NOT_SMALLER if option else Reason.DOES_NOT_PAY if proposal.options else proposal.reason
@@ -188,13 +192,13 @@ def record(
         version=proposal.version,
         agent=exchange.agent,
         thread=exchange.thread,
-        turn=len(view.history.turns),
-        subject=pointer or proposal.place.key.hex(),
-        features={"message": proposal.place.index, "saved_tokens": edit.saved_tokens if edit else 0}
+        turn=len(context.history.turns),
+        subject=pointer or proposal.entry.key.hex(),
+        features={"message": proposal.entry.index, "saved_tokens": edit.saved_tokens if edit else 0}
         | dict(taken.features if taken else {}),
         options={one.name: round(one.value, 6) for one in proposal.options},
         confidence=1 - taken.risk if taken else None,
-        expected_usd=taken.value if taken and view.economics.is_priced else None,
+        expected_usd=taken.value if taken and context.costs.is_priced else None,
         latency_ms=round(proposal.latency_ms, 3),
         bets=taken.bets if taken else (),
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature
-from scrimp.engine.history import Place
+from scrimp.engine.history import Entry
 
 
 class Reason(StrEnum):
@@ -57,7 +57,7 @@ class Option:
     name: str
     saved_tokens: int  # an estimate, until it is worked out
     value: float  # expected dollars, net of its risk
-    work_out: Callable[[], Edit | None]  # None where it turns out to save nothing
+    build_edit: Callable[[], Edit | None]  # None where it turns out to save nothing
     risk: float = 0.0
     features: Mapping[str, float] = field(default_factory=dict)
     bets: Sequence[Bet] = ()
@@ -68,7 +68,7 @@ class Proposal:
     """At most one option is taken. With none, it records why there is nothing to offer."""
 
     feature: Feature
-    place: Place  # whose pin would carry it
+    entry: Entry  # whose pin would carry it
     options: Sequence[Option] = ()
     reason: Reason = Reason.NOTHING_TO_CUT
     facts: Mapping[str, Any] = field(default_factory=dict)  # of the pin, whatever is decided
@@ -76,7 +76,7 @@ class Proposal:
     version: str = "1"
     latency_ms: float = 0.0
     needs: Sequence[bytes] = ()  # keys of earlier text that its options point at
-    is_owed: bool = False  # an earlier edit calls for its one option, whatever it costs, applied or not
+    is_required: bool = False  # an earlier edit calls for its one option, whatever it costs, applied or not
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,7 @@ class Plan:
     fits: bool = True
 
 
-def compile_plan(proposals: Sequence[Proposal], excess_tokens: int | None = None) -> Plan:
+def choose(proposals: Sequence[Proposal], excess_tokens: int | None = None) -> Plan:
     """`excess_tokens` is how far the untouched prompt is over its budget; it may be negative.
 
     What no proposal offers to cut is the protected set. If that alone is over the budget, cutting
@@ -130,7 +130,7 @@ def next_to_go(
 def best_option(proposal: Proposal) -> Option | None:
     """With no budget."""
     best = max(proposal.options, key=lambda option: option.value, default=None)
-    return best if best and (best.value > 0 or proposal.is_owed) else None
+    return best if best and (best.value > 0 or proposal.is_required) else None
 
 
 def _saved(choices: Sequence[Option | None]) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scrimp.build import all_dialects
-from scrimp.codecs.envelope import Route
+from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
@@ -16,16 +16,16 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.runs import PREVIEW_AGENT, Run
 from scrimp.engine import pins, viewing
-from scrimp.engine.context import View
-from scrimp.engine.costs import Economics
-from scrimp.engine.engine import Parts
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import TokenCosts
+from scrimp.engine.engine import EngineDeps
 from scrimp.engine.history import History
 from scrimp.engine.planner import Option, Proposal
 from scrimp.providers import caching
-from scrimp.providers.dialect import Dialect, Json, tables, text
+from scrimp.providers.dialect import Dialect, Json, as_dicts, as_str
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError, to_json
 from scrimp.providers.models import profile_of
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 
 # The others act on what was sent before, and here nothing was.
 FEATURES = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CONTEXT, Feature.EFFORT})
@@ -36,14 +36,16 @@ def request_for(task: str) -> bytes:
     return to_json({"model": _TASK_MODEL, "messages": [{"role": "user", "content": task}]})
 
 
-def view_of(parts: Parts, body: bytes, find_files: Callable[[View], Sequence[str]] = lambda view: ()) -> View:
+def view_of(
+    parts: EngineDeps, body: bytes, find_files: Callable[[RequestContext], Sequence[str]] = lambda context: ()
+) -> RequestContext:
     dialect, conversation = _read(body)
     history, client, now = History(b""), Client(PREVIEW_AGENT), time.time()
     history.extend(conversation.messages)
     model, tokens, settings = conversation.preamble.model, conversation.tokens, parts.settings
     rates = parts.prices.rates(model, now, tokens)
     is_new_turn = viewing.kind_of(conversation, client) is RequestKind.TURN
-    return View(
+    return RequestContext(
         conversation=conversation,
         history=history,
         dialect=dialect,
@@ -53,23 +55,23 @@ def view_of(parts: Parts, body: bytes, find_files: Callable[[View], Sequence[str
         at=now,
         kind=RequestKind.TURN if is_new_turn else RequestKind.CONTINUATION,
         applied=FEATURES,
-        route=Route(Recovery.NONE if settings.recovery is Recovery.NONE else Recovery.SHELL),
+        route=RecoveryMethod(Recovery.NONE if settings.recovery is Recovery.NONE else Recovery.SHELL),
         profile=parts.profile_of(model),
-        economics=Economics.of(rates, caching.asks_for_long(conversation), tokens, is_subagent=False),
-        fresh=list(history.unpinned),
+        costs=TokenCosts.of(rates, caching.asks_for_long(conversation), tokens, is_subagent=False),
+        new_entries=list(history.unpinned),
         find_files=find_files,
     )
 
 
-def proposals_for(parts: Parts, view: View) -> list[Proposal]:
+def proposals_for(parts: EngineDeps, context: RequestContext) -> list[Proposal]:
     """Every option is worked out, so that a plan's count of tokens is exact."""
-    offered = pins.gather([slot for slot in parts.slots if slot.feature in FEATURES], view)
+    offered = pins.gather([slot for slot in parts.slots if slot.feature in FEATURES], context)
     return [replace(one, options=list(filter(None, map(_worked_out, one.options)))) for one in offered]
 
 
 def _worked_out(option: Option) -> Option | None:
-    edit = option.work_out()
-    return replace(option, saved_tokens=edit.saved_tokens, work_out=lambda: edit) if edit else None
+    edit = option.build_edit()
+    return replace(option, saved_tokens=edit.saved_tokens, build_edit=lambda: edit) if edit else None
 
 
 def _read(body: bytes) -> tuple[Dialect, Conversation]:
@@ -77,7 +79,7 @@ def _read(body: bytes) -> tuple[Dialect, Conversation]:
         request = json.loads(body)
         name = _dialect_of(request if isinstance(request, dict) else {})
         dialect = next(one for one in all_dialects() if one.name == name)
-        return dialect, Reader().read(dialect, "", body)
+        return dialect, RequestParser().read(dialect, "", body)
     except (ValueError, RecursionError, NotJsonError) as error:
         raise ScrimpError(f"the request is not JSON ({error}); save the body of one request") from error
     except WrongShapeError as error:
@@ -93,8 +95,8 @@ def _dialect_of(request: Json) -> str:
     if "input" in request:
         return "responses"
     is_chat = (
-        any("function" in tool for tool in tables(request.get("tools")))
-        or any("tool_calls" in message for message in tables(request.get("messages")))
-        or profile_of(text(request.get("model"))).provider == "openai"
+        any("function" in tool for tool in as_dicts(request.get("tools")))
+        or any("tool_calls" in message for message in as_dicts(request.get("messages")))
+        or profile_of(as_str(request.get("model"))).provider == "openai"
     )
     return "chat" if is_chat else "anthropic"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from scrimp.codecs.envelope import Route
+from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.codecs.tool_names import SHELLS
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.features import Recovery
@@ -17,12 +17,12 @@ _TOOL_NAME = re.compile(rb'"(?:name|type)":\s*"([\w.:/-]+)"')
 _EARLY_MESSAGES = 6
 
 
-def route_for(run: Run, conversation: Conversation, history: History) -> Route:
+def route_for(run: Run, conversation: Conversation, history: History) -> RecoveryMethod:
     if run.recovery is Recovery.SHELL and _has_shell(conversation, history):
-        return Route(Recovery.SHELL, options=run.expand_options)
+        return RecoveryMethod(Recovery.SHELL, options=run.expand_options)
     if run.recovery is Recovery.MCP and (tool := _expand_tool(conversation, history) or run.expand_tool):
-        return Route(Recovery.MCP, tool=tool)
-    return Route()
+        return RecoveryMethod(Recovery.MCP, tool=tool)
+    return RecoveryMethod()
 
 
 def _has_shell(conversation: Conversation, history: History) -> bool:
@@ -30,7 +30,7 @@ def _has_shell(conversation: Conversation, history: History) -> bool:
     tools = conversation.preamble.tools
     if tools is None or not tools.value or _lists_shell(tools):
         return True
-    return any(site.intent.commands for site in history.sites)
+    return any(entry.intent.commands for entry in history.results)
 
 
 @lru_cache(maxsize=32)
@@ -51,7 +51,7 @@ def _expand_tool(conversation: Conversation, history: History) -> str:
         )
         for message in messages:
             if _EXPAND_TOOL not in message.notes:
-                injected = [text for text in message.texts if text not in message.user_words]
+                injected = [text for text in message.texts if text not in message.key_text]
                 match = _EXPAND_TOOL.search("\n".join(injected).encode(errors="replace"))
                 message.notes[_EXPAND_TOOL] = match[0] if match else b""
             if name := message.notes[_EXPAND_TOOL]:

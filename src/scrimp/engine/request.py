@@ -12,7 +12,7 @@ from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin
 from scrimp.core.runs import Run
-from scrimp.engine.accounting import Books
+from scrimp.engine.accounting import SavingsBasis
 from scrimp.engine.detour import Detour
 from scrimp.engine.threads import Thread
 from scrimp.providers.dialect import Dialect
@@ -43,7 +43,7 @@ class Outbound:
 
 
 @dataclass(kw_only=True)
-class Prepared:
+class PreparedRequest:
     inbound: Inbound
     client: Client
     exchange: Exchange
@@ -52,7 +52,7 @@ class Prepared:
     conversation: Conversation | None = None
     applied: frozenset[Feature] = frozenset()
     thread: Thread | None = None
-    books: Books | None = None
+    books: SavingsBasis | None = None
     is_billed: bool = True
     detour: Detour | None = None
     new_edits: Mapping[bytes, Pin] = field(default_factory=dict)  # those that no provider has accepted yet
@@ -60,7 +60,9 @@ class Prepared:
     was_bypassed: bool = False
     is_plain: bool = False  # after a refusal, it goes without its new edits and our cache marks
 
-    def without_content(self) -> Prepared:
+    def without_content(self) -> PreparedRequest:
         """With no text and no credentials, to be kept after its reply."""
         inbound = replace(self.inbound, body=b"", headers={})
-        return Prepared(inbound=inbound, client=self.client, exchange=self.exchange, outbound=Outbound(b""))
+        return PreparedRequest(
+            inbound=inbound, client=self.client, exchange=self.exchange, outbound=Outbound(b"")
+        )

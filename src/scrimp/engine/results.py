@@ -13,25 +13,25 @@ import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from scrimp.codecs.envelope import Route
+from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation, Message, Preamble, Role, ToolCall, ToolResult
 from scrimp.core.decisions import Outcome
 from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
-from scrimp.core.text import digest, label
+from scrimp.core.text import digest, sanitize
 from scrimp.engine import pins
-from scrimp.engine.context import View
-from scrimp.engine.costs import Economics
-from scrimp.engine.engine import Parts
-from scrimp.engine.history import History, Site
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import TokenCosts
+from scrimp.engine.engine import EngineDeps
+from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Reason
 from scrimp.engine.request import PinsUnreadableError
 from scrimp.providers.anthropic.messages import AnthropicMessages
 
-_REMEMBERED_SESSIONS = 16
-_REMEMBERED_TOKENS = 250_000  # of one session; the model's own context holds no more of it
+_MAX_CACHED_SESSIONS = 16
+_MAX_CACHED_TOKENS = 250_000  # of one session; the model's own context holds no more of it
 _UNSEEN_TOKENS = 40_000  # assumed of the prompt: instructions, tools and the model's own words
 _ANY_DIALECT = AnthropicMessages()  # nothing is written into a body
 
@@ -62,16 +62,16 @@ class _Memory:
     def add(self, *messages: Message) -> None:
         self.history.extend([*self.history.messages, *messages])
 
-    def site_of(self, call: ToolCall, result: ToolResult) -> Site:
+    def site_of(self, call: ToolCall, result: ToolResult) -> ResultEntry:
         """The same call with the same result is the same place, however often it is reported."""
-        for site in reversed(self.history.sites):
-            if site.call and site.call.digest == call.digest and site.result.digest == result.digest:
-                return site
+        for entry in reversed(self.history.results):
+            if entry.call and entry.call.digest == call.digest and entry.result.digest == result.digest:
+                return entry
         self.add(Message(Role.ASSISTANT, calls=[call]), Message(Role.USER, results=[result]))
-        return self.history.sites[-1]
+        return self.history.results[-1]
 
     def stay_small(self) -> None:
-        if self.history.sources.total() + self.history.saved.total() > _REMEMBERED_TOKENS:
+        if self.history.sources.total() + self.history.saved.total() > _MAX_CACHED_TOKENS:
             task, self.history = self.history.turns[-1:], History(self._anchor)
             self.add(*(Message(Role.USER, texts=[turn.words[:20_000]]) for turn in task))
 
@@ -79,9 +79,9 @@ class _Memory:
 class Results:
     """Safe to call from many threads. Its decisions belong to no exchange, since no bill reaches us."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: EngineDeps) -> None:
         self._parts = parts
-        self._memory_of = lru_cache(_REMEMBERED_SESSIONS)(_Memory)
+        self._memory_of = lru_cache(_MAX_CACHED_SESSIONS)(_Memory)
 
     def note_prompt(self, session: Session, words: str) -> None:
         """Held in memory only."""
@@ -106,32 +106,36 @@ class Results:
         """
         memory = self._memory_of(session.anchor)
         with memory.lock:
-            site = memory.site_of(call, replace(result, call_id=call.id, tool=call.name))
+            entry = memory.site_of(call, replace(result, call_id=call.id, tool=call.name))
             try:
-                self._pin(session, memory.history, site, is_renumbered, deadline)
+                self._pin(session, memory.history, entry, is_renumbered, deadline)
             except PinsUnreadableError:  # nothing was sent before, so the original is safe
                 return None
             finally:
                 memory.stay_small()
-        return json.loads(site.shown) if site.shown else None
+        return json.loads(entry.shown) if entry.shown else None
 
     def _pin(
-        self, session: Session, history: History, site: Site, is_renumbered: bool, deadline: float
+        self, session: Session, history: History, entry: ResultEntry, is_renumbered: bool, deadline: float
     ) -> None:
         store, run = self._parts.store, session.run
-        exchange = Exchange(id="", at=time.time(), agent=label(run.agent), dialect="", thread=session.thread)
-        if pins.load_pins(store, run.user, history, exchange) and site.pin is None:
-            view = self._view(session, history, site, is_renumbered)
+        exchange = Exchange(
+            id="", at=time.time(), agent=sanitize(run.agent), dialect="", thread=session.thread
+        )
+        if pins.load_pins(store, run.user, history, exchange) and entry.pin is None:
+            context = self._context(session, history, entry, is_renumbered)
             slots = [slot for slot in self._parts.under(run).slots if slot.feature is Feature.CODEC]
-            draft = pins.decide(slots, view, exchange)
+            draft = pins.decide(slots, context, exchange)
             pins.settle(store, run.user, history, exchange, draft if time.time() < deadline else _late(draft))
 
-    def _view(self, session: Session, history: History, site: Site, is_renumbered: bool) -> View:
-        run, model = session.run, label(session.model)
+    def _context(
+        self, session: Session, history: History, entry: ResultEntry, is_renumbered: bool
+    ) -> RequestContext:
+        run, model = session.run, sanitize(session.model)
         parts = self._parts.under(run)
         tokens, at = _UNSEEN_TOKENS + history.sources.total(), time.time()
         preamble = Preamble(model=model, provider_may_drop_history=True)
-        return View(
+        return RequestContext(
             conversation=Conversation(b"", preamble, history.messages, (), {}, {}),
             history=history,
             dialect=_ANY_DIALECT,
@@ -141,12 +145,10 @@ class Results:
             at=at,
             kind=RequestKind.CONTINUATION,
             applied=frozenset() if parts.is_paused() else run.apply,
-            route=Route(run.recovery, run.expand_tool, run.expand_options),
+            route=RecoveryMethod(run.recovery, run.expand_tool, run.expand_options),
             profile=parts.profile_of(model),
-            economics=Economics.of(
-                parts.prices.rates(model, at, tokens), False, tokens, bool(session.subagent)
-            ),
-            fresh=[site],
+            costs=TokenCosts.of(parts.prices.rates(model, at, tokens), False, tokens, bool(session.subagent)),
+            new_entries=[entry],
             is_renumbered=is_renumbered,
         )
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scrimp.core.features import Feature
-from scrimp.engine.cache import Anchor
-from scrimp.engine.context import View
+from scrimp.engine.cache import LongCacheEntry
+from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.providers.json_spans import Splice
 
@@ -21,14 +21,14 @@ class Changes:
     added_marks: int = 0  # for a client that sets none
     marked_messages: set[int] = field(default_factory=set)  # by any slot
     lifetime: str = ""  # of the marks on the history, where we chose it
-    anchor: Anchor | None = None
+    anchor: LongCacheEntry | None = None
 
 
 class Slot(Protocol):
     feature: Feature
 
-    def propose(self, view: View) -> Iterable[Proposal]:
+    def propose(self, context: RequestContext) -> Iterable[Proposal]:
         """About `view.fresh` only. It runs whether or not the feature is applied."""
 
-    def replay(self, view: View, changes: Changes) -> None:
+    def replay(self, context: RequestContext, changes: Changes) -> None:
         """Write what the history's pins hold. What was sent once must go again, applied or not."""

@@ -8,11 +8,11 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from scrimp.core.home import LIVE_SECONDS
-from scrimp.engine.cache import Sent
+from scrimp.engine.cache import CacheState
 from scrimp.engine.history import History
 from scrimp.features.keepalive.schedule import OVERDRAFT
 
-_REMEMBERED_THREADS = 2000
+_MAX_CACHED_THREADS = 2000
 
 
 @dataclass(eq=False)
@@ -22,7 +22,7 @@ class Thread:
     history: History | None = None
     size: int = 0
     used_at: float = 0.0
-    last: Sent | None = None
+    last: CacheState | None = None
     last_step: int = 0  # these two let another process tell whether a request follows `last`
     last_messages: bytes = b""
     scale: float = 1.0  # billed tokens for each estimated one
@@ -58,11 +58,11 @@ class Threads:
                 thread.history = None
             thread.size, thread.used_at = size, time.time()
             while len(self._indexed) > 1 and (
-                self._bytes > self._room + size or len(self._indexed) > _REMEMBERED_THREADS
+                self._bytes > self._room + size or len(self._indexed) > _MAX_CACHED_THREADS
             ):
                 _, oldest = self._indexed.popitem(last=False)
                 self._bytes -= oldest.size
                 oldest.history, oldest.size = None, 0
-            if len(self._recent) > _REMEMBERED_THREADS:
+            if len(self._recent) > _MAX_CACHED_THREADS:
                 self._recent.popitem(last=False)
             return thread

@@ -9,12 +9,12 @@ from scrimp.codecs.frames import unwrap
 from scrimp.codecs.reading import Reading
 from scrimp.codecs.repeats import SHORTEST_RUN, Passage, said_passage, shown_passages, written_passage
 from scrimp.core.conversation import Message
-from scrimp.engine.history import History, Site
+from scrimp.engine.history import History, ResultEntry
 
 Gaps = Sequence[tuple[int, int]]
 
-_MOST_TEXT = 1_000_000  # characters to catch up on, as after a restart; older text counts as not shown
-_MOST_LINES = 5000
+_MAX_TEXT = 1_000_000  # characters to catch up on, as after a restart; older text counts as not shown
+_MAX_LINES = 5000
 _LARGEST_RESULT = 200_000
 
 
@@ -36,16 +36,18 @@ class Visible:
         return visible
 
     def _catch_up(self, history: History, before: int) -> None:
-        first, room = before, _MOST_TEXT
+        first, room = before, _MAX_TEXT
         while first > self._messages and room > 0:
             first -= 1
             room -= len(history.messages[first].raw)
         for index in range(first, before):
             self._add_message(history.messages[index], index)
-            while self._sites < len(history.sites) and (site := history.sites[self._sites]).index <= index:
+            while (
+                self._sites < len(history.results) and (entry := history.results[self._sites]).index <= index
+            ):
                 self._sites += 1
-                if site.index == index and not site.stub:
-                    self._add_site(site)
+                if entry.index == index and not entry.stub:
+                    self._add_site(entry)
         self._messages = max(self._messages, before)
 
     def _add_message(self, message: Message, index: int) -> None:
@@ -54,20 +56,20 @@ class Visible:
         if sources := [self.names[name] for name in said - self.said if name in self.names]:
             self.drew_on[index] = min(sources)
         self.said |= said
-        long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MOST_LINES)
+        long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MAX_LINES)
         self.passages += [said_passage(message.digest, text) for text in long_texts]
         self.names.update(dict.fromkeys(said, index))
         self.passages += [
             written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
         ]
 
-    def _add_site(self, site: Site) -> None:
-        if len(site.result.text) <= _LARGEST_RESULT:
-            reading = Reading(unwrap(site.result.text).text, site.intent)
-            gaps = site.pin.gaps if site.pin else ()
-            self.names.update(dict.fromkeys(shown_names(reading, gaps), site.index))
+    def _add_site(self, entry: ResultEntry) -> None:
+        if len(entry.result.text) <= _LARGEST_RESULT:
+            reading = Reading(unwrap(entry.result.text).text, entry.intent)
+            gaps = entry.pin.gaps if entry.pin else ()
+            self.names.update(dict.fromkeys(shown_names(reading, gaps), entry.index))
             if len(reading.lines) >= SHORTEST_RUN:
-                self.passages += shown_passages(site.key, reading, gaps)
+                self.passages += shown_passages(entry.key, reading, gaps)
 
 
 def shown_names(reading: Reading, gaps: Iterable[tuple[int, int]]) -> set[str]:

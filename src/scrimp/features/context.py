@@ -17,8 +17,8 @@ from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import estimate_tokens, to_bytes
 from scrimp.core.turns import typed_words
-from scrimp.engine.context import View
-from scrimp.engine.history import Turn
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.slot import Changes
 from scrimp.providers import appending
@@ -29,59 +29,59 @@ _HITS = (0.68, 0.78, 0.87)
 _OPENS_BY_SEARCHING = 0.39  # of recorded turns that read a file, by `bench/turns.py`
 _HEEDED = 0.5  # assumed: no recording holds a turn with and without a note
 _WRONG_READ_TOKENS = 1500
-_LONGEST_PATH = 200
+_MAX_PATH_LENGTH = 200
 
 
 class ContextSlot:
     feature = Feature.CONTEXT
 
-    def propose(self, view: View) -> Iterator[Proposal]:
-        turn = view.fresh_turn
-        if turn is None or view.kind is not RequestKind.TURN:
+    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+        turn = context.new_turn
+        if turn is None or context.kind is not RequestKind.TURN:
             return
-        paths = [path for path in view.likely_files if _is_plain(path)][: view.settings.context.files]
+        paths = [path for path in context.likely_files if _is_plain(path)][: context.settings.context.files]
         if not paths:
             return
-        if not appending.can_append(view.conversation, turn.index):
+        if not appending.can_append(context.conversation, turn.index):
             yield Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
-        elif _is_known(view, turn, paths[0]):
+        elif _is_known(context, turn, paths[0]):
             yield Proposal(self.feature, turn, reason=Reason.ALREADY_KNOWN)
         else:
-            options = [_option(view, paths[:count]) for count in range(1, len(paths) + 1)]
+            options = [_option(context, paths[:count]) for count in range(1, len(paths) + 1)]
             yield Proposal(self.feature, turn, options, decider="graph")
 
-    def replay(self, view: View, changes: Changes) -> None:
-        for turn in view.history.turns:
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        for turn in context.history.turns:
             if turn.pin and turn.pin.note:
                 changes.splices += appending.note_after(
-                    view.dialect, view.conversation, turn.index, turn.pin.note
+                    context.dialect, context.conversation, turn.index, turn.pin.note
                 )
 
 
 def _is_plain(path: str) -> bool:
     """A file's name comes from the repository, and must not be able to close the note or add to it."""
-    return len(path) <= _LONGEST_PATH and path.isprintable() and not set(path) & set("<>")
+    return len(path) <= _MAX_PATH_LENGTH and path.isprintable() and not set(path) & set("<>")
 
 
-def _is_known(view: View, turn: Turn, path: str) -> bool:
+def _is_known(context: RequestContext, turn: TurnEntry, path: str) -> bool:
     """The user named it, an earlier note did, or the model has had it open."""
-    name, history = base_name(path), view.history
-    opened = (one for site in history.sites for one in site.intent.paths)
+    name, history = base_name(path), context.history
+    opened = (one for entry in history.results for one in entry.intent.paths)
     noted = any(earlier.pin and path in earlier.pin.note for earlier in history.turns)
     return name in turn.words or noted or name in history.edited_files or name in map(base_name, opened)
 
 
-def _option(view: View, paths: list[str]) -> Option:
+def _option(context: RequestContext, paths: list[str]) -> Option:
     listed = "".join(f"- {path}\n" for path in paths)
     note = (
         "<system-reminder>\nA local index ranks these files as likely to matter for this request. "
         f"It may be wrong.\n{listed}</system-reminder>"
     )
-    economics, tokens = view.economics, estimate_tokens(note)
+    costs, tokens = context.costs, estimate_tokens(note)
     hit = _HITS[min(len(paths), len(_HITS)) - 1]
-    gain = hit * _OPENS_BY_SEARCHING * economics.step
-    loss = (1 - hit) * economics.recovery(_WRONG_READ_TOKENS)
-    value = _HEEDED * (gain - loss) - tokens * economics.carrying
+    gain = hit * _OPENS_BY_SEARCHING * costs.step
+    loss = (1 - hit) * costs.recovery(_WRONG_READ_TOKENS)
+    value = _HEEDED * (gain - loss) - tokens * costs.lifetime_cost
     ref = ref_from_hash(to_bytes(note))
     edit = Edit(-tokens, {"note": note}, {}, {ref: note}, ref)
     name = f"name {len(paths)} {'file' if len(paths) == 1 else 'files'}"
@@ -90,9 +90,9 @@ def _option(view: View, paths: list[str]) -> Option:
 
 log = logging.getLogger(__name__)
 
-_MOST_FILES = 10
+_MAX_FILES = 10
 _LIKELY_FILES = 3
-_REMEMBERED_TURNS = 256
+_MAX_CACHED_TURNS = 256
 # Only a note that will be sent is worth a wait. A late answer still serves the rest of the turn.
 _SECONDS_IF_APPLIED, _SECONDS_OTHERWISE = 1.5, 0.03
 
@@ -109,24 +109,24 @@ class LikelyFiles:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._answer_for = lru_cache(_REMEMBERED_TURNS)(lambda project, turn: _Answer())
+        self._answer_for = lru_cache(_MAX_CACHED_TURNS)(lambda project, turn: _Answer())
         self._indexing = threading.Lock()
 
-    def __call__(self, view: View) -> Sequence[str]:
+    def __call__(self, context: RequestContext) -> Sequence[str]:
         # Another user's folder is on another machine.
-        if not view.run.project or not view.history.turns or view.run.user != LOCAL_USER:
+        if not context.run.project or not context.history.turns or context.run.user != LOCAL_USER:
             return ()
-        answer = self._answer_for(view.run.project, view.history.turns[-1].key)
+        answer = self._answer_for(context.run.project, context.history.turns[-1].key)
         if answer.asked.acquire(blocking=False):
-            self._ask(view, answer)
-        return best_of(answer.paths, view)
+            self._ask(context, answer)
+        return best_of(answer.paths, context)
 
-    def _ask(self, view: View, answer: _Answer) -> None:
-        project, is_applied = Path(view.run.project), Feature.CONTEXT in view.applied
+    def _ask(self, context: RequestContext, answer: _Answer) -> None:
+        project, is_applied = Path(context.run.project), Feature.CONTEXT in context.applied
         may_index = is_applied and _is_a_project(project)
         has_index = graph_file(self._home, project.resolve()).is_file()
         if has_index or may_index:
-            work = project, task_of(view), answer, may_index
+            work = project, task_of(context), answer, may_index
             threading.Thread(target=self._work, args=work, name="likely files", daemon=True).start()
         if has_index:
             answer.ready.wait(_SECONDS_IF_APPLIED if is_applied else _SECONDS_OTHERWISE)
@@ -153,9 +153,9 @@ class LikelyFiles:
             self._indexing.release()
 
 
-def task_of(view: View) -> str:
-    turns = view.history.turns
-    return typed_words(view.history.messages[turns[-1].index].texts) if turns else ""
+def task_of(context: RequestContext) -> str:
+    turns = context.history.turns
+    return typed_words(context.history.messages[turns[-1].index].texts) if turns else ""
 
 
 def confident_files(project: Path, home: Path, task: str) -> list[str]:
@@ -165,12 +165,12 @@ def confident_files(project: Path, home: Path, task: str) -> list[str]:
     if not task or not (graph := find_graph(project, home)):
         return []
     with graph:
-        ranking = graph.rank(task, _MOST_FILES)
+        ranking = graph.rank(task, _MAX_FILES)
     return [match.path for match in ranking.matches if ranking.confident and (project / match.path).is_file()]
 
 
-def best_of(paths: Sequence[str], view: View) -> Sequence[str]:
-    return paths[: max(_LIKELY_FILES, view.settings.context.files)]
+def best_of(paths: Sequence[str], context: RequestContext) -> Sequence[str]:
+    return paths[: max(_LIKELY_FILES, context.settings.context.files)]
 
 
 def _is_a_project(folder: Path) -> bool:

@@ -11,9 +11,9 @@ from scrimp.core.features import Feature
 from scrimp.core.pins import EffortPin
 from scrimp.core.questions import Answer, Judge
 from scrimp.core.turns import read_turns
-from scrimp.engine.context import View
-from scrimp.engine.costs import OUTPUT_PER_STEP, Economics
-from scrimp.engine.history import Turn
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import OUTPUT_PER_STEP, TokenCosts
+from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.slot import Changes
 from scrimp.features.route.tier.question import KEY, QUESTION, USUAL_STEPS, state_of
@@ -43,113 +43,121 @@ class Forecast(NamedTuple):
 class EffortSlot:
     feature = Feature.EFFORT
 
-    def __init__(self, forecast: Callable[[View], Forecast | None]) -> None:
+    def __init__(self, forecast: Callable[[RequestContext], Forecast | None]) -> None:
         self.forecast = forecast
 
-    def propose(self, view: View) -> Iterator[Proposal]:
-        turn = view.fresh_turn
-        if turn is None or not view.own_profile.efforts or not appending.has_effort_updates(view.dialect):
+    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+        turn = context.new_turn
+        if (
+            turn is None
+            or not context.own_profile.efforts
+            or not appending.has_effort_updates(context.dialect)
+        ):
             return
-        asked, in_force = _levels(view)
-        advice = self._advice(view, turn, asked)
-        is_taken = self.feature in view.applied and any(option.value > 0 for option in advice.options)
-        if in_force == asked or is_taken or not _takes_updates(view):
-            if view.kind is RequestKind.TURN:
+        asked, in_force = _levels(context)
+        advice = self._advice(context, turn, asked)
+        is_taken = self.feature in context.applied and any(option.value > 0 for option in advice.options)
+        if in_force == asked or is_taken or not _takes_updates(context):
+            if context.kind is RequestKind.TURN:
                 yield advice
             return
         # An update holds until the next, so ours must be undone: applied or not, paused or not.
-        yield Proposal(self.feature, turn, [_option(view, f"back to {asked}", asked, 0)], is_owed=True)
+        yield Proposal(self.feature, turn, [_option(context, f"back to {asked}", asked, 0)], is_required=True)
 
-    def replay(self, view: View, changes: Changes) -> None:
-        for turn, pin in _updates(view):
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        for turn, pin in _updates(context):
             changes.splices.append(
-                appending.effort_update(view.dialect, view.conversation, turn.index, pin.level)
+                appending.effort_update(context.dialect, context.conversation, turn.index, pin.level)
             )
             if pin.beta and pin.beta not in changes.betas:
                 changes.betas.append(pin.beta)
 
-    def _advice(self, view: View, turn: Turn, asked: str) -> Proposal:
-        if reason := _reason_not_to(view, turn, asked):
+    def _advice(self, context: RequestContext, turn: TurnEntry, asked: str) -> Proposal:
+        if reason := _reason_not_to(context, turn, asked):
             return Proposal(self.feature, turn, reason=reason)
-        forecast = self.forecast(view)
+        forecast = self.forecast(context)
         if forecast is None:
             return Proposal(self.feature, turn, reason=Reason.UNSURE)
         options = []
-        if forecast.small >= view.settings.effort.confidence:
-            lower = _level_below(view, asked)
-            value = expected_saving(forecast, view.economics)
-            options.append(_option(view, f"{asked} to {lower}", lower, value, forecast))
+        if forecast.small >= context.settings.effort.confidence:
+            lower = _level_below(context, asked)
+            value = expected_saving(forecast, context.costs)
+            options.append(_option(context, f"{asked} to {lower}", lower, value, forecast))
         return Proposal(self.feature, turn, options, Reason.UNSURE, {}, forecast.decider, forecast.version)
 
 
-def expected_saving(forecast: Forecast, economics: Economics) -> float:
-    saved = OUTPUT_SAVED * forecast.steps * OUTPUT_PER_STEP * economics.output
-    return saved - STEPS_ADDED * forecast.steps_if_not_small * economics.step
+def expected_saving(forecast: Forecast, costs: TokenCosts) -> float:
+    saved = OUTPUT_SAVED * forecast.steps * OUTPUT_PER_STEP * costs.output
+    return saved - STEPS_ADDED * forecast.steps_if_not_small * costs.step
 
 
-def _reason_not_to(view: View, turn: Turn, asked: str) -> Reason | None:
-    is_changed = asked != view.own_profile.default_effort
-    if view.run.chosen_effort or is_changed or _ASKS_FOR_THOUGHT.search(turn.words[:20_000]):
+def _reason_not_to(context: RequestContext, turn: TurnEntry, asked: str) -> Reason | None:
+    is_changed = asked != context.own_profile.default_effort
+    if context.run.chosen_effort or is_changed or _ASKS_FOR_THOUGHT.search(turn.words[:20_000]):
         return Reason.USER_CHOSE
-    can_be_undone = appending.holds_its_history(view.conversation)
-    if not (_takes_updates(view) and view.profile.takes_effort_updates and can_be_undone):
+    can_be_undone = appending.holds_its_history(context.conversation)
+    if not (_takes_updates(context) and context.profile.takes_effort_updates and can_be_undone):
         return Reason.UNSUPPORTED
-    if view.kind is not RequestKind.TURN or not appending.can_append(view.conversation, turn.index):
+    if context.kind is not RequestKind.TURN or not appending.can_append(context.conversation, turn.index):
         return Reason.UNSUPPORTED
-    return None if _level_below(view, asked) else Reason.NOTHING_TO_CUT
+    return None if _level_below(context, asked) else Reason.NOTHING_TO_CUT
 
 
-def _takes_updates(view: View) -> bool:
-    return view.own_profile.takes_effort_updates
+def _takes_updates(context: RequestContext) -> bool:
+    return context.own_profile.takes_effort_updates
 
 
-def _level_below(view: View, level: str) -> str:
-    levels = [one for one in view.own_profile.efforts if one not in _NO_REASONING]
+def _level_below(context: RequestContext, level: str) -> str:
+    levels = [one for one in context.own_profile.efforts if one not in _NO_REASONING]
     return levels[levels.index(level) - 1] if level in levels[1:] else ""
 
 
-def _levels(view: View) -> tuple[str, str]:
+def _levels(context: RequestContext) -> tuple[str, str]:
     """What the client asks for, and what the provider would use: the latest update, whoever made it."""
-    conversation = view.conversation
+    conversation = context.conversation
     settings = (
-        (at, appending.effort_set_by(view.dialect, one)) for at, one in enumerate(conversation.messages)
+        (at, appending.effort_set_by(context.dialect, one)) for at, one in enumerate(conversation.messages)
     )
     theirs = [(at, level) for at, level in settings if level]
-    top = appending.effort_asked(view.dialect, conversation) or view.own_profile.default_effort
+    top = appending.effort_asked(context.dialect, conversation) or context.own_profile.default_effort
     set_at, asked = theirs[-1] if theirs else (-1, top)
     ours = [
         pin.level
-        for turn, pin in _updates(view)
+        for turn, pin in _updates(context)
         if appending.effort_place(conversation, turn.index) >= set_at
     ]
     return asked, ours[-1] if ours else asked
 
 
-def _updates(view: View) -> list[tuple[Turn, EffortPin]]:
+def _updates(context: RequestContext) -> list[tuple[TurnEntry, EffortPin]]:
     """A model that refuses updates gets them left out of its own requests only."""
-    model = view.conversation.preamble.model
+    model = context.conversation.preamble.model
     return [
         (turn, pin)
-        for turn in view.history.turns
-        if not view.conversation.preamble.is_thread  # an update needs a beta, and a thread fixes those
+        for turn in context.history.turns
+        if not context.conversation.preamble.is_thread  # an update needs a beta, and a thread fixes those
         and (pin := turn.pin and turn.pin.effort)
-        and pin.dialect == view.dialect.name
-        and (pin.model == model or _takes_updates(view))
-        and appending.can_append(view.conversation, turn.index)
+        and pin.dialect == context.dialect.name
+        and (pin.model == model or _takes_updates(context))
+        and appending.can_append(context.conversation, turn.index)
     ]
 
 
-def _option(view: View, name: str, level: str, value: float, forecast: Forecast | None = None) -> Option:
-    beta = appending.EFFORT_BETA if view.dialect.name == "anthropic" else ""
-    edit = Edit(0, {"effort": EffortPin(level, view.dialect.name, view.conversation.preamble.model, beta)})
+def _option(
+    context: RequestContext, name: str, level: str, value: float, forecast: Forecast | None = None
+) -> Option:
+    beta = appending.EFFORT_BETA if context.dialect.name == "anthropic" else ""
+    edit = Edit(
+        0, {"effort": EffortPin(level, context.dialect.name, context.conversation.preamble.model, beta)}
+    )
     if forecast is None:
         return Option(name, 0, value, lambda: edit)
     return Option(name, 0, value, lambda: edit, 1 - forecast.small, {"steps": round(forecast.steps, 1)})
 
 
-def forecast_turn(judge: Judge, view: View) -> Forecast | None:
+def forecast_turn(judge: Judge, context: RequestContext) -> Forecast | None:
     """None where nobody typed anything, or the judge cannot tell."""
-    turns = read_turns(view.conversation.messages)
+    turns = read_turns(context.conversation.messages)
     if not turns or not turns[-1].prompt:
         return None
     return forecast_of(judge.ask(state_of(turns[-1].prompt, turns[:-1]), {KEY: QUESTION})[KEY])

@@ -11,8 +11,8 @@ from typing import Protocol
 from scrimp.core.questions import Judge, YesNo
 from scrimp.syntax import split_identifiers
 
-_LONGEST_TASK, _LONGEST_CANDIDATE = 8000, 600
-_MOST_QUESTIONS = 256  # that a judge takes at once
+_MAX_TASK_LENGTH, _MAX_CANDIDATE_LENGTH = 8000, 600
+_MAX_QUESTIONS = 256  # that a judge takes at once
 _STEM_LETTERS = 6
 _FILLER = """about after all also and any are been but can could does for from get has have how into its just
 like make not now only our out please should some than that the their them then there these they this use
@@ -34,7 +34,7 @@ class Rules:
     name = "rules"
 
     def scores(self, task: str, candidates: Sequence[str]) -> Sequence[float]:
-        asked = _stems(task[:_LONGEST_TASK])
+        asked = _stems(task[:_MAX_TASK_LENGTH])
         shared = [_shared(asked, candidate) for candidate in candidates]
         holders = Counter(stem for stems in shared for stem in stems)
         rarest = math.log1p(len(candidates))
@@ -52,16 +52,16 @@ class Judged:
 
     def scores(self, task: str, candidates: Sequence[str]) -> Sequence[float]:
         questions = {
-            f"c{at}": YesNo(f"The task needs this: {candidate[:_LONGEST_CANDIDATE]}")
-            for at, candidate in enumerate(candidates[:_MOST_QUESTIONS])
+            f"c{at}": YesNo(f"The task needs this: {candidate[:_MAX_CANDIDATE_LENGTH]}")
+            for at, candidate in enumerate(candidates[:_MAX_QUESTIONS])
         }
-        answers = self.judge.ask(task[:_LONGEST_TASK], questions) if questions else {}
+        answers = self.judge.ask(task[:_MAX_TASK_LENGTH], questions) if questions else {}
         sure = {at: answers[key].yes for at, key in enumerate(questions) if answers[key].clears()}
         return [sure.get(at, by_rules) for at, by_rules in enumerate(self.fallback.scores(task, candidates))]
 
 
 def _shared(asked: set[str], candidate: str) -> dict[str, float]:
-    title, _, body = candidate[:_LONGEST_CANDIDATE].partition("\n")
+    title, _, body = candidate[:_MAX_CANDIDATE_LENGTH].partition("\n")
     return dict.fromkeys(_stems(body) & asked, _BODY_WEIGHT) | dict.fromkeys(_stems(title) & asked, 1.0)
 
 

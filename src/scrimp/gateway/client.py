@@ -21,7 +21,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.runs import Run
 from scrimp.core.settings.gateway import GatewaySettings
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.gateway import protocol
 from scrimp.store.vault import verified
 
@@ -88,7 +88,7 @@ class Gateway:
                     break
                 time.sleep(wait)
             except (OSError, HTTPException, OverflowError) as error:
-                cause = label(str(getattr(error, "reason", error)), 200)
+                cause = sanitize(str(getattr(error, "reason", error)), 200)
                 raise ScrimpError(
                     f"no answer from {self.url} ({cause}); check the URL and the network"
                 ) from error
@@ -96,7 +96,7 @@ class Gateway:
 
     def _refusal(self, error: HTTPError) -> str:
         try:
-            message = label(json.loads(error.read(65536))["error"]["message"], 300)
+            message = sanitize(json.loads(error.read(65536))["error"]["message"], 300)
         except (OSError, ValueError, LookupError, TypeError):
             message = ""
         if message.startswith("scrimp: "):

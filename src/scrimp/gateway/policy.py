@@ -7,9 +7,9 @@ import msgspec
 from scrimp.core.features import SAFE, Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings.schema import CodecSettings, Settings
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 
-_LONGEST_PROJECT = 300  # it is part of a key, and PostgreSQL bounds those
+_MAX_PROJECT_LENGTH = 300  # it is part of a key, and PostgreSQL bounds those
 
 
 class Policy:
@@ -29,12 +29,12 @@ class Policy:
             self._own,
             id=run_id,
             user=user,
-            agent=label(asked.agent, 40),
-            project=label(asked.project[-_LONGEST_PROJECT:], _LONGEST_PROJECT),
+            agent=sanitize(asked.agent, 40),
+            project=sanitize(asked.project[-_MAX_PROJECT_LENGTH:], _MAX_PROJECT_LENGTH),
             apply=asked.apply & self._allowed,
             recovery=asked.recovery,
-            expand_tool=label(asked.expand_tool, 400),
-            chosen_model=label(asked.chosen_model),
+            expand_tool=sanitize(asked.expand_tool, 400),
+            chosen_model=sanitize(asked.chosen_model),
             chosen_effort=asked.chosen_effort,
             is_routed_at_launch=asked.is_routed_at_launch,
             keep_tools=asked.keep_tools,

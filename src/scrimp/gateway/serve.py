@@ -14,7 +14,7 @@ from aiohttp import web
 
 from scrimp.core.errors import ScrimpError
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import Prepared
+from scrimp.engine.request import PreparedRequest
 from scrimp.gateway.members import application
 from scrimp.gateway.watch import EXCHANGE, Watch
 from scrimp.providers.dialect import Reply
@@ -60,7 +60,7 @@ def _can_book(engine: Engine) -> bool:
     )  # a full disk passes the two checks above
 
 
-def _keep_exchange(then: OnAnswer, call: Call, prepared: Prepared, reply: Reply) -> None:
+def _keep_exchange(then: OnAnswer, call: Call, prepared: PreparedRequest, reply: Reply) -> None:
     call.request[EXCHANGE] = prepared.exchange
     then(call, prepared, reply)
 

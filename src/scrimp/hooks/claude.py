@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, Event, EventKind, Reply
 from scrimp.hooks.claude_transcript import has_expand_tool
-from scrimp.providers.dialect import Json, table, text
+from scrimp.providers.dialect import Json, as_dict, as_str
 
 _KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
-_LONGEST_SEARCH, _LONGEST_MCP_RESULT = 20_000, 50_000  # characters that it shows without saving them
+_MAX_SEARCH_LENGTH, _MAX_MCP_RESULT_LENGTH = 20_000, 50_000  # characters that it shows without saving them
 _NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 
 
@@ -24,24 +24,24 @@ class _Output(NamedTuple):
 
 
 def read(sent: Json) -> Event:
-    output, subagent = _output_of(sent), text(sent.get("agent_id"))
+    output, subagent = _output_of(sent), as_str(sent.get("agent_id"))
     kind = _KINDS[sent["hook_event_name"]]
     if kind is EventKind.SESSION_START and sent.get("source") == "compact":
         kind = EventKind.COMPACTION
     is_main = not (subagent or sent.get("agent_type"))  # other agents choose their own tools
-    can_expand = output.text and is_main and has_expand_tool(text(sent.get("transcript_path")))
+    can_expand = output.text and is_main and has_expand_tool(as_str(sent.get("transcript_path")))
     return Event(
         kind=kind,
         host="claude",
-        session=text(sent.get("session_id")),
+        session=as_str(sent.get("session_id")),
         subagent=subagent,
-        folder=text(sent.get("cwd")),
-        model=text(sent.get("model")),
-        call_id=text(sent.get("tool_use_id")),
-        tool=text(sent.get("tool_name")),
-        arguments=dict(table(sent.get("tool_input"))),
+        folder=as_str(sent.get("cwd")),
+        model=as_str(sent.get("model")),
+        call_id=as_str(sent.get("tool_use_id")),
+        tool=as_str(sent.get("tool_name")),
+        arguments=dict(as_dict(sent.get("tool_input"))),
         text=output.text
-        or text(sent.get("prompt") or sent.get("error") or sent.get("last_assistant_message")),
+        or as_str(sent.get("prompt") or sent.get("error") or sent.get("last_assistant_message")),
         is_error=kind is EventKind.TOOL_FAILURE,
         is_continued=sent.get("stop_hook_active") is True,
         is_renumbered=output.is_renumbered,
@@ -72,15 +72,15 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _output_of(sent: Json) -> _Output:
     """Of long output the model gets a short preview and a file's path, which is less than our forms."""
-    tool, response = text(sent.get("tool_name")), sent.get("tool_response")
-    fields = table(response)
+    tool, response = as_str(sent.get("tool_name")), sent.get("tool_response")
+    fields = as_dict(response)
     if tool == "Read" and fields.get("type") == "text":
         return _read_output(fields)
     if tool == "Bash" and not fields.get("persistedOutputPath") and not fields.get("isImage"):
-        return _Output(text(fields.get("stdout")), lambda shown: {**fields, "stdout": shown})
-    if tool == "Grep" and len(hits := text(fields.get("content"))) <= _LONGEST_SEARCH:
+        return _Output(as_str(fields.get("stdout")), lambda shown: {**fields, "stdout": shown})
+    if tool == "Grep" and len(hits := as_str(fields.get("content"))) <= _MAX_SEARCH_LENGTH:
         return _Output(hits, lambda shown: {**fields, "content": shown})
-    if tool.startswith("mcp__") and len((output := _mcp_output(response)).text) <= _LONGEST_MCP_RESULT:
+    if tool.startswith("mcp__") and len((output := _mcp_output(response)).text) <= _MAX_MCP_RESULT_LENGTH:
         return output
     return _Output()
 
@@ -90,7 +90,7 @@ def _mcp_output(response: object) -> _Output:
         case str(whole):
             return _Output(whole, lambda shown: shown)
         case [{"text": str(only)} as block]:
-            return _Output(only, lambda shown: [{**table(block), "text": shown}])
+            return _Output(only, lambda shown: [{**as_dict(block), "text": shown}])
     return _Output()
 
 
@@ -99,10 +99,10 @@ def _read_output(response: Json) -> _Output:
 
     So hidden lines stay as blank ones, and the header is line 0. Only the top of a file has room for it.
     """
-    file = table(response.get("file"))
+    file = as_dict(response.get("file"))
     if file.get("startLine") != 1:
         return _Output()
-    lines = text(file.get("content")).split("\n")
+    lines = as_str(file.get("content")).split("\n")
 
     def replaced_by(shown: str) -> Json | None:
         if shown.count("\n") != len(lines):

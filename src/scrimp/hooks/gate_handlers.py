@@ -12,7 +12,7 @@ from scrimp.core.hooks import GATED_HOSTS, SHELL_TOOLS, SUBTASK_TOOLS, Event, Ev
 from scrimp.core.questions import Judge
 from scrimp.core.settings.gates import Mode
 from scrimp.core.turns import abridged, typed_words
-from scrimp.engine.engine import Parts
+from scrimp.engine.engine import EngineDeps
 from scrimp.guard.disk import place_at
 from scrimp.hooks.gates import compaction, delegation, failure, finish, focus, health, notes
 from scrimp.hooks.gates.line import line_of
@@ -28,7 +28,7 @@ from scrimp.judge.token import read_token
 _CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
 
 
-def gate_handlers(parts: Parts) -> Handlers:
+def gate_handlers(parts: EngineDeps) -> Handlers:
     """Each gate is a handler of its own, so that a fault in one leaves the others working."""
     gates = _Gates(parts)
     keep_judge = _unless_off(health.GATE, gates.keep_judge)
@@ -63,7 +63,7 @@ def _unless_off(gate: str, handler: Handler) -> Handler:
 
 
 class _Gates:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: EngineDeps) -> None:
         self._sessions, self._home = Sessions(parts), parts.store.home
         self._keeper_of = lru_cache(4)(partial(JudgeKeeper, parts.store.home))
 

@@ -16,8 +16,8 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Source
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings.gates import Mode
-from scrimp.core.text import label
-from scrimp.engine.engine import Parts
+from scrimp.core.text import sanitize
+from scrimp.engine.engine import EngineDeps
 from scrimp.hooks.gates.line import Said
 from scrimp.hooks.gates.trail import Trail
 from scrimp.hooks.occasion import Occasion
@@ -25,7 +25,7 @@ from scrimp.store.history import newest_decisions
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED_SESSIONS = 64
+_MAX_CACHED_SESSIONS = 64
 _A_WARNING = ("guard", "warn", Outcome.APPLIED)
 _NEVER_PAUSED = ("guard", "health")  # a pause stops scrimp's edits, not the seat belt or the user's judge
 
@@ -48,9 +48,9 @@ class Memory:
 
 
 class Sessions:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: EngineDeps) -> None:
         self._parts = parts
-        self._memory_of = lru_cache(_REMEMBERED_SESSIONS)(lambda host, session: Memory())
+        self._memory_of = lru_cache(_MAX_CACHED_SESSIONS)(lambda host, session: Memory())
         self._writer = ThreadPoolExecutor(1, "gates")  # a busy store must not make the guard late
 
     @contextmanager
@@ -68,7 +68,7 @@ class Sessions:
                 agent=occasion.event.host,
                 thread=occasion.session.thread,
                 turn=memory.turn,
-                subject=label(occasion.event.call_id),
+                subject=sanitize(occasion.event.call_id),
                 latency_ms=(time.monotonic() - occasion.arrived) * 1000,
             )
             if decision.outcome is not Outcome.DECLINED:
@@ -78,7 +78,7 @@ class Sessions:
 
     def note_success(self, occasion: Occasion, memory: Memory) -> None:
         """A call that ran after its warning was waved through, which is a label."""
-        call = label(occasion.event.call_id)
+        call = sanitize(occasion.event.call_id)
         warned = (one for one in memory.made if (one.kind, one.choice, one.outcome) == _A_WARNING)
         if call and any(one.subject == call for one in warned):
             sign = [(call, Source.WAVED_THROUGH)]

@@ -16,7 +16,7 @@ _FOLDERS = ("docs", "doc", "notes", "thoughts", "adr", "plans", "specs")
 _NOTE = re.compile(
     rf"(?!(.*/)?(CLAUDE|AGENTS|GEMINI|CHANGELOG)(\.local)?\.md$)(({'|'.join(_FOLDERS)})/.+|[^/]+)\.md"
 )
-_MOST_FOLDERS, _MOST_NOTES = 200, 300
+_MAX_FOLDERS, _MAX_NOTES = 200, 300
 _OPENING = 600  # characters of a note that are scored
 
 
@@ -27,7 +27,7 @@ def is_note(path: str) -> bool:
 def read_notes(project: Path) -> dict[str, str]:
     """The opening of each, by its path in the project. Links are not followed."""
     openings = {}
-    for path in islice(_note_files(project), _MOST_NOTES):
+    for path in islice(_note_files(project), _MAX_NOTES):
         with contextlib.suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
             openings[path.relative_to(project).as_posix()] = file.read(_OPENING)
     return openings
@@ -40,7 +40,7 @@ def scored(prompt: str, openings: Mapping[str, str]) -> dict[str, Note]:
 
 def _note_files(project: Path) -> Iterator[Path]:
     folders = [project]
-    for folder in islice(folders, _MOST_FOLDERS):
+    for folder in islice(folders, _MAX_FOLDERS):
         with contextlib.suppress(OSError):
             for path in sorted(folder.iterdir()):
                 name = path.relative_to(project).as_posix()

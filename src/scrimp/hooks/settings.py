@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from scrimp.core.settings.load import USER_FILE, Loaded, load_valid_settings
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 
 
 def settings_for(home: Path, folder: str, variables: Mapping[str, str]) -> Loaded:
@@ -20,7 +20,9 @@ def settings_for(home: Path, folder: str, variables: Mapping[str, str]) -> Loade
 
 def notice_of(loaded: Loaded) -> str:
     """Tell the user what the hooks ignore."""
-    return "\n".join(f"scrimp's hooks ignore this: {label(problem, 400)}" for problem in loaded.problems[:3])
+    return "\n".join(
+        f"scrimp's hooks ignore this: {sanitize(problem, 400)}" for problem in loaded.problems[:3]
+    )
 
 
 def _weakens_guard(name: str, value: str) -> bool:

@@ -15,7 +15,7 @@ from scrimp.core.questions import NO, YES, Answer, Basis, Choice, Content, Quest
 from scrimp.judge.numbers import NUMBER, Numbers, is_prime
 from scrimp.judge.text import as_text, yes_no_meanings
 
-_LONGEST_QUESTION = 200
+_MAX_QUESTION_LENGTH = 200
 _FILLER = re.compile(r"`|(?<=the )given | in the state\b")
 _TERM = rf"(?:{NUMBER}|(?:the |this (?!an? ))?[a-z_]\w*)"
 _CLAIM = re.compile(rf"is ({_TERM}) (not )?(.+)|({_TERM}) (?:is )?(not )?(.+)")
@@ -55,7 +55,7 @@ def _settle(question: Question, numbers: Numbers) -> str | None:
     if len(question.labels) == 1:
         return question.labels[0]
     asked = _FILLER.sub("", " ".join(as_text(question.instructions).lower().split())).rstrip("?. ")
-    if len(asked) > _LONGEST_QUESTION:
+    if len(asked) > _MAX_QUESTION_LENGTH:
         return None
     if isinstance(question, YesNo):
         return _yes_or_no(asked or as_text(question.yes).lower().rstrip("."), numbers)

@@ -14,7 +14,7 @@ from scrimp.judge.text import as_text
 NUMBER = r"-?[0-9]{1,100}(?:\.[0-9]{1,100})?"
 _STATEMENT = re.compile(rf"(?:(?:consider |given |let )?(?:the )?([a-z_]\w*)( is | ?[=:] ?| ))?({NUMBER})\.?")
 _ANY_NAME = {"", "number", "integer", "value", "n", "x", "input", "state", "it", "this"}
-_LONGEST_STATE = 1000
+_MAX_STATE_LENGTH = 1000
 # Miller-Rabin with these bases makes no mistake below this bound (Sorenson and Webster, 2015).
 _BASES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41)
 _PROVEN_BELOW = 3_317_044_064_679_887_385_961_981
@@ -31,7 +31,7 @@ class Numbers:
         if isinstance(state, Mapping) and len(state) == 1:
             text = f"{as_text(*state).lower()}: {text}" if re.fullmatch(NUMBER, text) else text
         named: dict[str, Fraction] = {}
-        if len(text) > _LONGEST_STATE:
+        if len(text) > _MAX_STATE_LENGTH:
             return cls({})
         for part in re.split(r"\n|[,;] | and ", text):
             found = _STATEMENT.fullmatch(part.strip())

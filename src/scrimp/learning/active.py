@@ -11,10 +11,10 @@ from pathlib import Path
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import CODEC, COMPACT, SLOTS, TIER, TOOL_GATE
 from scrimp.core.features import Feature
-from scrimp.core.linear import RiskModel, shipped
+from scrimp.core.linear import LinearModel, shipped
 from scrimp.core.questions import Answer, Content, Judge, Question
 from scrimp.core.settings.schema import Settings
-from scrimp.engine.context import View
+from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.engine.slot import Changes, Slot
 from scrimp.features.relevance import Judged, Relevance, Rules
@@ -30,7 +30,7 @@ from scrimp.learning.remote import Watched
 log = logging.getLogger(__name__)
 
 
-def rules_of(slot: str) -> RiskModel:
+def rules_of(slot: str) -> LinearModel:
     """Not for the tier, whose shipped model has another form."""
     return shipped(slot) if slot in (CODEC, COMPACT) else BY_RULES
 
@@ -41,7 +41,7 @@ class Line:
 
     remotes: dict[str, Watched] = field(default_factory=dict)
     local: str = RULES  # it answers where they do not
-    model: RiskModel | None = None
+    model: LinearModel | None = None
     problems: list[str] = field(default_factory=list)
 
     @cached_property
@@ -64,7 +64,7 @@ class Models:
                 log.warning("%s falls back to %s: %s", slot, next(iter(line.remotes), line.local), problem)
         return line
 
-    def risk(self, slot: str) -> RiskModel:
+    def risk(self, slot: str) -> LinearModel:
         return self.line(slot).model or rules_of(slot)
 
     def load(self, slot: str) -> Line:
@@ -82,7 +82,7 @@ class Models:
                 if name in book.remotes:
                     line.remotes[name] = Watched(remote_for(slot, book.remotes[name], self.access))
                     continue
-                line.model, line.local = self._registry.load(slot, name, RiskModel), name
+                line.model, line.local = self._registry.load(slot, name, LinearModel), name
                 break
             except ScrimpError as error:
                 problems.append(str(error))
@@ -116,11 +116,11 @@ class Current:
     feature: Feature
     build: Callable[[], Slot]
 
-    def propose(self, view: View) -> Iterable[Proposal]:
-        return self.build().propose(view)
+    def propose(self, context: RequestContext) -> Iterable[Proposal]:
+        return self.build().propose(context)
 
-    def replay(self, view: View, changes: Changes) -> None:
-        self._any.replay(view, changes)
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        self._any.replay(context, changes)
 
     @cached_property
     def _any(self) -> Slot:
@@ -133,13 +133,13 @@ class CurrentGate:
     def __init__(self, models: Models, uses: ToolUses, judged: Relevance | None) -> None:
         self._models, self._uses, self._judged = models, uses, judged
 
-    def propose(self, view: View) -> Iterable[Proposal]:
-        is_asked = self.feature in view.applied and view.fresh[0].step == 0
+    def propose(self, context: RequestContext) -> Iterable[Proposal]:
+        is_asked = self.feature in context.applied and context.new_entries[0].step == 0
         for name, remote in self._models.remotes(TOOL_GATE) if is_asked else ():
-            offered = list(ToolGateSlot(Rules(), self._uses, Judged(remote)).propose(view))
+            offered = list(ToolGateSlot(Rules(), self._uses, Judged(remote)).propose(context))
             if not remote.fault:
                 return [replace(one, version=name) if one.decider != Rules.name else one for one in offered]
-        return ToolGateSlot(Rules(), self._uses, self._judged, self._models.risk(TOOL_GATE)).propose(view)
+        return ToolGateSlot(Rules(), self._uses, self._judged, self._models.risk(TOOL_GATE)).propose(context)
 
-    def replay(self, view: View, changes: Changes) -> None:
-        ToolGateSlot(Rules(), self._uses).replay(view, changes)
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        ToolGateSlot(Rules(), self._uses).replay(context, changes)

@@ -23,7 +23,7 @@ from scrimp.learning.texts import Texts
 from scrimp.learning.training import Lesson, too_few_rows
 
 _PROBE = "Hello.", {"probe": YesNo("Is this a greeting?")}
-_MOST_SENT = 300  # examples, to a backend at a URL
+_MAX_SENT = 300  # examples, to a backend at a URL
 
 
 class Standing(msgspec.Struct):
@@ -83,7 +83,7 @@ def measure(learning: Learning, lesson: Lesson) -> list[Measured]:
     """Where a backend at a URL can be asked, all are scored on the same examples: the latest with text."""
     (learner, examples, _), book = lesson, learning.registry.read()
     names, settings = book.backends(learner.slot), learning.settings.learn
-    with_text = _with_text(learning, examples)[-_MOST_SENT:] if book.remotes.keys() & names else []
+    with_text = _with_text(learning, examples)[-_MAX_SENT:] if book.remotes.keys() & names else []
     examples = with_text if len(with_text) >= settings.min_rows else examples
     found = []
     for name in names:

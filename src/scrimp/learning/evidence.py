@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from scrimp.codecs.focus import names_in
 from scrimp.core.conversation import Message, Role
-from scrimp.engine.history import History, Site
+from scrimp.engine.history import History, ResultEntry
 
 _SHORTEST_QUOTE = 20
 
@@ -19,7 +19,7 @@ _SHORTEST_QUOTE = 20
 class Use:
     step: int  # replies before the one that wrote it
     text: str
-    sources: Sequence[Site]  # every earlier result that holds it, oldest first
+    sources: Sequence[ResultEntry]  # every earlier result that holds it, oldest first
 
 
 def uses(history: History, system: str = "") -> Iterator[Use]:
@@ -27,9 +27,11 @@ def uses(history: History, system: str = "") -> Iterator[Use]:
     for index, message in enumerate(history.messages):
         written = written_in(message)
         if message.role is Role.ASSISTANT:
-            earlier = [site for site in history.sites if site.index < index]
+            earlier = [entry for entry in history.results if entry.index < index]
             for text in sorted(quotes_in(written) | names_in(written)):
-                if text not in said and (sources := [site for site in earlier if text in site.result.text]):
+                if text not in said and (
+                    sources := [entry for entry in earlier if text in entry.result.text]
+                ):
                     yield Use(step, text, sources)
         elif index and history.messages[index - 1].role is Role.ASSISTANT:
             step += 1

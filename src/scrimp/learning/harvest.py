@@ -13,9 +13,9 @@ from scrimp.codecs.reading import Reading
 from scrimp.core.decisions import Bet
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
 from scrimp.core.turns import read_turns
-from scrimp.engine.context import View
-from scrimp.engine.costs import Economics
-from scrimp.engine.history import History, Site
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import TokenCosts
+from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Proposal, best_option
 from scrimp.engine.visible import Visible
 from scrimp.features.codec.names import NewNames
@@ -36,11 +36,11 @@ _STALE_WEIGHT = 0.25  # one result is sampled again and again
 class _Offer(NamedTuple):
     slot: str
     key: str
-    site: Site
+    entry: ResultEntry
     step: int
     bet: Bet
     features: dict[str, float]
-    economics: Economics
+    costs: TokenCosts
     weight: float
     gaps: Gaps = ()
     is_chosen: bool = False
@@ -50,16 +50,18 @@ class Harvest:
     def __init__(self, with_names: bool = False) -> None:
         self._with_names = with_names
         self._offers: list[_Offer] = []
-        self._names: list[tuple[Site, str, dict[str, float]]] = []
+        self._names: list[tuple[ResultEntry, str, dict[str, float]]] = []
 
-    def note(self, view: View) -> None:
+    def note(self, context: RequestContext) -> None:
         """After each step."""
-        for proposal in view.offered:
-            if isinstance(site := proposal.place, Site) and (cuts := list(_cuts(proposal, site, view))):
+        for proposal in context.offered:
+            if isinstance(entry := proposal.entry, ResultEntry) and (
+                cuts := list(_cuts(proposal, entry, context))
+            ):
                 self._offers += cuts
-                self._names += _new_names(site, view) if self._with_names else ()
-        if view.fresh and view.history.steps % _STALE_SAMPLED_EVERY == 0:
-            self._offers += _stubs(view)
+                self._names += _new_names(entry, context) if self._with_names else ()
+        if context.new_entries and context.history.steps % _STALE_SAMPLED_EVERY == 0:
+            self._offers += _stubs(context)
 
     def examples(self, history: History, system: str, conversation: str, at: float) -> Iterator[Example]:
         """Once the conversation has been played."""
@@ -67,9 +69,9 @@ class Harvest:
         for offer in self._offers:
             is_cut, steps = offer.slot == CODEC, max(0, history.steps - offer.step - 1)
             if is_cut:
-                was_needed = needs.within(offer.site, offer.gaps)
+                was_needed = needs.within(offer.entry, offer.gaps)
             else:
-                was_needed = needs.from_step(offer.site, offer.step)
+                was_needed = needs.from_step(offer.entry, offer.step)
             label, source = _answer(was_needed)
             yield Example(
                 slot=offer.slot,
@@ -81,16 +83,16 @@ class Harvest:
                 source=source,
                 features=offer.features,
                 weight=offer.weight,
-                stake=stake_of(offer.bet, offer.economics, steps, was_sent=not is_cut),
+                stake=stake_of(offer.bet, offer.costs, steps, was_sent=not is_cut),
                 is_chosen=offer.is_chosen,
             )
         yield from _turns(history, conversation, at)
         yield from self._name_examples(needs, conversation)
 
     def _name_examples(self, needs: Needs, conversation: str) -> Iterator[Example]:
-        used = {site: needs.names(site) for site in {site for site, _, _ in self._names}}
-        for site, name, features in self._names:
-            label, source = _answer(name in used[site])
+        used = {entry: needs.names(entry) for entry in {entry for entry, _, _ in self._names}}
+        for entry, name, features in self._names:
+            label, source = _answer(name in used[entry])
             yield Example(
                 slot=NAME, key="", conversation=conversation, label=label, source=source, features=features
             )
@@ -100,34 +102,38 @@ def _answer(was_needed: bool) -> tuple[str, Source]:
     return (NEEDED, Source.QUOTED) if was_needed else (UNNEEDED, Source.NEVER_NEEDED)
 
 
-def _cuts(proposal: Proposal, site: Site, view: View) -> Iterator[_Offer]:
-    edits = [(option, edit) for option in proposal.options if option.bets and (edit := option.work_out())]
+def _cuts(proposal: Proposal, entry: ResultEntry, context: RequestContext) -> Iterator[_Offer]:
+    edits = [(option, edit) for option in proposal.options if option.bets and (edit := option.build_edit())]
     for depth, (option, edit) in enumerate(edits):
         (bet,), is_chosen = option.bets, option is best_option(proposal)
         key = (
             bet.subject if is_chosen else f"{bet.subject}/{depth}"
         )  # as the proxy names the one that it takes
-        weight = math.sqrt(site.result.tokens / 1000) / len(edits)  # what is at stake grows with the result
+        weight = math.sqrt(entry.result.tokens / 1000) / len(edits)  # what is at stake grows with the result
         measures, gaps = dict(option.features), edit.fields["gaps"]
         yield _Offer(
-            CODEC, key, site, view.history.steps, bet, measures, view.economics, weight, gaps, is_chosen
+            CODEC, key, entry, context.history.steps, bet, measures, context.costs, weight, gaps, is_chosen
         )
 
 
-def _stubs(view: View) -> Iterator[_Offer]:
-    step = view.history.steps
-    for old in measured([site for site in view.history.sites if may_be_stubbed(site, view)], view, Rules()):
-        bet = bet_on(old, view)
+def _stubs(context: RequestContext) -> Iterator[_Offer]:
+    step = context.history.steps
+    for old in measured(
+        [entry for entry in context.history.results if may_be_stubbed(entry, context)], context, Rules()
+    ):
+        bet = bet_on(old, context)
         yield _Offer(
-            COMPACT, f"{bet.subject}/{step}", old.site, step, bet, old.features, view.economics, _STALE_WEIGHT
+            COMPACT, f"{bet.subject}/{step}", old.entry, step, bet, old.features, context.costs, _STALE_WEIGHT
         )
 
 
-def _new_names(site: Site, view: View) -> list[tuple[Site, str, dict[str, float]]]:
-    reading = Reading(unwrap(site.result.text).text, site.intent)
-    seen = Visible.of(view.history, before=view.fresh[0].index).names
-    new = NewNames(reading, view.focus, reading.body, lambda names: names.difference(seen))
-    return [(site, name, features) for name, features in new.measures()]
+def _new_names(
+    entry: ResultEntry, context: RequestContext
+) -> list[tuple[ResultEntry, str, dict[str, float]]]:
+    reading = Reading(unwrap(entry.result.text).text, entry.intent)
+    seen = Visible.of(context.history, before=context.new_entries[0].index).names
+    new = NewNames(reading, context.focus, reading.body, lambda names: names.difference(seen))
+    return [(entry, name, features) for name, features in new.measures()]
 
 
 def _turns(history: History, conversation: str, at: float) -> Iterator[Example]:

@@ -21,7 +21,7 @@ from scrimp.learning.active import Models
 from scrimp.learning.loop import Learning
 from scrimp.learning.playback import Played, examples_in
 from scrimp.providers import caching
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 from scrimp.transcripts.log import Log, Reading
 from scrimp.transcripts.requests import rebuild
 from scrimp.transcripts.steps import Step, sized_steps
@@ -56,7 +56,7 @@ def _threads(log: Log, summary: Summary) -> Iterator[list[Step]]:
 def _played(learning: Learning, steps: Sequence[Step], is_subagent: bool) -> Played:
     (last,) = deque(rebuild(steps), maxlen=1)
     call, dialects = last.call, {dialect.name: dialect for dialect in all_dialects()}
-    conversation = Reader().read(dialects[last.dialect], "", last.body)
+    conversation = RequestParser().read(dialects[last.dialect], "", last.body)
     system = conversation.preamble.system
     return Played(
         anchor=digest(learning.user, conversation.opening_words),  # as the proxy's, so that none counts twice

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scrimp.core.examples import NEEDED, RISK_LABELS, TIER, Example
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.features.route.tier.measures import SCORE
 from scrimp.features.route.tier.model import TierModel, shipped_model
 from scrimp.features.route.tier.question import QUESTION
@@ -25,17 +25,17 @@ class RiskLearner:
     """With `rules`, a fit corrects them. Without, it starts from nothing."""
 
     slot: str
-    rules: RiskModel | None
+    rules: LinearModel | None
     gate: float = 0.5
     labels: Sequence[str] = RISK_LABELS
-    kind: type[RiskModel] = RiskModel
+    kind: type[LinearModel] = LinearModel
     firmness: tuple[float, float] | None = None  # unless the examples are to choose it
 
-    def fit(self, examples: Sequence[Example], version: str) -> RiskModel:
+    def fit(self, examples: Sequence[Example], version: str) -> LinearModel:
         prior = Prior(self.rules, *(self.firmness or self._firmness_for(examples))) if self.rules else None
         return fit_risk([row for one in examples for row in self._rows(one)], version, prior)
 
-    def predict(self, model: RiskModel | None, examples: Sequence[Example]) -> list[Shares]:
+    def predict(self, model: LinearModel | None, examples: Sequence[Example]) -> list[Shares]:
         model = model or self.rules
         assert model
         return [self._shares(model, one) for one in examples]
@@ -52,7 +52,7 @@ class RiskLearner:
     def _rows(self, example: Example) -> list[Row]:
         return [Row(example.features, example.label == NEEDED, example.weight)]
 
-    def _shares(self, model: RiskModel, example: Example) -> Shares:
+    def _shares(self, model: LinearModel, example: Example) -> Shares:
         risk = model.chance(example.features)
         return 1 - risk, risk
 
@@ -64,7 +64,9 @@ class TierLearner(RiskLearner):
     def at(cls, gate: float) -> TierLearner:
         shipped = shipped_model()
         cuts = {name: -cut for name, cut in zip(_BOUNDARIES, shipped.cuts, strict=True)}
-        return cls(TIER, RiskModel(shipped.version, 0, {SCORE: shipped.slope, **cuts}), gate, QUESTION.labels)
+        return cls(
+            TIER, LinearModel(shipped.version, 0, {SCORE: shipped.slope, **cuts}), gate, QUESTION.labels
+        )
 
     def _rows(self, example: Example) -> list[Row]:
         rank = self.labels.index(example.label)
@@ -73,12 +75,12 @@ class TierLearner(RiskLearner):
             for at, name in enumerate(_BOUNDARIES)
         ]
 
-    def _shares(self, model: RiskModel, example: Example) -> Shares:
+    def _shares(self, model: LinearModel, example: Example) -> Shares:
         over_fast, over_balanced = (model.chance(example.features | {name: 1}) for name in _BOUNDARIES)
         return 1 - over_fast, max(0, over_fast - over_balanced), min(over_fast, over_balanced)
 
 
-def tier_model_of(correction: RiskModel) -> TierModel:
+def tier_model_of(correction: LinearModel) -> TierModel:
     """The same answers, in the form that the router asks."""
     own = correction.weights
     weights = {name: own.get(SCORE, 0) * weight for name, weight in shipped_model().weights.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 
 _FROM_NOTHING = {"C": 0.5, "max_iter": 2000}
 _PRIOR, _PRIOR_SCALE = "", 10  # its score is a feature, so large that the penalty hardly touches it
@@ -18,12 +18,12 @@ class Row(NamedTuple):
 
 
 class Prior(NamedTuple):
-    model: RiskModel
+    model: LinearModel
     rows: float  # its own answers weigh as much as so many
     inverse_penalty: float  # on what is added to it
 
 
-def fit_risk(rows: Sequence[Row], version: str, prior: Prior | None = None) -> RiskModel:
+def fit_risk(rows: Sequence[Row], version: str, prior: Prior | None = None) -> LinearModel:
     """With a `prior`, the fit is a correction to it, and is small where the rows are few."""
     if prior is None:
         bias, weights = _fit(rows, _FROM_NOTHING)
@@ -36,7 +36,7 @@ def fit_risk(rows: Sequence[Row], version: str, prior: Prior | None = None) -> R
         weights |= {
             name: weights.get(name, 0) + trust * weight for name, weight in prior.model.weights.items()
         }
-    return RiskModel(version, round(bias, 4), {name: round(weight, 4) for name, weight in weights.items()})
+    return LinearModel(version, round(bias, 4), {name: round(weight, 4) for name, weight in weights.items()})
 
 
 def _beside(prior: Prior, rows: Sequence[Row]) -> list[Row]:

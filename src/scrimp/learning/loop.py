@@ -26,7 +26,7 @@ from scrimp.providers.prices import PriceBook
 from scrimp.store import open_store, read_store
 from scrimp.store.store import Store
 
-_MOST_EXAMPLES = 20_000  # of a slot; the latest
+_MAX_EXAMPLES = 20_000  # of a slot; the latest
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Learning:
     def lessons(self) -> list[Lesson]:
         examples = sorted(self.examples(), key=lambda one: one.at)
         return [
-            Lesson(self.learner(slot), [one for one in examples if one.slot == slot][-_MOST_EXAMPLES:])
+            Lesson(self.learner(slot), [one for one in examples if one.slot == slot][-_MAX_EXAMPLES:])
             for slot in SLOTS
         ]
 

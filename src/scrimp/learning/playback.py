@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from scrimp.codecs.envelope import Route
+from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation, Field, Message, Preamble, Role
 from scrimp.core.examples import Example
@@ -14,8 +14,8 @@ from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.core.usage import Rates
-from scrimp.engine.context import View
-from scrimp.engine.costs import Economics
+from scrimp.engine.context import RequestContext
+from scrimp.engine.costs import TokenCosts
 from scrimp.engine.history import History
 from scrimp.engine.pins import decide
 from scrimp.engine.slot import Slot
@@ -44,7 +44,10 @@ class Played:
 
 
 def play(
-    played: Played, slots: Sequence[Slot], after_step: Callable[[View], None], run: Run | None = None
+    played: Played,
+    slots: Sequence[Slot],
+    after_step: Callable[[RequestContext], None],
+    run: Run | None = None,
 ) -> History:
     history, settings, profile = History(played.anchor), Settings(), profile_of(played.model)
     mark = {"type": "ephemeral", "ttl": "1h" if played.long_cache else "5m"}
@@ -55,7 +58,7 @@ def play(
         messages = played.messages[:count]
         history.extend(messages)
         tokens = played.fixed_tokens + history.sources.total()
-        view = View(
+        context = RequestContext(
             conversation=Conversation(b"", preamble, messages, (), {}, {}),
             history=history,
             dialect=_ANY_DIALECT,
@@ -65,14 +68,14 @@ def play(
             at=0,
             kind=RequestKind.CONTINUATION,
             applied=frozenset(slot.feature for slot in slots),
-            route=Route(Recovery.SHELL),
+            route=RecoveryMethod(Recovery.SHELL),
             profile=profile,
-            economics=Economics.of(played.rates, played.long_cache, tokens, played.is_subagent),
-            fresh=list(history.unpinned),
+            costs=TokenCosts.of(played.rates, played.long_cache, tokens, played.is_subagent),
+            new_entries=list(history.unpinned),
         )
-        draft = decide(slots, view, Exchange(id="", at=0, agent="", dialect=""))
+        draft = decide(slots, context, Exchange(id="", at=0, agent="", dialect=""))
         history.adopt(draft.pins_for(history.unpinned))
-        after_step(view)
+        after_step(context)
     history.extend(played.messages)
     return history
 

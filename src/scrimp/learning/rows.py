@@ -19,7 +19,7 @@ from scrimp.judge.heads import fingerprint
 from scrimp.judge.text import as_text
 from scrimp.judge.wire.requests import MAX_BODY, InvalidRequestError, parse_json, read_question, read_request
 
-MOST_ROWS = 100_000
+MAX_ROWS = 100_000
 _ANSWERS_NAMED = 8
 _FIELDS = ("state", "question", "label")
 
@@ -44,8 +44,8 @@ def read_rows(path: Path) -> list[Row]:
             problem = "it is not UTF-8" if isinstance(error, UnicodeError) else error
             raise ScrimpError(f"{path}, line {number}: {problem}; mend the line or remove it") from error
         rows.setdefault(row.example.key, row)
-        if len(rows) > MOST_ROWS:
-            raise ScrimpError(f"{path} has more than {MOST_ROWS:,} rows; give a sample of them")
+        if len(rows) > MAX_ROWS:
+            raise ScrimpError(f"{path} has more than {MAX_ROWS:,} rows; give a sample of them")
     if not rows:
         raise ScrimpError(f"{path} has no rows; write one JSON object a line, with {', '.join(_FIELDS)}")
     return list(rows.values())

@@ -11,12 +11,12 @@ from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature
 from scrimp.core.references import REF_PATTERN
-from scrimp.core.text import digest, label
+from scrimp.core.text import digest, sanitize
 from scrimp.core.turns import read_turns
 from scrimp.engine.history import History
 from scrimp.features.route.tier.question import state_of
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 from scrimp.providers.tools import tools_in
 from scrimp.store.history import Recorded
 from scrimp.store.store import Store
@@ -44,10 +44,10 @@ class Texts:
             return state_of(turns[-1].prompt, turns[:-1]) if turns else None
         if decision.kind == Feature.TOOL_GATE and part:
             tools = (
-                tool.summary for tool in tools_in(conversation.preamble.tools) if label(tool.name) == part
+                tool.summary for tool in tools_in(conversation.preamble.tools) if sanitize(tool.name) == part
             )
             return {"task": "\n".join(turn.words for turn in history.turns), "tool": next(tools, part)}
-        result = next((site.result.text for site in history.sites if site.key.hex() == key), None)
+        result = next((entry.result.text for entry in history.results if entry.key.hex() == key), None)
         return result if result is not None or not history.turns else history.turns[-1].words
 
     def _read(self, exchange_id: str) -> tuple[Conversation, History] | None:
@@ -58,7 +58,7 @@ class Texts:
         if not exchange or not body:
             return None
         try:
-            conversation = Reader().read(self._dialects[exchange.dialect], "", body.received)
+            conversation = RequestParser().read(self._dialects[exchange.dialect], "", body.received)
         except (KeyError, NotJsonError, WrongShapeError):
             return None
         history = History(digest(self._user, conversation.opening_words))

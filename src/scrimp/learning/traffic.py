@@ -18,8 +18,8 @@ from scrimp.core.features import Feature
 from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.core.text import digest
 from scrimp.core.usage import Rates
-from scrimp.engine.costs import Economics
-from scrimp.features.route.situation import Why
+from scrimp.engine.costs import TokenCosts
+from scrimp.features.route.situation import RouteReason
 from scrimp.features.route.tier.question import tier_of
 from scrimp.providers.models import Tier, profile_of
 from scrimp.providers.prices import PriceBook
@@ -131,10 +131,10 @@ class Traffic:
             else None
         )
         own, examples = sequel.own, []
-        economics = Economics.of(own.rates, own.long_cache, own.prompt_tokens, is_subagent=False)
+        costs = TokenCosts.of(own.rates, own.long_cache, own.prompt_tokens, is_subagent=False)
         for bet, answer in zip(bets, _answers(signs, has_moved_on, grade), strict=True):
             if answer:
-                stake = stake_of(bet, economics, sequel.steps, was_sent=decision.kind == COMPACT)
+                stake = stake_of(bet, costs, sequel.steps, was_sent=decision.kind == COMPACT)
                 example = _example(decision, bet, sequel, decision.kind, *answer)
                 examples.append(msgspec.structs.replace(example, stake=stake, is_chosen=True))
         return Settled(decision, label, examples, is_open=label is None)
@@ -160,10 +160,10 @@ class Traffic:
         following = next((one for one in self._routes[decision.thread] if one.turn > decision.turn), None)
         if following and by_length and decision.outcome == Outcome.APPLIED:
             higher = _TIERS[max(by_length.rank, min(forecast.rank + 1, len(_TIERS) - 1))]
-            if following.reason in (Why.AFTER_FAILURE, Why.AFTER_LOOP):
+            if following.reason in (RouteReason.AFTER_FAILURE, RouteReason.AFTER_LOOP):
                 return higher, Source.WENT_UP
             if (
-                following.reason in (Why.USER_CHOSE, Why.NAMED_IN_PROMPT)
+                following.reason in (RouteReason.USER_CHOSE, RouteReason.NAMED_IN_PROMPT)
                 and following.choice != decision.choice
             ):
                 return profile_of(following.choice).tier or higher, Source.OVERRIDDEN
@@ -175,11 +175,11 @@ def turn_subject(conversation: str, turn: int, measures: Mapping[str, float]) ->
     return digest(conversation, str(turn), str(sorted(measures.items()))).hex()
 
 
-def stake_of(bet: Bet, economics: Economics, steps: int, was_sent: bool) -> Stake:
+def stake_of(bet: Bet, costs: TokenCosts, steps: int, was_sent: bool) -> Stake:
     """`steps` really followed. Text that `was_sent` is in the cache already, so only its reads are saved."""
-    real = replace(economics, steps_to_come=steps)
-    saved = bet.saved_tokens * (real.read * (steps + 1) if was_sent else real.carrying)
-    return Stake(bet.gain, bet.loss, saved, real.recovery(bet.risked_tokens), economics.is_priced)
+    real = replace(costs, steps_to_come=steps)
+    saved = bet.saved_tokens * (real.read * (steps + 1) if was_sent else real.lifetime_cost)
+    return Stake(bet.gain, bet.loss, saved, real.recovery(bet.risked_tokens), costs.is_priced)
 
 
 def _answers(

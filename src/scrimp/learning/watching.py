@@ -18,8 +18,8 @@ from scrimp.core.examples import Source
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import REF_PATTERN, split_lines
 from scrimp.core.runs import PREVIEW_AGENT
-from scrimp.engine.context import View
-from scrimp.engine.history import History, Site, cut_subject, stub_subject, tool_subject
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import History, ResultEntry, cut_subject, stub_subject, tool_subject
 from scrimp.engine.planner import Proposal
 from scrimp.engine.slot import Changes
 from scrimp.engine.visible import Visible
@@ -33,10 +33,10 @@ Sign = tuple[str, Source]
 
 _REF = re.compile(REF_PATTERN)
 _SITES_LOOKED_BACK = 300
-_LONGEST_REPLY = 20_000
-_MOST_SEARCHED = 3_000_000  # characters, times the traces that are looked for in them
-_MOST_TRACES = 24
-_MOST_CHECKS = 4  # each reads the whole history
+_MAX_REPLY_LENGTH = 20_000
+_MAX_SEARCHED = 3_000_000  # characters, times the traces that are looked for in them
+_MAX_TRACES = 24
+_MAX_CHECKS = 4  # each reads the whole history
 
 
 class Watcher:
@@ -45,36 +45,38 @@ class Watcher:
     def __init__(self, feedback: Feedback) -> None:
         self._feedback = feedback
 
-    def propose(self, view: View) -> Iterator[Proposal]:
-        history = view.history
-        may_have_withheld = history.saved or history.potential or view.route.recovery is not Recovery.NONE
-        if may_have_withheld and view.client.agent != PREVIEW_AGENT:
+    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+        history = context.history
+        may_have_withheld = history.saved or history.potential or context.route.recovery is not Recovery.NONE
+        if may_have_withheld and context.client.agent != PREVIEW_AGENT:
             noted = history.notes.setdefault(Watcher, set())
             assert isinstance(noted, set)
-            if signs := {subject: sign for subject, sign in _signs(view, noted) if subject not in noted}:
+            if signs := {subject: sign for subject, sign in _signs(context, noted) if subject not in noted}:
                 with suppress(StoreError):  # the request's own write will report it
-                    self._feedback.note(view.run.user, signs.items(), view.at)
+                    self._feedback.note(context.run.user, signs.items(), context.at)
                     noted.update(signs)
         return iter(())
 
-    def replay(self, view: View, changes: Changes) -> None:
+    def replay(self, context: RequestContext, changes: Changes) -> None:
         """It writes nothing."""
 
 
-def _signs(view: View, noted: set[str]) -> Iterator[Sign]:
+def _signs(context: RequestContext, noted: set[str]) -> Iterator[Sign]:
     """The surer signs come last, and so prevail."""
-    history, end = view.history, view.conversation.answered
+    history, end = context.history, context.conversation.answered
     backwards = (history.messages[index] for index in range(end - 1, -1, -1))
     reply = list(takewhile(lambda message: message.role is Role.ASSISTANT, backwards))
-    written = "\n".join(map(written_in, reply))[:_LONGEST_REPLY]
+    written = "\n".join(map(written_in, reply))[:_MAX_REPLY_LENGTH]
     yield from _tools_called(history, reply)
-    latest = reversed(history.sites[-_SITES_LOOKED_BACK:])
-    if watched := [site for site in latest if _may_be_missed(site) and _subject(site) not in noted]:
+    latest = reversed(history.results[-_SITES_LOOKED_BACK:])
+    if watched := [entry for entry in latest if _may_be_missed(entry) and _subject(entry) not in noted]:
         yield from _quoted(history, watched, written, before=end - len(reply))
-        yield from _read_again(history, watched, view.fresh_sites)
+        yield from _read_again(history, watched, context.new_results)
     for ref in set(_REF.findall(written)):
         holders = (
-            site for site in history.edited if ref in (site.pin and site.pin.ref, site.stub and site.stub.ref)
+            entry
+            for entry in history.edited
+            if ref in (entry.pin and entry.pin.ref, entry.stub and entry.stub.ref)
         )
         # Text that another thread withheld, as before a compaction, is known only by its reference.
         yield from ((subject, Source.RECOVERED) for subject in [*map(_subject, holders)] or [ref])
@@ -87,63 +89,69 @@ def _tools_called(history: History, reply: Sequence[Message]) -> Iterator[Sign]:
             yield from ((tool_subject(turn, name), Source.TOOL_CALLED) for name in called)
 
 
-def _quoted(history: History, watched: Sequence[Site], written: str, before: int) -> Iterator[Sign]:
+def _quoted(history: History, watched: Sequence[ResultEntry], written: str, before: int) -> Iterator[Sign]:
     names = sorted(names_in(written).difference(Visible.of(history, before).names))
-    traces = names[:_MOST_TRACES] + sorted(quotes_in(written), key=len, reverse=True)[:_MOST_TRACES]
-    room, checks = _MOST_SEARCHED, 0
-    for site in watched if traces else ():
-        if room < 0 or checks >= _MOST_CHECKS:
+    traces = names[:_MAX_TRACES] + sorted(quotes_in(written), key=len, reverse=True)[:_MAX_TRACES]
+    room, checks = _MAX_SEARCHED, 0
+    for entry in watched if traces else ():
+        if room < 0 or checks >= _MAX_CHECKS:
             return
-        room -= len(site.result.text) * len(traces)
-        if found := [trace for trace in traces if trace in site.result.text]:
-            kept = _as_sent(site)
+        room -= len(entry.result.text) * len(traces)
+        if found := [trace for trace in traces if trace in entry.result.text]:
+            kept = _as_sent(entry)
             for trace in islice((trace for trace in found if trace not in kept), 2):
                 checks += 1
                 if not _is_shown(history, trace, before):
-                    yield _subject(site), Source.QUOTED
+                    yield _subject(entry), Source.QUOTED
                     break
 
 
 def _is_shown(history: History, trace: str, before: int) -> bool:
-    holders = (site for site in reversed(history.sites) if site.index < before and trace in site.result.text)
-    return any(trace in _as_sent(site) for site in holders) or any(
+    holders = (
+        entry for entry in reversed(history.results) if entry.index < before and trace in entry.result.text
+    )
+    return any(trace in _as_sent(entry) for entry in holders) or any(
         trace in written_in(message) for message in reversed(history.messages[:before])
     )
 
 
-def _read_again(history: History, watched: Sequence[Site], fresh: Sequence[Site]) -> Iterator[Sign]:
+def _read_again(
+    history: History, watched: Sequence[ResultEntry], fresh: Sequence[ResultEntry]
+) -> Iterator[Sign]:
     """Only where text was really withheld: a model that has seen it all has other reasons."""
     for later in fresh:
         paths = set(later.intent.paths) if Kind.READ in later.intent.kinds else set()
-        for site in watched:
-            if site.is_withheld and (paths.intersection(site.intent.paths) or _is_repeated(later, site)):
-                since = (other for other in history.sites[-_SITES_LOOKED_BACK:] if other.index > site.index)
-                if not any(other.intent.edited_paths for other in since) and _brings_back(later, site):
-                    yield _subject(site), Source.READ_AGAIN
+        for entry in watched:
+            if entry.is_withheld and (paths.intersection(entry.intent.paths) or _is_repeated(later, entry)):
+                since = (
+                    other for other in history.results[-_SITES_LOOKED_BACK:] if other.index > entry.index
+                )
+                if not any(other.intent.edited_paths for other in since) and _brings_back(later, entry):
+                    yield _subject(entry), Source.READ_AGAIN
 
 
-def _is_repeated(later: Site, site: Site) -> bool:
-    return later.result.digest == site.result.digest and later.is_same_call(site)
+def _is_repeated(later: ResultEntry, entry: ResultEntry) -> bool:
+    return later.result.digest == entry.result.digest and later.is_same_call(entry)
 
 
-def _brings_back(later: Site, site: Site) -> bool:
-    lines = split_lines(unwrap(site.result.text).text)
-    hidden = {line for first, last in _gaps(site) for line in lines[first - 1 : last] if line.strip()}
+def _brings_back(later: ResultEntry, entry: ResultEntry) -> bool:
+    lines = split_lines(unwrap(entry.result.text).text)
+    hidden = {line for first, last in _gaps(entry) for line in lines[first - 1 : last] if line.strip()}
     return not hidden.isdisjoint(split_lines(later.result.text))
 
 
-def _may_be_missed(site: Site) -> bool:
+def _may_be_missed(entry: ResultEntry) -> bool:
     """A fold of repeats leaves a gap too, but its text is in view."""
-    return bool(_gaps(site)) and (site.is_withheld or site.shown is None)
+    return bool(_gaps(entry)) and (entry.is_withheld or entry.shown is None)
 
 
-def _gaps(site: Site) -> Sequence[tuple[int, int]]:
-    return [(1, len(site.result.text))] if site.stub else site.pin.gaps if site.pin else ()
+def _gaps(entry: ResultEntry) -> Sequence[tuple[int, int]]:
+    return [(1, len(entry.result.text))] if entry.stub else entry.pin.gaps if entry.pin else ()
 
 
-def _as_sent(site: Site) -> str:
-    return "" if site.stub else without(site, _gaps(site))
+def _as_sent(entry: ResultEntry) -> str:
+    return "" if entry.stub else without(entry, _gaps(entry))
 
 
-def _subject(site: Site) -> str:
-    return stub_subject(site) if site.stub else cut_subject(site)
+def _subject(entry: ResultEntry) -> str:
+    return stub_subject(entry) if entry.stub else cut_subject(entry)

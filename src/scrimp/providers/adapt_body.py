@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from scrimp.providers.adaptation import UnfitError
+from scrimp.providers.adaptation import IncompatibleRequestError
 from scrimp.providers.anthropic import adaptation
 from scrimp.providers.dialect import Json
 from scrimp.providers.json_spans import skip_space, to_json, value_at, walk_object
@@ -19,7 +19,7 @@ FITTERS: dict[str, Callable[[Json, Profile], Json]] = {
 
 
 def fit_body(body: bytes, dialect: str, model: str, target: Profile) -> bytes:
-    """`model` is the target's name as the upstream spells it. Raises `UnfitError`."""
+    """`model` is the target's name as the upstream spells it. Raises `IncompatibleRequestError`."""
     request: Json = {}
     raw: dict[str, bytes] = {}
 
@@ -40,6 +40,6 @@ def fit_body(body: bytes, dialect: str, model: str, target: Profile) -> bytes:
 def can_fit(body: bytes, dialect: str, target: Profile) -> bool:
     try:
         fit_body(body, dialect, target.name, target)
-    except UnfitError:
+    except IncompatibleRequestError:
         return False
     return True

@@ -7,7 +7,7 @@ _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _SAMPLING = ("temperature", "top_p", "top_k")
 
 
-class UnfitError(Exception):
+class IncompatibleRequestError(Exception):
     """The request means something that the target cannot be asked."""
 
 
@@ -18,7 +18,7 @@ def nearest_effort(effort: object, target: Profile) -> str | None:
     if effort in target.efforts:
         return str(effort)
     if effort not in _EFFORTS:
-        raise UnfitError("an unknown effort")
+        raise IncompatibleRequestError("an unknown effort")
     lower = _EFFORTS[: _EFFORTS.index(effort)]
     return next((one for one in reversed(target.efforts) if one in lower), target.efforts[0])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from scrimp.core.conversation import Conversation, Message, Role
-from scrimp.providers.dialect import Dialect, Json, table, text, value
+from scrimp.providers.dialect import Dialect, Json, as_dict, as_str, field_value
 from scrimp.providers.json_spans import Splice, span_in_message, to_json, value_at
 
 EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
@@ -44,7 +44,7 @@ def has_effort_updates(dialect: Dialect) -> bool:
 
 def effort_asked(dialect: Dialect, conversation: Conversation) -> str:
     """At the top of the request."""
-    return text(table(value(conversation.fields, _EFFORT_HOLDERS[dialect.name])).get("effort"))
+    return as_str(as_dict(field_value(conversation.fields, _EFFORT_HOLDERS[dialect.name])).get("effort"))
 
 
 def effort_set_by(dialect: Dialect, message: Message) -> str:
@@ -52,8 +52,10 @@ def effort_set_by(dialect: Dialect, message: Message) -> str:
     if message.role is not Role.SYSTEM:
         return ""
     if holder not in message.notes:
-        message.notes[holder] = text(table(table(value_at(message.raw, 0)[0]).get(holder)).get("effort"))
-    return text(message.notes[holder])
+        message.notes[holder] = as_str(
+            as_dict(as_dict(value_at(message.raw, 0)[0]).get(holder)).get("effort")
+        )
+    return as_str(message.notes[holder])
 
 
 def effort_place(conversation: Conversation, index: int) -> int:

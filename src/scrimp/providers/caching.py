@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scrimp.core.conversation import Conversation, Field, JsonPath
-from scrimp.providers.dialect import Dialect, Json, table, tables, text, value
+from scrimp.providers.dialect import Dialect, Json, as_dict, as_dicts, as_str, field_value
 from scrimp.providers.json_spans import (
     Splice,
     add_member,
@@ -19,7 +19,7 @@ from scrimp.providers.json_spans import (
     to_json,
 )
 
-MOST_MARKS = 4
+MAX_MARKS = 4
 SHORT, LONG = "5m", "1h"
 _MINUTE, _HOUR = 60, 3600
 _UNMARKABLE = ("thinking", "redacted_thinking")
@@ -45,21 +45,21 @@ def marks_of(conversation: Conversation) -> list[str]:
     marks += [
         mark for message in conversation.messages if message.cache_marks for mark in message.cache_marks
     ]
-    automatic = table(value(conversation.fields, "cache_control"))
+    automatic = as_dict(field_value(conversation.fields, "cache_control"))
     return [*marks, automatic.get("ttl", SHORT)] if automatic else marks
 
 
 def asks_for_long(conversation: Conversation) -> bool:
     """For the history, whatever it asks for the system prompt."""
     last = next((message for message in reversed(conversation.messages[-8:]) if message.cache_marks), None)
-    if automatic := table(value(conversation.fields, "cache_control")):
+    if automatic := as_dict(field_value(conversation.fields, "cache_control")):
         return automatic.get("ttl") == LONG
     return last.cache_marks[-1] == LONG if last else conversation.preamble.long_cache
 
 
 @lru_cache(maxsize=16)
 def _field_marks(field: Field | None) -> tuple[str, ...]:
-    marks = (table(block.get("cache_control")) for block in tables(field.value if field else None))
+    marks = (as_dict(block.get("cache_control")) for block in as_dicts(field.value if field else None))
     return tuple(mark.get("ttl", SHORT) for mark in marks if mark)
 
 
@@ -81,7 +81,7 @@ def mark_message(conversation: Conversation, index: int, ttl: str = SHORT) -> li
 
 
 def mark_system(conversation: Conversation) -> list[Splice]:
-    system = value(conversation.fields, "system")
+    system = field_value(conversation.fields, "system")
     if not _can_be_marked(system):
         return []
     if isinstance(system, str):
@@ -98,7 +98,7 @@ def marks_history(conversation: Conversation, among_last: int = 8) -> bool:
 def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
     """Long marks must come first. Shortening leaves those on tools and system, which threads share."""
     fields, offsets = conversation.fields, conversation.field_offsets
-    if (automatic := table(value(fields, "cache_control"))) and automatic.get("ttl", SHORT) != ttl:
+    if (automatic := as_dict(field_value(fields, "cache_control"))) and automatic.get("ttl", SHORT) != ttl:
         yield set_field(conversation, "cache_control", automatic | {"ttl": ttl})
     changed = [
         (offsets[key], _field_remarked(fields[key], ttl))
@@ -143,8 +143,8 @@ def _field_remarked(field: Field, ttl: str) -> list[Splice]:
 
 def _remarked(raw: bytes, blocks: object, path: JsonPath, ttl: str) -> list[Splice]:
     splices = []
-    for index, block in enumerate(tables(blocks)):
-        if (mark := table(block.get("cache_control"))) and mark.get("ttl", SHORT) != ttl:
+    for index, block in enumerate(as_dicts(blocks)):
+        if (mark := as_dict(block.get("cache_control"))) and mark.get("ttl", SHORT) != ttl:
             splices.append(
                 Splice(*locate(raw, (*path, index, "cache_control")), to_json(mark | {"ttl": ttl}))
             )
@@ -159,26 +159,26 @@ def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_opt
         return None
     if needs_marks(dialect):
         is_refused = (
-            table(value(fields, "thinking")).get("type") == "enabled"
-            or "format" in table(value(fields, "output_config"))
-            or table(value(fields, "tool_choice")).get("type") in ("any", "tool")
+            as_dict(field_value(fields, "thinking")).get("type") == "enabled"
+            or "format" in as_dict(field_value(fields, "output_config"))
+            or as_dict(field_value(fields, "tool_choice")).get("type") in ("any", "tool")
         )
         return None if is_refused else {"max_tokens": 0, "stream": False}
     if dialect.name == "responses" and takes_cache_options:
-        options = table(value(fields, "prompt_cache_options")) | {"prewarm": True}
+        options = as_dict(field_value(fields, "prompt_cache_options")) | {"prewarm": True}
         return {"prompt_cache_options": options, "stream": False, "store": False}
     return None
 
 
 def _takes_mark(item: object) -> bool:
     """The provider refuses a mark on a message that it will clear after the turn."""
-    message = table(item)
+    message = as_dict(item)
     return message.get("clear_at") in (None, "never") and _can_be_marked(message.get("content"))
 
 
 def _can_be_marked(content: object) -> bool:
-    last = {"text": content} if isinstance(content, str) else [{}, *tables(content)][-1]
-    is_blank = "text" in last and not text(last["text"]).strip()
+    last = {"text": content} if isinstance(content, str) else [{}, *as_dicts(content)][-1]
+    is_blank = "text" in last and not as_str(last["text"]).strip()
     return bool(last) and not is_blank and last.get("type") not in _UNMARKABLE and "cache_control" not in last
 
 

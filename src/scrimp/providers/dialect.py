@@ -69,32 +69,32 @@ class Dialect(Protocol):
 
 
 def stated_miss(reason: object) -> Miss | None:
-    return _STATED_MISSES.get(text(reason))
+    return _STATED_MISSES.get(as_str(reason))
 
 
 def names_prefix_mismatch(response: Json) -> bool:
-    changes = tables(response.get("input_transformations"))
-    return any(text(change.get("reason")).startswith("prefix_") for change in changes)
+    changes = as_dicts(response.get("input_transformations"))
+    return any(as_str(change.get("reason")).startswith("prefix_") for change in changes)
 
 
-def value(fields: Mapping[str, Field], key: str) -> Any:
+def field_value(fields: Mapping[str, Field], key: str) -> Any:
     return fields[key].value if key in fields else None
 
 
-def text(member: object) -> str:
+def as_str(member: object) -> str:
     return member if isinstance(member, str) else ""
 
 
-def table(member: object) -> Json:
+def as_dict(member: object) -> Json:
     return member if isinstance(member, dict) else {}
 
 
-def tables(member: object) -> list[Json]:
+def as_dicts(member: object) -> list[Json]:
     """The items keep their positions, since paths count them."""
-    return [table(item) for item in member] if isinstance(member, list) else []
+    return [as_dict(item) for item in member] if isinstance(member, list) else []
 
 
-def count(members: Json, key: str) -> int:
+def token_count(members: Json, key: str) -> int:
     number = members.get(key)
     return int(number) if isinstance(number, int | float) and 0 < number < 2**40 else 0
 
@@ -108,7 +108,7 @@ def texts_at(content: object, path: JsonPath) -> list[tuple[str, JsonPath]]:
         return [(content, path)]
     return [
         (block["text"], (*path, index, "text"))
-        for index, block in enumerate(tables(content))
+        for index, block in enumerate(as_dicts(content))
         if block.get("type") in _TEXT_BLOCKS and isinstance(block.get("text"), str)
     ]
 

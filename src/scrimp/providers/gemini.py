@@ -7,7 +7,17 @@ from collections.abc import Mapping
 
 from scrimp.core.conversation import Field, Message, Preamble, ToolCall, ToolResult
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Endpoint, Json, Reply, count, role_of, table, tables, text, value
+from scrimp.providers.dialect import (
+    Endpoint,
+    Json,
+    Reply,
+    as_dict,
+    as_dicts,
+    as_str,
+    field_value,
+    role_of,
+    token_count,
+)
 
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
 _RESULT_KEYS = ("output", "error", "result", "content")
@@ -35,19 +45,21 @@ class Gemini:
     def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
         in_path = _MODEL_IN_PATH.search(path)
         return Preamble(
-            model=in_path[1] if in_path else text(value(fields, "model")).removeprefix("models/"),
+            model=in_path[1] if in_path else as_str(field_value(fields, "model")).removeprefix("models/"),
             system=fields.get("systemInstruction") or fields.get("system_instruction"),
             tools=fields.get("tools"),
         )
 
     def message(self, item: Json, raw: bytes) -> Message:
-        parts = tables(item.get("parts"))
-        calls = (table(part.get("functionCall") or part.get("function_call")) for part in parts)
+        parts = as_dicts(item.get("parts"))
+        calls = (as_dict(part.get("functionCall") or part.get("function_call")) for part in parts)
         return Message(
             role_of(item.get("role") or "user"),
-            texts=[part["text"] for part in parts if text(part.get("text")) and not part.get("thought")],
+            texts=[part["text"] for part in parts if as_str(part.get("text")) and not part.get("thought")],
             calls=[
-                ToolCall(text(c.get("id")), text(c.get("name")), table(c.get("args"))) for c in calls if c
+                ToolCall(as_str(c.get("id")), as_str(c.get("name")), as_dict(c.get("args")))
+                for c in calls
+                if c
             ],
             results=_results(parts),
             has_reasoning=any("thoughtSignature" in part for part in parts),
@@ -55,20 +67,21 @@ class Gemini:
         )
 
     def fold(self, reply: Reply, event: Json) -> None:
-        response = table(event.get("response")) or event
-        reply.id = text(response.get("responseId")) or reply.id
-        reply.model = text(response.get("modelVersion")) or reply.model
-        reply.is_finished |= any(one.get("finishReason") for one in tables(response.get("candidates")))
-        reply.is_finished |= "blockReason" in table(response.get("promptFeedback"))
-        stated = table(response.get("usageMetadata"))
+        response = as_dict(event.get("response")) or event
+        reply.id = as_str(response.get("responseId")) or reply.id
+        reply.model = as_str(response.get("modelVersion")) or reply.model
+        reply.is_finished |= any(one.get("finishReason") for one in as_dicts(response.get("candidates")))
+        reply.is_finished |= "blockReason" in as_dict(response.get("promptFeedback"))
+        stated = as_dict(response.get("usageMetadata"))
         if "promptTokenCount" in stated:
-            read = count(stated, "cachedContentTokenCount")
+            read = token_count(stated, "cachedContentTokenCount")
             reply.usage = Usage(
-                uncached=max(0, count(stated, "promptTokenCount") - read),
+                uncached=max(0, token_count(stated, "promptTokenCount") - read),
                 cache_read=read,
-                output=count(stated, "candidatesTokenCount") + count(stated, "thoughtsTokenCount"),
+                output=token_count(stated, "candidatesTokenCount")
+                + token_count(stated, "thoughtsTokenCount"),
             )
-            reply.extra_usage = Usage(uncached=count(stated, "toolUsePromptTokenCount"))
+            reply.extra_usage = Usage(uncached=token_count(stated, "toolUsePromptTokenCount"))
 
     def error(self, status: int, message: str) -> Json:
         name = _STATUS_NAMES.get(status, "INVALID_ARGUMENT")
@@ -84,14 +97,14 @@ def _results(parts: list[Json]) -> list[ToolResult]:
     ]
     return [
         ToolResult(
-            text(response.get("id")),
+            as_str(response.get("id")),
             output,
             ("parts", index, key, "response", name),
             is_error=name == "error",
-            tool=text(response.get("name")),
+            tool=as_str(response.get("name")),
             position=position,
         )
         for position, (index, key, response) in enumerate(responses)
-        for name, output in table(response.get("response")).items()
+        for name, output in as_dict(response.get("response")).items()
         if name in _RESULT_KEYS and isinstance(output, str)
     ]

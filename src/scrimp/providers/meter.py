@@ -6,9 +6,9 @@ import json
 import re
 
 from scrimp.providers.compression import Inflater, UndecodableError
-from scrimp.providers.dialect import Dialect, Reply, tables
+from scrimp.providers.dialect import Dialect, Reply, as_dicts
 
-_LONGEST_EVENT = 32 * 1024 * 1024
+_MAX_EVENT_LENGTH = 32 * 1024 * 1024
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _STREAM_OPENINGS = (b"event:", b"data:", b":", b"id:", b"retry:")
 
@@ -33,7 +33,7 @@ class Meter:
         try:
             for piece in self._inflater.feed(chunk) if self._inflater else ():
                 self._take(piece)
-                if len(self._pending) + self._data_size > _LONGEST_EVENT:
+                if len(self._pending) + self._data_size > _MAX_EVENT_LENGTH:
                     raise UndecodableError("an event is too long")
         except UndecodableError:
             self._inflater = None
@@ -72,5 +72,5 @@ class Meter:
             parsed = json.loads(data)
         except (ValueError, RecursionError):
             return
-        for event in tables(parsed if isinstance(parsed, list) else [parsed]):
+        for event in as_dicts(parsed if isinstance(parsed, list) else [parsed]):
             self._dialect.fold(self.reply, event)

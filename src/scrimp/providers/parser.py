@@ -20,7 +20,7 @@ from scrimp.providers.json_spans import (
     walk_object,
 )
 
-MOST_MESSAGES = 100_000
+MAX_MESSAGES = 100_000
 _REMEMBERED_REQUESTS = 256
 
 
@@ -37,7 +37,7 @@ class _Parsed:
         self.fields: dict[str, Field] = {}
 
 
-class Reader:
+class RequestParser:
     """Remembers the latest request of recent conversations. Forgetting one costs time, nothing else."""
 
     def __init__(self, *, is_lenient: bool = False, remembered_bytes: int = 2**22) -> None:
@@ -130,8 +130,8 @@ class _Scan:
         if alike:
             self._alike = alike
             return self._reuse(alike[0].messages[index : index + 1 if len(alike) > 1 else None], at)
-        if index >= MOST_MESSAGES:
-            raise TooManyMessagesError(f"the request has over {MOST_MESSAGES:,} messages")
+        if index >= MAX_MESSAGES:
+            raise TooManyMessagesError(f"the request has over {MAX_MESSAGES:,} messages")
         try:
             item, end = self._value(at)
             if not isinstance(item, dict):

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from scrimp.core.conversation import Field
 from scrimp.core.text import estimate_tokens
-from scrimp.providers.dialect import Json, table, text
+from scrimp.providers.dialect import Json, as_dict, as_str
 from scrimp.providers.json_spans import Splice, add_member, locate, splice, to_json, value_at, walk_array
 
 SEARCH_TOOL = to_json({"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"})
@@ -31,11 +31,11 @@ class Tool:
 
     @cached_property
     def name(self) -> str:
-        return text(self._function.get("name"))
+        return as_str(self._function.get("name"))
 
     @property
     def summary(self) -> str:
-        return f"{self.name}\n{text(self._function.get('description'))}"
+        return f"{self.name}\n{as_str(self._function.get('description'))}"
 
     @cached_property
     def tokens(self) -> int:
@@ -53,11 +53,11 @@ class Tool:
 
     @property
     def is_search(self) -> bool:
-        return text(self.definition.get("type")).startswith("tool_search")
+        return as_str(self.definition.get("type")).startswith("tool_search")
 
     @property
     def _function(self) -> Json:
-        return table(self.definition.get("function")) or self.definition
+        return as_dict(self.definition.get("function")) or self.definition
 
 
 def tools_in(field: Field | None) -> list[Tool]:
@@ -102,7 +102,7 @@ def _items(raw: bytes, start: int) -> list[Tool]:
 
     def visit(at: int) -> int:
         definition, end = value_at(raw, at)
-        items.append(Tool(raw[at:end], at, table(definition)))
+        items.append(Tool(raw[at:end], at, as_dict(definition)))
         return end
 
     walk_array(raw, start, visit)

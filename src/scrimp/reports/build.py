@@ -9,7 +9,7 @@ from dataclasses import astuple
 
 from scrimp.core.features import Feature
 from scrimp.core.runs import LOCAL_USER
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.providers.prices import PriceBook
 from scrimp.reports.holdout import measure
 from scrimp.reports.model import Coverage, Group, HookDecisions, Latency, Part, Report, Totals
@@ -21,7 +21,7 @@ from scrimp.store.store import Store
 from scrimp.store.tallies import LATENCY_BANDS_PER_DOUBLING, Cell, Sums, Tallies, date_of
 from scrimp.transcripts.log import project_name
 
-MOST_UNPRICED = 0.25
+MAX_UNPRICED = 0.25
 _KINDS = ("uncached_input", "cache_read", "cache_write", "output")
 
 
@@ -56,7 +56,7 @@ class _Builder:
         self._tallies = tallies
         self._total = tallies.total()
         self._unpriced_share = _share(self._total["unpriced_tokens"], _tokens(self._total))
-        self._withheld = self._unpriced_share > MOST_UNPRICED
+        self._withheld = self._unpriced_share > MAX_UNPRICED
 
     def report(self, prices: PriceBook) -> Report:
         total = self._total
@@ -93,7 +93,7 @@ class _Builder:
     def _by(self, name_of: Callable[[Cell], str]) -> list[Group]:
         groups: defaultdict[str, Sums] = defaultdict(Sums)
         for cell, sums in self._tallies.items():
-            groups[label(name_of(cell))].add(sums.items())
+            groups[sanitize(name_of(cell))].add(sums.items())
         return self.ranked(groups)
 
     def ranked(self, groups: Mapping[str, Sums]) -> list[Group]:

@@ -11,7 +11,7 @@ from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.providers import caching
 from scrimp.providers.dialect import Dialect
 from scrimp.providers.models import profile_of
-from scrimp.reports.build import MOST_UNPRICED
+from scrimp.reports.build import MAX_UNPRICED
 from scrimp.store.history import Recorded, newest_decisions
 from scrimp.store.store import Store
 from scrimp.store.tallies import Tallies
@@ -48,7 +48,7 @@ def read_meter(store: Store, user: str, dialects: Mapping[str, Dialect], session
     exchanges = list(store.ledger.exchanges(user, **belonging))
     last = next((one for one in reversed(exchanges) if one.kind in _WARMING and one.usage.prompt), newest)
     sums = Tallies(exchanges).total()
-    is_priced = sums["unpriced_tokens"] <= MOST_UNPRICED * sums.total("tokens")
+    is_priced = sums["unpriced_tokens"] <= MAX_UNPRICED * sums.total("tokens")
     recent = [one.id for one in exchanges[-_RECENT_REQUESTS:]]
     return Meter(
         agent=last.agent,

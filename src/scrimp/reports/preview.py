@@ -17,16 +17,16 @@ from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT
 from scrimp.core.secrets import without_secrets
-from scrimp.core.text import digest, label, to_bytes
+from scrimp.core.text import digest, sanitize, to_bytes
 from scrimp.engine import pins as deciding
-from scrimp.engine.context import View
-from scrimp.engine.engine import Parts
-from scrimp.engine.history import Site
-from scrimp.engine.planner import Option, Proposal, Reason, best_option, compile_plan, most_saved, next_to_go
+from scrimp.engine.context import RequestContext
+from scrimp.engine.engine import EngineDeps
+from scrimp.engine.history import ResultEntry
+from scrimp.engine.planner import Option, Proposal, Reason, best_option, choose, most_saved, next_to_go
 from scrimp.engine.preview import proposals_for, view_of
 from scrimp.store import open_store
 
-_LONGEST_SUBJECT = 36
+_MAX_SUBJECT_LENGTH = 36
 _ITS_PRICE = "the cost of carrying it"
 
 
@@ -64,39 +64,39 @@ class Compiled(Struct, kw_only=True):
 
 
 def compile_request(
-    parts: Parts, body: bytes, budget: int | None, find_files: Callable[[View], Sequence[str]]
+    parts: EngineDeps, body: bytes, budget: int | None, find_files: Callable[[RequestContext], Sequence[str]]
 ) -> Compiled:
     """Keeps the original of each cut, and a record of it, so that `expand` and `show` resolve its pointer."""
-    view = view_of(parts, body, find_files)
-    proposals, before = proposals_for(parts, view), view.economics.prompt_tokens
-    plan = compile_plan(proposals, None if budget is None else before - budget)
+    context = view_of(parts, body, find_files)
+    proposals, before = proposals_for(parts, context), context.costs.prompt_tokens
+    plan = choose(proposals, None if budget is None else before - budget)
     choices = plan.choices if plan.fits else [None] * len(proposals)
     items, decisions, originals = [], [], {}
     for at, (proposal, option) in enumerate(zip(proposals, choices, strict=True)):
-        item = _item(view, proposal, option, plan.fits)
+        item = _item(context, proposal, option, plan.fits)
         if item.reason is Reason.FITS_BUDGET:
             rival = next_to_go(proposals, choices, apart_from=at)
             item.beaten_by = "the protected set" if rival is None else _name(proposals[rival])
         if item.verdict is not Verdict.KEPT:
             item.ref, originals[item.ref] = _original(option or best_option(proposal))
-            decisions.append(_decision(view, proposal, option, item))
+            decisions.append(_decision(context, proposal, option, item))
         items.append(item)
     if decisions:
-        _record(parts, view, decisions, originals)
+        _record(parts, context, decisions, originals)
     return Compiled(
-        model=label(view.conversation.preamble.model),
+        model=sanitize(context.conversation.preamble.model),
         budget=budget,
         fits=plan.fits,
         protected_tokens=before - most_saved(proposals),
         tokens_before=before,
         tokens_after=before - sum(option.saved_tokens for option in choices if option),
-        expected_usd=_dollars(view, sum(option.value for option in choices if option)),
+        expected_usd=_dollars(context, sum(option.value for option in choices if option)),
         items=items,
     )
 
 
-def _item(view: View, proposal: Proposal, option: Option | None, fits: bool) -> Item:
-    before, unforced = _tokens(view, proposal), best_option(proposal)
+def _item(context: RequestContext, proposal: Proposal, option: Option | None, fits: bool) -> Item:
+    before, unforced = _tokens(context, proposal), best_option(proposal)
     if not fits and proposal.options:
         verdict, reason = Verdict.KEPT, Reason.TOO_LARGE
     elif option:
@@ -114,49 +114,55 @@ def _item(view: View, proposal: Proposal, option: Option | None, fits: bool) -> 
         reason=reason,
         tokens_before=before,
         tokens_after=before - (option.saved_tokens if option else 0),
-        expected_usd=_dollars(view, option.value if option else 0),
+        expected_usd=_dollars(context, option.value if option else 0),
         beaten_by=_ITS_PRICE if verdict is Verdict.CUT else "",
     )
 
 
-def _tokens(view: View, proposal: Proposal) -> int:
-    if isinstance(proposal.place, Site):
-        return proposal.place.result.tokens
-    tools = view.conversation.preamble.tools
+def _tokens(context: RequestContext, proposal: Proposal) -> int:
+    if isinstance(proposal.entry, ResultEntry):
+        return proposal.entry.result.tokens
+    tools = context.conversation.preamble.tools
     return tools.tokens if tools and proposal.feature is Feature.TOOL_GATE else 0
 
 
 def _name(proposal: Proposal) -> str:
-    if not isinstance(site := proposal.place, Site):
+    if not isinstance(entry := proposal.entry, ResultEntry):
         names = {Feature.TOOL_GATE: "tool definitions", Feature.CONTEXT: "note of likely files"}
         return names.get(proposal.feature, proposal.feature.value)
-    subject = " ".join(without_secrets(next(iter((*site.intent.commands, *site.intent.paths)), "")).split())
-    if len(subject) > _LONGEST_SUBJECT:
+    subject = " ".join(without_secrets(next(iter((*entry.intent.commands, *entry.intent.paths)), "")).split())
+    if len(subject) > _MAX_SUBJECT_LENGTH:
         subject = (
-            f"{subject[:_LONGEST_SUBJECT]}..."
-            if site.intent.commands
-            else f"...{subject[-_LONGEST_SUBJECT:]}"
+            f"{subject[:_MAX_SUBJECT_LENGTH]}..."
+            if entry.intent.commands
+            else f"...{subject[-_MAX_SUBJECT_LENGTH:]}"
         )
-    return label(f"message {site.index + 1}: {site.call.name if site.call else 'result'} {subject}".rstrip())
+    return sanitize(
+        f"message {entry.index + 1}: {entry.call.name if entry.call else 'result'} {subject}".rstrip()
+    )
 
 
-def _dollars(view: View, amount: float) -> float | None:
-    return round(amount, 6) if view.economics.is_priced else None
+def _dollars(context: RequestContext, amount: float) -> float | None:
+    return round(amount, 6) if context.costs.is_priced else None
 
 
 def _original(option: Option | None) -> tuple[str, str]:
     """Its ref and text. An edit with no text of its own, such as a change of effort, is kept as its name."""
-    edit = option.work_out() if option else None
+    edit = option.build_edit() if option else None
     if not option or not edit:
         return "", ""
     ref = edit.subject or ref_from_hash(to_bytes(option.name))
     return ref, edit.originals.get(ref, option.name)
 
 
-def _record(parts: Parts, view: View, decisions: Sequence[Decision], originals: Mapping[str, str]) -> None:
+def _record(
+    parts: EngineDeps, context: RequestContext, decisions: Sequence[Decision], originals: Mapping[str, str]
+) -> None:
     """`purge` finds an original by its pin. These have keys that no request can have."""
     thread = secrets.token_hex(6)
-    exchange = Exchange(id="", at=view.at, agent=PREVIEW_AGENT, dialect=view.dialect.name, thread=thread)
+    exchange = Exchange(
+        id="", at=context.at, agent=PREVIEW_AGENT, dialect=context.dialect.name, thread=thread
+    )
     pins = {digest(thread, one.subject): Pin(ref=one.subject) for one in decisions if one.subject}
     with closing(open_store(parts.store.home, parts.settings.store)) as store:  # the parts' store only reads
         for ref in filter(None, originals):
@@ -164,10 +170,10 @@ def _record(parts: Parts, view: View, decisions: Sequence[Decision], originals: 
         store.pins.settle(LOCAL_USER, exchange, pins, decisions)
 
 
-def _decision(view: View, proposal: Proposal, option: Option | None, item: Item) -> Decision:
+def _decision(context: RequestContext, proposal: Proposal, option: Option | None, item: Item) -> Decision:
     """Under a kind of its own and with no dollars or bets, so that no saving or training set counts it."""
-    exchange = Exchange(id="", at=view.at, agent=PREVIEW_AGENT, dialect=view.dialect.name)
-    made = deciding.record(proposal, option, option.work_out() if option else None, view, exchange)
+    exchange = Exchange(id="", at=context.at, agent=PREVIEW_AGENT, dialect=context.dialect.name)
+    made = deciding.record(proposal, option, option.build_edit() if option else None, context, exchange)
     return replace(
         made,
         kind=PREVIEW_AGENT,

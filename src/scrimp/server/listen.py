@@ -14,7 +14,7 @@ from aiohttp import web
 from scrimp.core.errors import ScrimpError
 
 DRAIN_SECONDS = 30
-_LONGEST_HEADER = 64 * 1024
+_MAX_HEADER_LENGTH = 64 * 1024
 
 
 def bind(port: int, host: str = "127.0.0.1") -> socket.socket:
@@ -39,8 +39,8 @@ async def serving(app: web.Application, listener: socket.socket) -> AsyncIterato
         access_log=None,
         auto_decompress=False,
         handler_cancellation=True,
-        max_field_size=_LONGEST_HEADER,
-        max_line_size=_LONGEST_HEADER,
+        max_field_size=_MAX_HEADER_LENGTH,
+        max_line_size=_MAX_HEADER_LENGTH,
         shutdown_timeout=DRAIN_SECONDS,
     )
     await runner.setup()

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Select, select
 from scrimp.core.exchanges import Arm, Exchange, RequestKind
 from scrimp.store.database import Database
 from scrimp.store.schema import arms, exchanges, tallies
-from scrimp.store.tallies import LONGEST_DAY, Cell, Tallies, day_start, is_unpriced
+from scrimp.store.tallies import MAX_DAY_LENGTH, Cell, Tallies, day_start, is_unpriced
 
 _DECODER = msgspec.json.Decoder(Exchange)
 _ROWS = exchanges.c
@@ -60,7 +60,7 @@ class Ledger:
 
     def tallies(self, user: str, period: Period = ALL_TIME) -> Tallies:
         """Whole days come from the running sums, and the days that `period` cuts from their rows."""
-        first, last = period.since, period.until - LONGEST_DAY
+        first, last = period.since, period.until - MAX_DAY_LENGTH
         found = Tallies(self._cut_days(user, period))
         query = select(*(tallies.c[name] for name in Cell._fields), tallies.c.measure, tallies.c.amount)
         query = query.where(tallies.c.user == user, tallies.c.day >= first, tallies.c.day <= last)
@@ -85,8 +85,8 @@ class Ledger:
         return found[0] if found else None
 
     def _cut_days(self, user: str, period: Period) -> Iterator[Exchange]:
-        first, last = period.since, period.until - LONGEST_DAY
-        early = (_ROWS.at < first + LONGEST_DAY, _ROWS.day < first)
+        first, last = period.since, period.until - MAX_DAY_LENGTH
+        early = (_ROWS.at < first + MAX_DAY_LENGTH, _ROWS.day < first)
         late = (_ROWS.at > last, _ROWS.day > last, _ROWS.day >= first)
         yield from self._load(_select(user, *early, *_within(period)))
         yield from self._load(_select(user, *late, *_within(period)))

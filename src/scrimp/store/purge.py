@@ -23,7 +23,7 @@ from scrimp.store.bodies import chunks_under
 from scrimp.store.errors import DiskFullError
 from scrimp.store.pins import decode_pin
 from scrimp.store.store import Store
-from scrimp.store.tallies import LONGEST_DAY
+from scrimp.store.tallies import MAX_DAY_LENGTH
 from scrimp.store.vault import Vault
 
 _KEYS_PER_QUERY = 500
@@ -174,10 +174,10 @@ class _Sweep:
         self._delete(feedback, feedback.c.at < before)
         for table in (schema.signs, schema.examples, schema.handovers, schema.pauses):
             self._delete(table, table.c.at < before)
-        today = time.time() - LONGEST_DAY  # a purge must not lift the day's cap on refreshes
+        today = time.time() - MAX_DAY_LENGTH  # a purge must not lift the day's cap on refreshes
         if inspect(self.connection).has_table("reservations"):  # on a full disk, no migration could add it
             self._delete(schema.reservations, schema.reservations.c.at < min(before, today))
-        self._delete(schema.tallies, schema.tallies.c.day <= before - LONGEST_DAY)
+        self._delete(schema.tallies, schema.tallies.c.day <= before - MAX_DAY_LENGTH)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 
     def _families(self) -> dict[str, str]:

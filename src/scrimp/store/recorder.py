@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2
 _FLUSH_WAIT_SECONDS = 5
 _BATCH = 500
-_MOST_WAITING_BYTES = 256 * 2**20
+_MAX_WAITING_BYTES = 256 * 2**20
 _SMALL_WRITE_BYTES = 4096
 
 
@@ -57,7 +57,7 @@ class Recorder:
         """Queue a write that holds `size` bytes. It is repeated until the store takes it."""
         with self._counting:
             # Bodies get half the room, so that they cannot crowd out the small records.
-            room = _MOST_WAITING_BYTES // (2 if size > _SMALL_WRITE_BYTES else 1)
+            room = _MAX_WAITING_BYTES // (2 if size > _SMALL_WRITE_BYTES else 1)
             if self._waiting_bytes < room:
                 self._waiting_bytes += size
                 self._writes.append((write, size))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from scrimp.core.exchanges import Exchange, Metering
 from scrimp.core.usage import Usage
 
-LONGEST_DAY = 25 * 3600
+MAX_DAY_LENGTH = 25 * 3600
 LATENCY_BANDS_PER_DOUBLING = 2
 _SHORTEST_LATENCY_MS = 0.25
 _QUARTER_HOUR = 900  # every time zone's midnight falls on one

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scrimp.core.conversation import Role
 from scrimp.providers.anthropic.messages import AnthropicMessages
-from scrimp.providers.dialect import Json, Reply, table, tables, text
+from scrimp.providers.dialect import Json, Reply, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
     Call,
     Event,
@@ -48,22 +48,22 @@ class ClaudeCode(Reader):
     def recognises(row: Json) -> bool:
         kind = row.get("type")
         is_message = kind in ("user", "assistant") and isinstance(row.get("message"), dict)
-        return is_message or kind in _OPENING_ROWS or ("sessionId" in row and text(kind) in _IDLE_ROWS)
+        return is_message or kind in _OPENING_ROWS or ("sessionId" in row and as_str(kind) in _IDLE_ROWS)
 
     def read(self, row: Json) -> Iterator[Event]:
-        self.folder = self.folder or text(row.get("cwd"))
-        match kind := text(row.get("type")):
+        self.folder = self.folder or as_str(row.get("cwd"))
+        match kind := as_str(row.get("type")):
             case "user" | "assistant":
                 yield from self._message(row)
             case "progress":  # some versions repeat a sub-agent's rows here
-                inner = table(table(row.get("data")).get("message"))
+                inner = as_dict(as_dict(row.get("data")).get("message"))
                 if inner.get("type") == "assistant":
                     yield _call(inner, has_reply=False)
             case "system" if row.get("subtype") == "compact_boundary":
                 yield Restart()
             case "api-request-shape":
-                shape = table(row.get("shape"))
-                yield Setup(texts_in(shape.get("system")), tables(shape.get("tools")))
+                shape = as_dict(row.get("shape"))
+                yield Setup(texts_in(shape.get("system")), as_dicts(shape.get("tools")))
             case _ if kind not in _IDLE_ROWS:
                 raise UnknownRowError
 
@@ -82,19 +82,19 @@ class ClaudeCode(Reader):
 
 
 def _call(row: Json, *, has_reply: bool) -> Call:
-    reply, message = Reply(), table(row.get("message"))
+    reply, message = Reply(), as_dict(row.get("message"))
     counts_in(message.get("usage"), *_COUNTS)
     _DIALECT.fold(reply, message)
     usage = reply.usage + reply.extra_usage if reply.usage else reply.extra_usage
-    key = reply.id or text(row.get("requestId")) or text(row.get("uuid"))
+    key = reply.id or as_str(row.get("requestId")) or as_str(row.get("uuid"))
     return Call(key, moment(row.get("timestamp")), reply.model, usage, reply.tier, has_reply=has_reply)
 
 
 def _parts(role: Role, content: object) -> Iterator[Event]:
     yield from (Said(role, words) for words in texts_in(content))
-    for block in tables(content):
+    for block in as_dicts(content):
         if block.get("type") == "tool_use":
-            yield ToolUse(text(block.get("id")), text(block.get("name")), table(block.get("input")))
+            yield ToolUse(as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("input")))
         elif block.get("type") == "tool_result":
             failed = block.get("is_error") is True
-            yield ToolOutput(text(block.get("tool_use_id")), texts_in(block.get("content")), failed)
+            yield ToolOutput(as_str(block.get("tool_use_id")), texts_in(block.get("content")), failed)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Json, role_of, table, tables, text
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, role_of
 from scrimp.providers.openai.common import arguments_of
 from scrimp.transcripts.events import (
     Call,
@@ -48,7 +48,7 @@ class Codex(Reader):
         return "payload" in row and row.get("type") in _OPENING_ROWS
 
     def read(self, row: Json) -> Iterator[Event]:
-        payload = table(row.get("payload"))
+        payload = as_dict(row.get("payload"))
         match row.get("type"):
             case "response_item":
                 if self.wants_text:
@@ -57,19 +57,19 @@ class Codex(Reader):
                 yield from self._event(row, payload)
             case "token_usage_record":
                 self._has_records = True
-                self._model = text(payload.get("model")) or self._model
+                self._model = as_str(payload.get("model")) or self._model
                 yield from self._call(row, payload.get("usage"), payload.get("thread_token_usage"))
             case "turn_context":
-                self._model = text(payload.get("model")) or self._model
-                self._turn = text(payload.get("turn_id"))
+                self._model = as_str(payload.get("model")) or self._model
+                self._turn = as_str(payload.get("turn_id"))
             case "session_meta":
-                self.folder = self.folder or text(payload.get("cwd"))
+                self.folder = self.folder or as_str(payload.get("cwd"))
                 self._is_fork |= _names_a_parent(payload)
-                yield Setup(texts_in(table(payload.get("base_instructions")).get("text")), [])
+                yield Setup(texts_in(as_dict(payload.get("base_instructions")).get("text")), [])
             case "compacted":
                 yield from self.finish()
                 yield Restart()
-                yield from (p for item in tables(payload.get("replacement_history")) for p in _parts(item))
+                yield from (p for item in as_dicts(payload.get("replacement_history")) for p in _parts(item))
             case kind if kind not in _IDLE_ROWS:
                 raise UnknownRowError
 
@@ -79,9 +79,9 @@ class Codex(Reader):
 
     def _event(self, row: Json, payload: Json) -> Iterator[Event]:
         if payload.get("type") == "thread_settings_applied":
-            self._tier = text(table(payload.get("thread_settings")).get("service_tier"))
+            self._tier = as_str(as_dict(payload.get("thread_settings")).get("service_tier"))
         elif payload.get("type") == "token_count" and not self._has_records and payload.get("info"):
-            info = table(payload["info"])
+            info = as_dict(payload["info"])
             yield from self._call(row, info.get("last_token_usage"), info.get("total_token_usage"))
 
     def _call(self, row: Json, last: object, running: object) -> Iterator[Event]:
@@ -113,20 +113,22 @@ class Codex(Reader):
 
 def _names_a_parent(meta: Json) -> bool:
     return bool(
-        meta.get("forked_from_id") or meta.get("parent_thread_id") or "subagent" in table(meta.get("source"))
+        meta.get("forked_from_id")
+        or meta.get("parent_thread_id")
+        or "subagent" in as_dict(meta.get("source"))
     )
 
 
 def _parts(item: Json) -> Iterator[Event]:
-    call_id = text(item.get("call_id"))
+    call_id = as_str(item.get("call_id"))
     match item.get("type"):
         case "message":
             yield from (Said(role_of(item.get("role")), words) for words in texts_in(item.get("content")))
         case "function_call":
-            yield ToolUse(call_id, text(item.get("name")), arguments_of(item.get("arguments")))
+            yield ToolUse(call_id, as_str(item.get("name")), arguments_of(item.get("arguments")))
         case "custom_tool_call":
-            yield ToolUse(call_id, text(item.get("name")), {"input": text(item.get("input"))})
+            yield ToolUse(call_id, as_str(item.get("name")), {"input": as_str(item.get("input"))})
         case "local_shell_call":
-            yield ToolUse(call_id, "shell", table(item.get("action")))
+            yield ToolUse(call_id, "shell", as_dict(item.get("action")))
         case "function_call_output" | "custom_tool_call_output":
             yield ToolOutput(call_id, texts_in(item.get("output")))

@@ -10,9 +10,9 @@ import msgspec
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Json, table, tables, text
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str
 
-_MOST_TOKENS = 2**40
+_MAX_TOKENS = 2**40
 _YEAR_2000, _YEAR_2200 = 946_684_800, 7_258_118_400
 
 
@@ -96,7 +96,7 @@ class Reader:
 def moment(stated: object) -> float:
     """From ISO 8601 or from milliseconds; 0 for anything else."""
     try:
-        at = stated / 1000 if isinstance(stated, int | float) else _from_iso(text(stated))
+        at = stated / 1000 if isinstance(stated, int | float) else _from_iso(as_str(stated))
     except (ValueError, OverflowError, OSError):
         return 0.0
     return at if _YEAR_2000 < at < _YEAR_2200 else 0.0
@@ -104,8 +104,8 @@ def moment(stated: object) -> float:
 
 def counts_in(stated: object, *names: str) -> list[int]:
     """An absent count is 0. One that is no count spoils its row, which must not pass for a cheap call."""
-    counts = [table(stated).get(name) or 0 for name in names]
-    if not all(isinstance(one, int | float) and 0 <= one < _MOST_TOKENS for one in counts):
+    counts = [as_dict(stated).get(name) or 0 for name in names]
+    if not all(isinstance(one, int | float) and 0 <= one < _MAX_TOKENS for one in counts):
         raise UnknownRowError
     return list(map(int, counts))
 
@@ -114,7 +114,7 @@ def texts_in(content: object) -> list[str]:
     """Of a string, or of a list of blocks."""
     if isinstance(content, str):
         return [content]
-    return [block["text"] for block in tables(content) if isinstance(block.get("text"), str)]
+    return [block["text"] for block in as_dicts(content) if isinstance(block.get("text"), str)]
 
 
 def _from_iso(stated: str) -> float:

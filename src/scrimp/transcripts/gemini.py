@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Json, table, tables, text
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
     Call,
     Event,
@@ -43,7 +43,7 @@ class GeminiCli(Reader):
 
     @staticmethod
     def split(row: Json) -> list[Json]:
-        return [row, *tables(table(row.get("$set", row)).get("messages"))]
+        return [row, *as_dicts(as_dict(row.get("$set", row)).get("messages"))]
 
     def read(self, row: Json) -> Iterator[Event]:
         if row.get("type") in ("user", "gemini"):
@@ -53,7 +53,7 @@ class GeminiCli(Reader):
 
     def finish(self) -> Iterator[Event]:
         message, self._newest = self._newest, {}
-        self._read.add(text(message.get("id")))
+        self._read.add(as_str(message.get("id")))
         if message.get("type") == "user":
             yield from (Said(Role.USER, words) for words in texts_in(message.get("content")))
         elif message.get("type") == "gemini":
@@ -61,7 +61,7 @@ class GeminiCli(Reader):
             yield from _reply(message)
 
     def _message(self, message: Json) -> Iterator[Event]:
-        name, call = text(message.get("id")), _call(message, has_reply=False)
+        name, call = as_str(message.get("id")), _call(message, has_reply=False)
         if name and name in self._read:
             yield call
             return
@@ -74,14 +74,14 @@ def _call(message: Json, *, has_reply: bool) -> Call:
     prompt, read, for_tools, output, thoughts = counts_in(message.get("tokens"), *_COUNTS)
     usage = Usage(uncached=max(0, prompt - read) + for_tools, cache_read=read, output=output + thoughts)
     at = moment(message.get("timestamp"))
-    return Call(text(message.get("id")), at, text(message.get("model")), usage, has_reply=has_reply)
+    return Call(as_str(message.get("id")), at, as_str(message.get("model")), usage, has_reply=has_reply)
 
 
 def _reply(message: Json) -> Iterator[Event]:
     yield from (Said(Role.ASSISTANT, words) for words in texts_in(message.get("content")))
-    for call in tables(message.get("toolCalls")):
-        yield ToolUse(text(call.get("id")), text(call.get("name")), table(call.get("args")))
-        for part in tables(call.get("result")):
-            if response := table(table(part.get("functionResponse")).get("response")):
-                output = text(response.get("output", response.get("error")))
-                yield ToolOutput(text(call.get("id")), [output], "error" in response)
+    for call in as_dicts(message.get("toolCalls")):
+        yield ToolUse(as_str(call.get("id")), as_str(call.get("name")), as_dict(call.get("args")))
+        for part in as_dicts(call.get("result")):
+            if response := as_dict(as_dict(part.get("functionResponse")).get("response")):
+                output = as_str(response.get("output", response.get("error")))
+                yield ToolOutput(as_str(call.get("id")), [output], "error" in response)

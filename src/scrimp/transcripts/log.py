@@ -19,7 +19,7 @@ import msgspec
 import zstandard
 
 from scrimp.core.encoding import decode_file
-from scrimp.core.text import digest, label
+from scrimp.core.text import digest, sanitize
 from scrimp.providers.dialect import Json
 from scrimp.transcripts.claude import ClaudeCode
 from scrimp.transcripts.codex import Codex
@@ -30,7 +30,7 @@ from scrimp.transcripts.pi import Pi
 
 READERS: tuple[type[Reader], ...] = (ClaudeCode, Codex, GeminiCli, OpenCode, Pi)
 UNKNOWN_FORMAT = "no known format"
-_LONGEST_ROW = 128 * 1024 * 1024
+_MAX_ROW_LENGTH = 128 * 1024 * 1024
 _ROWS_TO_RECOGNISE = 50
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstandard.open}
 _DAMAGE = (OSError, EOFError, zlib.error, zstandard.ZstdError, sqlite3.Error)
@@ -76,7 +76,7 @@ class Reading:
                 event.key = digest(self.agent, event.key or f"{self._log.name} {number}").hex()[:20]
                 event.at = self._clock = event.at or self._clock
                 names = (event.model, event.tier, event.origin)
-                event.model, event.tier, event.origin = (sys.intern(label(name)) for name in names)
+                event.model, event.tier, event.origin = (sys.intern(sanitize(name)) for name in names)
             yield event
 
     def _read(self) -> Iterator[Event]:
@@ -111,7 +111,7 @@ class Reading:
 
 def project_name(folder: str) -> str:
     """The folder's own name: the rest of a path says who the user is."""
-    return label(re.split(r"[/\\]", folder.rstrip("/\\"))[-1])
+    return sanitize(re.split(r"[/\\]", folder.rstrip("/\\"))[-1])
 
 
 def _folder_beside(path: Path) -> str:
@@ -125,14 +125,14 @@ def _folder_beside(path: Path) -> str:
 
 def _lines(path: Path) -> Iterator[bytes | str]:
     with _open(path) as file:
-        line = file.readline(_LONGEST_ROW)
+        line = file.readline(_MAX_ROW_LENGTH)
         if line.strip() in (b"{", "{"):  # one document, laid out over many lines
-            line += file.read(_LONGEST_ROW)
+            line += file.read(_MAX_ROW_LENGTH)
         while line:
-            if len(line) >= _LONGEST_ROW:
-                raise OSError(f"a row is over {_LONGEST_ROW // 2**20} MB")
+            if len(line) >= _MAX_ROW_LENGTH:
+                raise OSError(f"a row is over {_MAX_ROW_LENGTH // 2**20} MB")
             yield line
-            line = file.readline(_LONGEST_ROW)
+            line = file.readline(_MAX_ROW_LENGTH)
 
 
 def _open(path: Path) -> IO[Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Json, table, tables, text
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
     Call,
     Event,
@@ -31,18 +31,18 @@ class OpenCode(Reader):
 
     @staticmethod
     def recognises(row: Json) -> bool:
-        return "messages" in row and "id" in table(row.get("info"))
+        return "messages" in row and "id" in as_dict(row.get("info"))
 
     @staticmethod
     def split(row: Json) -> list[Json]:
-        return [row, *tables(row.get("messages"))]
+        return [row, *as_dicts(row.get("messages"))]
 
     def read(self, row: Json) -> Iterator[Event]:
-        info = table(row.get("info"))
+        info = as_dict(row.get("info"))
         if "messages" in row:
-            self.folder = text(info.get("directory"))
+            self.folder = as_str(info.get("directory"))
         elif "role" in info:
-            yield from _message(info, tables(row.get("parts")))
+            yield from _message(info, as_dicts(row.get("parts")))
         else:
             raise UnknownRowError
 
@@ -72,23 +72,23 @@ def _connect(database: Path) -> sqlite3.Connection:
 def _message(info: Json, parts: list[Json]) -> Iterator[Event]:
     role = Role.ASSISTANT if info.get("role") == "assistant" else Role.USER
     if role is Role.ASSISTANT:
-        created = table(info.get("time")).get("created")
+        created = as_dict(info.get("time")).get("created")
         # A message's own counts are those of its last step alone.
         steps = [part for part in parts if part.get("type") == "step-finish"] or [info]
         for number, step in enumerate(steps):
-            usage = _usage(table(step.get("tokens")))
+            usage = _usage(as_dict(step.get("tokens")))
             key = f"{created} {number} {usage.prompt} {usage.output}"  # a fork changes ids, but not times
-            yield Call(key, moment(created), text(info.get("modelID")), usage, has_reply=number == 0)
+            yield Call(key, moment(created), as_str(info.get("modelID")), usage, has_reply=number == 0)
         if info.get("summary") is True:
             yield Restart()
             role = Role.USER
     for part in parts:
         if part.get("type") == "text":
-            yield Said(role, text(part.get("text")))
+            yield Said(role, as_str(part.get("text")))
         elif part.get("type") == "tool":
-            state, call_id = table(part.get("state")), text(part.get("callID"))
-            yield ToolUse(call_id, text(part.get("tool")), table(state.get("input")))
-            yield ToolOutput(call_id, [text(state.get("output", state.get("error")))], "error" in state)
+            state, call_id = as_dict(part.get("state")), as_str(part.get("callID"))
+            yield ToolUse(call_id, as_str(part.get("tool")), as_dict(state.get("input")))
+            yield ToolOutput(call_id, [as_str(state.get("output", state.get("error")))], "error" in state)
 
 
 def _usage(tokens: Json) -> Usage:

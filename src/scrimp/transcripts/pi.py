@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
-from scrimp.providers.dialect import Json, count, table, tables, text
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, token_count
 from scrimp.transcripts.events import (
     Call,
     Event,
@@ -44,16 +44,16 @@ class Pi(Reader):
     def read(self, row: Json) -> Iterator[Event]:
         if "usage" in row:  # a title or a summary
             yield _call(row, row, has_reply=False)
-        match kind := text(row.get("type")):
+        match kind := as_str(row.get("type")):
             case "message":
-                yield from _message(row, table(row.get("message")))
+                yield from _message(row, as_dict(row.get("message")))
             case "session":
-                self.folder = text(row.get("cwd"))
+                self.folder = as_str(row.get("cwd"))
             case "title":  # only oh-my-pi writes it
                 self.agent = "omp"
             case "compaction" | "reset_boundary":
                 yield Restart()
-                yield Said(Role.USER, text(row.get("summary")))
+                yield Said(Role.USER, as_str(row.get("summary")))
             case _ if kind not in _IDLE_ROWS and "usage" not in row:
                 raise UnknownRowError
 
@@ -61,22 +61,27 @@ class Pi(Reader):
 def _message(row: Json, message: Json) -> Iterator[Event]:
     texts = texts_in(message.get("content"))
     if message.get("role") == "toolResult":
-        yield ToolOutput(text(message.get("toolCallId")), texts, message.get("isError") is True)
+        yield ToolOutput(as_str(message.get("toolCallId")), texts, message.get("isError") is True)
     elif message.get("role") == "assistant":
         yield _call(row, message, has_reply=True)
         yield from (Said(Role.ASSISTANT, words) for words in texts)
-        for block in tables(message.get("content")):
+        for block in as_dicts(message.get("content")):
             if block.get("type") == "toolCall":
-                yield ToolUse(text(block.get("id")), text(block.get("name")), table(block.get("arguments")))
+                yield ToolUse(
+                    as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("arguments"))
+                )
     else:
         yield from (Said(Role.USER, words) for words in texts)
 
 
 def _call(row: Json, message: Json, *, has_reply: bool) -> Call:
-    stated = table(message.get("usage"))
+    stated = as_dict(message.get("usage"))
     uncached, read, written, output = counts_in(stated, "input", "cacheRead", "cacheWrite", "output")
-    long = min(written, count(stated, "cacheWrite1h") or count(table(stated.get("cttl")), "ephemeral1h"))
+    long = min(
+        written,
+        token_count(stated, "cacheWrite1h") or token_count(as_dict(stated.get("cttl")), "ephemeral1h"),
+    )
     usage = Usage(uncached, read, written - long, long, output)
     at = moment(message.get("timestamp")) or moment(row.get("timestamp"))
     key = f"{at} {usage.prompt} {usage.output}"  # not every version logs an id; a fork keeps the times
-    return Call(key, at, text(message.get("model")), usage, has_reply=has_reply)
+    return Call(key, at, as_str(message.get("model")), usage, has_reply=has_reply)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from scrimp.providers.dialect import Json, text
+from scrimp.providers.dialect import Json, as_str
 from scrimp.transcripts.events import Call
 from scrimp.transcripts.steps import Step
 
@@ -65,7 +65,7 @@ def _anthropic_messages(step: Step) -> Iterator[Json]:
 
 def _chat_fields(first: Step) -> Json:
     tools = first.tools or [_ANY_TOOL]
-    return {"tools": [{"type": "function", "function": {"name": text(tool.get("name"))}} for tool in tools]}
+    return {"tools": [{"type": "function", "function": {"name": as_str(tool.get("name"))}} for tool in tools]}
 
 
 def _chat_messages(step: Step) -> Iterator[Json]:

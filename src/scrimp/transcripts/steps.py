@@ -18,7 +18,7 @@ _SCALE_RANGE = (0.7, 1.7)
 _TELLING_TOKENS = 500
 _FILLER = "and "  # one token
 _FRAME_TOKENS = 8  # around a step's two messages
-_LONGEST_PROMPT = 2_000_000
+_MAX_PROMPT_LENGTH = 2_000_000
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ def sized_steps(events: Callable[[], Iterable[Event]], calls: Mapping[str, Call]
     tokens = 0
     for step in _steps(events(), calls):
         tokens = step.tokens + (0 if step.is_first else tokens)
-        if (missing := min(round(step.call.usage.prompt / scale), _LONGEST_PROMPT) - tokens) > 0:
+        if (missing := min(round(step.call.usage.prompt / scale), _MAX_PROMPT_LENGTH) - tokens) > 0:
             (step.system if step.is_first else step.said).append(_FILLER * missing)
             tokens += missing
         yield step

@@ -14,7 +14,7 @@ from support.provider.cache import PromptCache
 from support.provider.request import Refusal, as_parts, canonical
 from support.provider.script import Fail, Raw
 
-_MOST_FOUND = 5
+_MAX_FOUND = 5
 
 
 class ToolSearch:
@@ -93,7 +93,7 @@ def _matches(query, tools):
             3 * (word in tool["name"]) + (word in tool.get("description", "")) for word in query.split()
         )
 
-    return sorted(filter(shared, tools), key=shared, reverse=True)[:_MOST_FOUND]
+    return sorted(filter(shared, tools), key=shared, reverse=True)[:_MAX_FOUND]
 
 
 def _history(request):

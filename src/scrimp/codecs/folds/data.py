@@ -16,8 +16,8 @@ _LARGE = 2000  # characters
 _ITEMS_KEPT = 3
 _KEYS_KEPT = 40
 _FAILED_ITEMS_KEPT = 20
-_LONGEST_STRING = 200
-_LONGEST_PROSE = 4000
+_MAX_STRING_LENGTH = 200
+_MAX_PROSE_LENGTH = 4000
 _PROSE_KEYS = ("body", "description", "message", "text")  # written to be read
 _FAILED = re.compile(
     r'(?i):\s*"(error|fail(ed|ure)?|fatal|critical)\b|"(error|exception)s?":\s*(\[\s*)?("[^"]|\{\s*")'
@@ -48,7 +48,7 @@ def _sketched(index: int, line: str) -> Iterator[Fold]:
         yield Fold(index, index + 1, f"JSON, abridged at each …: {sketch}", doubt=0.4, quotes_failures=True)
 
 
-def _abridged(value: Any, longest: int = _LONGEST_STRING) -> Any:
+def _abridged(value: Any, longest: int = _MAX_STRING_LENGTH) -> Any:
     match value:
         case str() if len(value) > longest:
             return f"{value[:longest]}… {len(value) - longest} more characters"
@@ -71,7 +71,7 @@ def _abridged(value: Any, longest: int = _LONGEST_STRING) -> Any:
 
 
 def _longest(key: str) -> int:
-    return _LONGEST_PROSE if key in _PROSE_KEYS else _LONGEST_STRING
+    return _MAX_PROSE_LENGTH if key in _PROSE_KEYS else _MAX_STRING_LENGTH
 
 
 def _later_items(reading: Reading) -> Iterator[Fold]:

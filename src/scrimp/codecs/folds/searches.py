@@ -16,7 +16,7 @@ _HITS_KEPT = 1
 _FEWEST_ENTRIES = 30
 _ENTRIES_KEPT = 4
 _SHORTEST_FOLD = 2
-_MOST_LANDMARKS = 20
+_MAX_LANDMARKS = 20
 _LONG_LINE = 500
 _HUGE_LINE = 20_000  # where the line is all that there is
 _PREVIEW = 160
@@ -80,7 +80,7 @@ def landmarks(reading: Reading) -> set[int]:
         line = reading.lines[index]
         if place := hit_path(line) or _folder(line):
             firsts.setdefault(place, index)
-        if len(firsts) > _MOST_LANDMARKS:
+        if len(firsts) > _MAX_LANDMARKS:
             return set()
     return set(firsts.values())
 

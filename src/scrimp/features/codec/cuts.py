@@ -18,10 +18,10 @@ from scrimp.codecs.failures import PASSED
 from scrimp.codecs.focus import base_name, is_library_file, is_test_file, names_in
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.reading import Reading
-from scrimp.core.linear import RiskModel, log_scale
+from scrimp.core.linear import LinearModel, log_scale
 from scrimp.core.text import estimate_tokens
-from scrimp.engine.context import View
-from scrimp.engine.history import Site
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import ResultEntry
 from scrimp.features.codec.names import NewNames, Unseen
 from scrimp.features.codec.runner import Candidate
 
@@ -32,7 +32,7 @@ _USES_PER_DOUBT = 0.0005
 _USES_OF_PROSE = 0.025  # a sentence is read to be understood, though it names nothing
 _LEAST_RISK = 0.01
 _PROSE_READ = 1500  # characters of withheld sentences that make a recovery likelier than not
-_MOST_PROSE_RISK = 0.42  # nobody reads all of a very long text
+_MAX_PROSE_RISK = 0.42  # nobody reads all of a very long text
 _SENTENCE = re.compile(r"(?:\b[a-z']+,? ){8}")
 _UNMEASURED_NAME = 0.001
 _MARKER_TOKENS = 11
@@ -54,12 +54,17 @@ class Cut:
 
 class Cutter:
     def __init__(
-        self, reading: Reading, view: View, candidates: Sequence[Candidate], unseen: Unseen, model: RiskModel
+        self,
+        reading: Reading,
+        context: RequestContext,
+        candidates: Sequence[Candidate],
+        unseen: Unseen,
+        model: LinearModel,
     ) -> None:
-        self._reading, self._view, self._candidates = reading, view, candidates
+        self._reading, self._context, self._candidates = reading, context, candidates
         lines = (at for _, fold in candidates for at in range(fold.start, fold.stop))
         quoted = names_in("\n".join(fold.label for _, fold in candidates))
-        self._names = NewNames(reading, view.focus, lines, lambda names: unseen(names) - quoted)
+        self._names = NewNames(reading, context.focus, lines, lambda names: unseen(names) - quoted)
         self._chances = {name: model.chance(features) for name, features in self._names.measures()}
         self._uses: dict[int, float] = defaultdict(float)  # by line
         self._prose: dict[int, int] = {}  # characters, by line
@@ -69,8 +74,8 @@ class Cutter:
             self._weigh_prose()
         self._used = sorted(self._uses)
 
-    def cuts(self, site: Site) -> Iterator[Cut]:
-        context, hidden = _context(site, self._view, self._reading), 0
+    def cuts(self, entry: ResultEntry) -> Iterator[Cut]:
+        shared, hidden = _shared_measures(entry, self._context, self._reading), 0
         most = sum(self._reading.size(fold.start, fold.stop) for _, fold in self._candidates)
         for threshold in _THRESHOLDS:
             chosen = [
@@ -81,7 +86,7 @@ class Cutter:
             size = sum(self._reading.size(fold.start, fold.stop) for _, fold in chosen)
             if size > hidden * _DEEPER or size == most:
                 hidden = size
-                yield self._measured(chosen, site, context)
+                yield self._measured(chosen, entry, shared)
             if size == most:
                 return
 
@@ -106,7 +111,7 @@ class Cutter:
             if size(before + 1, stop) >= _SMALLEST_RUN:
                 yield replace(fold, start=before + 1, stop=stop)
 
-    def _measured(self, chosen: Sequence[Candidate], site: Site, context: dict[str, float]) -> Cut:
+    def _measured(self, chosen: Sequence[Candidate], entry: ResultEntry, shared: dict[str, float]) -> Cut:
         folds, reading = [fold for _, fold in chosen], self._reading
         by_codec: Counter[str] = Counter()
         for codec, fold in chosen:
@@ -119,39 +124,39 @@ class Cutter:
         uses = sum(self._chances.get(name, _UNMEASURED_NAME) for name in lost)
         own = {
             "hidden": log_scale(hidden, 10_000),
-            "share": round(min(1, hidden / max(site.result.tokens, 1)), 3),
+            "share": round(min(1, hidden / max(entry.result.tokens, 1)), 3),
             "unseen": log_scale(len(lost), 300),
             "uses": log_scale(20 * uses, 60),
             "doubt": round(sum(fold.doubt * reading.size(fold.start, fold.stop) for fold in folds) / size, 3),
             **{f"by_{codec}": round(part / size, 3) for codec, part in by_codec.items()},
         }
-        if context.get("is_read"):  # a file's lines are quoted in edits, whatever names they hold
+        if shared.get("is_read"):  # a file's lines are quoted in edits, whatever names they hold
             own["read_hidden"] = own["hidden"]
         markers = len({fold.start for fold in folds} - {fold.stop for fold in folds})
         labels = estimate_tokens(" ".join(fold.label for fold in folds if fold.is_quoting))
         codecs = [codec for codec, _ in by_codec.most_common()]
         prose = sum(size for at, size in self._prose.items() if at in gone)
-        least_risk = min(_MOST_PROSE_RISK, max(_LEAST_RISK, 1 - 0.5 ** (prose / _PROSE_READ)))
-        return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | context, least_risk)
+        least_risk = min(_MAX_PROSE_RISK, max(_LEAST_RISK, 1 - 0.5 ** (prose / _PROSE_READ)))
+        return Cut(folds, codecs, hidden - markers * _MARKER_TOKENS - labels, own | shared, least_risk)
 
 
-def _context(site: Site, view: View, reading: Reading) -> dict[str, float]:
-    history, focus, path = view.history, view.focus, reading.whole_file
+def _shared_measures(entry: ResultEntry, context: RequestContext, reading: Reading) -> dict[str, float]:
+    history, focus, path = context.history, context.focus, reading.whole_file
     name, words = base_name(path), history.turns[-1].words[:2000] if history.turns else ""
-    lately = history.sites[-12:]
+    lately = history.results[-12:]
     features = {
-        "is_read": Kind.READ in site.intent.kinds,
-        "is_search": Kind.SEARCH in site.intent.kinds,
+        "is_read": Kind.READ in entry.intent.kinds,
+        "is_search": Kind.SEARCH in entry.intent.kinds,
         "is_diff": reading.has_diff,
-        "is_ranged": site.intent.is_ranged,
-        "is_error": site.result.is_error or bool(reading.failures),
+        "is_ranged": entry.intent.is_ranged,
+        "is_error": entry.result.is_error or bool(reading.failures),
         "file_edited": name in focus.edited_files,
         "file_named": focus.is_named_by_user(name) or name in focus.likely_files,
         "file_is_test": is_test_file(path),
         "file_is_library": is_library_file(path),
         "steps": log_scale(history.steps, 150),
         "steps_in_turn": log_scale(history.steps - (history.turns[-1].step if history.turns else 0), 60),
-        "siblings": log_scale(len(view.fresh_sites) - 1, 10),
+        "siblings": log_scale(len(context.new_results) - 1, 10),
         "has_edited": bool(focus.edited_files),
         "edits_lately": log_scale(sum(bool(other.intent.edited_paths) for other in lately), 12),
         "asked_to_read": bool(_ASKS_TO_READ.search(words)),

@@ -15,10 +15,10 @@ from scrimp.core.linear import log_scale
 
 Unseen = Callable[[set[str]], set[str]]
 
-_LONGEST_LINE = 20_000
-_MOST_LINES = 3000  # of a longer result, only so many are searched, spread evenly
-_MOST_NAMES = 1500
-_LONGEST_SERIES = 12
+_MAX_LINE_LENGTH = 20_000
+_MAX_LINES = 3000  # of a longer result, only so many are searched, spread evenly
+_MAX_NAMES = 1500
+_MAX_SERIES_LENGTH = 12
 _NUMBER = re.compile(r"\d+")
 _DEFINES = re.compile(r"\b(func|def|class|type|interface|struct|enum|fn|function|const|export)\b")
 
@@ -27,10 +27,10 @@ class NewNames:
     def __init__(self, reading: Reading, focus: Focus, lines: Iterable[int], unseen: Unseen) -> None:
         self._reading, self._focus = reading, focus
         indexes = sorted(lines)
-        self.is_sampled = len(indexes) > _MOST_LINES
+        self.is_sampled = len(indexes) > _MAX_LINES
         found = {
-            at: names_in(reading.content[at][:_LONGEST_LINE])
-            for at in indexes[:: len(indexes) // _MOST_LINES + 1]
+            at: names_in(reading.content[at][:_MAX_LINE_LENGTH])
+            for at in indexes[:: len(indexes) // _MAX_LINES + 1]
         }
         everything = set().union(*found.values())
         new = _without_series(unseen(everything))
@@ -40,7 +40,7 @@ class NewNames:
 
     def measures(self) -> Iterator[tuple[str, dict[str, float]]]:
         reading, common = self._reading, self._common
-        for name, count in list(self._counts.items())[:_MOST_NAMES]:
+        for name, count in list(self._counts.items())[:_MAX_NAMES]:
             at = self.first_line[name]
             line = reading.content[at]
             path = reading.whole_file or hit_path(line[:500])
@@ -77,7 +77,7 @@ class NewNames:
     @property
     def _common(self) -> dict[str, float]:
         kinds = self._reading.intent.kinds
-        return {"crowd": log_scale(len(self._counts), _MOST_NAMES)} | {
+        return {"crowd": log_scale(len(self._counts), _MAX_NAMES)} | {
             f"from_{kind}": 1.0 for kind in Kind if kind in kinds
         }
 
@@ -90,5 +90,5 @@ def _without_series(names: set[str]) -> set[str]:
     return {
         name
         for alike in series.values()
-        for name in (alike if len(alike) <= _LONGEST_SERIES else [min(alike)])
+        for name in (alike if len(alike) <= _MAX_SERIES_LENGTH else [min(alike)])
     }

@@ -12,12 +12,12 @@ from scrimp.codecs.envelope import stub_for
 from scrimp.codecs.frames import unwrap
 from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature, Recovery
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.core.pins import Stub
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
-from scrimp.engine.context import View
-from scrimp.engine.history import Site, stub_subject
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import ResultEntry, stub_subject
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.slot import Changes
 from scrimp.features.compact import entries
@@ -39,7 +39,7 @@ _CAUTION = 1.1
 
 
 class _Stale(NamedTuple):
-    site: Site
+    entry: ResultEntry
     risk: float
     gain: float  # dollars, before the rewrite
     bet: Bet
@@ -48,136 +48,136 @@ class _Stale(NamedTuple):
 class CompactSlot:
     feature = Feature.COMPACT
 
-    def __init__(self, risk: RiskModel, relevance: Relevance) -> None:
+    def __init__(self, risk: LinearModel, relevance: Relevance) -> None:
         self.risk, self.relevance = risk, relevance
 
-    def propose(self, view: View) -> Iterator[Proposal]:
-        history, carrier = view.history, view.fresh[-1]
-        if view.economics.prompt_tokens - view.conversation.fixed_tokens < 2 * _SMALLEST_BATCH:
+    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+        history, carrier = context.history, context.new_entries[-1]
+        if context.costs.prompt_tokens - context.conversation.fixed_tokens < 2 * _SMALLEST_BATCH:
             return
-        if reason := _reason_not_to(view):
-            if view.fresh_turn and view.conversation.answered:
+        if reason := _reason_not_to(context):
+            if context.new_turn and context.conversation.answered:
                 yield Proposal(self.feature, carrier, reason=reason)
             return
-        if history.steps % _LOOK_EVERY and not view.is_cold and view.settings.budget is None:
+        if history.steps % _LOOK_EVERY and not context.is_cold and context.settings.budget is None:
             return
-        sites = [site for site in history.sites if may_be_stubbed(site, view)]
-        if sum(site.tokens for site in sites) >= _SMALLEST_BATCH:
-            options = _batches(self._priced(sites, view), view)
+        results = [entry for entry in history.results if may_be_stubbed(entry, context)]
+        if sum(entry.tokens for entry in results) >= _SMALLEST_BATCH:
+            options = _batches(self._priced(results, context), context)
             yield Proposal(
                 self.feature, carrier, options, Reason.DOES_NOT_PAY, {}, "risk_model", self.risk.version
             )
 
-    def replay(self, view: View, changes: Changes) -> None:
+    def replay(self, context: RequestContext, changes: Changes) -> None:
         """The codec's slot writes the stubs. This marks the cache entry that a batch starts from."""
-        if self.feature not in view.applied or not caching.needs_marks(view.dialect):
+        if self.feature not in context.applied or not caching.needs_marks(context.dialect):
             return
-        if (index := entries.to_mark(view)) is not None:
-            ttl = changes.lifetime or caching.lifetime_fitting(view.conversation, index)
-            changes.splices += caching.mark_message(view.conversation, index, ttl)
+        if (index := entries.to_mark(context)) is not None:
+            ttl = changes.lifetime or caching.lifetime_fitting(context.conversation, index)
+            changes.splices += caching.mark_message(context.conversation, index, ttl)
             changes.marked_messages.add(index)
 
-    def _priced(self, sites: Sequence[Site], view: View) -> list[_Stale]:
+    def _priced(self, results: Sequence[ResultEntry], context: RequestContext) -> list[_Stale]:
         priced = []
-        for old in measured(sites, view, self.relevance):
-            risk, bet = self.risk.chance(old.features), bet_on(old, view)
-            priced.append(_Stale(old.site, risk, bet.gain - risk * bet.loss, bet))
+        for old in measured(results, context, self.relevance):
+            risk, bet = self.risk.chance(old.features), bet_on(old, context)
+            priced.append(_Stale(old.entry, risk, bet.gain - risk * bet.loss, bet))
         return priced
 
 
-def bet_on(old: Old, view: View) -> Bet:
-    economics, saved, whole = view.economics, old.site.tokens - _STUB_TOKENS, old.site.result.tokens
-    per_token = economics.write if view.is_cold else economics.read
-    gain = saved * (per_token + economics.read * economics.steps_to_come)
-    return Bet(stub_subject(old.site), old.features, saved, whole, gain, _CAUTION * economics.recovery(whole))
+def bet_on(old: Old, context: RequestContext) -> Bet:
+    costs, saved, whole = context.costs, old.entry.tokens - _STUB_TOKENS, old.entry.result.tokens
+    per_token = costs.write if context.is_cold else costs.read
+    gain = saved * (per_token + costs.read * costs.steps_to_come)
+    return Bet(stub_subject(old.entry), old.features, saved, whole, gain, _CAUTION * costs.recovery(whole))
 
 
-def _reason_not_to(view: View) -> Reason | None:
-    preamble = view.conversation.preamble
-    if view.is_bound:
+def _reason_not_to(context: RequestContext) -> Reason | None:
+    preamble = context.conversation.preamble
+    if context.is_bound:
         return Reason.BINDS_THINKING
     if preamble.previous_response or preamble.is_thread or preamble.provider_may_drop_history:
         return Reason.UNSUPPORTED
-    return Reason.NO_RECOVERY_ROUTE if view.route.recovery is Recovery.NONE else None
+    return Reason.NO_RECOVERY_ROUTE if context.route.recovery is Recovery.NONE else None
 
 
-def _batches(stale: Sequence[_Stale], view: View) -> list[Option]:
+def _batches(stale: Sequence[_Stale], context: RequestContext) -> list[Option]:
     """One from each cache entry on. A later start leaves more in place, and rewrites less."""
-    worthwhile = _not_pointed_at([one for one in stale if one.gain > 0], view)
-    starts, options = entries.starts(view), {}
-    credit = _credit(view)
+    worthwhile = _not_pointed_at([one for one in stale if one.gain > 0], context)
+    starts, options = entries.starts(context), {}
+    credit = _credit(context)
     firsts = [*worthwhile[:1], *nlargest(_STARTS_TRIED, worthwhile, key=lambda one: one.gain)]
-    for start in {starts[bisect_right(starts, one.site.index) - 1] for one in firsts}:
-        if option := _batch([one for one in worthwhile if one.site.index >= start], start, credit, view):
+    for start in {starts[bisect_right(starts, one.entry.index) - 1] for one in firsts}:
+        if option := _batch([one for one in worthwhile if one.entry.index >= start], start, credit, context):
             options[start] = option
     best = max(options, key=lambda start: options[start].value, default=None)
     # A budget may call for the deepest, whatever it costs.
     return [option for start, option in sorted(options.items()) if start in (best, min(options))]
 
 
-def _batch(chosen: Sequence[_Stale], start: int, credit: float, view: View) -> Option | None:
-    saved = sum(one.site.tokens - _STUB_TOKENS for one in chosen)
+def _batch(chosen: Sequence[_Stale], start: int, credit: float, context: RequestContext) -> Option | None:
+    saved = sum(one.entry.tokens - _STUB_TOKENS for one in chosen)
     if saved < _SMALLEST_BATCH:
         return None
-    economics = view.economics
-    rewritten = 0 if view.is_cold else max(0, _tokens_sent(view, start) - saved)
-    cost = rewritten * (economics.write - economics.read)
+    costs = context.costs
+    rewritten = 0 if context.is_cold else max(0, _tokens_sent(context, start) - saved)
+    cost = rewritten * (costs.write - costs.read)
     gain = sum(one.gain for one in chosen)
     value = gain - _PAYBACK * cost
-    if cost > credit + saved * economics.read * _STEPS_ALL_BUT_SURE:
+    if cost > credit + saved * costs.read * _STEPS_ALL_BUT_SURE:
         value = min(value, -cost)
-    features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(view.is_cold)}
+    features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(context.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))
-    work_out = partial(_stubbed, [one.site for one in chosen], start, rewritten, view)
+    build_edit = partial(_stubbed, [one.entry for one in chosen], start, rewritten, context)
     name, bets = f"{len(chosen)} stubs from message {start}", [one.bet for one in chosen]
-    return Option(name, saved, value, work_out, risk, features, bets)
+    return Option(name, saved, value, build_edit, risk, features, bets)
 
 
-def _not_pointed_at(chosen: Sequence[_Stale], view: View) -> list[_Stale]:
+def _not_pointed_at(chosen: Sequence[_Stale], context: RequestContext) -> list[_Stale]:
     """A result that says "as shown above" keeps its source, unless it goes too."""
-    going = {one.site.key: one for one in chosen}
-    needed = {key for proposal in view.offered for key in proposal.needs}
-    for site in reversed(view.history.sites):
-        if site.key in needed:
-            going.pop(site.key, None)
-        if site.pin and site.key not in going and not (site.stub and site.stub.shown):
-            needed.update(site.pin.needs)
+    going = {one.entry.key: one for one in chosen}
+    needed = {key for proposal in context.offered for key in proposal.needs}
+    for entry in reversed(context.history.results):
+        if entry.key in needed:
+            going.pop(entry.key, None)
+        if entry.pin and entry.key not in going and not (entry.stub and entry.stub.shown):
+            needed.update(entry.pin.needs)
     return list(going.values())
 
 
-def _tokens_sent(view: View, first: int) -> int:
+def _tokens_sent(context: RequestContext, first: int) -> int:
     """Of the messages from `first` on that the provider has cached."""
-    history, answered = view.history, view.conversation.answered
-    sites = (site for site in history.sites if first <= site.index < answered)
-    cut = sum(site.result.tokens - (_STUB_TOKENS if is_stub(site, view) else site.tokens) for site in sites)
+    history, answered = context.history, context.conversation.answered
+    results = (entry for entry in history.results if first <= entry.index < answered)
+    cut = sum(
+        entry.result.tokens - (_STUB_TOKENS if is_stub(entry, context) else entry.tokens) for entry in results
+    )
     return sum(message.tokens for message in history.messages[first : answered - 1]) - cut
 
 
-def _credit(view: View) -> float:
+def _credit(context: RequestContext) -> float:
     """Worked out from the pins, so that it survives a restart."""
-    history, economics = view.history, view.economics
-    credit = (
-        _OVERDRAFT * view.economics.prompt_tokens * (economics.write + economics.read * history.steps * 0.7)
-    )
-    for place in history.places_from(0):
-        if pin := place.pin:
-            reads = economics.read * (history.steps - place.step)
-            saved = pin.saved if Feature.COMPACT in view.applied else pin.saved | pin.potential
-            credit += sum(saved.values()) * reads + saved.get(Feature.CODEC, 0) * economics.write
+    history, costs = context.history, context.costs
+    credit = _OVERDRAFT * context.costs.prompt_tokens * (costs.write + costs.read * history.steps * 0.7)
+    for entry in history.entries_from(0):
+        if pin := entry.pin:
+            reads = costs.read * (history.steps - entry.step)
+            saved = pin.saved if Feature.COMPACT in context.applied else pin.saved | pin.potential
+            credit += sum(saved.values()) * reads + saved.get(Feature.CODEC, 0) * costs.write
             if Feature.COMPACT in saved:
-                credit -= pin.rewritten_tokens * (economics.write - economics.read)
-    return credit - history.recovered_tokens * economics.carrying
+                credit -= pin.rewritten_tokens * (costs.write - costs.read)
+    return credit - history.recovered_tokens * costs.lifetime_cost
 
 
-def _stubbed(sites: Sequence[Site], start: int, rewritten: int, view: View) -> Edit:
+def _stubbed(results: Sequence[ResultEntry], start: int, rewritten: int, context: RequestContext) -> Edit:
     stubs, originals, saved = [], {}, 0
-    for site in sites:
-        original = unwrap(site.result.text)
+    for entry in results:
+        original = unwrap(entry.result.text)
         ref = ref_from_hash(to_bytes(original.text))
-        shown = original.around(stub_for(original.text, view.route, ref))
-        stubs.append(Stub(site.key, to_json(shown), ref, view.route.recovery))
+        shown = original.around(stub_for(original.text, context.route, ref))
+        stubs.append(Stub(entry.key, to_json(shown), ref, context.route.recovery))
         originals[ref] = original.text
-        saved += site.tokens - estimate_tokens(shown)
+        saved += entry.tokens - estimate_tokens(shown)
     rewrite = {"rewritten_from": start, "rewritten_tokens": rewritten}
     observed = {"stubs": tuple(Stub(stub.key) for stub in stubs), **rewrite}
     return Edit(saved, {"stubs": tuple(stubs), **rewrite}, observed, originals)

@@ -12,8 +12,8 @@ from scrimp.codecs.reading import Reading
 from scrimp.core.features import Feature
 from scrimp.core.linear import log_scale
 from scrimp.engine import exemptions
-from scrimp.engine.context import View
-from scrimp.engine.history import Site
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import ResultEntry
 from scrimp.engine.visible import Visible
 from scrimp.features.relevance import Relevance
 
@@ -25,77 +25,77 @@ _SAMPLE = 60_000  # characters of a result that are searched for names
 
 @dataclass(frozen=True, slots=True)
 class Old:
-    site: Site
+    entry: ResultEntry
     features: dict[str, float]
 
 
-def is_stub(site: Site, view: View) -> bool:
+def is_stub(entry: ResultEntry, context: RequestContext) -> bool:
     """One that was only observed counts for as long as the feature is."""
-    return site.stub is not None and (site.stub.shown is not None or Feature.COMPACT not in view.applied)
+    return entry.stub is not None and (entry.stub.shown is not None or Feature.COMPACT not in context.applied)
 
 
-def may_be_stubbed(site: Site, view: View) -> bool:
+def may_be_stubbed(entry: ResultEntry, context: RequestContext) -> bool:
     return (
-        view.history.steps - site.step >= PROTECTED_STEPS
-        and site.pin is not None
-        and site.tokens >= _SMALLEST
-        and not is_stub(site, view)
-        and exemptions.exemption(site, view.run.codec) is None
-        and not _reports_failure(site, view)
+        context.history.steps - entry.step >= PROTECTED_STEPS
+        and entry.pin is not None
+        and entry.tokens >= _SMALLEST
+        and not is_stub(entry, context)
+        and exemptions.exemption(entry, context.run.codec) is None
+        and not _reports_failure(entry, context)
     )
 
 
-def _reports_failure(site: Site, view: View) -> bool:
+def _reports_failure(entry: ResultEntry, context: RequestContext) -> bool:
     """The agent writes its own summary without tools, so a failure behind a stub would be gone for good."""
-    key, notes = (_reports_failure, site.key), view.history.notes
+    key, notes = (_reports_failure, entry.key), context.history.notes
     if key not in notes:
-        notes[key] = site.result.is_error or bool(
-            Reading(unwrap(site.result.text).text, site.intent).failures
+        notes[key] = entry.result.is_error or bool(
+            Reading(unwrap(entry.result.text).text, entry.intent).failures
         )
     return bool(notes[key])
 
 
-def measured(sites: Sequence[Site], view: View, relevance: Relevance) -> Iterator[Old]:
-    history, focus = view.history, view.focus
-    visible = Visible.of(history, before=view.fresh[0].index)
+def measured(results: Sequence[ResultEntry], context: RequestContext, relevance: Relevance) -> Iterator[Old]:
+    history, focus = context.history, context.focus
+    visible = Visible.of(history, before=context.new_entries[0].index)
     said = visible.said
-    asked = ["\n".join(site.call.strings)[:500] if site.call else "" for site in sites]
+    asked = ["\n".join(entry.call.strings)[:500] if entry.call else "" for entry in results]
     scores = relevance.scores(
         f"{history.turns[-1].words if history.turns else ''}\n{focus.recent}"[-4000:], asked
     )
-    last_read = {path: site for site in history.sites for path in site.intent.paths}
-    last_edit = {base_name(path): site for site in history.sites for path in site.intent.edited_paths}
+    last_read = {path: entry for entry in history.results for path in entry.intent.paths}
+    last_edit = {base_name(path): entry for entry in history.results for path in entry.intent.edited_paths}
     looks_back = _looks_back(visible, len(history.messages))
-    for site, score in zip(sites, scores, strict=True):
-        names, files = _names(site, view), [base_name(path) for path in site.intent.paths]
+    for entry, score in zip(results, scores, strict=True):
+        names, files = _names(entry, context), [base_name(path) for path in entry.intent.paths]
         edited = [last_edit[name].step for name in files if name in last_edit]
-        own = [name for name in names - said if visible.names.get(name) == site.index]
+        own = [name for name in names - said if visible.names.get(name) == entry.index]
         features = {
-            "tokens": log_scale(site.tokens, 8000),
-            "age": log_scale(history.steps - site.step, 100),
-            "turns_since": log_scale(sum(turn.index > site.index for turn in history.turns), 8),
+            "tokens": log_scale(entry.tokens, 8000),
+            "age": log_scale(history.steps - entry.step, 100),
+            "turns_since": log_scale(sum(turn.index > entry.index for turn in history.turns), 8),
             "unsaid": log_scale(len(names - said), 300),
             "own": log_scale(len(own), 300),
             "own_files": log_scale(sum(map(is_file_name, own)), 50),
             "owns_none": not own,
             "used_share": round(len(names & said) / (len(names) + 5), 3),
-            "in_library": any(map(is_library_file, site.intent.paths)),
-            "in_test": any(map(is_test_file, site.intent.paths)),
-            "is_ranged": site.intent.is_ranged,
+            "in_library": any(map(is_library_file, entry.intent.paths)),
+            "in_test": any(map(is_test_file, entry.intent.paths)),
+            "is_ranged": entry.intent.is_ranged,
             "said": log_scale(len(names & said), 300),
             "mentions": log_scale(focus.mentions(names), 50),
             "looks_back": log_scale(looks_back, 10),
             "relevance": round(score, 3),
-            "is_read_again": any(last_read[path].index > site.index for path in site.intent.paths),
+            "is_read_again": any(last_read[path].index > entry.index for path in entry.intent.paths),
             "is_edited": bool(edited),
             "is_edited_lately": any(history.steps - step <= 2 * PROTECTED_STEPS for step in edited),
             "is_likely_file": any(name in focus.likely_files for name in files),
-            "is_withheld": site.is_withheld,
+            "is_withheld": entry.is_withheld,
             "has_edited": bool(focus.edited_files),
             "steps": log_scale(history.steps, 150),
-            **{f"is_{kind}": kind in site.intent.kinds for kind in Kind},
+            **{f"is_{kind}": kind in entry.intent.kinds for kind in Kind},
         }
-        yield Old(site, {name: float(value) for name, value in features.items() if value})
+        yield Old(entry, {name: float(value) for name, value in features.items() if value})
 
 
 def _looks_back(visible: Visible, now: int) -> int:
@@ -103,8 +103,8 @@ def _looks_back(visible: Visible, now: int) -> int:
     return sum(at - visible.drew_on.get(at, at) > 2 * PROTECTED_STEPS for at in range(now - _LATELY, now))
 
 
-def _names(site: Site, view: View) -> set[str]:
-    key = (names_in, site.key)
-    if not isinstance(names := view.history.notes.get(key), set):
-        names = view.history.notes[key] = names_in(site.result.text[:_SAMPLE])
+def _names(entry: ResultEntry, context: RequestContext) -> set[str]:
+    key = (names_in, entry.key)
+    if not isinstance(names := context.history.notes.get(key), set):
+        names = context.history.notes[key] = names_in(entry.result.text[:_SAMPLE])
     return names

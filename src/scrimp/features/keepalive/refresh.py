@@ -12,22 +12,22 @@ from scrimp.core.features import Feature
 from scrimp.core.pauses import Pause
 from scrimp.core.settings.cache import KeepaliveSettings
 from scrimp.core.usage import Rates
-from scrimp.engine.cache import Anchor, Sent
+from scrimp.engine.cache import CacheState, LongCacheEntry
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import Prepared
+from scrimp.engine.request import PreparedRequest
 from scrimp.engine.threads import Thread
 from scrimp.features.keepalive import pauses, schedule
 from scrimp.features.keepalive.schedule import Refresh
 from scrimp.providers import caching
 from scrimp.providers.dialect import Reply
 from scrimp.providers.json_spans import set_field, splice
-from scrimp.providers.parser import Reader
+from scrimp.providers.parser import RequestParser
 
 NO_ANSWER = 502
 _READ_SHARE = 0.5  # a refresh that read less of the prompt than this found no cache to keep
 
 
-class Why(StrEnum):
+class RefreshReason(StrEnum):
     PAYS = "pays"
     DOES_NOT_PAY = "does_not_pay"
     WOULD_BE_REFUSED = "would_be_refused"
@@ -41,13 +41,13 @@ class Why(StrEnum):
 
 
 @dataclass(kw_only=True)
-class Keeper:
+class CacheRefresher:
     """From `begin` on, all but `book` may block on the store, and raise `StoreError`."""
 
     engine: Engine
-    prepared: Prepared  # the thread's last request
+    prepared: PreparedRequest  # the thread's last request
     thread: Thread
-    sent: Sent
+    sent: CacheState
     rates: Rates
     pause: Pause
     credit: float
@@ -56,7 +56,7 @@ class Keeper:
     reserved_for: str = ""  # the id of the refresh that may be sent next
 
     @classmethod
-    def of(cls, engine: Engine, prepared: Prepared, reply: Reply) -> Keeper | None:
+    def of(cls, engine: Engine, prepared: PreparedRequest, reply: Reply) -> CacheRefresher | None:
         """None where nothing is cached, or nobody could come back to it."""
         exchange, thread, books = prepared.exchange, prepared.thread, prepared.books
         has_ended = prepared.client.is_subagent and not reply.awaits_tools
@@ -113,12 +113,12 @@ class Keeper:
     def body_for(self, refresh: Refresh) -> bytes | None:
         """The last request as it was sent, but for the members that keep the model from answering."""
         inbound = self.prepared.inbound
-        conversation = Reader().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
+        conversation = RequestParser().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
         profile = self.engine.parts_for(inbound.run).profile_of(conversation.preamble.model)
         fields = caching.refresh_fields(inbound.dialect, conversation, profile.takes_cache_options)
         # The provider refuses one beside `compaction`, and a repeated request would add to a message thread.
         if fields is None or "compaction" in conversation.fields or conversation.preamble.is_thread:
-            self.stop(Why.WOULD_BE_REFUSED)
+            self.stop(RefreshReason.WOULD_BE_REFUSED)
             return None
         splices = [set_field(conversation, key, value) for key, value in fields.items()]
         if refresh.entry.is_long:
@@ -135,14 +135,20 @@ class Keeper:
         if self.engine.store.runs.has_ended(self.user, self.prepared.exchange.run):
             return False
         is_late = now > refresh.entry.expires - refresh.entry.margin / 4
-        if why := Why.WOKE_LATE if is_late else Why.PAUSED if self.engine.parts.is_paused() else None:
+        if (
+            why := RefreshReason.WOKE_LATE
+            if is_late
+            else RefreshReason.PAUSED
+            if self.engine.parts.is_paused()
+            else None
+        ):
             self.stop(why)
             return False
         self.reserved_for, cap = secrets.token_hex(6), self._settings.daily_usd
         if not self.engine.store.reservations.reserve(
             self.user, self.reserved_for, now, refresh.entry.price, cap
         ):
-            self.stop(Why.DAILY_CAP)
+            self.stop(RefreshReason.DAILY_CAP)
             return False
         return True
 
@@ -168,32 +174,34 @@ class Keeper:
             exchange.cost_usd = 0.0
         self.engine.recorder.add(self.user, exchange)
         if status != 200 or usage is None:
-            why = Why.REFUSED
+            why = RefreshReason.REFUSED
         else:
             why = (
-                Why.PAYS
+                RefreshReason.PAYS
                 if usage.cache_read >= _READ_SHARE * self.sent.anchored(self.thread.scale)
-                else Why.CACHE_WAS_GONE
+                else RefreshReason.CACHE_WAS_GONE
             )
             self.sent.refreshed_at, self.sent.lifetime = at, refresh.entry.lifetime
             if refresh.entry.is_long:
-                self.sent.anchor = Anchor(
+                self.sent.anchor = LongCacheEntry(
                     self.sent.expires, round(usage.prompt / self.thread.scale), self.sent.messages
                 )
         if self.engine.handover:
             self.engine.handover.update(self.user, self.thread)
-        self._record(why, "refresh", Outcome.APPLIED if why is Why.PAYS else Outcome.FELL_BACK, refresh.value)
-        return why is Why.PAYS
+        self._record(
+            why, "refresh", Outcome.APPLIED if why is RefreshReason.PAYS else Outcome.FELL_BACK, refresh.value
+        )
+        return why is RefreshReason.PAYS
 
-    def stop(self, why: Why) -> None:
+    def stop(self, why: RefreshReason) -> None:
         self._record(why, "let expire", Outcome.DECLINED, None)
 
-    def _reason_against(self, refresh: Refresh | None) -> Why | None:
+    def _reason_against(self, refresh: Refresh | None) -> RefreshReason | None:
         if self.prepared.client.subscription and not self._settings.on_subscription:
-            return Why.SUBSCRIPTION
-        return Why.DOES_NOT_PAY if refresh is None else None
+            return RefreshReason.SUBSCRIPTION
+        return RefreshReason.DOES_NOT_PAY if refresh is None else None
 
-    def _record(self, why: Why, choice: str, outcome: Outcome, value: float | None) -> None:
+    def _record(self, why: RefreshReason, choice: str, outcome: Outcome, value: float | None) -> None:
         exchange = self.prepared.exchange
         decision = Decision(
             kind=Feature.KEEPALIVE.value,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from scrimp.core.usage import Rates
-from scrimp.engine.cache import Sent
+from scrimp.engine.cache import CacheState
 from scrimp.features.keepalive.pauses import BINS, Waiting, shipped
 
 # The thread may never come back. Past the first, refreshes may be expected to waste no more than what
@@ -37,7 +37,7 @@ class Refresh(NamedTuple):
     value: float  # of this one and those that should follow it, in expected dollars
 
 
-def entries(sent: Sent, rates: Rates, scale: float) -> list[Entry]:
+def entries(sent: CacheState, rates: Rates, scale: float) -> list[Entry]:
     """The one that expires first comes first."""
     tokens, anchor = sent.billed_tokens, sent.anchor
     loss = (
@@ -83,7 +83,7 @@ def _best_value(entry: Entry, waiting: Waiting, first: float, credit: float, spe
 
 
 def potential(
-    last: Sent, returned: float, did_expire: bool, rates: Rates, scale: float, credit: float
+    last: CacheState, returned: float, did_expire: bool, rates: Rates, scale: float, credit: float
 ) -> float:
     """What refreshes would have saved over a pause, less its share of those that no return ever repays."""
     entry = entries(last, rates, scale)[0]

@@ -12,8 +12,8 @@ from collections.abc import Iterable
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
-from scrimp.engine.cache import Anchor
-from scrimp.engine.context import View
+from scrimp.engine.cache import LongCacheEntry
+from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.engine.slot import Changes
 from scrimp.features.keepalive import pauses
@@ -34,66 +34,68 @@ class LifetimeSlot:
             set()
         )  # users whose long entry was dropped; each has an account of their own
 
-    def propose(self, view: View) -> Iterable[Proposal]:
+    def propose(self, context: RequestContext) -> Iterable[Proposal]:
         return ()  # marks are no part of the prefix, so there is nothing to pin
 
-    def replay(self, view: View, changes: Changes) -> None:
-        if not self._may_choose(view):
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        if not self._may_choose(context):
             return
-        economics, tokens = view.economics, view.economics.prompt_tokens
-        anchor = _anchor_in_reach(view)
-        new = tokens - _cached_tokens(view, anchor)
+        costs, tokens = context.costs, context.costs.prompt_tokens
+        anchor = _anchor_in_reach(context)
+        new = tokens - _cached_tokens(context, anchor)
         at_stake = tokens - (anchor.tokens if anchor else 0)
-        if not view.conversation.answered and caching.asks_for_long(view.conversation):
-            new = at_stake = tokens - view.conversation.fixed_tokens  # those marks stay long in any case
+        if not context.conversation.answered and caching.asks_for_long(context.conversation):
+            new = at_stake = tokens - context.conversation.fixed_tokens  # those marks stay long in any case
         chance = pauses.chance_per_step(pauses.shipped(), _SHORT_LIFE, _LONG_LIFE)
-        is_long = new * economics.long_premium < chance * at_stake * (economics.write - economics.read)
+        is_long = new * costs.long_premium < chance * at_stake * (costs.write - costs.read)
         changes.lifetime = caching.LONG if is_long else caching.SHORT
         changes.anchor = (
-            Anchor(view.at + _LONG_LIFE, tokens, len(view.conversation.messages)) if is_long else anchor
+            LongCacheEntry(context.at + _LONG_LIFE, tokens, len(context.conversation.messages))
+            if is_long
+            else anchor
         )
-        changes.splices = caching.with_lifetime(view.conversation, changes.splices, changes.lifetime)
+        changes.splices = caching.with_lifetime(context.conversation, changes.splices, changes.lifetime)
 
-    def _may_choose(self, view: View) -> bool:
-        if view.last and view.last.lost_anchor and view.run.user not in self._lost_by:
+    def _may_choose(self, context: RequestContext) -> bool:
+        if context.last and context.last.lost_anchor and context.run.user not in self._lost_by:
             log.warning("the provider dropped a long cache entry early; lifetimes stay as clients ask")
-            self._lost_by.add(view.run.user)
-        settings = view.settings.keepalive
+            self._lost_by.add(context.run.user)
+        settings = context.settings.keepalive
         return (
-            self.feature in view.applied
-            and view.run.user not in self._lost_by
+            self.feature in context.applied
+            and context.run.user not in self._lost_by
             and settings.choose_lifetime
-            and (settings.on_subscription or not view.client.subscription)
-            and view.kind is not RequestKind.AUXILIARY
-            and not view.conversation.preamble.is_thread  # its first request fixes its caching
-            and caching.needs_marks(view.dialect)
-            and caching.marks_history(view.conversation)
+            and (settings.on_subscription or not context.client.subscription)
+            and context.kind is not RequestKind.AUXILIARY
+            and not context.conversation.preamble.is_thread  # its first request fixes its caching
+            and caching.needs_marks(context.dialect)
+            and caching.marks_history(context.conversation)
         )
 
 
-def _anchor_in_reach(view: View) -> Anchor | None:
-    last = view.last
-    anchor = last.anchor if last and last.model == view.profile.name else None
-    if anchor is None or view.shared_messages < anchor.messages or view.is_compacting:
+def _anchor_in_reach(context: RequestContext) -> LongCacheEntry | None:
+    last = context.last
+    anchor = last.anchor if last and last.model == context.profile.name else None
+    if anchor is None or context.shared_messages < anchor.messages or context.is_compacting:
         return None
-    since = view.conversation.messages[anchor.messages :]
+    since = context.conversation.messages[anchor.messages :]
     blocks = sum(len(one.texts) + len(one.calls) + len(one.results) + one.has_reasoning for one in since)
     return (
         anchor
-        if blocks <= _BLOCKS_IN_REACH and anchor.expires - view.at > _LONG_LIFE - _STALE_SECONDS
+        if blocks <= _BLOCKS_IN_REACH and anchor.expires - context.at > _LONG_LIFE - _STALE_SECONDS
         else None
     )
 
 
-def _cached_tokens(view: View, anchor: Anchor | None) -> int:
-    conversation, last = view.conversation, view.last
-    if not conversation.answered or view.is_cold or view.is_compacting:
+def _cached_tokens(context: RequestContext, anchor: LongCacheEntry | None) -> int:
+    conversation, last = context.conversation, context.last
+    if not conversation.answered or context.is_cold or context.is_compacting:
         return 0
-    if last and view.at > last.expires:
+    if last and context.at > last.expires:
         return last.anchor.tokens if last.anchor else 0
-    shared = min(view.shared_messages, conversation.answered - 1)
-    latest = view.history.places_from(shared)
-    cut = sum(place.pin.saved.get(Feature.CODEC, 0) for place in latest if place.pin)
+    shared = min(context.shared_messages, conversation.answered - 1)
+    latest = context.history.entries_from(shared)
+    cut = sum(entry.pin.saved.get(Feature.CODEC, 0) for entry in latest if entry.pin)
     return (
-        view.economics.prompt_tokens - sum(message.tokens for message in conversation.messages[shared:]) + cut
+        context.costs.prompt_tokens - sum(message.tokens for message in conversation.messages[shared:]) + cut
     )

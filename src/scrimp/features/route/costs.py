@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from scrimp.core.usage import Rates
-from scrimp.features.route.situation import Situation
+from scrimp.features.route.situation import RouteInput
 
 # Typical of recorded work; `bench/routing.py` replays the real sizes and pauses.
 GROWTH_PER_STEP = 2000  # tokens
@@ -13,7 +13,7 @@ _RETURNS_WHILE_WARM = 0.5  # the chance that another turn follows within the cac
 _STEPS_TO_LOSE_CACHE = 10  # by then the own model's entry has expired, or is out of the provider's look-back
 
 
-def expected_saving(situation: Situation, steps: int, own: Rates, target: Rates, target_model: str) -> float:
+def expected_saving(situation: RouteInput, steps: int, own: Rates, target: Rates, target_model: str) -> float:
     kept, held = situation.cached_by(situation.own_model), situation.cached_by(target_model)
     saving = _turn_cost(situation, steps, own, kept) - _turn_cost(situation, steps, target, held)
     if any(turn.has_reasoning for turn in situation.earlier or ()):
@@ -21,7 +21,7 @@ def expected_saving(situation: Situation, steps: int, own: Rates, target: Rates,
     return saving if situation.is_subagent else saving - _way_back(situation, steps, own, kept)
 
 
-def _turn_cost(situation: Situation, steps: int, rates: Rates, cached: int) -> float:
+def _turn_cost(situation: RouteInput, steps: int, rates: Rates, cached: int) -> float:
     later = steps - 1
     written = situation.tokens - cached + later * GROWTH_PER_STEP
     read = cached + later * (situation.tokens + (later - 1) * GROWTH_PER_STEP / 2)
@@ -30,12 +30,12 @@ def _turn_cost(situation: Situation, steps: int, rates: Rates, cached: int) -> f
     )
 
 
-def _way_back(situation: Situation, steps: int, own: Rates, kept: int) -> float:
+def _way_back(situation: RouteInput, steps: int, own: Rates, kept: int) -> float:
     """The own model's next turn must write what it missed, and perhaps what it held."""
     missed = situation.tokens - kept + (steps - 1) * GROWTH_PER_STEP
     lapsed = kept * min(steps / _STEPS_TO_LOSE_CACHE, 1)
     return _RETURNS_WHILE_WARM * (missed + lapsed) * (_write(situation, own) - own.cache_read)
 
 
-def _write(situation: Situation, rates: Rates) -> float:
+def _write(situation: RouteInput, rates: Rates) -> float:
     return rates.cache_write_long if situation.long_cache else rates.cache_write_short

@@ -13,11 +13,11 @@ from scrimp.core.decisions import Bet, Decision, Outcome
 from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin, RoutePin
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.core.turns import Turn
 from scrimp.features.route import standing
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import Route, Situation, Why
+from scrimp.features.route.situation import RouteChoice, RouteInput, RouteReason
 from scrimp.features.route.tier.measures import measures_of
 from scrimp.features.route.tier.question import state_of
 from scrimp.providers.models import plain_name
@@ -27,7 +27,7 @@ from scrimp.store.pins import Pins
 log = logging.getLogger(__name__)
 
 REFUSALS = (400, 403, 404, 413, 422)  # statuses after which the request goes as the client asked
-_FAULTS = (Why.JUDGE_GAVE_NO_ANSWER, Why.TARGET_REFUSED)
+_FAULTS = (RouteReason.JUDGE_GAVE_NO_ANSWER, RouteReason.TARGET_REFUSED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +37,10 @@ class ModelCall:
     user: str
     exchange: Exchange
     turns: Sequence[Turn]
-    situation: Situation  # as the request alone shows it: `own_model` is the one that it asks for
+    situation: RouteInput  # as the request alone shows it: `own_model` is the one that it asks for
     is_applied: bool = True
     cache_expires: float = 0.0  # of what `situation.cached` holds
-    ruled_out: Why | None = None  # it will not be routed, whatever its prompt
+    ruled_out: RouteReason | None = None  # it will not be routed, whatever its prompt
 
     @property
     def asked(self) -> str:
@@ -70,10 +70,10 @@ class PinnedRoutes:
         if pin.model != pin.own_model and self.router.resolver.is_outgrown(
             pin.model, pin.own_model, situation.tokens, situation.at, minds_price=not pin.was_named
         ):
-            return self._supersede(call, pin, pin.own_model, Why.OUTGREW_TARGET, {}).model
+            return self._supersede(call, pin, pin.own_model, RouteReason.OUTGREW_TARGET, {}).model
         return pin.model
 
-    def give_way(self, call: ModelCall, why: Why, status: int = 0) -> None:
+    def give_way(self, call: ModelCall, why: RouteReason, status: int = 0) -> None:
         """The rest of the turn goes as the client asks, and later turns avoid the target."""
         try:
             if pin := self._first(call.user, [call.key]):
@@ -113,35 +113,39 @@ class PinnedRoutes:
             _decision(call, situation, route), latency_ms=1000 * (time.perf_counter() - started)
         )
         settled = self._pins.settle(call.user, exchange, pins, [decision])[call.key].route
-        if route.saving_usd and route.model != situation.own_model and route.why is not Why.NAMED_IN_PROMPT:
+        if (
+            route.saving_usd
+            and route.model != situation.own_model
+            and route.why is not RouteReason.NAMED_IN_PROMPT
+        ):
             (exchange.saved_usd if call.is_applied else exchange.potential_usd)[Feature.ROUTE] = (
                 route.saving_usd
             )
         return settled
 
-    def _decide(self, call: ModelCall, situation: Situation) -> Route:
+    def _decide(self, call: ModelCall, situation: RouteInput) -> RouteChoice:
         if call.ruled_out:
-            return Route(model=call.asked, why=call.ruled_out)
+            return RouteChoice(model=call.asked, why=call.ruled_out)
         router = self.router if call.is_applied else self._observer
         route = router.decide(situation)
         goes_back = route.model == situation.own_model != call.asked
         if goes_back and not situation.fits(router.catalogue.profile_of(route.model)):
-            return replace(route, model=call.asked, why=Why.DOES_NOT_FIT)
+            return replace(route, model=call.asked, why=RouteReason.DOES_NOT_FIT)
         return route
 
     def _supersede(
-        self, call: ModelCall, pin: RoutePin, model: str, why: Why, measures: Mapping[str, float]
+        self, call: ModelCall, pin: RoutePin, model: str, why: RouteReason, measures: Mapping[str, float]
     ) -> RoutePin:
         situation = replace(call.situation, own_model=pin.own_model)
-        decision = _decision(call, situation, Route(model=model, why=why))
-        features = {**decision.features, **measures, "left": label(pin.model)}
+        decision = _decision(call, situation, RouteChoice(model=model, why=why))
+        features = {**decision.features, **measures, "left": sanitize(pin.model)}
         key, new = standing.gave_way_key(call.key), msgspec.structs.replace(pin, model=model)
         made = [replace(decision, outcome=Outcome.FELL_BACK, features=features)]
         call.exchange.saved_usd.pop(Feature.ROUTE, None)
         return self._pins.settle(call.user, call.exchange, {key: Pin(route=new)}, made)[key].route or new
 
 
-def _in_its_thread(call: ModelCall, previous: RoutePin | None) -> Situation:
+def _in_its_thread(call: ModelCall, previous: RoutePin | None) -> RouteInput:
     situation = call.situation
     if situation.is_chosen:  # on the command line
         return situation
@@ -158,7 +162,9 @@ def _in_its_thread(call: ModelCall, previous: RoutePin | None) -> Situation:
     )
 
 
-def _pin_for(call: ModelCall, situation: Situation, route: Route, previous: RoutePin | None) -> RoutePin:
+def _pin_for(
+    call: ModelCall, situation: RouteInput, route: RouteChoice, previous: RoutePin | None
+) -> RoutePin:
     own = situation.own_model
     was_away = previous is not None and plain_name(own) not in call.situation.cached
     return RoutePin(
@@ -166,33 +172,33 @@ def _pin_for(call: ModelCall, situation: Situation, route: Route, previous: Rout
         asked=call.asked,
         own_model=own,
         is_chosen=situation.is_chosen,
-        was_named=route.why is Why.NAMED_IN_PROMPT,
+        was_named=route.why is RouteReason.NAMED_IN_PROMPT,
         refused=tuple(sorted(situation.refused)),
         own_cached=situation.cached_by(own),
         own_cache_expires=previous.own_cache_expires if previous and was_away else call.cache_expires,
     )
 
 
-def _decision(call: ModelCall, situation: Situation, route: Route) -> Decision:
+def _decision(call: ModelCall, situation: RouteInput, route: RouteChoice) -> Decision:
     answer, own = route.answer, situation.own_model
     features: dict[str, float | str] = {
-        "asked": label(call.asked),
-        "own_model": label(own),
+        "asked": sanitize(call.asked),
+        "own_model": sanitize(own),
         "context_tokens": situation.tokens,
         "cached_tokens": situation.cached_by(own),
     }
     if route.tier:
         features["tier"] = route.tier.value
     if answer and answer.abstained:
-        features |= {"judge_fault": answer.basis.value, "judge_note": label(answer.note)}
+        features |= {"judge_fault": answer.basis.value, "judge_note": sanitize(answer.note)}
     scored = answer if answer and not answer.abstained else None
     return Decision(
         kind=Feature.ROUTE.value,
-        choice=label(route.model),
+        choice=sanitize(route.model),
         outcome=_outcome(call, route),
         reason=route.why,
-        decider=label(answer.decider) if answer else "rules",
-        version=label(answer.version) if answer else "1",
+        decider=sanitize(answer.decider) if answer else "rules",
+        version=sanitize(answer.version) if answer else "1",
         agent=call.exchange.agent,
         thread=call.exchange.thread,
         turn=len(call.turns),
@@ -205,7 +211,7 @@ def _decision(call: ModelCall, situation: Situation, route: Route) -> Decision:
     )
 
 
-def _outcome(call: ModelCall, route: Route) -> Outcome:
+def _outcome(call: ModelCall, route: RouteChoice) -> Outcome:
     if route.why in _FAULTS:
         return Outcome.FELL_BACK
     if route.model == call.asked:

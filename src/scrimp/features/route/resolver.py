@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from scrimp.core.settings.route import RouteSettings
 from scrimp.core.usage import Rates
 from scrimp.features.route.costs import GROWTH_PER_STEP
-from scrimp.features.route.situation import Situation, Why
+from scrimp.features.route.situation import RouteInput, RouteReason
 from scrimp.providers.models import Catalogue, Profile, Tier, plain_name, shipped
 
 RatesOf = Callable[[str, float, int], Rates | None]  # of a model, at a time, for a prompt's size
@@ -35,7 +35,7 @@ class Resolver:
     def of_tier(self, tier: Tier) -> Iterable[Profile]:
         return map(self.catalogue.profile_of, self.catalogue.tiers.get(tier, ()))
 
-    def first_usable(self, candidates: Iterable[Profile], situation: Situation) -> Profile | Why:
+    def first_usable(self, candidates: Iterable[Profile], situation: RouteInput) -> Profile | RouteReason:
         """Or what ruled out the best of them. A request, and its key, stay with their provider."""
         provider = self.catalogue.profile_of(situation.own_model).provider
         objections = []
@@ -43,14 +43,14 @@ class Resolver:
             if profile.provider != provider or not self.allows(profile, *situation.exclude):
                 continue
             if profile.name in map(plain_name, situation.refused):
-                objections.append(Why.TARGET_REFUSED)
+                objections.append(RouteReason.TARGET_REFUSED)
             elif situation.tokens * _MARGIN + _STEPS_OF_ROOM * GROWTH_PER_STEP > profile.window:
-                objections.append(Why.CONTEXT_TOO_LARGE)
+                objections.append(RouteReason.CONTEXT_TOO_LARGE)
             elif not situation.fits(profile):
-                objections.append(Why.DOES_NOT_FIT)
+                objections.append(RouteReason.DOES_NOT_FIT)
             else:
                 return profile
-        return objections[0] if objections else Why.NONE_ALLOWED
+        return objections[0] if objections else RouteReason.NONE_ALLOWED
 
     def is_outgrown(self, target: str, own: str, tokens: int, at: float, minds_price: bool = True) -> bool:
         """The next step may pass the target's window, or a price step that the own model does not have."""

@@ -12,7 +12,7 @@ from scrimp.providers.models import Profile, Tier, plain_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Situation:
+class RouteInput:
     prompt: str
     own_model: str  # what would answer if there were no router
     at: float
@@ -31,7 +31,7 @@ class Situation:
         return min(self.cached.get(plain_name(model), 0), self.tokens)
 
 
-class Why(StrEnum):
+class RouteReason(StrEnum):
     # The model changes.
     JUDGED = "judged"
     NAMED_IN_PROMPT = "named_in_prompt"
@@ -60,35 +60,35 @@ class Why(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Route:
+class RouteChoice:
     model: str
-    why: Why
+    why: RouteReason
     tier: Tier | None = None  # the one that was wanted, whether or not it was had
     answer: Answer | None = None
     saving_usd: float | None = None  # expected, net of cache rewrites; negative for a move up
 
 
 EXPLANATIONS = {
-    Why.JUDGED: "the judge is sure of the tier",
-    Why.NAMED_IN_PROMPT: "the prompt names the model",
-    Why.AFTER_FAILURE: "the last turn failed",
-    Why.AFTER_LOOP: "the last turn looped",
-    Why.USER_CHOSE: "you chose the model",
-    Why.MODEL_MENTIONED: "the prompt mentions a model",
-    Why.AGENT_ROUTES: "the agent routes by itself",
-    Why.UNKNOWN_MODEL: "the catalogue gives the agent's model no tier",
-    Why.HISTORY_UNSEEN: "the provider holds the history",
-    Why.MESSAGE_THREAD: "a message thread keeps the model that it began with",
-    Why.NO_PROMPT: "there is no typed prompt to judge",
-    Why.JUDGE_GAVE_NO_ANSWER: "the judge gave no answer",
-    Why.UNSURE: "no tier reaches route.confidence",
-    Why.SAME_TIER: "the agent's model is of the right tier",
-    Why.NOT_GOING_HIGHER: "that is no ground for a dearer model",
-    Why.NONE_ALLOWED: "the provider has no allowed model of that tier",
-    Why.DOES_NOT_FIT: "the target cannot take the request",
-    Why.CONTEXT_TOO_LARGE: "the context is near the target's window or price step",
-    Why.PRICE_UNKNOWN: "a price is unknown",
-    Why.WOULD_NOT_REPAY: "the switch would not repay its cache rewrite",
-    Why.OUTGREW_TARGET: "the context grew near the target's window or price step",
-    Why.TARGET_REFUSED: "the target refused a request of this thread",
+    RouteReason.JUDGED: "the judge is sure of the tier",
+    RouteReason.NAMED_IN_PROMPT: "the prompt names the model",
+    RouteReason.AFTER_FAILURE: "the last turn failed",
+    RouteReason.AFTER_LOOP: "the last turn looped",
+    RouteReason.USER_CHOSE: "you chose the model",
+    RouteReason.MODEL_MENTIONED: "the prompt mentions a model",
+    RouteReason.AGENT_ROUTES: "the agent routes by itself",
+    RouteReason.UNKNOWN_MODEL: "the catalogue gives the agent's model no tier",
+    RouteReason.HISTORY_UNSEEN: "the provider holds the history",
+    RouteReason.MESSAGE_THREAD: "a message thread keeps the model that it began with",
+    RouteReason.NO_PROMPT: "there is no typed prompt to judge",
+    RouteReason.JUDGE_GAVE_NO_ANSWER: "the judge gave no answer",
+    RouteReason.UNSURE: "no tier reaches route.confidence",
+    RouteReason.SAME_TIER: "the agent's model is of the right tier",
+    RouteReason.NOT_GOING_HIGHER: "that is no ground for a dearer model",
+    RouteReason.NONE_ALLOWED: "the provider has no allowed model of that tier",
+    RouteReason.DOES_NOT_FIT: "the target cannot take the request",
+    RouteReason.CONTEXT_TOO_LARGE: "the context is near the target's window or price step",
+    RouteReason.PRICE_UNKNOWN: "a price is unknown",
+    RouteReason.WOULD_NOT_REPAY: "the switch would not repay its cache rewrite",
+    RouteReason.OUTGREW_TARGET: "the context grew near the target's window or price step",
+    RouteReason.TARGET_REFUSED: "the target refused a request of this thread",
 }

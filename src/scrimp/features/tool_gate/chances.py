@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Sequence, Set
 from fnmatch import fnmatchcase
 from typing import Protocol
 
-from scrimp.core.linear import RiskModel
-from scrimp.core.text import label
-from scrimp.engine.context import View
+from scrimp.core.linear import LinearModel
+from scrimp.core.text import sanitize
+from scrimp.engine.context import RequestContext
 from scrimp.features.relevance import Relevance
-from scrimp.providers.dialect import table, text, value
+from scrimp.providers.dialect import as_dict, as_str, field_value
 from scrimp.providers.tools import Tool
 
 # A model uses these at every step, or only because it sees them. Names are matched without case or marks.
@@ -27,13 +27,13 @@ _CORE = re.compile(
 )
 _SERVER = re.compile(r"mcp__.+?__|[A-Za-z0-9-]+_")
 _NAME = re.compile(r"[\w-]+")
-_LONGEST_TASK = 20_000
+_MAX_TASK_LENGTH = 20_000
 # The chance of a call at some time in a thread. They are assumed: no recording lists the tools on offer.
 _BUILT_IN, _OF_A_SERVER, _OF_A_USED_SERVER = 0.05, 0.01, 0.08
 # Recorded threads call 0.2 of these tools on average, so all that a task suggests adds up to less than one.
 _CALLS_SUGGESTED = 0.8
 _SHARPNESS = 4  # one shared word is common, and means little
-BY_RULES = RiskModel("1", 0.0, {"rules": 1.0})  # a learned model corrects the rules' chance
+BY_RULES = LinearModel("1", 0.0, {"rules": 1.0})  # a learned model corrects the rules' chance
 
 Measures = dict[str, float]
 
@@ -54,12 +54,14 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def measured(view: View, tools: Sequence[Tool], used: Set[str], relevance: Relevance) -> dict[Tool, Measures]:
+def measured(
+    context: RequestContext, tools: Sequence[Tool], used: Set[str], relevance: Relevance
+) -> dict[Tool, Measures]:
     """For the risk model. A tool that must stay has none."""
-    task = "\n".join(turn.words for turn in view.history.turns)[-_LONGEST_TASK:]
-    used = used | {call.name for message in view.history.messages for call in message.calls}
-    named = {*_NAME.findall(task.lower()), *_forced(view)}
-    kept = (*view.settings.tool_gate.keep, *view.run.keep_tools)
+    task = "\n".join(turn.words for turn in context.history.turns)[-_MAX_TASK_LENGTH:]
+    used = used | {call.name for message in context.history.messages for call in message.calls}
+    named = {*_NAME.findall(task.lower()), *_forced(context)}
+    kept = (*context.settings.tool_gate.keep, *context.run.keep_tools)
     free = [
         tool
         for tool in tools
@@ -84,7 +86,7 @@ def suggested(scores: Sequence[float]) -> list[float]:
 
 def _measures(name: str, prior: float, share: float) -> Measures:
     odds = (prior + share) / (1 - prior - share)
-    names = {f"tool:{label(name)}": 1.0, f"server:{label(_server(name))}": 1.0}
+    names = {f"tool:{sanitize(name)}": 1.0, f"server:{sanitize(_server(name))}": 1.0}
     return {"rules": round(math.log(odds), 5), "prior": prior, **names}
 
 
@@ -105,6 +107,6 @@ def _is_named(name: str, words: Set[str]) -> bool:
     return name.lower() in words or (not own.isalpha() and own in words)
 
 
-def _forced(view: View) -> list[str]:
-    choice = table(value(view.conversation.fields, "tool_choice"))
-    return [text(holder.get("name")).lower() for holder in (choice, table(choice.get("function")))]
+def _forced(context: RequestContext) -> list[str]:
+    choice = as_dict(field_value(context.conversation.fields, "tool_choice"))
+    return [as_str(holder.get("name")).lower() for holder in (choice, as_dict(choice.get("function")))]

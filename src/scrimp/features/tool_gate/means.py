@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from scrimp.core.features import Feature
 from scrimp.core.runs import PREVIEW_AGENT
-from scrimp.engine.context import View
+from scrimp.engine.context import RequestContext
 from scrimp.providers.appending import holds_its_history
 from scrimp.providers.tools import Tool
 
@@ -24,15 +24,15 @@ class Means(StrEnum):
     REMOVAL = "removal"  # it cannot
 
 
-def means_of(view: View, tools: Sequence[Tool]) -> Means:
-    can_defer = view.profile.has_tool_search and view.own_profile.has_tool_search
-    if view.dialect.name != "anthropic" or not can_defer or not holds_its_history(view.conversation):
+def means_of(context: RequestContext, tools: Sequence[Tool]) -> Means:
+    can_defer = context.profile.has_tool_search and context.own_profile.has_tool_search
+    if context.dialect.name != "anthropic" or not can_defer or not holds_its_history(context.conversation):
         return Means.REMOVAL
-    agent = view.client.agent
-    if agent in _TAKE_LOADER and (loader_in(tools) or Feature.TOOL_GATE not in view.run.apply):
+    agent = context.client.agent
+    if agent in _TAKE_LOADER and (loader_in(tools) or Feature.TOOL_GATE not in context.run.apply):
         return Means.LOADER
     # Claude Code leaves this member out when it is told that its gateway refuses betas.
-    refuses_betas = agent == "claude" and "context_management" not in view.conversation.fields
+    refuses_betas = agent == "claude" and "context_management" not in context.conversation.fields
     return Means.SEARCH if agent in _RETURN_SEARCHES and not refuses_betas else Means.REMOVAL
 
 

@@ -9,11 +9,11 @@ from functools import partial
 from typing import NamedTuple
 
 from scrimp.core.decisions import Bet
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.core.pins import GatePin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import estimate_tokens, to_bytes
-from scrimp.engine.context import View
+from scrimp.engine.context import RequestContext
 from scrimp.engine.history import tool_subject
 from scrimp.engine.planner import Edit, Option
 from scrimp.features.tool_gate.chances import Measures
@@ -37,13 +37,19 @@ class _Priced(NamedTuple):
 
 
 def offers(
-    view: View, tools: Sequence[Tool], means: Means, free: Mapping[Tool, Measures], risk: RiskModel
+    context: RequestContext,
+    tools: Sequence[Tool],
+    means: Means,
+    free: Mapping[Tool, Measures],
+    risk: LinearModel,
 ) -> Iterator[Option]:
-    priced = [_priced(view, tool, means, measures, risk.chance(measures)) for tool, measures in free.items()]
+    priced = [
+        _priced(context, tool, means, measures, risk.chance(measures)) for tool, measures in free.items()
+    ]
     priced.sort(key=lambda one: -one.value / one.tool.tokens)
     paying = sum(one.value > 0 for one in priced)
     for count in dict.fromkeys(paying + math.ceil(share * (len(priced) - paying)) for share in _DEEPER):
-        if option := _option(view, tools, means, priced[:count]):
+        if option := _option(context, tools, means, priced[:count]):
             yield option
 
 
@@ -52,28 +58,30 @@ def tokens_saved(gate: GatePin, hidden: Sequence[Tool]) -> int:
     return sum(tool.tokens for tool in hidden) - added
 
 
-def _priced(view: View, tool: Tool, means: Means, measures: Measures, chance: float) -> _Priced:
-    economics = view.economics
-    growth = economics.read * _GROWTH_TOKENS
+def _priced(context: RequestContext, tool: Tool, means: Means, measures: Measures, chance: float) -> _Priced:
+    costs = context.costs
+    growth = costs.read * _GROWTH_TOKENS
     if means is Means.REMOVAL:
-        loss = _STEPS_LOST_TO_A_MISSING_TOOL * (economics.recovery(0) + growth)
+        loss = _STEPS_LOST_TO_A_MISSING_TOOL * (costs.recovery(0) + growth)
     else:
-        loss = economics.recovery(tool.tokens) + growth
-    subject, gain = tool_subject(view.history.turns[-1], tool.name), tool.tokens * economics.carrying
+        loss = costs.recovery(tool.tokens) + growth
+    subject, gain = tool_subject(context.history.turns[-1], tool.name), tool.tokens * costs.lifetime_cost
     return _Priced(
         tool, chance, gain - chance * loss, Bet(subject, measures, tool.tokens, tool.tokens, gain, loss)
     )
 
 
-def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]) -> Option | None:
+def _option(
+    context: RequestContext, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]
+) -> Option | None:
     hidden = sorted((one.tool for one in chosen), key=lambda tool: tool.start)
-    gate, economics = _gate(view, tools, means, hidden), view.economics
+    gate, costs = _gate(context, tools, means, hidden), context.costs
     saved, added = tokens_saved(gate, hidden), -tokens_saved(gate, ())
     if saved < _SMALLEST_SAVING:
         return None
-    unshared = _WOULD_HAVE_SHARED * max(0, view.conversation.fixed_tokens - saved)
-    value = sum(one.value for one in chosen) - added * economics.carrying
-    value -= unshared * (economics.write - economics.read)
+    unshared = _WOULD_HAVE_SHARED * max(0, context.conversation.fixed_tokens - saved)
+    value = sum(one.value for one in chosen) - added * costs.lifetime_cost
+    value -= unshared * (costs.write - costs.read)
     name = f"{'remove' if means is Means.REMOVAL else 'defer'} {len(hidden)} of {len(tools)} tools"
     risk = 1 - math.prod(1 - one.chance for one in chosen)
     features = {"tools": len(tools), "hidden": len(hidden), f"by_{means}": 1}
@@ -82,9 +90,9 @@ def _option(view: View, tools: Sequence[Tool], means: Means, chosen: Sequence[_P
     )
 
 
-def _gate(view: View, tools: Sequence[Tool], means: Means, hidden: Sequence[Tool]) -> GatePin:
+def _gate(context: RequestContext, tools: Sequence[Tool], means: Means, hidden: Sequence[Tool]) -> GatePin:
     names = tuple(tool.name for tool in hidden)
-    agent, model = view.client.agent, view.conversation.preamble.model
+    agent, model = context.client.agent, context.conversation.preamble.model
     if means is Means.REMOVAL:
         return GatePin(agent, model, removed=names)
     loader = loader_in(tools) if means is Means.LOADER else ""

@@ -10,11 +10,11 @@ from itertools import takewhile
 
 from scrimp.core.conversation import Field
 from scrimp.core.features import Feature
-from scrimp.core.linear import RiskModel
+from scrimp.core.linear import LinearModel
 from scrimp.core.pins import GatePin
 from scrimp.core.runs import PREVIEW_AGENT
-from scrimp.engine.context import View
-from scrimp.engine.history import Turn
+from scrimp.engine.context import RequestContext
+from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Proposal, Reason
 from scrimp.engine.slot import Changes
 from scrimp.features.relevance import Relevance
@@ -45,72 +45,82 @@ class ToolGateSlot:
         relevance: Relevance,
         uses: ToolUses,
         judged: Relevance | None = None,
-        risk: RiskModel = BY_RULES,
+        risk: LinearModel = BY_RULES,
     ) -> None:
         """`judged` may be slow or start a process, so it is asked only about a gate that will be applied."""
         self.relevance, self.uses, self.judged, self.risk = relevance, uses, judged or relevance, risk
 
-    def propose(self, view: View) -> Iterator[Proposal]:
-        self._note_uses(view)
-        opening = _opening_turns(view)
-        if standing := _standing(view):
+    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+        self._note_uses(context)
+        opening = _opening_turns(context)
+        if standing := _standing(context):
             _, gate, gated = standing
-            yield from loads(view, gate, gated.deferred, self.relevance)
-        elif opening and view.fresh[0].step == 0 and not any(turn.pin and turn.pin.gate for turn in opening):
-            preamble = view.conversation.preamble
-            is_fresh = opening[-1] in view.fresh and not (preamble.previous_response or preamble.is_thread)
+            yield from loads(context, gate, gated.deferred, self.relevance)
+        elif (
+            opening
+            and context.new_entries[0].step == 0
+            and not any(turn.pin and turn.pin.gate for turn in opening)
+        ):
+            preamble = context.conversation.preamble
+            is_fresh = opening[-1] in context.new_entries and not (
+                preamble.previous_response or preamble.is_thread
+            )
             if is_fresh and (tools := tools_in(preamble.tools)):
-                yield self._offer(view, opening[-1], tools)
+                yield self._offer(context, opening[-1], tools)
 
-    def replay(self, view: View, changes: Changes) -> None:
-        if not (standing := _standing(view)):
+    def replay(self, context: RequestContext, changes: Changes) -> None:
+        if not (standing := _standing(context)):
             return
         turn, gate, gated = standing
-        conversation = view.conversation
+        conversation = context.conversation
         at = conversation.field_offsets["tools"]
         changes.splices.append(Splice(at, at + len(conversation.fields["tools"].raw), gated.raw))
         changes.hidden_tool_tokens = gated.saved_tokens
         if gate.deferred:
-            changes.splices += note_after(view.dialect, conversation, turn.index, gate.note)
-            changes.splices += replay_loads(view, gated.names)
+            changes.splices += note_after(context.dialect, conversation, turn.index, gate.note)
+            changes.splices += replay_loads(context, gated.names)
             changes.betas.append(gate.beta)
 
-    def _offer(self, view: View, turn: Turn, tools: Sequence[Tool]) -> Proposal:
-        started, means = time.perf_counter(), means_of(view, tools)
+    def _offer(self, context: RequestContext, turn: TurnEntry, tools: Sequence[Tool]) -> Proposal:
+        started, means = time.perf_counter(), means_of(context, tools)
         allowed = tools
         if means is Means.REMOVAL:
-            allowed = [tool for tool in tools if matches(tool.name, view.settings.tool_gate.removable)]
+            allowed = [tool for tool in tools if matches(tool.name, context.settings.tool_gate.removable)]
             if not allowed:
                 return Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
-        relevance = self.judged if self.feature in view.applied else self.relevance
-        free = measured(view, allowed, self.uses.recent(view.run.user, view.at), relevance)
+        relevance = self.judged if self.feature in context.applied else self.relevance
+        free = measured(context, allowed, self.uses.recent(context.run.user, context.at), relevance)
         # Where every tool could go, the first stays: a provider wants one that is loaded.
         if all(tool in free or tool.definition.get("defer_loading") for tool in tools) and free:
             del free[next(iter(free))]
-        options = list(offers(view, tools, means, free, self.risk))
+        options = list(offers(context, tools, means, free, self.risk))
         took = 1000 * (time.perf_counter() - started)
         return Proposal(
             self.feature, turn, options, decider=relevance.name, version=self.risk.version, latency_ms=took
         )
 
-    def _note_uses(self, view: View) -> None:
-        called = {site.call.name for site in view.fresh_sites if site.call and not is_core(site.call.name)}
-        if called and view.client.agent != PREVIEW_AGENT:
-            self.uses.note(view.run.user, called, view.at)
+    def _note_uses(self, context: RequestContext) -> None:
+        called = {
+            entry.call.name for entry in context.new_results if entry.call and not is_core(entry.call.name)
+        }
+        if called and context.client.agent != PREVIEW_AGENT:
+            self.uses.note(context.run.user, called, context.at)
 
 
-def _opening_turns(view: View) -> list[Turn]:
-    return list(takewhile(lambda turn: turn.step == 0, view.history.turns))
+def _opening_turns(context: RequestContext) -> list[TurnEntry]:
+    return list(takewhile(lambda turn: turn.step == 0, context.history.turns))
 
 
-def _standing(view: View) -> tuple[Turn, GatePin, _Gated] | None:
+def _standing(context: RequestContext) -> tuple[TurnEntry, GatePin, _Gated] | None:
     """Another agent, or a model with no tool search, may meet the pin through the same opening words."""
-    preamble = view.conversation.preamble
-    for turn in _opening_turns(view) if preamble.tools else ():
-        if (gate := turn.pin and turn.pin.gate) and gate.agent == view.client.agent and preamble.tools:
-            can_defer = preamble.model == gate.model or view.own_profile.has_tool_search
+    preamble = context.conversation.preamble
+    for turn in _opening_turns(context) if preamble.tools else ():
+        if (gate := turn.pin and turn.pin.gate) and gate.agent == context.client.agent and preamble.tools:
+            can_defer = preamble.model == gate.model or context.own_profile.has_tool_search
             # A thread fixes its betas, and its later requests do not show us the pin.
-            if preamble.is_thread or (gate.deferred and not (can_defer and view.dialect.name == "anthropic")):
+            if preamble.is_thread or (
+                gate.deferred and not (can_defer and context.dialect.name == "anthropic")
+            ):
                 return None
             gated = _gated(preamble.tools, gate)
             return (turn, gate, gated) if gated else None

@@ -8,7 +8,7 @@ from scrimp.hooks.gates.ruling import Ruling, act, leave, listed, quoted
 from scrimp.hooks.gates.trail import Trail
 
 GATE = "compaction"
-MOST_FILES = 5
+MAX_FILES = 5
 
 
 class Reason(StrEnum):
@@ -18,7 +18,7 @@ class Reason(StrEnum):
 
 def working_set(trail: Trail) -> list[str]:
     """The files touched most, edits and recent calls weighing more."""
-    return sorted(trail.touches, key=trail.weight_of, reverse=True)[:MOST_FILES]
+    return sorted(trail.touches, key=trail.weight_of, reverse=True)[:MAX_FILES]
 
 
 def decide(trail: Trail) -> Ruling:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scrimp.core.decisions import Decision, Outcome
 
-_MOST_ANSWERS = 3
+_MAX_ANSWERS = 3
 _DEEDS = {
     ("health", "start"): "started the judge",
     ("guard", "warn"): "questioned a command",
@@ -50,6 +50,6 @@ def _deeds(decisions: Iterable[Decision]) -> str:
 def _answers(answers: Sequence[Said]) -> str:
     told = [
         f"{one.key}: {one.choice} ({one.confidence:.2f})" if one.choice else f"{one.key}: no idea"
-        for one in answers[:_MOST_ANSWERS]
+        for one in answers[:_MAX_ANSWERS]
     ]
     return ", ".join(told) + (f" and {len(answers) - len(told)} more" if len(answers) > len(told) else "")

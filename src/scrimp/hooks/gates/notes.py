@@ -10,7 +10,7 @@ from scrimp.core.questions import Choice, Judge
 from scrimp.hooks.gates.ruling import Ruling, act, leave, listed
 
 GATE = "notes"
-_MOST_NAMED, _SHORTLIST = 2, 8
+_MAX_NAMED, _SHORTLIST = 2, 8
 _LEAST_SCORE = 0.8
 
 
@@ -42,7 +42,7 @@ def decide(
         if not answer.abstained:
             agreed = [path for path in strong if answer.clears() and path == ranked[int(answer.choice)]]
             return _naming(agreed, len(fresh)).by_judge(answer), agreed
-    return _naming(strong[:_MOST_NAMED], len(fresh)), strong[:_MOST_NAMED]
+    return _naming(strong[:_MAX_NAMED], len(fresh)), strong[:_MAX_NAMED]
 
 
 def _naming(paths: list[str], candidates: int) -> Ruling:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.questions import Answer
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 class Ruling(NamedTuple):
@@ -46,10 +46,10 @@ def leave(gate: str, reason: StrEnum, **features: float | str) -> Ruling:
 
 def quoted(name: str) -> str:
     """A path or a command on one line, so that it cannot pass for words of ours."""
-    return "`" + label(name, 200).replace("`", "'") + "`"
+    return "`" + sanitize(name, 200).replace("`", "'") + "`"
 
 
 def listed(names: Iterable[str]) -> str:
     names = list(names)
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(quoted, names[:_MOST_NAMED])) + more
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(map(quoted, names[:_MAX_NAMED])) + more

@@ -12,7 +12,7 @@ from scrimp.core.conversation import ToolCall
 from scrimp.core.text import digest
 from scrimp.hooks.gates.suites import Reach, reach_of, reports_failure
 
-_MOST_FILES = 500
+_MAX_FILES = 500
 _HALF_LIFE = 10  # calls, after which a touch of a file counts for half
 _EDIT_WEIGHT = 3
 _CODE = re.compile(
@@ -23,7 +23,7 @@ _FILE = re.compile(r"[^\s*$]*\.\w{1,8}")
 _TAGGED_FILE = re.compile(r"(?m)^\[(.+)#[0-9A-Fa-f]{4}\]\s*$")  # oh-my-pi's edits
 _VARIES = re.compile(r"\b0x[0-9a-f]+|\d+(?:\.\d+)? ?(?:m?s|seconds)\b|\d\d:\d\d:\d\d\S*|/tmp/\S+")
 _ERROR_EDGE = 2000
-_LONGEST_STATUS = 80  # characters
+_MAX_STATUS_LENGTH = 80  # characters
 
 
 class SuiteRun(NamedTuple):
@@ -65,7 +65,7 @@ class Trail:
             return 0
         said = _VARIES.sub("", ends_of(output))
         # A bare exit status is the same error only for the same command.
-        key = digest(by, call.name, said, *(() if len(said) > _LONGEST_STATUS else intent.commands))
+        key = digest(by, call.name, said, *(() if len(said) > _MAX_STATUS_LENGTH else intent.commands))
         self.errors[key] += 1
         return self.errors[key]
 
@@ -82,7 +82,7 @@ class Trail:
             if spelling in edited and _CODE.search(path) and not _SCRATCH.match(path):
                 self.untested[path], self.edited_code = None, True
         for files in (self.touches, self.untested):
-            while len(files) > _MOST_FILES:
+            while len(files) > _MAX_FILES:
                 del files[next(iter(files))]
 
 

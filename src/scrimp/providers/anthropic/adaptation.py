@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from scrimp.providers.adaptation import UnfitError, put, with_effort, within_limits, without
-from scrimp.providers.dialect import Json, table, tables, text
+from scrimp.providers.adaptation import IncompatibleRequestError, put, with_effort, within_limits, without
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str
 from scrimp.providers.models import Profile
 
 _SMALLEST_BUDGET = 1024
@@ -17,10 +17,10 @@ def fit(request: Json, target: Profile) -> Json:
     _check_meaning_survives(request, target)
     request = within_limits(request, target, "max_tokens")
     request = put(
-        request, "output_config", with_effort(table(request.get("output_config")), "effort", target)
+        request, "output_config", with_effort(as_dict(request.get("output_config")), "effort", target)
     )
     request = _fit_thinking(request, target)
-    return put(request, "messages", _fit_messages(tables(request.get("messages")), target))
+    return put(request, "messages", _fit_messages(as_dicts(request.get("messages")), target))
 
 
 def fit_betas(header: str, target: Profile) -> str:
@@ -33,19 +33,19 @@ def fit_betas(header: str, target: Profile) -> str:
 
 
 def _check_meaning_survives(request: Json, target: Profile) -> None:
-    messages, tools = tables(request.get("messages")), tables(request.get("tools"))
+    messages, tools = as_dicts(request.get("messages")), as_dicts(request.get("tools"))
     if any(request.get(key) not in (None, "standard") for key in _MODEL_BOUND):
-        raise UnfitError("a parameter of one model")
-    if table(request.get("tool_choice")).get("type") in ("any", "tool") and not target.takes_forced_tool:
-        raise UnfitError("a forced tool")
+        raise IncompatibleRequestError("a parameter of one model")
+    if as_dict(request.get("tool_choice")).get("type") in ("any", "tool") and not target.takes_forced_tool:
+        raise IncompatibleRequestError("a forced tool")
     if any(tool.get("defer_loading") for tool in tools) and not target.has_tool_search:
-        raise UnfitError("deferred tools")
+        raise IncompatibleRequestError("deferred tools")
     if messages and messages[-1].get("role") == "assistant" and not target.takes_prefill:
-        raise UnfitError("a prefilled reply")
+        raise IncompatibleRequestError("a prefilled reply")
 
 
 def _fit_thinking(request: Json, target: Profile) -> Json:
-    thinking = table(request.get("thinking"))
+    thinking = as_dict(request.get("thinking"))
     kind = thinking.get("type")
     if not target.binds_thinking:
         thinking = without(thinking, "block_binding")
@@ -53,7 +53,7 @@ def _fit_thinking(request: Json, target: Profile) -> Json:
         return put(request, "thinking", thinking)
     if kind not in ("adaptive", "enabled"):
         if any(one.get("type") == "clear_thinking_20251015" for one in _edits(request)):
-            raise UnfitError("thinking cannot be turned off")
+            raise IncompatibleRequestError("thinking cannot be turned off")
         return without(request, "thinking")
     if "enabled" not in target.thinking:
         return put(request, "thinking", without(thinking, "budget_tokens") | {"type": "adaptive"})
@@ -61,7 +61,7 @@ def _fit_thinking(request: Json, target: Profile) -> Json:
         thinking.get("budget_tokens", _USUAL_BUDGET), request.get("max_tokens", target.max_output) - 1
     )
     if budget < _SMALLEST_BUDGET:
-        raise UnfitError("no room to think")
+        raise IncompatibleRequestError("no room to think")
     if kind == "adaptive":  # a budget allows no sampling, and fewer ways to display
         request = without(request, "temperature", "top_k")
         thinking = without(thinking, "display") if thinking.get("display") == "updates" else thinking
@@ -69,17 +69,17 @@ def _fit_thinking(request: Json, target: Profile) -> Json:
 
 
 def _edits(request: Json) -> list[Json]:
-    return tables(table(request.get("context_management")).get("edits"))
+    return as_dicts(as_dict(request.get("context_management")).get("edits"))
 
 
 def _fit_messages(messages: list[Json], target: Profile) -> list[Json]:
     system = [message for message in messages if message.get("role") == "system"]
-    efforts = {text(table(message.get("output_config")).get("effort")) for message in system} - {""}
+    efforts = {as_str(as_dict(message.get("output_config")).get("effort")) for message in system} - {""}
     takes_efforts = not efforts or (target.takes_effort_updates and efforts <= set(target.efforts))
     if not system or (target.takes_system_messages and takes_efforts):
         return messages
     if target.binds_thinking:  # its reasoning would be bound to a history that no other model is sent
-        raise UnfitError("system messages")
+        raise IncompatibleRequestError("system messages")
     retold = (_as_reminder(one) if one.get("role") == "system" else one for one in messages)
     return [message for message in retold if message.get("content")]
 
@@ -87,8 +87,10 @@ def _fit_messages(messages: list[Json], target: Profile) -> list[Json]:
 def _as_reminder(message: Json) -> Json:
     """The same words in the user's role, as Claude Code itself sends them to such a model."""
     content = message.get("content")
-    blocks = [{"type": "text", "text": content}] if content and isinstance(content, str) else tables(content)
+    blocks = (
+        [{"type": "text", "text": content}] if content and isinstance(content, str) else as_dicts(content)
+    )
     if "clear_at" in message or any(block.get("type") != "text" for block in blocks):
-        raise UnfitError("a system message that is more than text")
+        raise IncompatibleRequestError("a system message that is more than text")
     framed = [one | {"text": f"<system-reminder>\n{one.get('text')}\n</system-reminder>"} for one in blocks]
     return {"role": "user", "content": framed}

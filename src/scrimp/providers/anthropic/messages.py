@@ -10,16 +10,16 @@ from scrimp.providers.dialect import (
     Endpoint,
     Json,
     Reply,
-    count,
+    as_dict,
+    as_dicts,
+    as_str,
+    field_value,
     names_prefix_mismatch,
     role_of,
     stated_miss,
-    table,
-    tables,
-    text,
     texts_at,
     texts_of,
-    value,
+    token_count,
 )
 
 _ERROR_TYPES = {
@@ -43,32 +43,35 @@ class AnthropicMessages:
         return Endpoint.COUNT if path.endswith("/messages/count_tokens") else None
 
     def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
-        marks = [*_marks(tables(value(fields, "system"))), table(value(fields, "cache_control")).get("ttl")]
-        edits = tables(table(value(fields, "context_management")).get("edits"))
+        marks = [
+            *_marks(as_dicts(field_value(fields, "system"))),
+            as_dict(field_value(fields, "cache_control")).get("ttl"),
+        ]
+        edits = as_dicts(as_dict(field_value(fields, "context_management")).get("edits"))
         return Preamble(
-            model=text(value(fields, "model")),
+            model=as_str(field_value(fields, "model")),
             system=fields.get("system"),
             tools=fields.get("tools"),
             long_cache="1h" in marks,
             effort=_effort(fields),
-            previous_response=text(table(value(fields, "thread")).get("previous_message_id")),
-            is_thread=value(fields, "thread") is not None,
+            previous_response=as_str(as_dict(field_value(fields, "thread")).get("previous_message_id")),
+            is_thread=field_value(fields, "thread") is not None,
             provider_may_drop_history="compaction" in fields
-            or any(not text(edit.get("type")).startswith("clear_thinking") for edit in edits),
+            or any(not as_str(edit.get("type")).startswith("clear_thinking") for edit in edits),
         )
 
     def message(self, item: Json, raw: bytes) -> Message:
-        blocks = tables(item.get("content"))
+        blocks = as_dicts(item.get("content"))
         return Message(
             role_of(item.get("role")),
             texts=texts_of(item.get("content")),
             calls=[
-                ToolCall(text(block.get("id")), text(block.get("name")), table(block.get("input")))
+                ToolCall(as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("input")))
                 for block in blocks
                 if block.get("type") == "tool_use"
             ],
             results=[
-                ToolResult(text(block.get("tool_use_id")), output, path, block.get("is_error") is True)
+                ToolResult(as_str(block.get("tool_use_id")), output, path, block.get("is_error") is True)
                 for index, block in enumerate(blocks)
                 if block.get("type") == "tool_result"
                 for output, path in texts_at(block.get("content"), ("content", index, "content"))
@@ -79,20 +82,22 @@ class AnthropicMessages:
         )
 
     def fold(self, reply: Reply, event: Json) -> None:
-        message = table(event.get("message")) if event.get("type") == "message_start" else event
-        reply.id = text(message.get("id")) or reply.id
-        reply.model = text(message.get("model")) or reply.model
+        message = as_dict(event.get("message")) if event.get("type") == "message_start" else event
+        reply.id = as_str(message.get("id")) or reply.id
+        reply.model = as_str(message.get("model")) or reply.model
         reply.is_finished |= event.get("type") in ("message", "message_stop")
         _note_outcome(reply, message)
-        _note_outcome(reply, table(event.get("delta")))
-        if stated := table(message.get("usage")):
+        _note_outcome(reply, as_dict(event.get("delta")))
+        if stated := as_dict(message.get("usage")):
             # Counts are cumulative, and a later event leaves out or nulls what it does not restate.
             reply.stated |= {key: number for key, number in stated.items() if number is not None}
             reply.usage = usage_of(reply.stated)
-            compactions = [i for i in tables(reply.stated.get("iterations")) if i.get("type") == "compaction"]
+            compactions = [
+                i for i in as_dicts(reply.stated.get("iterations")) if i.get("type") == "compaction"
+            ]
             reply.extra_usage = sum(map(usage_of, compactions), Usage())
             is_fast = reply.stated.get("speed") == "fast"
-            reply.tier = "fast" if is_fast else text(reply.stated.get("service_tier"))
+            reply.tier = "fast" if is_fast else as_str(reply.stated.get("service_tier"))
 
     def error(self, status: int, message: str) -> Json:
         kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
@@ -100,34 +105,35 @@ class AnthropicMessages:
 
 
 def _effort(fields: Mapping[str, Field]) -> str:
-    thinking, output = table(value(fields, "thinking")), table(value(fields, "output_config"))
+    thinking, output = as_dict(field_value(fields, "thinking")), as_dict(field_value(fields, "output_config"))
     return f"{thinking.get('type')} {thinking.get('budget_tokens')} {output.get('effort')}"
 
 
 def _note_outcome(reply: Reply, message: Json) -> None:
     reply.awaits_tools |= message.get("stop_reason") in ("tool_use", "pause_turn")
-    diagnosis = table(table(message.get("diagnostics")).get("cache_miss_reason"))
+    diagnosis = as_dict(as_dict(message.get("diagnostics")).get("cache_miss_reason"))
     reply.stated_miss = stated_miss(diagnosis.get("type")) or reply.stated_miss
-    is_refused = "bound to a different conversation" in text(table(message.get("error")).get("message"))
+    is_refused = "bound to a different conversation" in as_str(as_dict(message.get("error")).get("message"))
     reply.says_prefix_changed |= is_refused or names_prefix_mismatch(message)
 
 
 def usage_of(stated: Json) -> Usage:
-    split = table(stated.get("cache_creation"))
-    long = count(split, "ephemeral_1h_input_tokens")
+    split = as_dict(stated.get("cache_creation"))
+    long = token_count(split, "ephemeral_1h_input_tokens")
     written = max(
-        count(stated, "cache_creation_input_tokens"), long + count(split, "ephemeral_5m_input_tokens")
+        token_count(stated, "cache_creation_input_tokens"),
+        long + token_count(split, "ephemeral_5m_input_tokens"),
     )
     return Usage(
-        uncached=count(stated, "input_tokens"),
-        cache_read=count(stated, "cache_read_input_tokens"),
+        uncached=token_count(stated, "input_tokens"),
+        cache_read=token_count(stated, "cache_read_input_tokens"),
         cache_write_short=written - long,
         cache_write_long=long,
-        output=count(stated, "output_tokens"),
+        output=token_count(stated, "output_tokens"),
     )
 
 
 def _marks(blocks: list[Json]) -> list[str]:
-    inner = [nested for block in blocks for nested in tables(block.get("content"))]
-    marks = (table(block.get("cache_control")) for block in (*blocks, *inner))
-    return [text(mark.get("ttl")) or "5m" for mark in marks if mark]
+    inner = [nested for block in blocks for nested in as_dicts(block.get("content"))]
+    marks = (as_dict(block.get("cache_control")) for block in (*blocks, *inner))
+    return [as_str(mark.get("ttl")) or "5m" for mark in marks if mark]

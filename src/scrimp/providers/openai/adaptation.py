@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from scrimp.providers.adaptation import UnfitError, put, with_effort, within_limits, without
-from scrimp.providers.dialect import Json, table, tables
+from scrimp.providers.adaptation import IncompatibleRequestError, put, with_effort, within_limits, without
+from scrimp.providers.dialect import Json, as_dict, as_dicts
 from scrimp.providers.models import Profile
 
 
 def fit_responses(request: Json, target: Profile) -> Json:
-    for item in tables(request.get("input")):
+    for item in as_dicts(request.get("input")):
         _check_item(item, target)
     request = _fit_shared(within_limits(request, target, "max_output_tokens"), target)
-    return put(request, "reasoning", with_effort(table(request.get("reasoning")), "effort", target))
+    return put(request, "reasoning", with_effort(as_dict(request.get("reasoning")), "effort", target))
 
 
 def fit_chat(request: Json, target: Profile) -> Json:
@@ -20,19 +20,19 @@ def fit_chat(request: Json, target: Profile) -> Json:
         "max_tokens" in request and target.provider == "openai" and target.efforts
     ):  # reasoning models refuse it
         request = {"max_completion_tokens": request["max_tokens"]} | without(request, "max_tokens")
-    request = put(request, "reasoning", with_effort(table(request.get("reasoning")), "effort", target))
+    request = put(request, "reasoning", with_effort(as_dict(request.get("reasoning")), "effort", target))
     return with_effort(request, "reasoning_effort", target)
 
 
 def _fit_shared(request: Json, target: Profile) -> Json:
     if request.get("tool_choice") not in (None, "auto", "none") and not target.takes_forced_tool:
-        raise UnfitError("a forced tool")
-    tools = tables(request.get("tools"))
+        raise IncompatibleRequestError("a forced tool")
+    tools = as_dicts(request.get("tools"))
     if (
         any(one.get("defer_loading") or one.get("type") == "tool_search" for one in tools)
         and not target.has_tool_search
     ):
-        raise UnfitError("deferred tools")
+        raise IncompatibleRequestError("deferred tools")
     return without(
         request, "prompt_cache_retention" if target.takes_cache_options else "prompt_cache_options"
     )
@@ -41,12 +41,12 @@ def _fit_shared(request: Json, target: Profile) -> Json:
 def _check_item(item: Json, target: Profile) -> None:
     """Items are never edited: reasoning is bound to them."""
     if item.get("type") == "additional_tools" and not target.takes_inline_tools:
-        raise UnfitError("tools among the items")
+        raise IncompatibleRequestError("tools among the items")
     if item.get("type") == "configuration_update":
-        effort = table(item.get("reasoning")).get("effort")
+        effort = as_dict(item.get("reasoning")).get("effort")
         if not target.takes_effort_updates or effort not in (None, *target.efforts):
-            raise UnfitError("a change of settings among the items")
+            raise IncompatibleRequestError("a change of settings among the items")
     if not target.takes_cache_options and any(
-        "prompt_cache_breakpoint" in one for one in tables(item.get("content"))
+        "prompt_cache_breakpoint" in one for one in as_dicts(item.get("content"))
     ):
-        raise UnfitError("cache breakpoints")
+        raise IncompatibleRequestError("cache breakpoints")

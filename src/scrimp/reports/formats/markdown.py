@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.reports.formats.document import Section
 from scrimp.reports.units import percent
 
@@ -27,6 +27,6 @@ def _blocks(section: Section) -> Iterator[str]:
 
 def _literal(name: str) -> str:
     """A code span: in one, nothing becomes a link, a mention or markup."""
-    name = label(name).replace("\\|", "\\ |").replace("|", "\\|")  # a bare bar would end the table's cell
+    name = sanitize(name).replace("\\|", "\\ |").replace("|", "\\|")  # a bare bar would end the table's cell
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     return f"{fence} {name} {fence}" if "`" in name else f"`{name}`"

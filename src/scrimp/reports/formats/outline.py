@@ -11,7 +11,7 @@ from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR, WITHH
 from scrimp.reports.units import counted, dollars, percent
 from scrimp.reports.versions import versions_section
 
-_MOST_ROWS = 8
+_MAX_ROWS = 8
 _LEAST_SHARE = 0.0005
 _LABELS = {
     "system": "system prompt",
@@ -235,7 +235,7 @@ def _breakdowns(report: Report) -> list[Section]:
 def _group_rows(groups: Sequence[Group], others: str) -> list[Row]:
     if not any(group.name for group in groups):
         return []
-    shown = groups if len(groups) <= _MOST_ROWS + 1 else groups[:_MOST_ROWS]
+    shown = groups if len(groups) <= _MAX_ROWS + 1 else groups[:_MAX_ROWS]
     rows = [Row(group.name or "(unnamed)", _cost([group]), group.share, is_name=True) for group in shown]
     if rest := groups[len(shown) :]:
         rows.append(Row(f"{len(rest):,} {others}", _cost(rest), sum(group.share for group in rest)))

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import jinja2
 
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.reports.formats.outline import amount, holdout_finding, outline, period_of, span, title_of
 from scrimp.reports.model import Report
 from scrimp.reports.units import counted, dollars, percent
 
-_MOST_COLUMNS = 62
+_MAX_COLUMNS = 62
 
 
 class _Headline(NamedTuple):
-    label: str
+    sanitize: str
     figure: str
     detail: str
     is_gain: bool = False
@@ -36,7 +36,7 @@ def as_page(report: Report) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(percent=percent, plain=label)
+    environment.filters.update(percent=percent, plain=sanitize)
     columns, days_each = _columns(report)
     return environment.from_string((folder / "page.html").read_text(encoding="utf-8")).render(
         style=(folder / "page.css").read_text(encoding="utf-8"),
@@ -79,7 +79,7 @@ def _columns(report: Report) -> tuple[list[_Column], int]:
     if not report.by_day:
         return [], 1
     first, last = (date.fromisoformat(report.by_day[end].name) for end in (0, -1))
-    days_each = math.ceil(((last - first).days + 1) / _MOST_COLUMNS)
+    days_each = math.ceil(((last - first).days + 1) / _MAX_COLUMNS)
     starts = range(0, (last - first).days + 1, days_each)
     columns = [_Column(first + timedelta(days), 0.0, 0.0) for days in starts]
     for day in report.by_day:

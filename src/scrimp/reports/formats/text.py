@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.reports.formats.document import Section
 from scrimp.reports.units import percent
 
@@ -19,10 +19,10 @@ def as_text(sections: Sequence[Section]) -> str:
 
 
 def _lines(section: Section) -> Iterator[str]:
-    yield label(section.title)
+    yield sanitize(section.title)
     for row in section.rows:
-        name = label(row.label)
-        value = label(row.value).rjust(_WIDEST_LABEL + 14 - len(name) - 2)
+        name = sanitize(row.label)
+        value = sanitize(row.value).rjust(_WIDEST_LABEL + 14 - len(name) - 2)
         yield f"  {name}  {value}" + ("" if row.share is None else percent(row.share).rjust(_SHARE))
     for note in section.notes:
         yield textwrap.fill(note, _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)

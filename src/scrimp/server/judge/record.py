@@ -12,7 +12,7 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Answer, Question
 from scrimp.core.runs import LOCAL_USER
-from scrimp.core.text import label
+from scrimp.core.text import sanitize
 from scrimp.judge.heads import fingerprint
 from scrimp.store.store import Store
 
@@ -56,14 +56,14 @@ class Recorder:
         doubted = Outcome.FELL_BACK if answer.abstained else Outcome.DECLINED
         return Decision(
             kind=KIND,
-            choice="" if answer.abstained else label(answer.choice),
+            choice="" if answer.abstained else sanitize(answer.choice),
             outcome=Outcome.APPLIED if answer.clears(self._gate) else doubted,
             reason=answer.basis,
-            decider=label(answer.decider),
-            version=label(answer.version),
+            decider=sanitize(answer.decider),
+            version=sanitize(answer.version),
             subject=fingerprint(question),
-            features={"key": label(key), "type": question.type},
-            options={label(name): share for name, share in answer.probabilities.items()},
+            features={"key": sanitize(key), "type": question.type},
+            options={sanitize(name): share for name, share in answer.probabilities.items()},
             confidence=answer.confidence,
             latency_ms=answer.latency_ms,
         )

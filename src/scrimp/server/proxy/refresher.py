@@ -16,8 +16,8 @@ from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import Prepared
-from scrimp.features.keepalive.refresh import NO_ANSWER, Keeper, Why
+from scrimp.engine.request import PreparedRequest
+from scrimp.features.keepalive.refresh import NO_ANSWER, CacheRefresher, RefreshReason
 from scrimp.features.keepalive.schedule import Refresh
 from scrimp.gateway.budgets import may_spend
 from scrimp.providers.dialect import Reply
@@ -29,13 +29,13 @@ from scrimp.store.errors import StoreError
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 60  # a refresh asks for no output, and no client is there to give up on it
-_MOST_WAITS = 1000
-_MOST_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends first
+_MAX_WAITS = 1000
+_MAX_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends first
 
 
 @dataclass(slots=True)
 class _Wait:
-    keeper: Keeper
+    keeper: CacheRefresher
     url: str
     headers: CIMultiDict[str]
     size: int
@@ -49,14 +49,14 @@ class Refresher:
         self._bytes = 0
         self._sending: set[asyncio.Task[bool]] = set()
 
-    def on_request(self, prepared: Prepared) -> None:
+    def on_request(self, prepared: PreparedRequest) -> None:
         exchange = prepared.exchange
         wait = self._drop(exchange.thread) if exchange.kind is not RequestKind.AUXILIARY else None
         if wait and exchange.at - wait.keeper.pause.at >= SHORTEST_PAUSE:
             self._engine.recorder.later(partial(wait.keeper.end, exchange.at))
 
-    def on_answer(self, call: Call, prepared: Prepared, reply: Reply) -> None:
-        if (keeper := Keeper.of(self._engine, prepared, reply)) is None:
+    def on_answer(self, call: Call, prepared: PreparedRequest, reply: Reply) -> None:
+        if (keeper := CacheRefresher.of(self._engine, prepared, reply)) is None:
             return
         thread, sent = prepared.exchange.thread, keeper.prepared.outbound
         self._drop(thread)
@@ -69,7 +69,7 @@ class Refresher:
         self._bytes += wait.size
         delay = keeper.pause.at + SHORTEST_PAUSE - time.time()
         wait.timer = asyncio.get_running_loop().call_later(delay, self._begin, wait)
-        while len(self._waits) > _MOST_WAITS or (self._bytes > _MOST_BYTES and len(self._waits) > 1):
+        while len(self._waits) > _MAX_WAITS or (self._bytes > _MAX_BYTES and len(self._waits) > 1):
             self._drop(next(iter(self._waits)))
 
     def end_run(self, run: str) -> None:
@@ -112,9 +112,9 @@ class Refresher:
             keeper.prepared = keeper.prepared.without_content()
             wait.url, wait.headers = "", CIMultiDict()
 
-    def _may_send(self, keeper: Keeper, refresh: Refresh) -> bool:
+    def _may_send(self, keeper: CacheRefresher, refresh: Refresh) -> bool:
         if not may_spend(keeper.user, self._engine):
-            keeper.stop(Why.MEMBER_REFUSED)
+            keeper.stop(RefreshReason.MEMBER_REFUSED)
             return False
         return keeper.may_send(refresh, time.time())
 
@@ -126,7 +126,7 @@ class Refresher:
         return await asyncio.shield(sending)
 
     async def _send(
-        self, keeper: Keeper, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
+        self, keeper: CacheRefresher, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
     ) -> bool:
         at = time.time()
         try:

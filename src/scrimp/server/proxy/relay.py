@@ -18,13 +18,13 @@ from yarl import URL
 from scrimp.core.exchanges import Fault
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, Prepared
+from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, PreparedRequest
 from scrimp.features.route.pinned import REFUSALS
 from scrimp.providers import compression
 from scrimp.providers.dialect import Dialect, Reply
 from scrimp.providers.endpoints import NoUpstreamError, company_of, upstream_url
 from scrimp.providers.meter import Meter
-from scrimp.providers.parser import MOST_MESSAGES
+from scrimp.providers.parser import MAX_MESSAGES
 from scrimp.server.proxy.upstream import RouteError, Upstream, reply_headers, request_headers
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 _ENGINE_THREADS = 16  # they wait on the store, and on a judge
 _CLIENT_LEFT = 499
-_TOO_LARGE = f"the request is over {compression.LARGEST_BODY // 2**20} MiB or {MOST_MESSAGES:,} messages"
+_TOO_LARGE = f"the request is over {compression.LARGEST_BODY // 2**20} MiB or {MAX_MESSAGES:,} messages"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +48,14 @@ class Call:
     problem: str = ""  # why it can go nowhere, in which case `url` is empty
 
 
-OnAnswer = Callable[[Call, Prepared, Reply], None]
+OnAnswer = Callable[[Call, PreparedRequest, Reply], None]
 
 
 class Relay:
     def __init__(self, engine: Engine, dialects: Sequence[Dialect], upstream: Upstream) -> None:
         self._engine, self._dialects, self._upstream = engine, dialects, upstream
         self._pool = ThreadPoolExecutor(_ENGINE_THREADS, "engine")
-        self.on_request: Callable[[Prepared], None] = lambda prepared: None
+        self.on_request: Callable[[PreparedRequest], None] = lambda prepared: None
         self.on_answer: OnAnswer = lambda call, prepared, reply: None
 
     def place(self, request: web.Request, run: Run, target: str) -> Call:
@@ -108,7 +108,7 @@ class Relay:
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _prepare(self, inbound: Inbound) -> Prepared:
+    def _prepare(self, inbound: Inbound) -> PreparedRequest:
         if encoding := inbound.headers.get("content-encoding"):
             try:
                 inbound = replace(inbound, body=compression.decode(inbound.body, encoding))
@@ -127,7 +127,7 @@ class Relay:
             return _unreachable(call, error)
         return await stream_back(call.request, answer, lambda chunk: None)
 
-    async def _exchange(self, call: Call, prepared: Prepared, received: bytes) -> web.StreamResponse:
+    async def _exchange(self, call: Call, prepared: PreparedRequest, received: bytes) -> web.StreamResponse:
         status, meter = _CLIENT_LEFT, None
         self.on_request(prepared)
         try:
@@ -148,7 +148,7 @@ class Relay:
                 self._finish(call, prepared, status, None)
 
     async def _send_with_fallback(
-        self, call: Call, prepared: Prepared, received: bytes
+        self, call: Call, prepared: PreparedRequest, received: bytes
     ) -> aiohttp.ClientResponse:
         """A request that is refused goes again without what we have newly changed in it."""
         answer, has_fallen_back = await self._send(call, prepared, received), False
@@ -165,7 +165,7 @@ class Relay:
             raise
         return answer
 
-    async def _send(self, call: Call, prepared: Prepared, received: bytes) -> aiohttp.ClientResponse:
+    async def _send(self, call: Call, prepared: PreparedRequest, received: bytes) -> aiohttp.ClientResponse:
         outbound: Outbound = prepared.outbound
         body = received if outbound.body is prepared.inbound.body else outbound.body
         if body is not received and (encoding := call.request.headers.get("content-encoding")):
@@ -174,7 +174,7 @@ class Relay:
             call.run, "POST", call.url, request_headers(call.request.headers, outbound.headers), body
         )
 
-    def _finish(self, call: Call, prepared: Prepared, status: int, meter: Meter | None) -> None:
+    def _finish(self, call: Call, prepared: PreparedRequest, status: int, meter: Meter | None) -> None:
         try:
             reply = _metered(meter) if meter else Reply()
             self._engine.finish(prepared, status, reply)

@@ -18,7 +18,7 @@ from scrimp.core.runs import Run
 
 _CONNECT_SECONDS = 30
 _IDLE_CONNECTION_SECONDS = 15  # under the providers' own, since a request on a dead connection is not retried
-_LONGEST_HEADER = 64 * 1024
+_MAX_HEADER_LENGTH = 64 * 1024
 OWN_HEADER_PREFIX = "x-scrimp-"  # for us alone; never forwarded
 _PER_CONNECTION = frozenset(
     {
@@ -104,8 +104,8 @@ def _session(socks: str | None) -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         auto_decompress=False,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        max_field_size=_LONGEST_HEADER,
-        max_line_size=_LONGEST_HEADER,
+        max_field_size=_MAX_HEADER_LENGTH,
+        max_line_size=_MAX_HEADER_LENGTH,
     )
     session._retry_connection = False  # aiohttp would send an idempotent request twice
     return session

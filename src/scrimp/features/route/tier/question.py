@@ -17,14 +17,14 @@ QUESTION = Choice(
         Tier.STRONG.value: "Substantial: design, debugging, review or a change across many files.",
     },
 )
-MOST_STEPS = {Tier.FAST: 5, Tier.BALANCED: 15}
+MAX_STEPS = {Tier.FAST: 5, Tier.BALANCED: 15}
 USUAL_STEPS = {Tier.FAST: 3, Tier.BALANCED: 10, Tier.STRONG: 35}
 
 State = dict[str, object]
 
 
 def tier_of(steps: int) -> Tier:
-    return next((tier for tier, most in MOST_STEPS.items() if steps <= most), Tier.STRONG)
+    return next((tier for tier, most in MAX_STEPS.items() if steps <= most), Tier.STRONG)
 
 
 def prompt_in(state: Content) -> str:

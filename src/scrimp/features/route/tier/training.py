@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from scrimp.core.questions import Content
 from scrimp.features.route.tier.features import features_of
 from scrimp.features.route.tier.model import TierModel
-from scrimp.features.route.tier.question import MOST_STEPS, prompt_in
+from scrimp.features.route.tier.question import MAX_STEPS, prompt_in
 from scrimp.providers.models import Tier
 
 _PENALTY = 8.0
@@ -36,14 +36,14 @@ def fit(examples: Sequence[Example], version: str) -> TierModel:
     vectoriser = DictVectorizer()
     table = vectoriser.fit_transform(_common_features(rows))
     # The count of steps tells more than the tier does, but the line that matters most is that of `fast`.
-    size = np.log(steps.clip(1, _LONGEST)) / 2 + (steps > MOST_STEPS[Tier.FAST])
+    size = np.log(steps.clip(1, _LONGEST)) / 2 + (steps > MAX_STEPS[Tier.FAST])
     ridge = Ridge(_PENALTY, solver="lsqr").fit(table, size)
 
     folds = GroupKFold(min(_FOLDS, len(set(groups))))
     scores = cross_val_predict(ridge, table, size, groups=groups, cv=folds) - ridge.intercept_
     # One slope and a cut for each boundary, so that the tiers stay in order.
     boundaries = np.column_stack([np.tile(scores, 2), np.repeat(np.eye(2), len(rows), axis=0)])
-    within = np.concatenate([steps <= most for most in MOST_STEPS.values()])
+    within = np.concatenate([steps <= most for most in MAX_STEPS.values()])
     slope, fast, not_strong = LogisticRegression(C=100, fit_intercept=False).fit(boundaries, within).coef_[0]
 
     weights = zip(vectoriser.feature_names_, ridge.coef_.round(4).tolist(), strict=True)
