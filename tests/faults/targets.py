@@ -85,7 +85,7 @@ def read_request(data):
         history = History(b"")
         history.extend(conversation.messages)
         assert conversation.tokens >= 0
-        for site in history.sites:
+        for site in history.results:
             at, message = conversation.offsets[site.index], conversation.messages[site.index]
             start, _ = json_spans.locate(message.raw, site.result.path)
             assert json_spans.value_at(data, at + start)[0] == site.result.text

@@ -38,7 +38,7 @@ class Crashing:
 
     def propose(self, context):
         assert self.when != "propose"
-        yield Proposal(self.feature, context.fresh[-1], [Option("crash", 1, 1.0, lambda: 1 / 0)])
+        yield Proposal(self.feature, context.new_entries[-1], [Option("crash", 1, 1.0, lambda: 1 / 0)])
 
     def replay(self, context, changes):
         assert not (self.when == "replay" and context.applied)

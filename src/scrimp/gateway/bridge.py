@@ -18,8 +18,7 @@ from scrimp.gateway.protocol import TOKEN_HEADER
 from scrimp.providers.compression import LARGEST_BODY
 from scrimp.server.listen import bind, serving
 from scrimp.server.origin import refuse_foreign
-from scrimp.server.proxy.relay import stream_back
-from scrimp.server.proxy.upstream import Upstream, request_headers
+from scrimp.server.proxy.upstream import Upstream, request_headers, stream_back
 
 
 @contextmanager

@@ -19,7 +19,7 @@ _MAX_COLUMNS = 62
 
 
 class _Headline(NamedTuple):
-    sanitize: str
+    label: str
     figure: str
     detail: str
     is_gain: bool = False

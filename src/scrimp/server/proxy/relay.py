@@ -25,7 +25,12 @@ from scrimp.providers.dialect import Dialect, Reply
 from scrimp.providers.endpoints import NoUpstreamError, company_of, upstream_url
 from scrimp.providers.meter import Meter
 from scrimp.providers.parser import MAX_MESSAGES
-from scrimp.server.proxy.upstream import RouteError, Upstream, reply_headers, request_headers
+from scrimp.server.proxy.upstream import (
+    RouteError,
+    Upstream,
+    request_headers,
+    stream_back,
+)
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -219,52 +224,9 @@ async def _read_body(request: web.Request) -> bytes | None:
     return b"".join(chunks)
 
 
-class _Relayed(web.StreamResponse):
-    """Without the headers that aiohttp would make up."""
-
-    async def _prepare_headers(self) -> None:
-        absent = [name for name in ("content-type", "server") if name not in self.headers]
-        await super()._prepare_headers()
-        for name in absent:
-            self.headers.pop(name, None)
-
-
-async def stream_back(
-    request: web.Request,
-    answer: aiohttp.ClientResponse,
-    copy_to: Callable[[bytes], None],
-    on_end: Callable[[], None] = lambda: None,
-) -> web.StreamResponse:
-    """`on_end` runs however the stream ends, and before the client can have sent its next request."""
-    response = _Relayed(status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers))
-    try:
-        await response.prepare(request)
-        while chunk := await answer.content.readany():
-            try:
-                await response.write(chunk)
-            finally:
-                _copy(copy_to, chunk)
-        answer.release()
-    except (aiohttp.ClientError, ConnectionError, TimeoutError):
-        # A clean end would pass a cut reply off as a whole one.
-        if request.transport:
-            request.transport.close()
-    finally:
-        answer.close()
-        on_end()
-    return response
-
-
 def _metered(meter: Meter) -> Reply:
     try:
         return meter.close()
     except Exception as error:  # noqa: BLE001 - the request is still recorded
         log.error("a reply could not be metered: %s", type(error).__name__)
         return meter.reply
-
-
-def _copy(copy_to: Callable[[bytes], None], chunk: bytes) -> None:
-    try:
-        copy_to(chunk)
-    except Exception as error:  # noqa: BLE001 - a fault in metering never fails a reply
-        log.error("a reply could not be metered: %s", type(error).__name__)

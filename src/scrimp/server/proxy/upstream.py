@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 import aiohttp
 import aiohttp_socks
+from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
 from scrimp.core.connection import Connection, connection_to, origin_of
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 _IDLE_CONNECTION_SECONDS = 15  # under the providers' own, since a request on a dead connection is not retried
@@ -157,3 +161,46 @@ def _named_by_connection(headers: Mapping[str, str]) -> Iterable[str]:
 
 def _without(headers: Mapping[str, str], dropped: frozenset[str]) -> Iterable[tuple[str, str]]:
     return ((name, value) for name, value in headers.items() if name.lower() not in dropped)
+
+
+class _Relayed(web.StreamResponse):
+    """Without the headers that aiohttp would make up."""
+
+    async def _prepare_headers(self) -> None:
+        absent = [name for name in ("content-type", "server") if name not in self.headers]
+        await super()._prepare_headers()
+        for name in absent:
+            self.headers.pop(name, None)
+
+
+async def stream_back(
+    request: web.Request,
+    answer: aiohttp.ClientResponse,
+    copy_to: Callable[[bytes], None],
+    on_end: Callable[[], None] = lambda: None,
+) -> web.StreamResponse:
+    """`on_end` runs however the stream ends, and before the client can have sent its next request."""
+    response = _Relayed(status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers))
+    try:
+        await response.prepare(request)
+        while chunk := await answer.content.readany():
+            try:
+                await response.write(chunk)
+            finally:
+                _copy(copy_to, chunk)
+        answer.release()
+    except (aiohttp.ClientError, ConnectionError, TimeoutError):
+        # A clean end would pass a cut reply off as a whole one.
+        if request.transport:
+            request.transport.close()
+    finally:
+        answer.close()
+        on_end()
+    return response
+
+
+def _copy(copy_to: Callable[[bytes], None], chunk: bytes) -> None:
+    try:
+        copy_to(chunk)
+    except Exception as error:  # noqa: BLE001 - a fault in metering never fails a reply
+        log.error("a reply could not be metered: %s", type(error).__name__)
