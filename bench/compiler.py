@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from scrimp.build import build_engine
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.planner import Option, Proposal, choose, most_saved
 from scrimp.engine.preview import proposals_for, view_of
 from scrimp.providers.json_spans import to_json

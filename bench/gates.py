@@ -33,7 +33,7 @@ from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
 from scrimp.core.conversation import ToolCall
 from scrimp.core.questions import Judge
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.core.turns import Turn, is_failure, read_turns
 from scrimp.guard import Level
 from scrimp.hooks.gates import compaction, delegation, failure, finish, focus, notes

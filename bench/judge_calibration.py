@@ -16,7 +16,7 @@ import numpy as np
 from judge_server import general_rows
 
 from scrimp.core.questions import GATE
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.local.scoring import SHARPNESS, by_similarity
 from scrimp.judge.models.bert import Floats
 from scrimp.judge.models.encoder import Encoder

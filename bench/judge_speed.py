@@ -17,7 +17,7 @@ from statistics import median, quantiles
 
 from judge_server import Json, Server, general_rows, judge_server
 
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 
 BATCH = 58  # the most that oh-my-pi has been seen to send at once
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from scrimp.core.questions import GATE
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.client import build_chain
 from scrimp.learning.rows import read_rows
 from scrimp.learning.scoring import Answered

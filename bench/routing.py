@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from scrimp.core.settings.route import RouteSettings
+from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import abridged
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import RouteInput

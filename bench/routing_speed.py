@@ -15,7 +15,7 @@ from pathlib import Path
 from scrimp.build import build_engine
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
 from scrimp.providers.anthropic.messages import AnthropicMessages

@@ -20,7 +20,7 @@ from routing_turns import load_recordings
 from scrimp.build import build_engine
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
 from scrimp.features.tool_gate.chances import is_core

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
-from scrimp.core.settings.slots import EffortSettings
+from scrimp.core.settings import EffortSettings
 from scrimp.core.turns import Turn
 from scrimp.engine.costs import TokenCosts
 from scrimp.features.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving, forecast_of

@@ -15,8 +15,7 @@ from scrimp.core.examples import CODEC, COMPACT
 from scrimp.core.features import Feature, Recovery, parse_features
 from scrimp.core.plugins import collect
 from scrimp.core.runs import Run
-from scrimp.core.settings.route import RouteSettings
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import RouteSettings, Settings
 from scrimp.daemon import files
 from scrimp.engine.engine import Engine, EngineDeps
 from scrimp.engine.slot import Slot

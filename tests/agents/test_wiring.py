@@ -14,7 +14,7 @@ from scrimp.agents.executable import command_line
 from scrimp.agents.registry import agent_named, known_agents
 from scrimp.agents.upstreams import choose_upstreams
 from scrimp.core.errors import ScrimpError
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 
 PROXY = "http://127.0.0.1:1/run/a"
 GATEWAY = "https://gateway.example"

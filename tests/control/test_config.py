@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from scrimp.cli.app import ALIASES, COMMANDS
-from scrimp.core.settings.load import setting_keys, variable_for
+from scrimp.core.settings import setting_keys, variable_for
 
 DOCS = (Path(__file__).parents[2] / "docs/control.md").read_text(encoding="utf-8")
 WRITTEN = "# Mine.\nport = 9000  # the usual one is taken\n\n[judge]\n# Be sure.\ngate = 0.8\n"
@@ -15,7 +15,8 @@ def test_an_edit_changes_one_value_and_keeps_the_comments(home, say, saved):
     (home / "config.toml").write_bytes(saved.encode())
     say("config", "set", "port", "9001")
     say("config", "set", "judge.gate", "0.7")
-    assert (home / "config.toml").read_bytes() == saved.replace("9000", "9001").replace("0.8", "0.7").encode()
+    expected = saved.removeprefix("\ufeff").replace("9000", "9001").replace("0.8", "0.7")
+    assert (home / "config.toml").read_bytes() == expected.encode()
 
 
 def test_values_take_their_types_and_can_be_unset(home, say):
@@ -106,7 +107,10 @@ def test_a_bad_value_in_the_file_is_told_what_the_setting_takes(home, say):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_a_file_is_read_as_windows_saves_it_and_can_be_changed(home, say, encoding):
-    (home / "config.toml").write_bytes('[codec]\r\nexclude_commands = ["größe €"]\r\n'.encode(encoding))
+    mark = "\ufeff" if encoding == "utf-16-be" else ""  # the other codecs write their own
+    (home / "config.toml").write_bytes(
+        f'{mark}[codec]\r\nexclude_commands = ["größe €"]\r\n'.encode(encoding)
+    )
     assert say("config", "get", "codec.exclude_commands") == "größe €\n"
     say("config", "set", "port", "9001")
     assert say("config", "get", "codec.exclude_commands") == "größe €\n"

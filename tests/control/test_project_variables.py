@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-from scrimp.core.settings.variables import own_variables
+from scrimp.core.settings import own_variables
 
 ELSEWHERE = "http://127.0.0.1:1"
 FILES = {

@@ -6,7 +6,7 @@ from gateway.fleet import Talk, call, eventually
 from support.proxy import Proxy
 
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.store import open_store
 
 

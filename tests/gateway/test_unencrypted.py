@@ -3,7 +3,7 @@
 import pytest
 from support.command import scrimp
 
-from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.settings import GatewaySettings
 from scrimp.gateway.client import Gateway
 
 URL, TOKEN = "http://gateway.invalid", "scrimp_dummy"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from scrimp.core.settings.guard import GuardRule, GuardSettings
+from scrimp.core.settings import GuardRule, GuardSettings
 from scrimp.guard import Guard, Place
 
 PLACE = Place(cwd=PurePosixPath("/p"), project=PurePosixPath("/p"), user_home=PurePosixPath("/home/dev"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scrimp.core.decisions import Outcome
 from scrimp.core.hooks import HOSTS, Event, EventKind
-from scrimp.core.settings.guard import GuardRule, GuardSettings
+from scrimp.core.settings import GuardRule, GuardSettings
 from scrimp.guard import Guard, Place
 from scrimp.hooks.guarding import verdict_on
 

@@ -6,7 +6,7 @@ from judge.harness import WIDTH
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.client import build_chain
 from scrimp.judge.heads import Head, HeadShelf, fingerprint
 

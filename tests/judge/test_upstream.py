@@ -7,8 +7,7 @@ from support.command import scrimp
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
-from scrimp.core.settings import load_settings
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings, load_settings
 from scrimp.hooks.judge_keeper import JudgeKeeper
 from scrimp.judge.chain import Chain, Stage
 from scrimp.judge.client import JudgeClient

@@ -8,7 +8,7 @@ import pytest
 from reports.samples import NOON, OPUS, as_json, claude_reply, printed, refusal, write_rows
 from support.command import scrimp
 
-from scrimp.core.settings.pricing import ModelPrice, PricingSettings
+from scrimp.core.settings import ModelPrice, PricingSettings
 from scrimp.providers.prices import PriceBook
 
 

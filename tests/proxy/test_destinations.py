@@ -8,7 +8,7 @@ from support.provider import Provider, Raw
 from support.proxy import Proxy
 
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.providers.endpoints import NoUpstreamError, upstream_url
 from scrimp.store.store import Store
 

@@ -8,7 +8,7 @@ from routing.harness import HAIKU, OPUS, SONNET
 
 from scrimp.core.conversation import ToolCall, ToolResult
 from scrimp.core.questions import Answer, Basis
-from scrimp.core.settings.route import RouteSettings
+from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import Turn
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import EXPLANATIONS, RouteInput, RouteReason

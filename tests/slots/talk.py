@@ -10,7 +10,7 @@ import msgspec
 from scrimp.build import all_dialects, build_engine
 from scrimp.core.features import parse_features
 from scrimp.core.runs import LOCAL_USER, Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.request import Inbound
 from scrimp.providers.dialect import Reply
 

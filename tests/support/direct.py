@@ -10,7 +10,7 @@ from scrimp.build import all_dialects, build_engine
 from scrimp.core.features import Recovery, parse_features
 from scrimp.core.references import Reference
 from scrimp.core.runs import LOCAL_USER, Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.request import Inbound
 from scrimp.providers.meter import Meter
 from support.proxy import Answer

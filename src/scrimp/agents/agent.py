@@ -11,7 +11,7 @@ from typing import Protocol
 from scrimp.agents.arguments import Arguments
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.features import Recovery
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.core.upstreams import version_in
 
 MCP_SERVER = "scrimp"

@@ -30,7 +30,7 @@ from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
 from scrimp.core.hooks import HOSTS
 from scrimp.core.runs import LOCAL_USER, Run
-from scrimp.core.settings.schema import Settings, Upstreams
+from scrimp.core.settings import Settings, Upstreams
 from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.daemon import files as state
 from scrimp.daemon import proxy

@@ -9,7 +9,7 @@ import msgspec
 
 from scrimp.agents.agent import BaseUrl
 from scrimp.core.errors import ScrimpError
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.core.upstreams import checked_upstream, checked_upstreams
 
 

@@ -12,7 +12,7 @@ import msgspec
 from scrimp.audit.conversations import Conversation, stored_conversations, transcribed_conversations
 from scrimp.audit.memory import Memory, Summary
 from scrimp.core.exchanges import Exchange
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.core.text import digest
 from scrimp.providers.price_feed import FEED_FILE
 from scrimp.providers.prices import PriceBook

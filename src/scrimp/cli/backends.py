@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scrimp.cli.output import dollars, print_rows, printable, slot_name, state
 from scrimp.core.errors import ScrimpError
-from scrimp.core.settings.load import validate
+from scrimp.core.settings import validate
 from scrimp.learning.backends import Standing
 from scrimp.learning.measuring import Measured, pick
 from scrimp.learning.registry import RULES, Book, Registry, Remote

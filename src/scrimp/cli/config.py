@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import json
 import os
 import re
-import tomllib
-from collections.abc import Callable, MutableMapping
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +16,30 @@ import tomlkit
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
-from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
-from scrimp.core.home import prepare_home, write_private
-from scrimp.core.settings import load
-from scrimp.core.settings.removed import REMOVED
-from scrimp.core.settings.values import parse_value, what_it_takes
+from scrimp.core.home import prepare_home
+from scrimp.core.settings import (
+    REMOVED_SETTINGS,
+    USER_FILE,
+    TomlDocument,
+    edit_settings_file,
+    find_project_file,
+    is_another_judge,
+    load_settings,
+    parse_value,
+    read_settings_file,
+    setting_keys,
+    validate,
+    value_of,
+    variable_for,
+    what_it_takes,
+)
 from scrimp.daemon.proxy import running_port
 from scrimp.features.route.resolver import catalogue_of
 
 _ARGUMENTS = {"list": "", "get": "KEY", "set": "KEY VALUE", "unset": "KEY"}
 _PASSWORD = re.compile(r"(:/+[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
-
-Document = MutableMapping[str, Any]
 
 
 @click.command("config", context_settings={"ignore_unknown_options": True})
@@ -59,8 +67,8 @@ def command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> N
 
 
 def _in_force(home: Path) -> dict[str, Any]:
-    settings = load.load_settings(home, project=Path.cwd())
-    return {key: _without_secret(key, load.value_of(settings, key)) for key in load.setting_keys()}
+    settings = load_settings(home, project=Path.cwd())
+    return {key: _without_secret(key, value_of(settings, key)) for key in setting_keys()}
 
 
 def _without_secret(key: str, value: Any) -> Any:
@@ -70,12 +78,12 @@ def _without_secret(key: str, value: Any) -> Any:
 
 
 def _print_all(home: Path) -> None:
-    files = [path for path in (home / load.USER_FILE, load.find_project_file(Path.cwd())) if path]
-    tables = {path.name: load.read_file(path) for path in files}
+    files = [path for path in (home / USER_FILE, find_project_file(Path.cwd())) if path]
+    tables = {path.name: read_settings_file(path) for path in files}
     rows = []
     for key, value in _in_force(home).items():
         sources = [name for name, table in tables.items() if _holder(table, key) is not None]
-        sources = [variable] if os.environ.get(variable := load.variable_for(key)) else sources
+        sources = [variable] if os.environ.get(variable := variable_for(key)) else sources
         rows.append((key, (_as_typed(value) or "-") + (f"  (from {', '.join(sources)})" if sources else "")))
     print_rows([*rows, *(("file", printable(str(path))) for path in files)], align="<")
 
@@ -88,17 +96,17 @@ def _as_typed(value: Any) -> str:
 
 def _change(home: Path, key: str, typed: str | None = None) -> None:
     value = None if typed is None else _checked(home, _known(key), typed)
-    path = prepare_home(home) / load.USER_FILE
+    path = prepare_home(home) / USER_FILE
     dropped: list[object] = []
 
-    def change(document: Document) -> None:
+    def change(document: TomlDocument) -> None:
         *sections, name = key.split(".")
         if typed is not None:
             for section in sections:
                 document = document.setdefault(section, tomlkit.table())
             if not isinstance(document, MutableMapping):
                 raise ScrimpError(f"{path}: `{sections[0]}` must be a table; mend the file")
-            if key == "judge.url" and load.is_another_judge(document.get(name), str(value)):
+            if key == "judge.url" and is_another_judge(document.get(name), str(value)):
                 dropped.append(document.pop("key_variable", None))
             document[name] = value
         elif (holder := _holder(document, key)) is not None:
@@ -106,11 +114,11 @@ def _change(home: Path, key: str, typed: str | None = None) -> None:
         else:
             _known(key)
 
-    rewrite(path, change)
+    edit_settings_file(path, change)
     click.echo(f"{'Unset' if typed is None else 'Set'} {printable(key)} in {printable(str(path))}.")
     if any(dropped):
         click.echo("Unset judge.key_variable, which named the key of the previous judge.")
-    if os.environ.get(variable := load.variable_for(key)):
+    if os.environ.get(variable := variable_for(key)):
         click.echo(f"{variable} is set in this shell, and overrides the file.")
     if running_port(home):
         click.echo(
@@ -125,10 +133,10 @@ def _checked(home: Path, key: str, typed: str) -> Any:
     for name in reversed(key.split(".")):
         table = {name: table}
     try:
-        settings = load.validate(table, key)
+        settings = validate(table, key)
     except ScrimpError as error:
         raise ScrimpError(f"cannot set {key}: it takes {what_it_takes(key)}") from error
-    if (value := load.value_of(settings, key)) is None:
+    if (value := value_of(settings, key)) is None:
         raise ScrimpError(f"to clear it, write `scrimp config unset {key}`")
     _try_out(home, key, value)
     return msgspec.to_builtins(value)
@@ -141,27 +149,10 @@ def _try_out(home: Path, key: str, value: Any) -> None:
 
         Database(value).close()
     elif key.startswith("route."):
-        catalogue_of(load.load_settings(home, {key: value}).route)
+        catalogue_of(load_settings(home, {key: value}).route)
 
 
-def rewrite(path: Path, change: Callable[[Document], None]) -> None:
-    try:
-        saved = path.read_bytes() if path.exists() else b""
-        old = decode_file(saved)
-        tomllib.loads(old)  # its errors name the line as every other command does
-        document = tomlkit.parse(old.replace("\r\n", "\n"))
-        change(document)
-        new = tomlkit.dumps(document)
-        load.validate(tomllib.loads(new), str(path))
-        new = new.replace("\n", "\r\n") if "\r\n" in old else new
-        write_private(
-            path.resolve(), new.encode("utf-8-sig" if saved.startswith(codecs.BOM_UTF8) else "utf-8")
-        )
-    except (OSError, ValueError) as error:
-        raise ScrimpError(f"cannot change {path}: {error}; mend the file, which is as it was") from error
-
-
-def _holder(table: Any, key: str) -> Document | None:
+def _holder(table: Any, key: str) -> TomlDocument | None:
     """The table that holds the key's last part, if any does."""
     section, _, rest = key.partition(".")
     if not isinstance(table, MutableMapping) or section not in table:
@@ -170,9 +161,9 @@ def _holder(table: Any, key: str) -> Document | None:
 
 
 def _known(key: str) -> str:
-    if key in REMOVED:
-        raise ScrimpError(f"{key} was removed, as {REMOVED[key]}; scrimp ignores it")
-    if key not in (keys := list(load.setting_keys())):
+    if key in REMOVED_SETTINGS:
+        raise ScrimpError(f"{key} was removed, as {REMOVED_SETTINGS[key]}; scrimp ignores it")
+    if key not in (keys := list(setting_keys())):
         related = [one for one in keys if one.startswith(f"{key}.") or one.endswith(f".{key}")]
         near = related[:3] or difflib.get_close_matches(key, keys, n=1)
         fix = f"did you mean {' or '.join(near)}?" if near else "`scrimp config` lists them"

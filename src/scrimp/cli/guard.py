@@ -11,6 +11,7 @@ import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import printable, state
+from scrimp.core.encoding import decode_file
 from scrimp.core.settings import load_settings
 from scrimp.guard import Guard, Level, Place, Verdict
 from scrimp.guard.disk import place_at
@@ -63,8 +64,8 @@ def command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) -> Non
 
 def _check_line(guard: Guard, line: bytes, number: int, place: Place) -> Verdict:
     try:
-        request = msgspec.json.decode(line.decode("utf-8-sig"), type=_Line)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        request = msgspec.json.decode(decode_file(line), type=_Line)
+    except (msgspec.DecodeError, RecursionError) as error:
         return unreadable("input", f'line {number} was not checked ({error}); send {{"command": "..."}}')
     return guard.check(request.command, place)
 

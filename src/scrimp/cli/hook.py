@@ -11,8 +11,7 @@ import click
 from scrimp.cli.options import home_option
 from scrimp.core.errors import ScrimpError
 from scrimp.core.hooks import HOSTS
-from scrimp.core.settings.load import load_valid_settings
-from scrimp.core.settings.variables import own_variables
+from scrimp.core.settings import load_valid_settings, own_variables
 from scrimp.daemon.proxy import ensure_proxy
 
 

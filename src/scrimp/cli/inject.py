@@ -18,8 +18,7 @@ from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
-from scrimp.core.settings import Settings, load_settings
-from scrimp.core.settings.load import variable_for
+from scrimp.core.settings import Settings, load_settings, variable_for
 from scrimp.core.upstreams import checked_upstreams
 from scrimp.daemon import files
 from scrimp.daemon import proxy as background

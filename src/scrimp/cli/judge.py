@@ -19,8 +19,7 @@ from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.logs import log_as_lines
 from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
-from scrimp.core.settings import load_settings
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings, load_settings
 from scrimp.judge.address import Address
 from scrimp.judge.client import JudgeClient
 from scrimp.judge.text import as_text

@@ -14,7 +14,7 @@ from scrimp.cli.options import check_url, colour_option, home_option, json_optio
 from scrimp.cli.output import print_json, print_rows
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
-from scrimp.core.settings.load import load_settings
+from scrimp.core.settings import load_settings
 from scrimp.core.usage import Rates
 from scrimp.features.route.build import build_router
 from scrimp.features.route.resolver import Resolver

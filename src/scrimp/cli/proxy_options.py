@@ -8,8 +8,7 @@ import click
 
 from scrimp.cli.options import Command, check_url, judge_url_option
 from scrimp.core.features import Feature, Recovery
-from scrimp.core.settings.schema import Upstreams
-from scrimp.core.settings.values import read_share
+from scrimp.core.settings import Upstreams, read_share
 from scrimp.core.upstreams import checked_upstream
 
 

@@ -12,7 +12,7 @@ from scrimp.cli.options import colour_option, home_option, json_option, judge_ur
 from scrimp.cli.output import dollars, print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
-from scrimp.core.settings.load import load_settings
+from scrimp.core.settings import load_settings
 from scrimp.core.turns import abridged
 from scrimp.features.route.build import build_router
 from scrimp.features.route.explicit import model_called

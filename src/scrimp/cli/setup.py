@@ -14,14 +14,11 @@ from scrimp.agents import hosts
 from scrimp.agents.executable import find_program
 from scrimp.agents.hosts.host import Host
 from scrimp.cli import hosts as shared
-from scrimp.cli.config import Document, rewrite
 from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
-from scrimp.core.settings import load_settings
-from scrimp.core.settings.gates import Mode
-from scrimp.core.settings.load import USER_FILE
+from scrimp.core.settings import USER_FILE, Mode, TomlDocument, edit_settings_file, load_settings
 from scrimp.daemon import files
 
 
@@ -68,7 +65,7 @@ def command(
         prepare_home(home)
         shared.carry_out(plan)
         if target.judge is not None:
-            rewrite(home / USER_FILE, partial(_set_judge, target.judge, judge_role))
+            edit_settings_file(home / USER_FILE, partial(_set_judge, target.judge, judge_role))
     for obstacle in filter(None, (host.obstacle(target) for host, _, _ in plan)):
         click.echo(f"scrimp: {printable(obstacle)}", err=True)
     if as_json:
@@ -82,7 +79,7 @@ def command(
         click.echo(f"Start the agent anew, let it use a tool, then run `{verify}`.")
 
 
-def _set_judge(is_wanted: bool, has_role: bool, document: Document) -> None:
+def _set_judge(is_wanted: bool, has_role: bool, document: TomlDocument) -> None:
     gates = document.setdefault("gates", {})
     gates["health"] = (Mode.APPLY if is_wanted else Mode.OFF).value
     if has_role or not is_wanted:

@@ -17,8 +17,7 @@ from scrimp.cli.output import print_json, print_rows, printable, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature, parse_features
 from scrimp.core.home import prepare_home
-from scrimp.core.settings import Settings, load_settings
-from scrimp.core.settings.gates import Mode
+from scrimp.core.settings import Mode, Settings, load_settings
 from scrimp.daemon import control
 from scrimp.daemon.files import pause_file
 from scrimp.store.errors import MissingStoreError

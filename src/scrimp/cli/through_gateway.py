@@ -18,8 +18,7 @@ from scrimp.cli.output import printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
-from scrimp.core.settings.load import USER_FILE, variable_for
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import USER_FILE, Upstreams, variable_for
 from scrimp.gateway.client import Gateway
 from scrimp.gateway.protocol import TOKEN_HEADER
 

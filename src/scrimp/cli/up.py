@@ -20,9 +20,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
-from scrimp.core.settings import Settings, load_settings
-from scrimp.core.settings.gateway import GatewaySettings
-from scrimp.core.settings.load import load_valid_settings
+from scrimp.core.settings import GatewaySettings, Settings, load_settings, load_valid_settings
 from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.daemon.proxy import health_of
 from scrimp.server.listen import bind

@@ -11,7 +11,7 @@ from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import Connection
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import LOCAL_USER as LOCAL_USER
-from scrimp.core.settings.schema import CodecSettings, Settings, Upstreams
+from scrimp.core.settings import CodecSettings, Settings, Upstreams
 
 PREVIEW_AGENT = "compile"  # `scrimp compile`, whose requests are never sent
 

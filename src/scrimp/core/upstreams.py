@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 
 _VERSION = re.compile(r"/v1(beta)?$")
 _ENDPOINT = re.compile(r"(/v1/messages|/chat/completions|/v1/responses)$")

@@ -19,8 +19,7 @@ from filelock import FileLock, Timeout
 from scrimp.core.connection import NETWORK_VARIABLES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
-from scrimp.core.settings.load import variable_for
-from scrimp.core.settings.variables import own_variables
+from scrimp.core.settings import own_variables, variable_for
 from scrimp.daemon import files
 from scrimp.daemon.start import last_line, start_detached
 

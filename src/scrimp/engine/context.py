@@ -16,7 +16,7 @@ from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.cache import CacheState
 from scrimp.engine.costs import TokenCosts
 from scrimp.engine.history import Entry, History, ResultEntry, TurnEntry

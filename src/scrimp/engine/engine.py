@@ -18,7 +18,7 @@ from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, Miss, RequestK
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.logs import without_text
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.core.text import digest, sanitize
 from scrimp.core.usage import Rates
 from scrimp.engine import accounting, pins, viewing

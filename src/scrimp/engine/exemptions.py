@@ -11,7 +11,7 @@ from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent
 from scrimp.codecs.secrets import may_hold_secret
 from scrimp.core.references import REF_PATTERN
-from scrimp.core.settings.schema import CodecSettings
+from scrimp.core.settings import CodecSettings
 from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Reason
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from scrimp.core.exchanges import Miss, RequestKind
 from scrimp.core.features import Feature
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.engine.cache import fingerprints
 from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal

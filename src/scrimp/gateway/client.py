@@ -20,7 +20,7 @@ from scrimp.core.connection import Connection, connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.runs import Run
-from scrimp.core.settings.gateway import GatewaySettings
+from scrimp.core.settings import GatewaySettings
 from scrimp.core.text import sanitize
 from scrimp.gateway import protocol
 from scrimp.store.vault import verified

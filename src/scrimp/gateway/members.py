@@ -17,7 +17,7 @@ from yarl import URL
 
 from scrimp.core.references import REF_PATTERN, UnknownReferenceError
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.core.text import to_bytes
 from scrimp.engine.engine import Engine
 from scrimp.gateway import protocol

@@ -6,7 +6,7 @@ import msgspec
 
 from scrimp.core.features import SAFE, Feature
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import CodecSettings, Settings
+from scrimp.core.settings import CodecSettings, Settings
 from scrimp.core.text import sanitize
 
 _MAX_PROJECT_LENGTH = 300  # it is part of a key, and PostgreSQL bounds those

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from scrimp.core.settings.guard import GuardSettings
+from scrimp.core.settings import GuardSettings
 from scrimp.guard.paths import Place
 from scrimp.guard.pattern import Index, has_any, spells_out
 from scrimp.guard.rules import rulebook

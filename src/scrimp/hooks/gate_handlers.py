@@ -10,7 +10,7 @@ from typing import Any
 from scrimp.core.conversation import ToolCall
 from scrimp.core.hooks import GATED_HOSTS, SHELL_TOOLS, SUBTASK_TOOLS, Event, EventKind, Reply
 from scrimp.core.questions import Judge
-from scrimp.core.settings.gates import Mode
+from scrimp.core.settings import Mode
 from scrimp.core.turns import abridged, typed_words
 from scrimp.engine.engine import EngineDeps
 from scrimp.guard.disk import place_at

@@ -15,7 +15,7 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Source
 from scrimp.core.runs import LOCAL_USER
-from scrimp.core.settings.gates import Mode
+from scrimp.core.settings import Mode
 from scrimp.core.text import sanitize
 from scrimp.engine.engine import EngineDeps
 from scrimp.hooks.gates.line import Said

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from scrimp.core.hooks import SHELL_TOOLS, Event, Reply
-from scrimp.core.settings.guard import GuardSettings
+from scrimp.core.settings import GuardSettings
 from scrimp.guard import Guard, Level, Place, Verdict
 from scrimp.guard.disk import place_at
 from scrimp.guard.shell.call import resolve

@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from scrimp.core.settings.judge import JudgeSettings
-from scrimp.core.settings.load import load_valid_settings
+from scrimp.core.settings import JudgeSettings, load_valid_settings
 from scrimp.hooks.gates.health import State
 from scrimp.judge.address import Info
 from scrimp.judge.client import JudgeClient

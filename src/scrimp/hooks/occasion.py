@@ -10,7 +10,7 @@ from functools import cached_property
 from scrimp.core.features import Recovery, parse_features
 from scrimp.core.hooks import Event, EventKind, Reply
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.results import Session
 
 SECONDS_TO_ANSWER = 0.25  # kept back from the shim's deadline, to store the decision and send it

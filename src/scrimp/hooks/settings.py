@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from scrimp.core.settings.load import USER_FILE, Loaded, load_valid_settings
+from scrimp.core.settings import USER_FILE, Loaded, load_valid_settings
 from scrimp.core.text import sanitize
 
 

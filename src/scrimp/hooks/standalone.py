@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from scrimp.core.hooks import Reply
-from scrimp.core.settings.gates import Mode
+from scrimp.core.settings import Mode
 from scrimp.hooks.formats import read_event, write_reply
 from scrimp.hooks.guarding import reply_to, verdict_on
 from scrimp.hooks.settings import notice_of, settings_for

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.home import write_private
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.http import CallError, call
 from scrimp.judge.token import read_token
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from scrimp.core.plugins import Add, hookimpl
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.chain import Backend, Stage
 from scrimp.judge.exact import Exact
 from scrimp.judge.local.backend import LocalModels

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from scrimp.core.questions import Answer, Basis, Content, Question
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 
 
 class Backend(Protocol):

@@ -15,9 +15,7 @@ import msgspec
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import find_home
 from scrimp.core.questions import Answer, Basis, Content, Question
-from scrimp.core.settings import load_settings
-from scrimp.core.settings.judge import JudgeSettings
-from scrimp.core.settings.load import variable_for
+from scrimp.core.settings import JudgeSettings, load_settings, variable_for
 from scrimp.daemon.start import last_line, start_detached
 from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain, Stage

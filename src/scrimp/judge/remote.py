@@ -14,8 +14,7 @@ from scrimp.core.connection import NETWORK_VARIABLES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import TIER
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
-from scrimp.core.settings.judge import JudgeSettings
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import JudgeSettings, Settings
 from scrimp.features.route.tier.question import prompt_in
 from scrimp.judge.upstream import Access, Upstream, key_variable_of
 from scrimp.learning.registry import Registry, Remote

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from scrimp.core.connection import Connection
 from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Score
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.http import CallError, call
 from scrimp.judge.text import as_text
 from scrimp.judge.wire.replies import read_reply, read_score_reply

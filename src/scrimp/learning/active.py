@@ -13,7 +13,7 @@ from scrimp.core.examples import CODEC, COMPACT, SLOTS, TIER, TOOL_GATE
 from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel, shipped
 from scrimp.core.questions import Answer, Content, Judge, Question
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.engine.slot import Changes, Slot

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Example
 from scrimp.core.questions import Choice, Question
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.heads import Head
 from scrimp.judge.local.backend import LocalModels
 from scrimp.judge.local.language import is_english

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, Example, Result
-from scrimp.core.settings.learn import LearnSettings
+from scrimp.core.settings import LearnSettings
 from scrimp.learning.learner import Learner, answers_of, cross_validated
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.scoring import Answered, lead

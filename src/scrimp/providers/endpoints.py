@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from scrimp.core.agents import identify
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 from scrimp.providers.dialect import Dialect
 
 _NOT_VERTEX = r"(?!projects/|publishers/)"

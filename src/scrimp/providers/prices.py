@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from scrimp.core.settings.pricing import ModelPrice, PricingSettings
+from scrimp.core.settings import ModelPrice, PricingSettings
 from scrimp.core.usage import Rates
 from scrimp.providers.models import plain_name
 from scrimp.providers.price_feed import bundled_feed, downloaded_feed

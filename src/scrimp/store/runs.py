@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import select
 
 from scrimp.core.runs import Run
-from scrimp.core.settings.removed import without_removed
+from scrimp.core.settings import without_removed
 from scrimp.store.database import Database
 from scrimp.store.schema import runs
 

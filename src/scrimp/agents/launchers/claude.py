@@ -30,7 +30,7 @@ from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE_VARIABLES, NODE_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
-from scrimp.core.settings.schema import Upstreams
+from scrimp.core.settings import Upstreams
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"

@@ -1,35 +1,51 @@
-"""Read the sources of settings and lay them over one another."""
+"""Load settings from files, variables and flags, and save changes to the user's file."""
 
 from __future__ import annotations
 
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import inspect
 
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
-from scrimp.core.settings.removed import without_removed
-from scrimp.core.settings.schema import Settings
-from scrimp.core.settings.section import Section
-from scrimp.core.settings.values import parse_value, what_it_takes
+from scrimp.core.home import write_private
+from scrimp.core.settings.schema import (
+    PROJECT_SETTINGS,
+    Settings,
+    setting_keys,
+    variable_for,
+    without_removed,
+)
 from scrimp.core.settings.variables import project_variables
 
 USER_FILE = "config.toml"
 PROJECT_FILE = ".scrimp.toml"
-_LARGEST_FILE = 1 << 20
+_MAX_FILE_BYTES = 1 << 20
+
+_URL = "a URL that starts with http:// or https://"
+_IN_WORDS = {
+    "holdout": "a share of the conversations, such as 0.1 for 10%",
+    "judge.url": f"{_URL}, with no password or query",
+    "gateway.url": _URL,
+    "judge.key_variable": "the name of a variable, in capitals, and never the key itself",
+}
 
 Table = dict[str, Any]
+TomlDocument = MutableMapping[str, Any]
 
 
 class Loaded(NamedTuple):
+    """The result of a load that goes on past mistakes."""
+
     settings: Settings  # from all that was valid
     problems: list[str]  # one line for each thing that was left out
     lacks_a_file: bool  # a whole file could not be read
@@ -38,7 +54,10 @@ class Loaded(NamedTuple):
 def load_settings(
     home: Path, flags: Mapping[str, Any] | None = None, project: Path | None = None
 ) -> Settings:
-    """`flags` maps dotted keys to values, None meaning not given. `project` is a folder inside one."""
+    """Load the settings in force, or raise the first mistake in them.
+
+    `flags` maps dotted keys to values, None meaning not given. `project` is any folder inside a project.
+    """
     loaded = load_valid_settings(home, flags, project)
     if loaded.problems:
         raise ScrimpError(loaded.problems[0])
@@ -68,12 +87,13 @@ def find_project_file(folder: Path) -> Path | None:
     return next(filter(os.path.isfile, candidates), None)
 
 
-def read_file(path: Path) -> Table:
+def read_settings_file(path: Path) -> Table:
+    """Parse a settings file. One that does not exist is empty."""
     try:
         with path.open("rb") as file:
-            if len(data := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
+            if len(data := file.read(_MAX_FILE_BYTES + 1)) > _MAX_FILE_BYTES:
                 raise ValueError("it is over 1 MB")
-        return tomllib.loads(re.sub(r"\r\n?", "\n", decode_file(data)))
+        return tomllib.loads(_with_unix_newlines(decode_file(data)))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
@@ -82,32 +102,28 @@ def read_file(path: Path) -> Table:
 
 
 def validate(table: Table, source: str) -> Settings:
+    """Turn a parsed file into settings. An error starts with `source`."""
     return _convert({key: _checked(key, value, source) for key, value in _entries(table)}, source)
 
 
-def setting_keys(section: Section | None = None, prefix: str = "") -> Iterator[str]:
-    for name, value in msgspec.structs.asdict(section or Settings()).items():
-        if isinstance(value, Section):
-            yield from setting_keys(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name
+def edit_settings_file(path: Path, change: Callable[[TomlDocument], None]) -> None:
+    """Apply `change` to a settings file, keeping its comments. An invalid result is not saved."""
+    import tomlkit  # slow to import, and most commands only read
+
+    try:
+        old = decode_file(path.read_bytes()) if path.exists() else ""
+        tomllib.loads(_with_unix_newlines(old))  # its errors name the line as every other command does
+        document = tomlkit.parse(_with_unix_newlines(old))
+        change(document)
+        new = tomlkit.dumps(document)
+        validate(tomllib.loads(new), str(path))
+        write_private(path.resolve(), (new.replace("\n", "\r\n") if "\r\n" in old else new).encode())
+    except (OSError, ValueError) as error:
+        raise ScrimpError(f"cannot change {path}: {error}; mend the file, which is as it was") from error
 
 
-def variable_for(key: str) -> str:
-    return "SCRIMP_" + key.replace(".", "_").upper()
-
-
-@cache
-def setting_variables() -> dict[str, str]:
-    """The name of each key's variable."""
-    return {key: variable_for(key) for key in setting_keys()}
-
-
-def value_of(settings: Settings, key: str) -> Any:
-    value: Any = settings
-    for name in filter(None, key.split(".")):
-        value = getattr(value, name)
-    return value
+def _with_unix_newlines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def is_another_judge(old_url: object, new_url: str) -> bool:
@@ -125,7 +141,7 @@ class _Layers:
 
     def add_file(self, path: Path, is_project: bool) -> None:
         try:
-            table = read_file(path)
+            table = read_settings_file(path)
         except ScrimpError as error:
             self.problems.append(str(error))
             self.lacks_a_file = True
@@ -140,8 +156,8 @@ class _Layers:
                 self.add(key, value, str(path))
 
     def add_variables(self, environment: Mapping[str, str], home: Path, project: Path | None) -> None:
-        """A variable that a repository has set has only the rights of a project file."""
-        names = {key: name for key, name in setting_variables().items() if environment.get(name)}
+        """Add the `SCRIMP_*` variables. One that a repository has set has only a project file's rights."""
+        names = {key: name for key in setting_keys() if environment.get(name := variable_for(key))}
         if not (names or environment.get("SCRIMP_HOME")):
             return
         files = project_variables(environment, project)
@@ -166,8 +182,7 @@ class _Layers:
         """Add to a list, which is all that a project may do."""
         with self._noting_problems():
             items = _checked(key, value, source)
-            section, _, name = key.rpartition(".")
-            if name not in value_of(Settings(), section).project_may_extend:
+            if key not in PROJECT_SETTINGS:
                 raise ScrimpError(
                     f"{source}: a project file may only make scrimp do less or guard more; "
                     f"move `{key}` to your own {USER_FILE}"
@@ -193,12 +208,12 @@ def _entries(table: Table, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _is_section(key: str) -> bool:
-    return any(known.startswith(f"{key}.") for known in setting_variables())
+    return any(known.startswith(f"{key}.") for known in setting_keys())
 
 
 def _checked(key: str, written: Any, source: str) -> Any:
     """Parse one setting's value, or raise the error that says what it takes."""
-    if key not in setting_variables():
+    if key not in setting_keys():
         problem = f"`{key}` must be a table" if _is_section(key) else f"unknown setting `{key[:80]}`"
         raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings")
     value = parse_value(key, written)
@@ -222,6 +237,78 @@ def _convert(values: Table, source: str) -> Settings:
         return msgspec.convert(table, Settings, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown field", "unknown setting")
-        if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_variables():
+        if (key := str(error).rpartition("`$.")[2].rstrip("`")) in setting_keys():
             problem = f"`{key}` takes {what_it_takes(key)}"
         raise ScrimpError(f"{source}: {problem}; `scrimp config` lists the settings") from error
+
+
+def read_share(typed: str) -> float | None:
+    """Parse `10%` or `0.1`, or return None."""
+    try:
+        share = float(typed.strip().removesuffix("%")) / (100 if "%" in typed else 1)
+    except ValueError:
+        return None
+    return share if 0 <= share <= 1 else None
+
+
+def parse_value(key: str, written: Any) -> Any:
+    """Read a value alike from a file, a variable, a flag or `config set`. The schema then checks it."""
+    match _type_of(key), written:
+        case inspect.VarTupleType(item_type=inspect.StrType()), str():
+            return _split(written)
+        case inspect.VarTupleType(item_type=inspect.StrType()), list() | tuple():
+            return [part for item in written for part in _parts_of(item, key)]
+        case inspect.FloatType(le=1), str() if (share := read_share(written)) is not None:
+            return share
+        case inspect.EnumType() | inspect.BoolType() | inspect.IntType() | inspect.FloatType(), str():
+            return written.strip().lower()
+    return written
+
+
+def _parts_of(item: Any, key: str) -> list[Any]:
+    """Split a list's item at its commas. After a command's first word, a comma may be the command's own."""
+    if not isinstance(item, str):
+        return [item]
+    parts = _split(item)
+    if key.endswith("_commands") and "," in item and parts and " " in parts[0]:
+        return [item, *parts] if key == "codec.exclude_commands" else [item]  # exclude more, but allow less
+    return parts
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def what_it_takes(key: str) -> str:
+    """Describe a setting's valid values in words."""
+    if key in _IN_WORDS:
+        return _IN_WORDS[key]
+    if key.startswith("upstreams."):
+        return _URL
+    match kind := _type_of(key):
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.EnumType():
+            return f"one of {', '.join(member.value for member in kind.cls)}"
+        case inspect.IntType() | inspect.FloatType():
+            return ("a whole number" if isinstance(kind, inspect.IntType) else "a number") + _bounds(kind)
+        case inspect.StrType():
+            return "a name"
+        case inspect.VarTupleType(item_type=inspect.StrType()):
+            return "a list, with commas"
+    return "a table, which you write in config.toml itself"
+
+
+@cache
+def _type_of(key: str) -> inspect.Type:
+    kind = inspect.type_info(Settings)
+    for name in key.split("."):
+        assert isinstance(kind, inspect.StructType)
+        kind = next(field.type for field in kind.fields if field.name == name)
+    return kind.types[0] if isinstance(kind, inspect.UnionType) else kind  # the other is None
+
+
+def _bounds(kind: inspect.IntType | inspect.FloatType) -> str:
+    limits = {"over": kind.gt, "at least": kind.ge, "under": kind.lt, "at most": kind.le}
+    said = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
+    return said and f", {said}"

@@ -10,7 +10,7 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange, Metering, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import Pause
-from scrimp.core.settings.cache import KeepaliveSettings
+from scrimp.core.settings import KeepaliveSettings
 from scrimp.core.usage import Rates
 from scrimp.engine.cache import CacheState, LongCacheEntry
 from scrimp.engine.engine import Engine

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from scrimp.core.examples import TIER
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.features.route.pinned import PinnedRoutes
 from scrimp.features.route.router import Router
 from scrimp.judge.remote import configured_remote, remote_for

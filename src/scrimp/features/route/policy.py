@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from scrimp.core.questions import Answer, Basis
-from scrimp.core.settings.route import RouteSettings
+from scrimp.core.settings import RouteSettings
 from scrimp.features.route.situation import RouteInput, RouteReason
 from scrimp.providers.models import Tier
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from scrimp.core.settings.route import RouteSettings
+from scrimp.core.settings import RouteSettings
 from scrimp.core.usage import Rates
 from scrimp.features.route.costs import GROWTH_PER_STEP
 from scrimp.features.route.situation import RouteInput, RouteReason

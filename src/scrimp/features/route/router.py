@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from scrimp.core.questions import Judge
-from scrimp.core.settings.route import RouteSettings
+from scrimp.core.settings import RouteSettings
 from scrimp.features.route import policy
 from scrimp.features.route.costs import GROWTH_PER_STEP, expected_saving
 from scrimp.features.route.explicit import commanded_model, mentions_a_model

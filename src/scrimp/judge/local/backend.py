@@ -10,7 +10,7 @@ from typing import Any
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import NO, YES, Answer, Basis, Choice, Content, Question, Score, YesNo
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings
 from scrimp.judge.heads import Head, HeadShelf
 from scrimp.judge.local.blind_spots import denies, why_similarity_fails
 from scrimp.judge.local.language import in_other_script, is_english

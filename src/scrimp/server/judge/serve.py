@@ -20,8 +20,7 @@ from filelock import FileLock, Timeout
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, private_folder
-from scrimp.core.settings import Settings
-from scrimp.core.settings.judge import JudgeSettings
+from scrimp.core.settings import JudgeSettings, Settings
 from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain
 from scrimp.judge.client import build_chain

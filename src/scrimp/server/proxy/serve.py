@@ -17,7 +17,7 @@ from pathlib import Path
 from scrimp import __version__
 from scrimp.build import all_dialects, build_engine, default_run
 from scrimp.core.home import write_private
-from scrimp.core.settings.schema import Settings
+from scrimp.core.settings import Settings
 from scrimp.daemon import control, files
 from scrimp.engine.engine import Engine
 from scrimp.gateway.members import application
