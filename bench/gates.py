@@ -41,8 +41,8 @@ from scrimp.hooks.gates.failure import Way
 from scrimp.hooks.gates.suites import Reach
 from scrimp.hooks.gates.trail import Trail, run_in
 from scrimp.hooks.project_notes import is_note, scored
-from scrimp.judge.client import loaded_chain
-from scrimp.judge.wire.requests import read_request
+from scrimp.judge.chain import loaded_chain
+from scrimp.judge.wire import read_request
 from scrimp.providers.anthropic.messages import AnthropicMessages
 
 SHORT_SUBTASK = 15  # tool calls

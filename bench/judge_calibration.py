@@ -17,12 +17,11 @@ from judge_server import general_rows
 
 from scrimp.core.questions import GATE
 from scrimp.core.settings import JudgeSettings
-from scrimp.judge.local.scoring import SHARPNESS, by_similarity
+from scrimp.judge.local import SHARPNESS, by_similarity
 from scrimp.judge.models.bert import Floats
-from scrimp.judge.models.encoder import Encoder
-from scrimp.judge.models.network import Network
+from scrimp.judge.models.network import Encoder, Network
 from scrimp.judge.text import option_texts
-from scrimp.judge.wire.requests import read_question
+from scrimp.judge.wire import read_question
 
 Case = tuple[Floats, int]  # each option's cosine with the state, and which is right
 

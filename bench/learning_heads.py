@@ -17,7 +17,7 @@ from statistics import fmean
 
 from scrimp.core.questions import GATE
 from scrimp.core.settings import JudgeSettings
-from scrimp.judge.client import build_chain
+from scrimp.judge.chain import build_chain
 from scrimp.learning.rows import read_rows
 from scrimp.learning.scoring import Answered
 

@@ -17,14 +17,13 @@ from routing_turns import Recording, load_recordings
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from tier_fit import Example, fit
 
 from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import abridged
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import RouteInput
-from scrimp.features.route.tier.model import TierModel, shipped_model
-from scrimp.features.route.tier.question import KEY, QUESTION, prompt_in, tier_of
-from scrimp.features.route.tier.training import Example, fit
+from scrimp.features.route.tier import KEY, QUESTION, TierClassifier, prompt_in, tier_of
 from scrimp.providers.models import Tier
 from scrimp.providers.prices import PriceBook
 
@@ -52,7 +51,7 @@ def main() -> None:
     report_swe([json.loads(line) for line in (data / "labelled/routing_swe.jsonl").read_text().splitlines()])
 
 
-def fast_share(model: TierModel, state: object) -> float:
+def fast_share(model: TierClassifier, state: object) -> float:
     return model.ask(state, {KEY: QUESTION})[KEY].probabilities[Tier.FAST]
 
 
@@ -60,7 +59,7 @@ def is_short(example: Example) -> bool:
     return tier_of(example.steps) is Tier.FAST
 
 
-def report_accuracy(examples: list[Example], unseen: dict[str, TierModel]) -> None:
+def report_accuracy(examples: list[Example], unseen: dict[str, TierClassifier]) -> None:
     repositories = len({one.group for one in examples})
     print(f"{len(examples)} typed turns in {repositories} repositories, each left out in turn")
     started = time.process_time()
@@ -103,7 +102,7 @@ def by_tfidf(examples: list[Example]) -> list[Example]:
 
 
 def report_dollars(
-    recordings: list[Recording], unseen: dict[str, TierModel], own: str, settings: RouteSettings
+    recordings: list[Recording], unseen: dict[str, TierClassifier], own: str, settings: RouteSettings
 ) -> None:
     bill, unrouted, dearer = Bill(), 0.0, 0
     for recording in recordings:
@@ -126,7 +125,7 @@ def report_dollars(
 
 def report_swe(rows: list[dict]) -> None:
     """The weak model stands for every tier below strong."""
-    router = Router(shipped_model(), SETTINGS, RATES)
+    router = Router(TierClassifier(), SETTINGS, RATES)
     rows = [row for row in rows if all(row["outcomes"][model]["usd"] is not None for model in (STRONG, WEAK))]
 
     def goes_down(row: dict, earlier: list | None) -> bool:

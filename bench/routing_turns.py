@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tier_fit import Example
+
 from scrimp.core.turns import Turn, read_turns
-from scrimp.features.route.tier.question import state_of
-from scrimp.features.route.tier.training import Example
+from scrimp.features.route.tier import state_of
 from scrimp.providers.anthropic.messages import AnthropicMessages
 
 

@@ -12,6 +12,7 @@ from statistics import fmean, median
 
 from routing_turns import Recording, load_recordings
 from sklearn.metrics import roc_auc_score
+from tier_fit import fit
 
 from scrimp.codecs.commands import Kind
 from scrimp.codecs.intent import intent_of
@@ -19,9 +20,7 @@ from scrimp.core.settings import EffortSettings
 from scrimp.core.turns import Turn
 from scrimp.engine.costs import TokenCosts
 from scrimp.features.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving, forecast_of
-from scrimp.features.route.tier.model import TierModel
-from scrimp.features.route.tier.question import KEY, QUESTION, state_of, tier_of
-from scrimp.features.route.tier.training import fit
+from scrimp.features.route.tier import KEY, QUESTION, TierClassifier, state_of, tier_of
 from scrimp.providers.anthropic.messages import usage_of
 from scrimp.providers.models import Tier
 from scrimp.providers.prices import PriceBook
@@ -49,7 +48,7 @@ class Judged:
         )
 
 
-def judge(recording: Recording, model: TierModel) -> Iterator[Judged]:
+def judge(recording: Recording, model: TierClassifier) -> Iterator[Judged]:
     step = 0
     for index, turn in enumerate(recording.turns):
         usages = [usage_of(one) for one in recording.usage[step : step + turn.steps] if one]

@@ -37,7 +37,7 @@ from scrimp.features.route.router import Router
 from scrimp.features.route.situation import RouteInput
 from scrimp.guard import Guard, Level, Verdict
 from scrimp.guard.disk import place_at
-from scrimp.judge.client import loaded_chain
+from scrimp.judge.chain import loaded_chain
 from scrimp.providers.meter import Meter
 from scrimp.providers.models import plain_name
 

@@ -11,7 +11,8 @@ from judge.harness import write_toy_model
 from support.command import scrimp
 
 from scrimp.core.questions import Choice
-from scrimp.judge.client import open_judge
+from scrimp.core.settings import load_settings
+from scrimp.judge.client import JudgeClient
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def with_judge(agent, tmp_path_factory):
     def configure(more="", model=None, **gates):
         model = model or write_toy_model(tmp_path_factory.mktemp("toy"))
         agent.configure(f"{more}\n[judge]\nport = 0\nmodel = '{model}'\n", **{"health": "apply"} | gates)
-        return open_judge(agent.home)
+        return JudgeClient(agent.home, load_settings(agent.home).judge)
 
     yield configure
     scrimp("judge", "stop", "--home", agent.home)

@@ -58,9 +58,12 @@ def test_a_caller_loads_no_model_library_into_its_own_process(home):
     program = """if True:
         import sys
         from scrimp.core.questions import Choice
-        from scrimp.judge.client import open_judge
+        from scrimp.core.home import find_home
+        from scrimp.core.settings import load_settings
+        from scrimp.judge.client import JudgeClient
 
-        judge = open_judge()
+        home = find_home(None)
+        judge = JudgeClient(home, load_settings(home).judge)
         assert judge.wait_until_loaded().loaded
         print(judge.ask("rain", {"q": Choice("", {"music": None, "weather": None})})["q"].choice)
         print(*{"onnxruntime", "numpy", "tokenizers", "huggingface_hub"} & set(sys.modules))

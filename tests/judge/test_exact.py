@@ -1,8 +1,7 @@
 import pytest
 
 from scrimp.core.questions import Choice, YesNo
-from scrimp.judge.exact import Exact
-from scrimp.judge.numbers import is_prime
+from scrimp.judge.exact import Exact, is_prime
 
 
 def settle(state, question):

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from judge.harness import TOPIC, judge_server, scripted_upstream
 
-from scrimp.judge.models.encoder import Encoder
-from scrimp.judge.models.loading import Loading
+from scrimp.judge.models.network import Encoder, ModelLoader
 
 
 def hub_of(folder):
@@ -38,7 +37,7 @@ def test_a_model_is_downloaded_with_progress_and_only_once(tmp_path, toy_model):
 
 
 def test_a_model_that_failed_to_load_is_tried_again(tmp_path, toy_model):
-    loading = Loading("./late", tmp_path, Encoder, retry_seconds=0)
+    loading = ModelLoader("./late", tmp_path, Encoder, retry_seconds=0)
     assert loading.wait(None) is None
     assert "must hold config.json" in loading.error
     shutil.copytree(toy_model, tmp_path / "late")

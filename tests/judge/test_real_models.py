@@ -7,9 +7,8 @@ import pytest
 from huggingface_hub import constants, hf_hub_download
 from judge.harness import judge_server
 
-from scrimp.judge.local.language import is_english
-from scrimp.judge.models.encoder import Encoder
-from scrimp.judge.models.network import Network
+from scrimp.judge.blind_spots import is_english
+from scrimp.judge.models.network import Encoder, Network
 
 pytestmark = pytest.mark.e2e
 

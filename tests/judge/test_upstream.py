@@ -9,7 +9,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
 from scrimp.core.settings import JudgeSettings, load_settings
 from scrimp.hooks.judge_keeper import JudgeKeeper
-from scrimp.judge.chain import Chain, Stage
+from scrimp.judge.chain import Chain
 from scrimp.judge.client import JudgeClient
 from scrimp.judge.upstream import ESCALATED, configured_upstream
 
@@ -146,19 +146,14 @@ def test_a_score_url_answers_all_three_types():
     assert {path for path, _, _ in upstream.seen} == {"/score"}
 
 
-def test_a_failing_backend_keeps_the_earlier_answer_and_is_named(tmp_path):
+def test_a_failing_backend_keeps_the_earlier_answer_and_is_named():
     class Broken:
         def ask(self, state, _questions):
             raise RuntimeError(state)
 
     with scripted_upstream(says({"probabilities": {"a": 0.55, "b": 0.45}})) as upstream:
-        stages = [
-            Stage("broken", lambda *_: Broken()),
-            Stage("first", lambda _, s: configured_upstream(s), rank=1),
-        ]
-        answer = Chain.build(stages, tmp_path, JudgeSettings(url=upstream.url)).ask("secret", {"q": PICK})[
-            "q"
-        ]
+        backends = {"first": configured_upstream(JudgeSettings(url=upstream.url)), "broken": Broken()}
+        answer = Chain(backends, gate=0.6).ask("secret", {"q": PICK})["q"]
     assert answer.confidence == pytest.approx(0.55)
     assert answer.note == "broken: backend_failed (broken raised RuntimeError)"
 

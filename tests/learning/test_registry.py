@@ -12,9 +12,9 @@ from support.provider import Call, Say
 from scrimp.core.examples import Scores
 from scrimp.core.features import Recovery
 from scrimp.core.linear import LinearModel
-from scrimp.features.route.tier.question import KEY, QUESTION
-from scrimp.judge.wire.requests import write_question
-from scrimp.learning.linear import TierLearner, tier_model_of
+from scrimp.features.route.tier import KEY, QUESTION, TierClassifier
+from scrimp.judge.wire import write_question
+from scrimp.learning.linear import TierLearner
 from scrimp.learning.measuring import Measured, pick
 from scrimp.learning.registry import Registry
 from scrimp.learning.rows import read_rows
@@ -215,5 +215,5 @@ def test_the_router_gives_the_answers_that_were_scored(tmp_path):
     examples, learner = [row.example for row in read_rows(tmp_path / "rows")], TierLearner.at(0.7)
     correction = learner.fit(examples, "v")
     for example, shares in zip(examples, learner.predict(correction, examples), strict=True):
-        answer = tier_model_of(correction).ask(example.state, {KEY: QUESTION})[KEY]
+        answer = TierClassifier(correction).ask(example.state, {KEY: QUESTION})[KEY]
         assert list(answer.probabilities.values()) == pytest.approx(shares, abs=1e-3)

@@ -11,8 +11,8 @@ import pytest
 from judge.harness import FILLER, TOPIC, TOPICS, judge_server
 from support.command import SCRIMP, clean_environment, scrimp
 
-from scrimp.features.route.tier.question import QUESTION
-from scrimp.judge.wire.requests import write_question
+from scrimp.features.route.tier import QUESTION
+from scrimp.judge.wire import write_question
 
 NAMES = [topic[0] for topic in TOPICS]
 IS_WET = {"type": "noul", "instructions": "Is it wet?"}

@@ -45,7 +45,7 @@ def work(chat, provider, number, commands=(TESTS, BUILD) * 5):
 
 
 class Home:
-    """Runs commands in this process, where scikit-learn is imported only once."""
+    """Runs commands in this process, which is quicker than starting one for each."""
 
     def __init__(self, path):
         self.path = path

@@ -124,3 +124,19 @@ def test_a_damaged_download_is_named_and_left_out(tmp_path):
     (tmp_path / "prices.json").write_text("{")
     done = scrimp("pricing", "show", OPUS, "--json", "--home", tmp_path)
     assert (json.loads(done.stdout)[0]["input"], "is damaged" in done.stderr) == (4, True)
+
+
+def test_a_list_with_units_dates_sizes_and_service_tiers_is_read_whole(tmp_path):
+    by_size = {"base": 2, "tiers": [{"start": 1000, "price": 3}]}
+    dated = [
+        {"prices": {"input_mtok": 1}},
+        {"constraint": {"start_date": "2020-01-01"}, "prices": {"input_mtok": by_size, "new_unit": 5}},
+    ]
+    (provider,) = json.loads(feed(**{"claude-next": 0}))
+    variants = [{"when": {"service_tier": "flex"}, "prices": {"input_mtok": 0.5}}]
+    provider["models"][0] |= {"prices": dated, "price_variants": variants}
+    provider["extractors"] = [{"root": "usage", "mappings": [{"path": "new", "dest": "new_unit"}]}]
+    (tmp_path / "prices.json").write_text(json.dumps({"units": {"new_unit": {}}, "providers": [provider]}))
+    asked = [(NOON, 1000), (NOON, 1001), (0, 0), (NOON, 0, "flex")]
+    prices = [PriceBook(tmp_path).rates("claude-next", *one).uncached * 1e6 for one in asked]
+    assert prices == pytest.approx([2, 3, 1, 0.5])

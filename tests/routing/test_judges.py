@@ -8,7 +8,7 @@ from support.command import scrimp
 
 from scrimp.core.questions import Basis
 from scrimp.core.turns import typed_words
-from scrimp.features.route.tier.question import QUESTION
+from scrimp.features.route.tier import QUESTION
 
 
 def test_a_configured_judge_alone_answers(proxy):

@@ -1,7 +1,9 @@
 """The pure core: the catalogue, the tier model and the price of a switch."""
 
 import random
+import runpy
 import time
+from pathlib import Path
 
 import pytest
 from routing.harness import HAIKU, OPUS, SONNET
@@ -12,9 +14,7 @@ from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import Turn
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import EXPLANATIONS, RouteInput, RouteReason
-from scrimp.features.route.tier.model import shipped_model
-from scrimp.features.route.tier.question import KEY, QUESTION
-from scrimp.features.route.tier.training import Example, fit
+from scrimp.features.route.tier import KEY, QUESTION, TierClassifier
 from scrimp.providers.models import Tier, profile_of, shipped
 from scrimp.providers.prices import PriceBook
 
@@ -124,17 +124,19 @@ def test_the_tier_model_gives_probabilities_for_any_text():
     for _ in range(200):
         text = "".join(draw.choices("abc commit?\n\ud800é", k=draw.choice([0, 5, 3000])))
         state = {"request": text, "earlier_steps": draw.choices(range(10_000), k=draw.randrange(4))}
-        shares = shipped_model().ask(state, {KEY: QUESTION})[KEY].probabilities.values()
+        shares = TierClassifier().ask(state, {KEY: QUESTION})[KEY].probabilities.values()
         assert min(shares) >= 0
         assert sum(shares) == pytest.approx(1)
 
 
 def test_the_tier_model_abstains_on_another_script():
-    assert shipped_model().ask("重写整个调度器?", {KEY: QUESTION})[KEY].abstained
+    assert TierClassifier().ask("重写整个调度器?", {KEY: QUESTION})[KEY].abstained
 
 
 def test_a_fitted_model_answers_as_its_rows_did():
     kinds = [("polish the widget", 2), ("shuffle the widget", 9), ("what is the widget?", 40)]
-    model = fit([Example(prompt, steps, str(n % 4)) for n in range(20) for prompt, steps in kinds], "mine")
+    bench = runpy.run_path(Path(__file__).parents[2] / "bench/tier_fit.py")
+    examples = [bench["Example"](prompt, steps, str(n % 4)) for n in range(20) for prompt, steps in kinds]
+    model = bench["fit"](examples, "mine")
     answers = [model.ask(prompt, {KEY: QUESTION})[KEY] for prompt, _ in kinds]
     assert [(answer.choice, answer.version) for answer in answers] == [(tier, "mine") for tier in Tier]

@@ -14,8 +14,7 @@ from scrimp.audit.memory import Memory, Summary
 from scrimp.core.exchanges import Exchange
 from scrimp.core.settings import Settings
 from scrimp.core.text import digest
-from scrimp.providers.price_feed import FEED_FILE
-from scrimp.providers.prices import PriceBook
+from scrimp.providers.prices import FEED_FILE, PriceBook
 from scrimp.reports.build import build_report
 from scrimp.reports.model import Audited, Report
 from scrimp.store.ledger import Period

@@ -23,8 +23,7 @@ from scrimp.core.settings import JudgeSettings, load_settings
 from scrimp.judge.address import Address
 from scrimp.judge.client import JudgeClient
 from scrimp.judge.text import as_text
-from scrimp.judge.wire.replies import write_reply
-from scrimp.judge.wire.requests import MAX_BODY, Request, parse_json, read_request
+from scrimp.judge.wire import MAX_BODY, JudgeRequest, parse_json, read_request, write_reply
 
 _url_option = judge_url_option("A System One or /score URL, asked when the local judge is unsure.")
 
@@ -168,7 +167,7 @@ def _typed(state: str | None, question: str, options: tuple[str, ...], levels: t
     return {"state": state, "questions": {"answer": asked}}
 
 
-def _print_answers(request: Request, answers: dict[str, Answer], gate: float, as_json: bool) -> None:
+def _print_answers(request: JudgeRequest, answers: dict[str, Answer], gate: float, as_json: bool) -> None:
     for answer in answers.values():
         if answer.decider == JudgeClient.NAME:  # the server itself gave no answer
             raise ScrimpError(f"no answer: {answer.note}")

@@ -17,8 +17,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, write_private
 from scrimp.core.settings import load_settings
 from scrimp.providers.models import shipped
-from scrimp.providers.price_feed import FEED_FILE, downloaded_feed, parse_feed
-from scrimp.providers.prices import PriceBook, Schedule
+from scrimp.providers.prices import FEED_FILE, PriceBook, Schedule, downloaded_feed, parse_feed
 
 _LARGEST_FEED = 32 * 1024 * 1024
 _TIMEOUT_SECONDS = 30

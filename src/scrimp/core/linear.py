@@ -1,4 +1,4 @@
-"""The chance that a model will need text that was withheld: logistic models, kept as data."""
+"""The linear model that every predictor uses. It is stored as JSON, and needs no numpy to answer."""
 
 from __future__ import annotations
 
@@ -9,8 +9,12 @@ from importlib.resources import files
 
 import msgspec
 
+_FOLDERS = {"codec": "codec", "name": "codec", "compact": "compact", "steps": "route", "tier": "route"}
+
 
 class LinearModel(msgspec.Struct, frozen=True):
+    """A weighted sum of named features. `score` is its log-odds, and `chance` its probability."""
+
     version: str
     bias: float
     weights: dict[str, float]  # a feature that is not here counts for nothing
@@ -23,16 +27,16 @@ class LinearModel(msgspec.Struct, frozen=True):
 
 
 def shipped_file(name: str) -> str:
-    """Return where a built-in model lies in `scrimp.features`. `bench/fit_risk.py` rebuilds them."""
-    return f"{'codec' if name == 'name' else name}/{name}.json"
+    """Return where a built-in model lies in `scrimp.features`. Scripts in `bench/` rebuild them."""
+    return f"{_FOLDERS[name]}/{name}.json"
 
 
 @cache
 def shipped(name: str) -> LinearModel:
-    """Load the built-in model called `name`, `codec` or `compact`."""
+    """Load a built-in model."""
     return msgspec.json.decode((files("scrimp.features") / shipped_file(name)).read_bytes(), type=LinearModel)
 
 
 def log_scale(count: float, most: float) -> float:
-    """Capped, so that input far larger than any seen in training gets no extreme answer."""
+    """Turn a count into a feature. The cap keeps a huge input from getting an extreme answer."""
     return round(math.log1p(min(max(count, 0), most)), 3)

@@ -31,10 +31,6 @@ class Hooks:
     def register_agents(self, add: Add) -> None:
         """Agents that `scrimp run` can launch."""
 
-    @_hookspec
-    def register_judge_backends(self, add: Add) -> None:
-        """Answerers of typed questions."""
-
 
 log = logging.getLogger(__name__)
 

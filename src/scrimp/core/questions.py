@@ -86,6 +86,8 @@ _INFORMED = {Basis.EXACT, Basis.TRAINED_HEAD, Basis.ZERO_SHOT, Basis.ENTAILMENT,
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
+    """A probability for each label of a question, and where they came from."""
+
     probabilities: Mapping[str, float]  # by the question's labels, in their order
     basis: Basis
     decider: str

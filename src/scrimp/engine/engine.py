@@ -36,12 +36,11 @@ from scrimp.engine.threads import Thread, Threads
 from scrimp.features.codec.runner import Codecs
 from scrimp.features.keepalive import schedule
 from scrimp.providers import caching
-from scrimp.providers.assumed_cost import assumed_cost
 from scrimp.providers.dialect import Endpoint, Reply
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError, splice
 from scrimp.providers.models import Profile
 from scrimp.providers.parser import RequestParser, TooManyMessagesError
-from scrimp.providers.prices import PriceBook
+from scrimp.providers.prices import PriceBook, assumed_cost
 from scrimp.store.errors import StoreError
 from scrimp.store.recorder import Recorder
 from scrimp.store.store import Store

@@ -16,7 +16,7 @@ from scrimp.engine.costs import OUTPUT_PER_STEP, TokenCosts
 from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.slot import Changes
-from scrimp.features.route.tier.question import KEY, QUESTION, USUAL_STEPS, state_of
+from scrimp.features.route.tier import KEY, QUESTION, USUAL_STEPS, state_of
 from scrimp.providers import appending
 from scrimp.providers.models import Tier
 

@@ -3,39 +3,45 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
-from scrimp.core.questions import Answer, Basis, Content, Question
+from scrimp.core.questions import Answer, Basis, Content, Judge, Question
 from scrimp.core.settings import JudgeSettings
+from scrimp.judge.exact import Exact
+from scrimp.judge.upstream import configured_upstream
 
 
-class Backend(Protocol):
-    def ask(self, state: Content, questions: Mapping[str, Question]) -> Mapping[str, Answer]:
-        """Like `Judge.ask`, but a question that is not this backend's business may be left out."""
-        ...
+def build_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
+    """Build the judge in this process. Its models start to load in the background."""
+    from scrimp.judge.local import LocalModels
+
+    backends: dict[str, Judge] = {"exact": Exact()}
+    if settings.model != "none":
+        backends["local"] = LocalModels(home, settings)
+    if upstream := configured_upstream(settings, trusted_network):
+        backends["upstream"] = upstream
+    return Chain(backends, settings.gate)
 
 
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """What `register_judge_backends` offers. `build` returns None when the settings leave it off."""
+def loaded_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
+    """Build the judge, and wait until each model has loaded or has failed to."""
+    from scrimp.judge.local import LocalModels
 
-    name: str
-    build: Callable[[Path, JudgeSettings], Backend | None]
-    rank: int = 50  # exact code is 0, the local model 10 and the upstream 90
+    chain = build_chain(home, settings, trusted_network)
+    if isinstance(local := chain.backends.get("local"), LocalModels):
+        for model in local.models:
+            model.wait(None)
+    return chain
 
 
 @dataclass(frozen=True, slots=True)
 class Chain:
-    backends: Mapping[str, Backend]
-    gate: float
+    """A judge made of others, in order. Each may leave out a question that is not its business."""
 
-    @classmethod
-    def build(cls, stages: Sequence[Stage], home: Path, settings: JudgeSettings) -> Chain:
-        built = {stage.name: stage.build(home, settings) for stage in sorted(stages, key=lambda s: s.rank)}
-        return cls({name: backend for name, backend in built.items() if backend}, settings.gate)
+    backends: Mapping[str, Judge]
+    gate: float  # an answer this confident is final
 
     def without(self, name: str) -> Chain:
         return replace(self, backends={key: one for key, one in self.backends.items() if key != name})
@@ -45,7 +51,7 @@ class Chain:
         answers: dict[str, Answer] = {}
         doubtful = dict(questions)
         for name, backend in self.backends.items():
-            given = _contained(name, backend, state, doubtful) if doubtful else {}
+            given = _ask_safely(name, backend, state, doubtful) if doubtful else {}
             elapsed = (time.perf_counter() - started) * 1000
             for key, answer in given.items():
                 answers[key] = replace(_better(answers.get(key), answer), latency_ms=elapsed)
@@ -57,8 +63,8 @@ class Chain:
         }
 
 
-def _contained(
-    name: str, backend: Backend, state: Content, questions: Mapping[str, Question]
+def _ask_safely(
+    name: str, backend: Judge, state: Content, questions: Mapping[str, Question]
 ) -> Mapping[str, Answer]:
     try:
         given = backend.ask(state, questions)

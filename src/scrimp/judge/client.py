@@ -13,42 +13,14 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import find_home
 from scrimp.core.questions import Answer, Basis, Content, Question
-from scrimp.core.settings import JudgeSettings, load_settings, variable_for
+from scrimp.core.settings import JudgeSettings, variable_for
 from scrimp.daemon.start import last_line, start_detached
 from scrimp.judge.address import Address, Info, ModelInfo
-from scrimp.judge.chain import Chain, Stage
 from scrimp.judge.http import CallError, call
-from scrimp.judge.upstream import Access, ask_system_one, configured_upstream, key_variable_of
+from scrimp.judge.upstream import Access, ask_system_one, key_variable_of
 
 _POLL_SECONDS = 0.03
-
-
-def build_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
-    """The backends, in this process. Their models start to load in the background."""
-    from scrimp.core.plugins import collect
-    from scrimp.judge import builtin  # numpy and the tokenizer, which a client has no use for
-
-    upstream = Stage("upstream", lambda *_: configured_upstream(settings, trusted_network), rank=90)
-    return Chain.build([*collect("register_judge_backends", builtin), upstream], home, settings)
-
-
-def loaded_chain(home: Path, settings: JudgeSettings, trusted_network: bool = False) -> Chain:
-    """The same, once each model has loaded or has failed to."""
-    from scrimp.judge.local.backend import LocalModels
-
-    chain = build_chain(home, settings, trusted_network)
-    if isinstance(local := chain.backends.get("local"), LocalModels):
-        for model in local.models:
-            model.wait(None)
-    return chain
-
-
-def open_judge(home: Path | None = None) -> JudgeClient:
-    """The judge with the user's settings, for programs of your own."""
-    home = find_home(home)
-    return JudgeClient(home, load_settings(home).judge)
 
 
 class JudgeClient:

@@ -1,13 +1,15 @@
-"""Trained heads: a linear layer over the encoder's embedding, for one known question.
+"""Trained heads: linear models over the encoder's embedding, each for one known question.
 
-Training lives elsewhere. It fits `weights` and `bias` on `Encoder.embed([as_text(state)])`, folds its
-calibration into them, and calls `HeadShelf.install`. A running judge uses the new head at once.
+Training fits a head on `Encoder.embed([as_text(state)])`, folds its calibration into the weights, and calls
+`HeadStore.install`. A running judge uses the new head at once.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,71 +17,102 @@ import msgspec
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
+from scrimp.core.linear import LinearModel
 from scrimp.core.questions import Question, YesNo
 
-SHIPPED = Path(__file__).with_name("shipped_heads")
 
-
-class Head(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The probabilities of `labels` are softmax(weights @ embedding + bias)."""
+class Head(msgspec.Struct, frozen=True, kw_only=True):
+    """One linear model for each answer to a question. The probabilities are the softmax of their scores."""
 
     version: str  # stamped on every answer
     encoder: str  # the model whose embeddings it was fitted on, as the settings name it
-    labels: tuple[str, ...]
-    weights: tuple[tuple[float, ...], ...]
-    bias: tuple[float, ...]
+    models: dict[str, LinearModel]  # by label; a feature's name is the number of an axis of the embedding
     any_language: bool = False  # its rows were not English prose, so the language check is skipped
 
-    def __post_init__(self) -> None:
-        if not len(self.labels) == len(self.weights) == len(self.bias) or len({*map(len, self.weights)}) != 1:
-            raise ValueError("a head needs one row of weights and one bias for each label")
+    @classmethod
+    def from_matrix(
+        cls,
+        version: str,
+        encoder: str,
+        labels: Sequence[str],
+        weights: Sequence[Sequence[float]],
+        bias: Sequence[float],
+        any_language: bool = False,
+    ) -> Head:
+        """Build a head from one row of weights and one bias for each label."""
+        models = {
+            label: LinearModel(version, own_bias, {str(axis): weight for axis, weight in enumerate(row)})
+            for label, row, own_bias in zip(labels, weights, bias, strict=True)
+        }
+        return cls(version=version, encoder=encoder, models=models, any_language=any_language)
+
+    def to_matrix(self, labels: Sequence[str], width: int) -> tuple[list[list[float]], list[float]]:
+        """Return the rows of weights and the biases of `labels`, for embeddings with `width` axes."""
+        models, axes = [self.models[label] for label in labels], list(map(str, range(width)))
+        if any(list(model.weights) != axes for model in models):
+            raise ScrimpError(f"the head {self.version} does not fit {self.encoder}; train it again")
+        return [list(model.weights.values()) for model in models], [model.bias for model in models]
+
+
+def read_head(path: Path) -> Head:
+    """Read a head's file, and migrate one that holds a matrix. Raises `OSError` or `ValueError`."""
+    fields = msgspec.json.decode(path.read_bytes(), type=dict)
+    if "weights" not in fields:
+        return msgspec.convert(fields, Head)
+    try:
+        head = msgspec.json.decode(msgspec.json.encode(Head.from_matrix(**fields)), type=Head)
+    except TypeError as error:
+        raise ValueError("it is not a head") from error
+    with suppress(OSError):  # it is migrated again next time
+        write_private(path, msgspec.json.encode(head))
+    return head
 
 
 def fingerprint(question: Question) -> str:
-    """Names a question by type, instructions and criteria. The order of a choice's options is ignored."""
+    """Name a question by type, instructions and criteria. The order of a choice's options is ignored."""
     criteria = [question.yes, question.no] if isinstance(question, YesNo) else question.criteria
     canonical = json.dumps([question.type, question.instructions, criteria], sort_keys=True, default=dict)
     return hashlib.sha256(canonical.encode()).hexdigest()[:24]
 
 
-class HeadShelf:
-    """The active head of each question: the user's own, else one that ships with scrimp."""
+class HeadStore:
+    """The active head of each question, as files in the home."""
 
     def __init__(self, home: Path) -> None:
         self._folder = home / "judge" / "heads"
 
     def install(self, question: Question, head: Head) -> None:
         _check_labels(head, question)
-        write_private(self._folder / _file_name(question), msgspec.json.encode(head))
+        with suppress(ScrimpError):  # a damaged one is replaced
+            if self.find(question) == head:
+                return
+        write_private(self._path(question), msgspec.json.encode(head))
 
     def remove(self, question: Question) -> None:
-        (self._folder / _file_name(question)).unlink(missing_ok=True)
+        self._path(question).unlink(missing_ok=True)
 
     def find(self, question: Question) -> Head | None:
-        """Raises `ScrimpError` for a head that is there but cannot be used."""
-        name = _file_name(question)
-        for path in (self._folder / name, SHIPPED / name):
-            try:
-                status = path.stat()
-                head = _read(path, status.st_ino, status.st_mtime_ns)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except (OSError, ValueError, msgspec.DecodeError) as error:
-                raise ScrimpError(f"cannot read the head {name}: {error}; train it again") from error
-            _check_labels(head, question)
-            return head
-        return None
+        """Return the question's head. Raises `ScrimpError` for one that is there but cannot be used."""
+        path = self._path(question)
+        try:
+            status = path.stat()
+            head = _read_cached(path, status.st_ino, status.st_mtime_ns)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError) as error:
+            raise ScrimpError(f"cannot read the head {path.name}: {error}; train it again") from error
+        _check_labels(head, question)
+        return head
 
-
-def _file_name(question: Question) -> str:
-    return f"{fingerprint(question)}.json"
+    def _path(self, question: Question) -> Path:
+        return self._folder / f"{fingerprint(question)}.json"
 
 
 def _check_labels(head: Head, question: Question) -> None:
-    if sorted(head.labels) != sorted(question.labels):
+    if sorted(head.models) != sorted(question.labels):
         raise ScrimpError(f"the head {head.version} has other labels than its question; train it again")
 
 
 @lru_cache(64)
-def _read(path: Path, *_changes_with_the_file: int) -> Head:
-    return msgspec.json.decode(path.read_bytes(), type=Head)
+def _read_cached(path: Path, *_changes_with_the_file: int) -> Head:
+    return read_head(path)

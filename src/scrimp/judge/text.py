@@ -12,7 +12,7 @@ _YES_OR_NO = {"yes": YES, "true": YES, "no": NO, "false": NO}
 
 
 def as_text(content: object) -> str:
-    """An object becomes `key: value` lines. A lone wrapper such as {"text": ...} adds nothing."""
+    """Flatten JSON to text. An object becomes `key: value` lines, unless it only wraps one value."""
     if isinstance(content, str):
         # JavaScript clients cut strings inside a surrogate pair, and tokenizers refuse the half.
         return content.encode(errors="replace").decode().removeprefix("\ufeff").strip()
@@ -33,7 +33,7 @@ def _option_text(label: str, rubric: str) -> str:
     name = _WORD_BREAK.sub(" ", as_text(label))
     if not rubric:
         return name
-    # "b" or "option 2" only names a slot, and a label that the rubric repeats says nothing new.
+    # "b" or "option 2" only names a position, and a label that the rubric repeats says nothing new.
     if name.lower() in rubric.lower() or re.fullmatch(r"\w|[a-z]* ?\d+", name.lower()):
         return rubric
     return f"{name}: {rubric}"

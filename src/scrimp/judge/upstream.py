@@ -15,8 +15,7 @@ from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Scor
 from scrimp.core.settings import JudgeSettings
 from scrimp.judge.http import CallError, call
 from scrimp.judge.text import as_text
-from scrimp.judge.wire.replies import read_reply, read_score_reply
-from scrimp.judge.wire.requests import write_question
+from scrimp.judge.wire import read_reply, read_score_reply, write_question
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +40,8 @@ def key_variable_of(url: str, named: str | None) -> str | None:
 
 
 class Upstream:
+    """A `Judge` at a URL. Any fault becomes a flat answer that says why."""
+
     def __init__(
         self, url: str, seconds: float, model: str, key_variable: str | None, access: Access
     ) -> None:
@@ -54,7 +55,7 @@ class Upstream:
 
     @property
     def key(self) -> str:
-        """Empty if it takes none, or its variable is not set."""
+        """The API key. Empty if it takes none, or its variable is not set."""
         return self._access.variables.get(self._key_variable or "", "").strip()
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
@@ -109,7 +110,7 @@ def configured_upstream(settings: JudgeSettings, trusted_network: bool = False) 
 def ask_system_one(
     post: Callable[[object], object], state: Content, questions: Mapping[str, Question], model: str, name: str
 ) -> dict[str, Answer]:
-    """Any fault of `post` becomes a flat answer to every question."""
+    """Ask a System One server. Any fault of `post` becomes a flat answer to every question."""
     asked = {key: write_question(question) for key, question in questions.items()}
     try:
         return read_reply(post({"model": model, "state": state, "questions": asked}), questions, name)

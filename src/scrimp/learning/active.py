@@ -18,14 +18,12 @@ from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.engine.slot import Changes, Slot
 from scrimp.features.relevance import Judged, Relevance, Rules
-from scrimp.features.route.tier.model import shipped_model
+from scrimp.features.route.tier import TierClassifier
 from scrimp.features.tool_gate.chances import BY_RULES, ToolUses
 from scrimp.features.tool_gate.slot import ToolGateSlot
-from scrimp.judge.remote import remote_for
 from scrimp.judge.upstream import Access
-from scrimp.learning.linear import tier_model_of
 from scrimp.learning.registry import RULES, Book, Registry
-from scrimp.learning.remote import Watched
+from scrimp.learning.remote import Watched, configured_remote, remote_for
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +44,7 @@ class Line:
 
     @cached_property
     def tier_model(self) -> Judge:
-        return tier_model_of(self.model) if self.model else shipped_model()
+        return TierClassifier(self.model) if self.model else TierClassifier()
 
 
 class Models:
@@ -54,6 +52,12 @@ class Models:
         self.access = access or Access(settings.trusted_network)
         self._registry, self._pins = Registry(home), settings.learn.pin
         self._lines: dict[str, tuple[object, Line]] = {}
+        self._configured = configured_remote(settings.judge)
+
+    @cached_property
+    def configured_judge(self) -> Judge | None:
+        """The judge that `judge.url` names. It alone answers the tier, whatever the registry says."""
+        return remote_for(TIER, self._configured, self.access) if self._configured else None
 
     def line(self, slot: str) -> Line:
         stamp, (known, line) = self._registry.stamp(), self._lines.get(slot, (None, None))
@@ -102,6 +106,8 @@ class TierJudge:
     local_only: bool = False
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> Mapping[str, Answer]:
+        if not self.local_only and self.models.configured_judge:
+            return self.models.configured_judge.ask(state, questions)
         for name, remote in () if self.local_only else self.models.remotes(TIER):
             answers = remote.ask(state, questions)
             if not remote.fault:

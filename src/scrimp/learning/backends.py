@@ -10,14 +10,13 @@ import msgspec
 from scrimp.core.examples import SLOTS, TIER, Example
 from scrimp.core.questions import YesNo
 from scrimp.core.settings import Settings
-from scrimp.judge.remote import remote_for
 from scrimp.judge.text import as_text
 from scrimp.judge.upstream import Access
 from scrimp.learning.active import Models
 from scrimp.learning.loop import Learning
 from scrimp.learning.measuring import Measured, measure_local, measure_remote, with_enough_acts
 from scrimp.learning.registry import RULES, Registry
-from scrimp.learning.remote import Watched
+from scrimp.learning.remote import Watched, remote_for
 from scrimp.learning.shelving import shelve_heads
 from scrimp.learning.texts import Texts
 from scrimp.learning.training import Lesson, too_few_rows

@@ -19,7 +19,7 @@ def distinct(examples: Iterable[Example]) -> list[Example]:
     return list(first.values())
 
 
-def folds_of(examples: Sequence[Example], seed: int, count: int = FOLDS) -> list[int]:
+def folds_of(examples: Sequence[Example], seed: int = 0, count: int = FOLDS) -> list[int]:
     """One for each example. They come out about even, and do not depend on the examples' order."""
     sizes, dealt, fold = Counter(one.conversation for one in examples), [0] * count, {}
     for conversation in sorted(sizes, key=lambda name: digest(str(seed), name)):

@@ -22,8 +22,7 @@ from scrimp.features.codec.names import NewNames
 from scrimp.features.compact.slot import bet_on
 from scrimp.features.compact.stale import may_be_stubbed, measured
 from scrimp.features.relevance import Rules
-from scrimp.features.route.tier.measures import measures_of
-from scrimp.features.route.tier.question import state_of, tier_of
+from scrimp.features.route.tier import measures_of, state_of, tier_of
 from scrimp.learning.evidence import uses
 from scrimp.learning.needs import Gaps, Needs
 from scrimp.learning.traffic import stake_of, turn_subject

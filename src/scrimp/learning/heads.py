@@ -16,13 +16,15 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Example
 from scrimp.core.questions import Choice, Question
 from scrimp.core.settings import JudgeSettings
+from scrimp.judge.blind_spots import is_english
 from scrimp.judge.heads import Head
-from scrimp.judge.local.backend import LocalModels
-from scrimp.judge.local.language import is_english
+from scrimp.judge.local import LocalModels, by_head
 from scrimp.judge.models.bert import softmax
-from scrimp.judge.models.encoder import Encoder
+from scrimp.judge.models.network import Encoder
 from scrimp.judge.text import as_text, option_texts
 from scrimp.learning.folds import folds_of
+from scrimp.learning.logistic import fit_logistic
+from scrimp.learning.registry import Registry
 from scrimp.learning.rows import slot_of
 from scrimp.learning.scoring import Shares
 
@@ -51,9 +53,9 @@ class Reader:
         named = {key: getattr(self.settings, key) for key in ("model", "multilingual_model", "nli_model")}
         folders = {key: str(self._home / name) for key, name in named.items() if name.startswith(".")}
         models = LocalModels(self._home / "models", msgspec.structs.replace(self.settings, **folders))
-        for loading in models.models:
-            if loading.wait(None) is None:
-                raise ScrimpError(loading.error)
+        for loader in models.models:
+            if loader.wait(None) is None:
+                raise ScrimpError(loader.error)
         return models
 
     def encoder(self, is_multilingual: bool) -> Encoder:
@@ -62,7 +64,7 @@ class Reader:
 
 
 class HeadLearner:
-    kind = Head
+    """Learns a head for one question of the judge."""
 
     def __init__(self, reader: Reader, question: Question, examples: Sequence[Example]) -> None:
         self.slot, self.gate = slot_of(question), reader.settings.gate
@@ -74,7 +76,7 @@ class HeadLearner:
             self._vectors(examples),
             np.array([self.labels.index(one.label) for one in examples]),
         )
-        folds = np.array(folds_of(examples, seed=0, count=2 if len(examples) > _MANY_ROWS else 5))
+        folds = np.array(folds_of(examples, count=2 if len(examples) > _MANY_ROWS else 5))
         left_out = np.zeros((len(examples), len(self.labels)))
         for fold in set(folds):
             weights, bias = self._logistic(vectors[folds != fold], answers[folds != fold])
@@ -85,34 +87,38 @@ class HeadLearner:
             key=lambda mix: _log_loss(mix[1] * (left_out + mix[0] * likeness), answers) + _LIKENESS[mix[0]],
         )
         weights, bias = self._logistic(vectors, answers)
-        return Head(
+        return Head.from_matrix(
             version=version,
             encoder=self._encoder_name,
-            labels=tuple(self.labels),
-            weights=tuple(map(tuple, (sharpness * (weights + amount * self._options)).round(4).tolist())),
-            bias=tuple((sharpness * bias).round(4).tolist()),
+            labels=self.labels,
+            weights=(sharpness * (weights + amount * self._options)).round(4).tolist(),
+            bias=(sharpness * bias).round(4).tolist(),
             any_language=self._foreign_share > 0,
         )
+
+    def load(self, registry: Registry, version: str) -> Head:
+        return registry.load_head(self.slot, version)
 
     def predict(self, model: Head | None, examples: Sequence[Example]) -> list[Shares]:
         if model is None:
             return [self._read[one.key][1] for one in examples]
         if model.encoder != self._encoder_name:
             raise ScrimpError(f"{model.version} was fitted on the encoder {model.encoder}")
-        logits = self._vectors(examples) @ np.array(model.weights).T + model.bias
-        shares: list[Shares] = softmax(logits[:, list(map(model.labels.index, self.labels))]).tolist()
+        shares: list[Shares] = by_head(model, self._vectors(examples), self.labels).tolist()
         return shares
 
     def _logistic(self, vectors: Table, answers: Table) -> tuple[Table, Table]:
-        from sklearn.linear_model import LogisticRegression
-
+        """Return a row of weights and a bias for each label."""
         # One empty row of each answer, since a fold may have no other.
         count = len(self.labels)
-        table = np.vstack([vectors, np.zeros((count, vectors.shape[1]), vectors.dtype)])
-        fitted = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300).fit(table, [*answers, *range(count)])
+        table = np.vstack([vectors, np.zeros((count, vectors.shape[1]))])
+        targets = np.eye(count)[[*answers, *range(count)]]
         if count > 2:
-            return fitted.coef_.astype(float), fitted.intercept_.astype(float)
-        return np.outer([-0.5, 0.5], fitted.coef_[0]), np.array([-0.5, 0.5]) * fitted.intercept_[0]
+            weights, bias = fit_logistic(table, targets, _INVERSE_PENALTY)
+            return weights.T, bias
+        weights, bias = fit_logistic(table, targets[:, 1:], _INVERSE_PENALTY)
+        halves = np.array([-0.5, 0.5])  # the two labels share the one score
+        return np.outer(halves, weights), halves * bias
 
     def _vectors(self, examples: Sequence[Example]) -> Table:
         return np.stack([self._read[one.key][0] for one in examples])

@@ -24,8 +24,7 @@ class Learner(Protocol[Model]):
     def gate(self) -> float:
         """What an answer needs to be acted on, where no price says so."""
 
-    @property
-    def kind(self) -> type[Model]: ...
+    def load(self, registry: Registry, version: str) -> Model: ...
 
     def fit(self, examples: Sequence[Example], version: str) -> Model: ...
 
@@ -37,17 +36,15 @@ def answers_of(
     learner: Learner[Model], registry: Registry, name: str, examples: Sequence[Example]
 ) -> Answered:
     """Where the version was fitted on an example, the answer of its fit that left that one out."""
-    model = None if name == RULES else registry.load(learner.slot, name, learner.kind)
+    model = None if name == RULES else learner.load(registry, name)
     held_out = registry.held_out(learner.slot, name)
     fresh = zip(examples, learner.predict(model, examples), strict=True)
     return Answered(examples, learner.labels, [held_out.get(one.key) or rounded(own) for one, own in fresh])
 
 
-def cross_validated(
-    learner: Learner[Any], examples: Sequence[Example], seed: int, count: int = FOLDS
-) -> Answered:
+def cross_validated(learner: Learner[Any], examples: Sequence[Example], count: int = FOLDS) -> Answered:
     """Each example is answered by a fit that saw nothing of its conversation."""
-    folds = folds_of(examples, seed, count)
+    folds = folds_of(examples, count=count)
     answers: dict[int, Shares] = {}
     for left_out in sorted(set(folds)):
         held = [at for at, fold in enumerate(folds) if fold == left_out]

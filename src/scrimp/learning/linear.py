@@ -1,56 +1,74 @@
-"""The slots whose models are logistic: the chance that text or a tool is needed, and the tier."""
+"""Learners for the built-in predictors: the chance that text or a tool is needed, and a turn's tier."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from scrimp.core.examples import NEEDED, RISK_LABELS, TIER, Example
-from scrimp.core.linear import LinearModel
-from scrimp.features.route.tier.measures import SCORE
-from scrimp.features.route.tier.model import TierModel, shipped_model
-from scrimp.features.route.tier.question import QUESTION
+from scrimp.core.linear import LinearModel, shipped
+from scrimp.features.route.tier import BOUNDARIES, QUESTION, tier_chances
 from scrimp.learning.learner import cross_validated
-from scrimp.learning.logistic import Prior, Row, fit_risk
+from scrimp.learning.registry import Registry
 from scrimp.learning.scoring import Shares
 
-_BOUNDARIES = ("over:fast", "over:balanced")
-# How firmly a fit keeps to the rules, which were fitted on more conversations than most users have.
-_CAUTIOUS, _BOLD = (150, 0.03), (10, 0.5)
+
+class _Firmness(NamedTuple):
+    """How firmly a fit keeps to the rules, which were fitted on more conversations than most users have."""
+
+    rows: float  # the rules' own answers weigh as much as so many
+    inverse_penalty: float  # on what is added to them
+
+
+class _Row(NamedTuple):
+    features: Mapping[str, float]
+    target: float  # the probability of yes
+    weight: float
+
+
+_CAUTIOUS, _BOLD = _Firmness(150, 0.03), _Firmness(10, 0.5)
+_INVERSE_PENALTY_WITHOUT_RULES = 0.5
 _INNER_FOLDS = 3
+_RULES_SCORE, _RULES_SCALE = "", 10  # a feature, so large that the penalty hardly touches its weight
 
 
 @dataclass(frozen=True)
 class RiskLearner:
-    """With `rules`, a fit corrects them. Without, it starts from nothing."""
+    """Learns the chance that something withheld is needed: as a correction to `rules`, or from nothing."""
 
     slot: str
     rules: LinearModel | None
     gate: float = 0.5
     labels: Sequence[str] = RISK_LABELS
-    kind: type[LinearModel] = LinearModel
-    firmness: tuple[float, float] | None = None  # unless the examples are to choose it
+    firmness: _Firmness | None = None  # unless the examples are to choose it
 
     def fit(self, examples: Sequence[Example], version: str) -> LinearModel:
-        prior = Prior(self.rules, *(self.firmness or self._firmness_for(examples))) if self.rules else None
-        return fit_risk([row for one in examples for row in self._rows(one)], version, prior)
+        rows = [row for one in examples for row in self._rows(one)]
+        if self.rules:
+            bias, weights = _fit_correction(rows, self.rules, self.firmness or self._firmness_for(examples))
+        else:
+            bias, weights = _fit(rows, _INVERSE_PENALTY_WITHOUT_RULES)
+        return LinearModel(version, round(bias, 4), {name: round(one, 4) for name, one in weights.items()})
+
+    def load(self, registry: Registry, version: str) -> LinearModel:
+        return registry.load(self.slot, version, LinearModel)
 
     def predict(self, model: LinearModel | None, examples: Sequence[Example]) -> list[Shares]:
         model = model or self.rules
         assert model
         return [self._shares(model, one) for one in examples]
 
-    def _firmness_for(self, examples: Sequence[Example]) -> tuple[float, float]:
+    def _firmness_for(self, examples: Sequence[Example]) -> _Firmness:
         if len({one.conversation for one in examples}) < 2:
             return _CAUTIOUS
         cautious, bold = (
-            cross_validated(replace(self, firmness=one), examples, 0, _INNER_FOLDS)
-            for one in (_CAUTIOUS, _BOLD)
+            cross_validated(replace(self, firmness=one), examples, _INNER_FOLDS) for one in (_CAUTIOUS, _BOLD)
         )
         return _BOLD if bold.is_clearly_better(cautious, times=2) else _CAUTIOUS
 
-    def _rows(self, example: Example) -> list[Row]:
-        return [Row(example.features, example.label == NEEDED, example.weight)]
+    def _rows(self, example: Example) -> list[_Row]:
+        return [_Row(example.features, example.label == NEEDED, example.weight)]
 
     def _shares(self, model: LinearModel, example: Example) -> Shares:
         risk = model.chance(example.features)
@@ -58,32 +76,52 @@ class RiskLearner:
 
 
 class TierLearner(RiskLearner):
-    """Corrects the shipped model. One logistic model says whether a turn passes each boundary of a tier."""
+    """Learns whether a turn passes each boundary between tiers, as a correction to the shipped model."""
 
     @classmethod
     def at(cls, gate: float) -> TierLearner:
-        shipped = shipped_model()
-        cuts = {name: -cut for name, cut in zip(_BOUNDARIES, shipped.cuts, strict=True)}
-        return cls(
-            TIER, LinearModel(shipped.version, 0, {SCORE: shipped.slope, **cuts}), gate, QUESTION.labels
-        )
+        return cls(TIER, shipped(TIER), gate, QUESTION.labels)
 
-    def _rows(self, example: Example) -> list[Row]:
+    def _rows(self, example: Example) -> list[_Row]:
         rank = self.labels.index(example.label)
         return [
-            Row(example.features | {name: 1}, rank > at, example.weight)
-            for at, name in enumerate(_BOUNDARIES)
+            _Row(example.features | {boundary: 1}, rank > at, example.weight)
+            for at, boundary in enumerate(BOUNDARIES)
         ]
 
     def _shares(self, model: LinearModel, example: Example) -> Shares:
-        over_fast, over_balanced = (model.chance(example.features | {name: 1}) for name in _BOUNDARIES)
-        return 1 - over_fast, max(0, over_fast - over_balanced), min(over_fast, over_balanced)
+        return tier_chances(model, example.features)
 
 
-def tier_model_of(correction: LinearModel) -> TierModel:
-    """The same answers, in the form that the router asks."""
-    own = correction.weights
-    weights = {name: own.get(SCORE, 0) * weight for name, weight in shipped_model().weights.items()}
-    weights |= {name: weights.get(name, 0) + weight for name, weight in own.items()}
-    fast, not_strong = (-correction.bias - own.get(boundary, 0) for boundary in _BOUNDARIES)
-    return TierModel(version=correction.version, weights=weights, slope=1, cuts=(fast, max(fast, not_strong)))
+def _fit_correction(
+    rows: Sequence[_Row], rules: LinearModel, firmness: _Firmness
+) -> tuple[float, dict[str, float]]:
+    """Fit with the rules' score as a feature and their answers mixed in, so that few rows change little."""
+    share = firmness.rows / sum(row.weight for row in rows)
+    mixed = [
+        _Row(
+            {**features, _RULES_SCORE: _RULES_SCALE * rules.score(features)},
+            (target + share * rules.chance(features)) / (1 + share),
+            weight * (1 + share),
+        )
+        for features, target, weight in rows
+    ]
+    bias, weights = _fit(mixed, firmness.inverse_penalty)
+    trust = _RULES_SCALE * weights.pop(_RULES_SCORE)
+    weights |= {name: weights.get(name, 0) + trust * weight for name, weight in rules.weights.items()}
+    return bias + trust * rules.bias, weights
+
+
+def _fit(rows: Sequence[_Row], inverse_penalty: float) -> tuple[float, dict[str, float]]:
+    import numpy as np  # of the commands that learn, only training needs it
+
+    from scrimp.learning.logistic import SparseMatrix, fit_logistic
+
+    names = sorted({name for row in rows for name in row.features})
+    weights, (bias,) = fit_logistic(
+        SparseMatrix.of([row.features for row in rows], names),
+        np.array([[row.target] for row in rows], float),
+        inverse_penalty,
+        np.array([row.weight for row in rows]),
+    )
+    return float(bias), dict(zip(names, weights[:, 0].tolist(), strict=True))

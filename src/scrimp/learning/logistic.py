@@ -1,64 +1,138 @@
-"""Fit a risk model. scikit-learn is needed here, and not to use one."""
+"""L2-regularised logistic regression, binary and multi-class. Every model that scrimp trains is fitted here.
+
+It finds the same optimum as scikit-learn's `LogisticRegression`, which the tests compare it with.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from scrimp.core.linear import LinearModel
+import numpy as np
+from numpy.typing import NDArray
 
-_FROM_NOTHING = {"C": 0.5, "max_iter": 2000}
-_PRIOR, _PRIOR_SCALE = "", 10  # its score is a feature, so large that the penalty hardly touches it
+Array = NDArray[np.float64]
 
-
-class Row(NamedTuple):
-    features: Mapping[str, float]
-    was_needed: bool
-    weight: float = 1.0  # rows from one result share one vote
-
-
-class Prior(NamedTuple):
-    model: LinearModel
-    rows: float  # its own answers weigh as much as so many
-    inverse_penalty: float  # on what is added to it
+_TOLERANCE = 1e-7  # of the gradient of the mean loss
+_MAX_NEWTON_STEPS = 100
+_MAX_SOLVER_STEPS = 200
+_MAX_HALVINGS = 30
 
 
-def fit_risk(rows: Sequence[Row], version: str, prior: Prior | None = None) -> LinearModel:
-    """With a `prior`, the fit is a correction to it, and is small where the rows are few."""
-    if prior is None:
-        bias, weights = _fit(rows, _FROM_NOTHING)
-    else:
-        bias, weights = _fit(
-            _beside(prior, rows), {"C": prior.inverse_penalty, "solver": "newton-cg", "tol": 1e-6}
+@dataclass(frozen=True)
+class SparseMatrix:
+    """A matrix that holds only its non-zero cells, since a row has few of all the words and tools."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    values: Array
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> SparseMatrix:
+        """Build it from named features, with one column for each of `names`."""
+        column_of = {name: column for column, name in enumerate(names)}
+        return cls(
+            np.repeat(np.arange(len(rows)), [len(row) for row in rows]),
+            np.fromiter((column_of[name] for row in rows for name in row), np.intp),
+            np.fromiter((value for row in rows for value in row.values()), np.float64),
+            (len(rows), len(names)),
         )
-        trust = _PRIOR_SCALE * weights.pop(_PRIOR)
-        bias += trust * prior.model.bias
-        weights |= {
-            name: weights.get(name, 0) + trust * weight for name, weight in prior.model.weights.items()
-        }
-    return LinearModel(version, round(bias, 4), {name: round(weight, 4) for name, weight in weights.items()})
+
+    def transpose(self) -> SparseMatrix:
+        return SparseMatrix(self.columns, self.rows, self.values, self.shape[::-1])
+
+    def __matmul__(self, other: Array) -> Array:
+        products = (self.values * column[self.columns] for column in other.T)
+        return np.column_stack([np.bincount(self.rows, one, self.shape[0]) for one in products])
 
 
-def _beside(prior: Prior, rows: Sequence[Row]) -> list[Row]:
-    share, both = prior.rows / sum(row.weight for row in rows), []
-    for features, was_needed, weight in rows:
-        scored, chance = (
-            {**features, _PRIOR: _PRIOR_SCALE * prior.model.score(features)},
-            prior.model.chance(features),
-        )
-        both.append(Row(scored, True, weight * (was_needed + share * chance)))
-        both.append(Row(scored, False, weight * (1 - was_needed + share * (1 - chance))))
-    return both
+def fit_logistic(
+    features: Array | SparseMatrix, targets: Array, inverse_penalty: float, row_weights: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the weights (a row for each feature, a column for each class) and each class's bias.
+
+    `targets` has a row for each example, with the probability of each class. With a single column the fit is
+    binary, and that column is the probability of yes. The bias is not penalised.
+    """
+    row_weights = np.ones(len(targets)) if row_weights is None else row_weights
+    total = row_weights.sum()
+    loss = _Loss(features, targets, row_weights[:, None] / total, penalty=1 / (inverse_penalty * total))
+    parameters = _minimise(loss, np.zeros((features.shape[1] + 1, targets.shape[1])))
+    return parameters[:-1], parameters[-1]
 
 
-def _fit(rows: Sequence[Row], options: Mapping[str, object]) -> tuple[float, dict[str, float]]:
-    from sklearn.feature_extraction import DictVectorizer
-    from sklearn.linear_model import LogisticRegression
+@dataclass(frozen=True)
+class _Loss:
+    """The mean log loss plus the penalty. Its parameters are the weights, with the biases as a last row."""
 
-    columns = DictVectorizer()
-    table = columns.fit_transform([row.features for row in rows])
-    fitted = LogisticRegression(**options)
-    fitted.fit(table, [row.was_needed for row in rows], sample_weight=[row.weight for row in rows])
-    return float(fitted.intercept_[0]), dict(
-        zip(columns.feature_names_, fitted.coef_[0].tolist(), strict=True)
-    )
+    features: Array | SparseMatrix
+    targets: Array
+    row_shares: Array
+    penalty: float
+
+    def at(self, parameters: Array) -> tuple[float, Array]:
+        """Return the loss, and the probabilities that the parameters give."""
+        logits = self._logits(parameters)
+        is_binary = logits.shape[1] == 1  # then the other class has a logit of zero
+        log_sum = np.logaddexp(0, logits) if is_binary else np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        losses = log_sum - (self.targets * logits).sum(axis=1, keepdims=True)
+        value = (self.row_shares * losses).sum() + self.penalty * np.square(parameters[:-1]).sum() / 2
+        return float(value), np.exp(logits - log_sum)
+
+    def gradient(self, parameters: Array, probabilities: Array) -> Array:
+        return self._pull_back(probabilities - self.targets, parameters)
+
+    def hessian(self, probabilities: Array) -> Callable[[Array], Array]:
+        """Return a function that multiplies by the Hessian, which is too large to build."""
+
+        def times(direction: Array) -> Array:
+            change = probabilities * self._logits(direction)
+            return self._pull_back(change - probabilities * change.sum(axis=1, keepdims=True), direction)
+
+        return times
+
+    def _logits(self, parameters: Array) -> Array:
+        logits: Array = self.features @ parameters[:-1] + parameters[-1]
+        return logits
+
+    def _pull_back(self, by_logit: Array, parameters: Array) -> Array:
+        """Turn a derivative by each logit into one by each parameter, and add the penalty's."""
+        weighted = self.row_shares * by_logit
+        by_weight = self.features.transpose() @ weighted + self.penalty * parameters[:-1]
+        return np.vstack([by_weight, weighted.sum(axis=0)])
+
+
+def _minimise(loss: _Loss, parameters: Array) -> Array:
+    """Run Newton's method, halving each step until it lowers the loss."""
+    value, probabilities = loss.at(parameters)
+    for _ in range(_MAX_NEWTON_STEPS):
+        gradient = loss.gradient(parameters, probabilities)
+        if np.abs(gradient).max() < _TOLERANCE:
+            break
+        step = _solve(loss.hessian(probabilities), -gradient)
+        for _ in range(_MAX_HALVINGS):
+            lower, probabilities = loss.at(parameters + step)
+            if lower < value:
+                break
+            step /= 2
+        else:
+            break  # only rounding error is left
+        parameters, value = parameters + step, lower
+    return parameters
+
+
+def _solve(times: Callable[[Array], Array], wanted: Array) -> Array:
+    """Solve `times(x) = wanted` by conjugate gradients: roughly while far from the optimum, then exactly."""
+    solution, residual, direction = np.zeros_like(wanted), wanted, wanted
+    error = np.vdot(residual, residual)
+    good_enough = min(0.25, np.sqrt(error)) * error
+    for _ in range(_MAX_SOLVER_STEPS):
+        product = times(direction)
+        if error <= good_enough or (curvature := np.vdot(direction, product)) <= 0:
+            break
+        solution = solution + error / curvature * direction
+        residual = residual - error / curvature * product
+        previous, error = error, np.vdot(residual, residual)
+        direction = residual + error / previous * direction
+    return solution

@@ -12,7 +12,7 @@ from typing import Any
 from scrimp.core.examples import SLOTS, TIER, Attempt, Example, Source
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import Settings, load_settings
-from scrimp.judge.wire.requests import write_question
+from scrimp.judge.wire import write_question
 from scrimp.learning.active import rules_of
 from scrimp.learning.folds import distinct
 from scrimp.learning.learner import Learner

@@ -16,7 +16,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import TIER, Example, Scores
 from scrimp.core.questions import Judge
 from scrimp.features.relevance import Judged
-from scrimp.features.route.tier.question import KEY, QUESTION
+from scrimp.features.route.tier import KEY, QUESTION
 from scrimp.features.tool_gate.chances import suggested
 from scrimp.learning.learner import Learner, answers_of
 from scrimp.learning.registry import RULES, Registry

@@ -13,6 +13,7 @@ import msgspec
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import SLOTS, TIER, TOOL_GATE
 from scrimp.core.home import private_folder, write_private
+from scrimp.judge.heads import Head, read_head
 
 RULES = "rules"  # what ships with scrimp
 TAKE_A_URL = (TOOL_GATE, TIER)  # the others decide on measures, and have no text to send
@@ -113,15 +114,25 @@ class Registry:
         write_private(self._path(slot, f"{version}.held-out"), msgspec.json.encode(held_out))
 
     def load(self, slot: str, version: str, kind: type[Model]) -> Model:
-        try:
+        with _reading(version):
             return msgspec.json.decode(self._path(slot, version).read_bytes(), type=kind)
-        except OSError as error:
-            raise ScrimpError(f"{version} cannot be read ({error.strerror})") from error
-        except ValueError as error:
-            raise ScrimpError(f"{version} is damaged ({error})") from error
+
+    def load_head(self, slot: str, version: str) -> Head:
+        with _reading(version):
+            return read_head(self._path(slot, version))
 
     def held_out(self, slot: str, version: str) -> HeldOut:
         return {} if version == RULES else self.load(slot, f"{version}.held-out", dict[str, list[float]])
 
     def _path(self, slot: str, version: str) -> Path:
         return self._folder / slot / f"{version}.json"
+
+
+@contextmanager
+def _reading(version: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ScrimpError(f"{version} cannot be read ({error.strerror})") from error
+    except ValueError as error:
+        raise ScrimpError(f"{version} is damaged ({error})") from error

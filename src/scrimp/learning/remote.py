@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
+import queue
+import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
+from scrimp.core.connection import NETWORK_VARIABLES
+from scrimp.core.errors import ScrimpError
+from scrimp.core.examples import TIER
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
+from scrimp.core.settings import JudgeSettings, Settings
+from scrimp.features.route.tier import prompt_in
+from scrimp.judge.upstream import Access, Upstream, key_variable_of
+from scrimp.learning.registry import Registry, Remote
 
 _FAULTS = (
     Basis.NO_KEY,
@@ -39,3 +51,66 @@ class Watched:
         else:
             self.fault = ""
         return answers
+
+
+_SECONDS_A_TRY = 1.5
+_TRIES = 2
+
+
+def configured_remote(settings: JudgeSettings) -> Remote | None:
+    """The judge that the user has chosen in the settings. A key in the environment chooses none."""
+    return Remote(settings.url, settings.url_model, settings.key_variable) if settings.url else None
+
+
+def remote_for(slot: str, remote: Remote, access: Access) -> Judge:
+    upstream = Upstream(remote.url, _SECONDS_A_TRY, remote.url_model, remote.key_variable, access)
+    return _PromptJudge(upstream) if slot == TIER else upstream
+
+
+def judge_urls(home: Path, settings: Settings) -> list[str]:
+    """The judges that a launch under these settings may ask."""
+    return [one.url for one in _remotes(home, settings)]
+
+
+def judge_variables(home: Path, settings: Settings) -> set[str]:
+    """The variables that a launch's judges need from its environment, which the shared proxy lacks."""
+    keys = {name for one in _remotes(home, settings) if (name := key_variable_of(one.url, one.key_variable))}
+    # The tool gate's judge is a server of its own, which downloads its model and asks its upstream itself.
+    return keys.union(NETWORK_VARIABLES if settings.tool_gate.judge else ())
+
+
+def _remotes(home: Path, settings: Settings) -> list[Remote]:
+    remotes = list(filter(None, [configured_remote(settings.judge)]))
+    with suppress(ScrimpError):  # a damaged registry names no judge
+        remotes += Registry(home).read().remotes.values()
+    return remotes
+
+
+class _PromptJudge:
+    """Is shown the prompt and nothing else, and cannot hold a turn up for long."""
+
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
+
+    def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        started = time.monotonic()
+        for _ in range(_TRIES):
+            answers = self._try(prompt_in(state), questions)
+            if not any(map(_may_pass, answers.values())):
+                break
+        elapsed = (time.monotonic() - started) * 1000
+        return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
+
+    def _try(self, prompt: str, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        # In a thread, since a socket's time-out bounds neither a name lookup nor a reply that trickles.
+        done: queue.SimpleQueue[dict[str, Answer]] = queue.SimpleQueue()
+        threading.Thread(target=lambda: done.put(self._upstream.ask(prompt, questions)), daemon=True).start()
+        try:
+            return done.get(timeout=_SECONDS_A_TRY)
+        except queue.Empty:
+            name, note = self._upstream.name, f"no answer in {_SECONDS_A_TRY} s"
+            return {key: Answer.flat(one, Basis.TIMED_OUT, name, note) for key, one in questions.items()}
+
+
+def _may_pass(answer: Answer) -> bool:
+    return answer.basis in (Basis.TIMED_OUT, Basis.UNREACHABLE) or answer.note.startswith("HTTP 5")

@@ -12,12 +12,10 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import TIER, Example, Source
 from scrimp.core.questions import NO, YES, Question, YesNo
 from scrimp.core.text import digest
-from scrimp.features.route.tier.features import features_of
-from scrimp.features.route.tier.measures import measures_of
-from scrimp.features.route.tier.question import QUESTION
+from scrimp.features.route.tier import QUESTION, features_of, measures_of
 from scrimp.judge.heads import fingerprint
 from scrimp.judge.text import as_text
-from scrimp.judge.wire.requests import MAX_BODY, InvalidRequestError, parse_json, read_question, read_request
+from scrimp.judge.wire import MAX_BODY, InvalidRequestError, parse_json, read_question, read_request
 
 MAX_ROWS = 100_000
 _ANSWERS_NAMED = 8

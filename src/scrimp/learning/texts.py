@@ -14,7 +14,7 @@ from scrimp.core.references import REF_PATTERN
 from scrimp.core.text import digest, sanitize
 from scrimp.core.turns import read_turns
 from scrimp.engine.history import History
-from scrimp.features.route.tier.question import state_of
+from scrimp.features.route.tier import state_of
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
 from scrimp.providers.parser import RequestParser
 from scrimp.providers.tools import tools_in

@@ -20,7 +20,7 @@ from scrimp.core.text import digest
 from scrimp.core.usage import Rates
 from scrimp.engine.costs import TokenCosts
 from scrimp.features.route.situation import RouteReason
-from scrimp.features.route.tier.question import tier_of
+from scrimp.features.route.tier import tier_of
 from scrimp.providers.models import Tier, profile_of
 from scrimp.providers.prices import PriceBook
 from scrimp.store.feedback import Label

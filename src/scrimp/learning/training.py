@@ -106,7 +106,7 @@ class Trainer:
         learner, examples = lesson.learner, lesson.examples
         try:
             name, rival = self._rival(lesson)
-            own = cross_validated(learner, examples, self.settings.seed)
+            own = cross_validated(learner, examples)
         except ScrimpError as error:
             self.log.record(self.user, replace(attempt, result=Result.REFUSED, reason=str(error)))
             raise

@@ -21,6 +21,8 @@ _SUFFIX = re.compile(r"([-@]\d{8}|-\d{4}-\d\d-\d\d|-v\d+(:\d+)?|-latest|-preview
 
 
 class Tier(StrEnum):
+    """How capable, and so how dear, a model is."""
+
     FAST = "fast"
     BALANCED = "balanced"
     STRONG = "strong"
@@ -31,7 +33,7 @@ class Tier(StrEnum):
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The defaults describe a model that we know nothing about: it binds thinking and offers nothing."""
+    """What one model accepts. The defaults are the cautious ones, for a model that we know nothing about."""
 
     name: Annotated[str, msgspec.Meta(min_length=1)]
     provider: str = ""
@@ -57,6 +59,8 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 @dataclass(frozen=True)
 class Catalogue:
+    """The known models, and which of them the router may choose."""
+
     models: Mapping[str, Profile] = field(default_factory=dict)
     tiers: Mapping[Tier, Sequence[str]] = field(default_factory=dict)  # the router's choices, best first
 
@@ -68,7 +72,7 @@ class Catalogue:
     def extended(
         self, models: Mapping[str, Mapping[str, Any]], tiers: Mapping[str, Sequence[str]]
     ) -> Catalogue:
-        """With entries added or amended. A tier that is given replaces that tier's list."""
+        """Return a copy with entries added or amended. A tier that is given replaces that tier's list."""
         profiles = dict(self.models)
         for name, entry in models.items():
             profiles[name] = _read_entry(name, entry, profiles)
@@ -84,6 +88,7 @@ def profile_of(model: str) -> Profile:
 
 
 def plain_name(model: str) -> str:
+    """Reduce any spelling of a model to the one name that profiles and prices are listed under."""
     name = _SUFFIX.sub("", _PREFIX.sub("", model.lower()))
     return name.replace(".", "-") if name.startswith("claude") else name
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from scrimp.core.examples import TIER
 from scrimp.core.settings import Settings
 from scrimp.features.route.pinned import PinnedRoutes
 from scrimp.features.route.router import Router
-from scrimp.judge.remote import configured_remote, remote_for
 from scrimp.judge.upstream import Access
 from scrimp.learning.active import Models, TierJudge
 from scrimp.providers.prices import PriceBook
@@ -18,9 +16,7 @@ from scrimp.store.store import Store
 def build_router(
     home: Path, settings: Settings, local_only: bool = False, access: Access | None = None
 ) -> Router:
-    models = Models(home, settings, access)
-    remote = None if local_only else configured_remote(settings.judge)
-    judge = remote_for(TIER, remote, models.access) if remote else TierJudge(models, local_only)
+    judge = TierJudge(Models(home, settings, access), local_only)
     return Router(judge, settings.route, PriceBook(home, settings.pricing).rates)
 
 

@@ -18,8 +18,7 @@ from scrimp.core.turns import Turn
 from scrimp.features.route import standing
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import RouteChoice, RouteInput, RouteReason
-from scrimp.features.route.tier.measures import measures_of
-from scrimp.features.route.tier.question import state_of
+from scrimp.features.route.tier import measures_of, state_of
 from scrimp.providers.models import plain_name
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import Pins

@@ -11,7 +11,7 @@ from scrimp.features.route.costs import GROWTH_PER_STEP, expected_saving
 from scrimp.features.route.explicit import commanded_model, mentions_a_model
 from scrimp.features.route.resolver import RatesOf, Resolver, catalogue_of, spelled_like
 from scrimp.features.route.situation import RouteChoice, RouteInput, RouteReason
-from scrimp.features.route.tier.question import KEY, QUESTION, USUAL_STEPS, state_of
+from scrimp.features.route.tier import KEY, QUESTION, USUAL_STEPS, state_of
 from scrimp.providers.models import Profile, Tier
 
 

@@ -15,7 +15,7 @@ Floats = NDArray[np.float32]
 Ids = NDArray[np.int64]
 
 
-class Config(msgspec.Struct, frozen=True):
+class BertConfig(msgspec.Struct, frozen=True):
     """The fields of a model's config.json that are used here."""
 
     model_type: str = ""
@@ -33,7 +33,9 @@ def softmax(logits: Floats) -> Floats:
 
 
 class Bert:
-    def __init__(self, weights: Path, config: Config) -> None:
+    """The forward pass, over weights in a safetensors file."""
+
+    def __init__(self, weights: Path, config: BertConfig) -> None:
         if config.model_type not in ("bert", "roberta") or config.hidden_act != "gelu":
             raise ScrimpError(f"a {config.model_type} model needs an ONNX file; export one into a folder")
         self._config = config

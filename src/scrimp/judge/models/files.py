@@ -24,13 +24,15 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True, slots=True)
 class ModelFiles:
+    """The three files that make up a model."""
+
     config: Path
     tokenizer: Path
     weights: Path
 
 
 def find_model(name: str, progress: Progress) -> ModelFiles:
-    """The hub is contacted only for a model that is not on this machine."""
+    """Find a model by its folder or its name, and download it only if it is not on this machine."""
     folder = Path(name).expanduser()
     if folder.is_absolute():
         if found := _collect(lambda file: folder / file if (folder / file).is_file() else None):
@@ -68,7 +70,7 @@ def _download(name: str, file: str, progress: Progress) -> Path | None:
 
 
 def _reporting_bar(file: str, progress: Progress) -> type:
-    """A server that was started on demand has no terminal, so its progress is a status, not a bar."""
+    """Make a progress bar that reports a status, since a server started on demand has no terminal."""
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):

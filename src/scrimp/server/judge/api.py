@@ -18,16 +18,17 @@ from scrimp.core.text import to_bytes
 from scrimp.judge.address import Info
 from scrimp.judge.chain import Chain
 from scrimp.judge.upstream import ESCALATED, Upstream
-from scrimp.judge.wire.replies import provenance, write_reply
-from scrimp.judge.wire.requests import (
+from scrimp.judge.wire import (
     MAX_BODY,
     MAX_QUESTIONS,
     InvalidRequestError,
-    Request,
+    JudgeRequest,
     check_count,
     parse_json,
+    provenance,
     read_request,
     read_score_request,
+    write_reply,
 )
 from scrimp.providers.compression import TooLargeError, UndecodableError, decode
 from scrimp.server.judge.record import Recorder
@@ -85,7 +86,7 @@ class JudgeApi:
             {"probabilities": answer.probabilities, "backend": "scrimp", **provenance(answer)}
         )
 
-    async def _ask(self, http: web.Request, request: Request) -> Mapping[str, Answer]:
+    async def _ask(self, http: web.Request, request: JudgeRequest) -> Mapping[str, Answer]:
         chain = self._chain if self._may_use_upstream(http) else self._chain.without("upstream")
         answers = await asyncio.wrap_future(self._workers.submit(chain.ask, request.state, request.questions))
         self._recorder.add(request.questions, answers)

@@ -22,10 +22,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, private_folder
 from scrimp.core.settings import JudgeSettings, Settings
 from scrimp.judge.address import Address, Info, ModelInfo
-from scrimp.judge.chain import Chain
-from scrimp.judge.client import build_chain
-from scrimp.judge.local.backend import LocalModels
-from scrimp.judge.models.loading import Loading
+from scrimp.judge.chain import Chain, build_chain
+from scrimp.judge.local import LocalModels
+from scrimp.judge.models.network import ModelLoader
 from scrimp.judge.token import create_token, read_token
 from scrimp.server.judge.api import JudgeApi
 from scrimp.server.judge.record import Recorder
@@ -91,7 +90,7 @@ class _Idleness:
         return self._in_flight > 0 or any(one.busy for one in _models(chain))
 
 
-def _models(chain: Chain) -> list[Loading[Any]]:
+def _models(chain: Chain) -> list[ModelLoader[Any]]:
     local = chain.backends.get("local")
     return local.models if isinstance(local, LocalModels) else []
 

@@ -13,8 +13,7 @@ from mcp.types import ToolAnnotations
 
 from scrimp.core.settings import Settings
 from scrimp.judge.client import JudgeClient
-from scrimp.judge.wire.replies import write_reply
-from scrimp.judge.wire.requests import InvalidRequestError, read_request
+from scrimp.judge.wire import InvalidRequestError, read_request, write_reply
 
 # Agents pay for these words on every request.
 _JUDGE = (

@@ -1,4 +1,4 @@
-"""Fit the tier model. scikit-learn is needed here, and not to use one."""
+"""Fit the router's two models, from prompts and the steps that their turns took."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from scrimp.core.linear import LinearModel
 from scrimp.core.questions import Content
-from scrimp.features.route.tier.features import features_of
-from scrimp.features.route.tier.model import TierModel
-from scrimp.features.route.tier.question import MAX_STEPS, prompt_in
+from scrimp.features.route.tier import BOUNDARIES, MAX_STEPS, SCORE, TierClassifier, features_of, prompt_in
 from scrimp.providers.models import Tier
 
 _PENALTY = 8.0
@@ -29,7 +28,7 @@ class Example(NamedTuple):
     group: str  # its repository or thread: calibration never scores a row with a model that saw its group
 
 
-def fit(examples: Sequence[Example], version: str) -> TierModel:
+def fit(examples: Sequence[Example], version: str) -> TierClassifier:
     """Needs two groups or more. A state is also learnt from its prompt alone, which is all a launch has."""
     rows = [*examples, *(one._replace(state=prompt_in(one.state)) for one in examples)]
     steps, groups = np.array([row.steps for row in rows]), [row.group for row in rows]
@@ -47,8 +46,11 @@ def fit(examples: Sequence[Example], version: str) -> TierModel:
     slope, fast, not_strong = LogisticRegression(C=100, fit_intercept=False).fit(boundaries, within).coef_[0]
 
     weights = zip(vectoriser.feature_names_, ridge.coef_.round(4).tolist(), strict=True)
-    cuts = round(float(fast), 4), round(float(not_strong), 4)
-    return TierModel(version=version, weights=dict(weights), slope=round(-float(slope), 4), cuts=cuts)
+    calibration = zip((SCORE, *BOUNDARIES), (slope, fast, not_strong), strict=True)
+    return TierClassifier(
+        LinearModel(version, 0.0, {name: round(-float(weight), 4) for name, weight in calibration}),
+        steps=LinearModel(version, 0.0, dict(weights)),
+    )
 
 
 def _common_features(rows: Sequence[Example]) -> list[dict[str, float]]:

@@ -1,0 +1,174 @@
+"""The router's one question, how much work a turn will take, and the local models that answer it.
+
+Two linear models answer in turn. `steps.json` scores the prompt by how many steps it will take, and
+`tier.json` turns that score into the chance of each tier. `scrimp retrain` replaces only the second.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
+
+from scrimp.core.linear import LinearModel, shipped
+from scrimp.core.questions import Answer, Basis, Choice, Content, Question
+from scrimp.core.turns import Turn
+from scrimp.providers.models import Tier
+
+KEY = "tier"
+QUESTION = Choice(
+    "The state is a user's request to a coding agent. How much work will it take?",
+    {
+        Tier.FAST.value: "Trivial: a question, a commit, a rename or one small edit. Five steps or fewer.",
+        Tier.BALANCED.value: "Routine: a contained change whose design is given. Up to fifteen steps.",
+        Tier.STRONG.value: "Substantial: design, debugging, review or a change across many files.",
+    },
+)
+MAX_STEPS = {Tier.FAST: 5, Tier.BALANCED: 15}
+USUAL_STEPS = {Tier.FAST: 3, Tier.BALANCED: 10, Tier.STRONG: 35}
+
+# Features of the second model: the first one's score, and which boundary between tiers it is asked about.
+SCORE = "shipped:score"
+BOUNDARIES = ("over:fast", "over:balanced")
+
+_DECIDER = "tier-model"
+_MIN_LATIN_SHARE = 0.8
+_OPENING = 400  # characters; the rest of a long prompt is mostly pasted
+_SHORT = 80
+_WORD = re.compile(r"[a-z']+|\?")
+_ASKS = re.compile(
+    r"((ok|okay|so|and|but|oh|hmm|wait)\W+)*"
+    r"(what|why|how|is|are|does|do (we|i|you)|did|which|where|when|who|should|would|was|will|explain)\b"
+)
+_REQUESTS = re.compile(r"\b((can|could) (you|we)|please|pls|let'?s)\b")
+_WORK = re.compile(
+    r"\b(implement|fix|add|build|create|refactor|address|update|migrate|write|investigate|debug|review|tests?"
+    r"|make|continue|proceed|apply|change|remove|look|check|start|resolve|research|plan)\b"
+)
+_CHORE = re.compile(r"\b(commit|push|rename|typo)\b")
+_NAMED_CHORE = re.compile(
+    r"((ok|okay|yes|now|just|and|please|can you)\W+)*((commit|push) \w|rename |fix (a|the) typo)"
+)
+_AGREES = re.compile(r"(yes|yeah|yep|ok|okay|sure|go|do it)\b")
+_JOINS = re.compile(r"\b(and|then|also)\b")
+
+
+@dataclass(frozen=True)
+class TierClassifier:
+    """A `Judge` of the tier question alone. It needs no encoder, and answers in the caller's process."""
+
+    model: LinearModel = field(default_factory=lambda: shipped("tier"))
+    steps: LinearModel = field(default_factory=lambda: shipped("steps"))
+
+    def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
+        return {key: self._answer(state, question) for key, question in questions.items()}
+
+    def _answer(self, state: Content, question: Question) -> Answer:
+        if question != QUESTION:
+            note = "it answers the tier question only"
+            return Answer.flat(question, Basis.MODEL_UNAVAILABLE, _DECIDER, note)
+        if not _in_latin_script(prompt_in(state)):
+            return Answer.flat(question, Basis.UNSUPPORTED_LANGUAGE, _DECIDER, "it was fitted on English")
+        features = features_of(state)
+        chances = tier_chances(self.model, features | {SCORE: self.steps.score(features)})
+        return Answer(
+            probabilities=dict(zip(question.labels, chances, strict=True)),
+            basis=Basis.TRAINED_HEAD,
+            decider=_DECIDER,
+            version=self.model.version,
+        )
+
+
+def tier_chances(model: LinearModel, features: dict[str, float]) -> tuple[float, float, float]:
+    """Return each tier's chance, from the model's chance that the turn passes each boundary."""
+    over_fast, over_balanced = (model.chance(features | {boundary: 1}) for boundary in BOUNDARIES)
+    return 1 - over_fast, max(0.0, over_fast - over_balanced), min(over_fast, over_balanced)
+
+
+def tier_of(steps: int) -> Tier:
+    return next((tier for tier, most in MAX_STEPS.items() if steps <= most), Tier.STRONG)
+
+
+def prompt_in(state: Content) -> str:
+    return str(state.get("request", "") if isinstance(state, Mapping) else state)
+
+
+def state_of(prompt: str, earlier: Sequence[Turn] | None = None) -> dict[str, object]:
+    """Build what the judge is shown. `earlier` is the thread's finished turns, where those are known."""
+    # Where the agent calls no tools every turn takes one step, which says nothing of the next.
+    if earlier is None or (len(earlier) > 1 and not any(turn.calls for turn in earlier)):
+        return {"request": prompt}
+    return {
+        "request": prompt,
+        "earlier_steps": [turn.steps for turn in earlier],
+        "answers_a_question": bool(earlier) and earlier[-1].last_words.rstrip().endswith("?"),
+    }
+
+
+def measures_of(state: Content) -> dict[str, float]:
+    """Return the features that may be stored to learn from: the prompt's shape and score, but no word."""
+    features = features_of(state)
+    features[SCORE] = shipped("steps").score(features)
+    return {name: round(value, 4) for name, value in features.items() if ":" in name}
+
+
+def features_of(state: Content) -> dict[str, float]:
+    """Describe a state by its words, its shape and the thread so far.
+
+    Weights are stored under these names, so a change here needs a new model.
+    """
+    known = state if isinstance(state, Mapping) else {}
+    prompt = prompt_in(state).strip().lower()
+    found = _words(prompt) | _shape(prompt)
+    if isinstance(steps := known.get("earlier_steps"), Sequence):
+        found |= _history(steps, bool(known.get("answers_a_question")), bool(found["is:agreement"]))
+    return {name: float(value) for name, value in found.items() if value}
+
+
+def _words(prompt: str) -> dict[str, float]:
+    words = _WORD.findall(prompt[:_OPENING])
+    counts = Counter([*words, *map(" ".join, pairwise(words))])
+    length = math.hypot(*counts.values())
+    return {word: count / length for word, count in counts.items()}
+
+
+def _shape(prompt: str) -> dict[str, float]:
+    opening = prompt[:_OPENING]
+    work = len(_WORK.findall(opening))
+    return {
+        "size:log": math.log1p(len(prompt)) / 4,
+        "size:long": len(prompt) > _OPENING,
+        "size:very_long": len(prompt) > 1500,
+        "size:lines": "\n" in prompt,
+        "size:clauses": min(len(_JOINS.findall(opening)), 3) / 3,
+        "is:question": prompt.endswith("?"),
+        "is:partly_question": "?" in opening,
+        "is:asking": bool(_ASKS.match(opening)),
+        "is:request": bool(_REQUESTS.search(opening)),
+        "is:work": min(work, 3) / 2,
+        "is:chore": len(prompt) < _SHORT and bool(_CHORE.search(prompt)),
+        "is:named_chore": len(prompt) < _SHORT and bool(_NAMED_CHORE.match(prompt)),
+        "is:agreement": bool(_AGREES.match(opening)),
+    }
+
+
+def _history(steps: Sequence[int], answers_a_question: bool, agrees: bool) -> dict[str, float]:
+    if not steps:
+        return {"thread:new": 1}
+    sizes = [math.log1p(count) / 2 - 1 for count in steps]
+    return {
+        "thread:under_way": 1,
+        "thread:last_steps": sizes[-1],
+        "thread:usual_steps": fmean(sizes),
+        "thread:answer": answers_a_question,
+        "thread:accepted_offer": answers_a_question and agrees,
+    }
+
+
+def _in_latin_script(prompt: str) -> bool:
+    letters = [char for char in prompt if char.isalpha()]
+    return sum(char.isascii() for char in letters) >= _MIN_LATIN_SHARE * len(letters)

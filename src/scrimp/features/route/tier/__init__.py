@@ -1,1 +1,0 @@
-"""The tier question, and the small model that answers it."""
