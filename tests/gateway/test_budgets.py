@@ -1,9 +1,16 @@
 """A budget counts all that may be billed, and holds when the store cannot."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 from gateway.fleet import Talk, call, eventually, moved_clock, set_clock
 from support.postgres import query
 from support.provider import Call, Fail, Raw, Usage
+
+from scrimp.core.exchanges import Exchange
+from scrimp.core.settings import Settings
+from scrimp.gateway.budgets import standing_of
 
 LARGE = Usage(uncached=100_000)
 
@@ -70,3 +77,21 @@ def test_no_refresh_is_sent_for_a_member_who_is_revoked_or_has_spent_their_budge
     call(f"{gateway.url}/health")
     made = [eventually(lambda name=name: store.decisions.since(name, 0, "keepalive")) for name in names]
     assert [rows[0]["reason"] for rows in made] == ["member_refused", "member_refused", "pays"]
+
+
+@pytest.mark.parametrize(
+    ("is_booked", "is_waiting"),
+    [(False, True), (True, True), (True, False)],
+    ids=["waiting", "being booked", "just booked"],
+)
+def test_an_exchange_counts_once_whenever_it_is_booked(store, is_booked, is_waiting):
+    member = store.team.holder_of(store.team.add("ann", daily_usd=1))
+    exchange = Exchange(id="one", at=time.time(), agent="claude", dialect="anthropic", cost_usd=1.25)
+
+    def unbooked(user):
+        store.ledger.add([(user, exchange)] * is_booked)
+        return [exchange] * is_waiting
+
+    parts, recorder = SimpleNamespace(settings=Settings()), SimpleNamespace(unbooked=unbooked)
+    engine = SimpleNamespace(parts=parts, store=store, recorder=recorder)
+    assert "spent $1.25 " in standing_of(member, engine).warning

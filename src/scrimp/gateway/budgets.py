@@ -24,13 +24,13 @@ class Standing(NamedTuple):
 
 
 def standing_of(member: Member, engine: Engine) -> Standing:
-    """Compare a member's budget with what is booked, and with what this process has yet to book."""
+    """Compare a member's budget with their spend, booked or waiting here. It blocks on the store."""
     settings = engine.parts.settings.gateway
     budget = settings.daily_usd if member.daily_usd is None else member.daily_usd
     if budget is None:
         return Standing()
-    unbooked = sum((one.cost_usd or 0) + one.assumed_usd for one in engine.recorder.unbooked(member.name))
-    spent = member.spent_today_usd + unbooked
+    # The recorder is asked before the ledger, or an exchange that is booked in between would be in neither.
+    spent = engine.store.team.spent_today(member.name, engine.recorder.unbooked(member.name))
     warning = f"{member.name} has spent {dollars(spent)} of a daily {dollars(budget)}"
     if spent >= budget:
         return Standing(

@@ -21,7 +21,7 @@ from scrimp.core.settings import Upstreams
 from scrimp.core.text import to_bytes
 from scrimp.engine.engine import Engine
 from scrimp.gateway import protocol
-from scrimp.gateway.budgets import is_unmetered, standing_of
+from scrimp.gateway.budgets import Standing, is_unmetered, standing_of
 from scrimp.gateway.policy import Policy
 from scrimp.reports.closing import closing_line
 from scrimp.server.proxy.app import RUN_PREFIX, Proxy
@@ -35,6 +35,7 @@ T = TypeVar("T")
 USER = web.RequestKey("user", str)  # these two are for the log and the metrics
 REFUSED = web.RequestKey("refused", str)
 _MEMBER = web.RequestKey("member", Member)
+_STANDING = web.RequestKey("standing", Standing)
 _OPEN_TO_ALL = ("/health", "/ready")
 _LARGEST_LAUNCH = 64 * 1024
 _REMEMBERED_RUNS = 4096
@@ -119,6 +120,7 @@ class Members:
             if (member := await self._holder(token)) is None:
                 return self._refuse_token(request)
             request[_MEMBER], request[USER] = member, member.name
+            request[_STANDING] = await self._ask(standing_of, member, self._engine)
             return await handler(request)
         except StoreError as error:
             log.warning("%s", error)
@@ -129,7 +131,7 @@ class Members:
 
     async def _to_provider(self, request: web.Request) -> web.StreamResponse:
         member, target = request[_MEMBER], request.rel_url.raw_path_qs
-        standing = standing_of(member, self._engine)
+        standing = request[_STANDING]
         is_budgeted = standing.has_budget and request.method == "POST"
         if is_budgeted and standing.is_spent:
             return self._refuse(request, 402, standing.warning, "budget")
@@ -160,7 +162,7 @@ class Members:
         run = self._policy.granted(member.name, secrets.token_hex(8), asked)
         run = msgspec.structs.replace(run, upstreams=_without_passwords(run.upstreams))
         await self._ask(self._store.runs.add, run)
-        return _json(protocol.Started(run, standing_of(member, self._engine).warning))
+        return _json(protocol.Started(run, request[_STANDING].warning))
 
     async def _end_run(self, request: web.Request) -> web.Response:
         user, run_id = request[_MEMBER].name, request.match_info["run"]
@@ -169,7 +171,7 @@ class Members:
             return await self._unknown(request)
         self._on_run_ended(run_id)
         summary = await self._ask(closing_line, self._store, user, run_id)
-        return _json(protocol.Ended(summary, standing_of(request[_MEMBER], self._engine).warning))
+        return _json(protocol.Ended(summary, request[_STANDING].warning))
 
     async def _original(self, request: web.Request) -> web.Response:
         ref = request.match_info["ref"]
@@ -186,7 +188,7 @@ class Members:
         return self._refuse(request, 404, "the gateway has nothing of yours by that name; check it")
 
     async def _warn(self, request: web.Request, response: web.StreamResponse) -> None:
-        if _MEMBER in request and (warning := standing_of(request[_MEMBER], self._engine).warning):
+        if _STANDING in request and (warning := request[_STANDING].warning):
             response.headers[protocol.WARNING_HEADER] = warning
 
     def _stored_run(self, user: str, run_id: str) -> Run:

@@ -6,15 +6,17 @@ import hashlib
 import re
 import secrets
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, false, func, select
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.exchanges import Exchange
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import to_bytes
 from scrimp.store.database import Database
-from scrimp.store.schema import members, tallies
+from scrimp.store.schema import exchanges, members, tallies
 from scrimp.store.tallies import day_start
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,63}")
@@ -89,6 +91,20 @@ class Team:
                 _ALL.where(_ROWS.user == name, _ROWS.revoked_at.is_(None)), _today()
             ).first()
         return Member(*row) if row else None
+
+    def spent_today(self, name: str, unbooked: Sequence[Exchange]) -> float:
+        """Return a member's booked spend, plus the cost of each of `unbooked` that is not booked by now."""
+        costs = {one.id: (one.cost_usd or 0) + one.assumed_usd for one in unbooked}
+        oldest = min((one.at for one in unbooked), default=time.time())
+        recent = (exchanges.c.user == _ROWS.user) & (exchanges.c.at >= oldest)
+        # One statement, so that the sum and the ids are of the same moment.
+        query = select(_SPENT.scalar_subquery(), exchanges.c.id).select_from(
+            members.outerjoin(exchanges, recent)
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(_ROWS.user == name), _today()).all()
+        booked_usd, booked = rows[0][0] if rows else 0.0, {row.id for row in rows}
+        return booked_usd + sum(usd for exchange_id, usd in costs.items() if exchange_id not in booked)
 
     def check_bookable(self) -> None:
         """Raise `StoreError` unless spend can be written. It changes nothing."""
