@@ -193,6 +193,11 @@ def test_a_verdict_says_when_it_needs_a_cd_to_fail():
     assert check("cd build; rm -rf ~").reason == "deletes a home folder"
 
 
+def test_the_line_after_a_long_pipeline_is_a_command_of_its_own():
+    assert check("ls | sort | head\n# tidy\nrm -rf ~ 2>/dev/null").level == "block"
+    assert check("ls | sort | echo \\\nrm -rf ~ 2>/dev/null").level == "allow"
+
+
 def test_a_long_chain_is_followed_to_its_end():
     assert check("true && " * 1500 + "rm -rf /").level == "block"
 

@@ -8,9 +8,10 @@ import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
-from scrimp.codecs.commands import LOG_FILE, MAX_COMMAND_LENGTH, Kind, Printed, printed_by
+from scrimp.codecs.commands import LOG_FILE, Kind, Printed, printed_by
 from scrimp.codecs.tool_names import EDITORS, INSTRUCTING, LISTERS, READERS, SEARCHERS, SHELL_POLLS, SHELLS
 from scrimp.core.conversation import ToolCall
+from scrimp.syntax.shell import MAX_SCRIPT_CHARS
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "file", "filename")
 _RANGE_KEYS = (
@@ -103,7 +104,7 @@ def _commands_in(call: ToolCall, script: str) -> tuple[str, ...]:
             return (command,)
         case list(words) if all(isinstance(word, str) for word in words):
             return tuple(words) if "commands" in call.arguments else (shlex.join(words),)
-    return tuple(map(_from_javascript, _SCRIPTED_COMMAND.findall(script[: 5 * MAX_COMMAND_LENGTH])))
+    return tuple(map(_from_javascript, _SCRIPTED_COMMAND.findall(script[: 5 * MAX_SCRIPT_CHARS])))
 
 
 def _from_javascript(literal: str) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from scrimp.codecs.commands import commands_in
 from scrimp.codecs.intent import Intent
 from scrimp.core.conversation import ToolCall, strings_in
 from scrimp.core.secrets import holds_secret, is_secret_file
+from scrimp.syntax.shell import commands_in
 
 _PRINTS_SECRETS = re.compile(
     r"printenv\b|(env|export|declare|typeset)( -\S+)*$|set$|(?i:(Get-ChildItem|gci|dir|ls) env:)"

@@ -6,7 +6,7 @@ import re
 from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
-from scrimp.codecs.commands import Kind, commands_in
+from scrimp.codecs.commands import Kind
 from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent
 from scrimp.codecs.secrets import may_hold_secret
@@ -14,6 +14,7 @@ from scrimp.core.references import REF_PATTERN
 from scrimp.core.settings import CodecSettings
 from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Reason
+from scrimp.syntax.shell import commands_in
 
 _REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
 _SITES_LOOKED_BACK = 40

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from scrimp.guard.datafiles import load
-from scrimp.guard.shell.call import Call, Launch, is_flag
+from scrimp.guard.shell.call import Call, Launch
 from scrimp.guard.verdict import DOUBT, Basis, Verdict
+from scrimp.syntax.shell import is_flag
 
 # `apps:destroy`, `vm.destroy` and `/delete` are subcommands; `delete.py` is a file.
 _SUBCOMMAND = re.compile(r"/?[A-Za-z][\w:-]*(?:\.[A-Za-z_-]{5,})*")

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 
 from scrimp.guard.pattern import has_any
-from scrimp.guard.shell.call import DROPPED, TEMPORARY, UNKNOWN, Call, is_flag
+from scrimp.guard.shell.call import DROPPED, TEMPORARY, UNKNOWN, Call
 from scrimp.guard.shell.flow import EXIT, Ending, Flow
 from scrimp.guard.shell.output import output_of
 from scrimp.guard.shell.scope import Scope
 from scrimp.guard.shell.state import ERREXIT, PARAMETERS, UNSET, Kind, Location, array, items_of
+from scrimp.syntax.shell import is_flag
 
 _READ_VALUED = re.compile(r"-[a-z]*[dinNptu]")
 

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from scrimp.syntax.shell import is_flag
+
 # Private-use characters stand for text that only running the command would reveal.
 UNKNOWN = "\ue000"
 DOWNLOADED = "\ue001"
@@ -94,10 +96,6 @@ class Launch:
     same_shell: bool = False  # as with `eval`, it can change the caller's folder and variables
     resets_environment: bool = False
     errexit: bool = False  # as under `set -e`
-
-
-def is_flag(word: str) -> bool:
-    return len(word) > 1 and word[0] == "-"
 
 
 def resolve(path: str, cwd: str, home: str) -> str:

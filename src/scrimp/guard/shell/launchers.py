@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Literal
 
 from scrimp.guard.datafiles import Table, load
 from scrimp.guard.pattern import Index, has_any
-from scrimp.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch, is_flag
+from scrimp.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch
 from scrimp.guard.shell.find import fd_launches, find_launches
 from scrimp.guard.shell.inline import console_launches, inline_launches, is_interpreter
 from scrimp.guard.shell.scope import Scope
+from scrimp.syntax.shell import ASSIGNMENT, after_options
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
 # Each with the switch after which all words are its script.
 _WINDOWS_SHELLS = {"cmd": "//?[ck]", **dict.fromkeys(("powershell", "pwsh"), "--?c(?:ommand)?")}
-_ASSIGNMENT = re.compile(r"\w+=")
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --jobs"
 
 
@@ -68,7 +68,7 @@ def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
 
 
 def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
-    rest = _command_in(call.args, "-o -O --rcfile --init-file", assignments=False)
+    rest = after_options(call.args, "-o -O --rcfile --init-file", assignments=False)
     options = scope.call(call.words[: len(call.words) - len(rest)])
     if has_any(options, ["-n"]):
         return
@@ -101,7 +101,7 @@ def _windows_shell(call: Call) -> Iterator[Launch]:
 
 
 def _xargs(call: Call) -> Iterator[Launch]:
-    command = _command_in(call.args, _XARGS_VALUED)
+    command = after_options(call.args, _XARGS_VALUED)
     options = Call(call.words[: len(call.words) - len(command)], call.cwd)
     items = (call.stdin or UNKNOWN).replace("\0", " ").split()
     if ":::" in command:
@@ -118,13 +118,15 @@ def _xargs(call: Call) -> Iterator[Launch]:
 
 def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
     valued = f"{launcher.valued} {launcher.script} {launcher.folder}"
-    rest = _command_in(call.args, valued, launcher.skip, assignments=launcher.rest not in ("script", "first"))
+    rest = after_options(
+        call.args, valued, launcher.skip, assignments=launcher.rest not in ("script", "first")
+    )
     if launcher.rest == "after--" and "--" in call.args:
         rest = call.args[call.args.index("--") + 1 :]
     own = call if launcher.rest == "none" else Call(call.words[: len(call.words) - len(rest)], call.cwd)
     if has_any(own, launcher.only_asks.split()):
         return
-    assignments = tuple(filter(_ASSIGNMENT.match, own.args))
+    assignments = tuple(filter(ASSIGNMENT.match, own.args))
     folders = [value for flag in launcher.folder.split() for value in own.values_of(flag)]
     commands: list[str | tuple[str, ...]] = [
         " ".join((value, *rest)) if launcher.rest == "words" else value
@@ -151,20 +153,3 @@ def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
 def _has_flag(call: Call, flags: str) -> bool:
     """A lone dash counts as one, as in `su -`."""
     return has_any(call, flags.split()) or ("-" in call.args and "-" in flags.split())
-
-
-def _command_in(args: Sequence[str], valued: str, skip: int = 0, assignments: bool = True) -> tuple[str, ...]:
-    """What follows a launcher's own options and its first `skip` operands."""
-    takes_value = valued.split()
-    at = 0
-    while at < len(args):
-        word = args[at]
-        if is_flag(word):
-            ends_cluster = re.fullmatch("-[a-zA-Z]{2,4}", word) and f"-{word[-1]}" in takes_value
-            at += word in takes_value or bool(ends_cluster)
-        elif not (assignments and _ASSIGNMENT.match(word)):
-            if not skip:
-                break
-            skip -= 1
-        at += 1
-    return tuple(args[at:])

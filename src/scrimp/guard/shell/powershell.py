@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 
+from tree_sitter import Node
+
+from scrimp.syntax.shell import parse
+
 _CMDLET = re.compile(r"\b(?:Get|Set|New|Remove|Test|Write|Copy|Move|Invoke|Start)-[A-Z][a-z]|\$env:")
 _START = r"(?:^|(?<=[;{}|\n]))[ \t]*"  # of a statement
 _TOKEN = re.compile(
@@ -21,9 +25,13 @@ _TOKEN = re.compile(
 _PLAIN = {"{": "\nwhile test -e .; do :\n", "}": "\ndone\n", ",": " ", ";": "\n", "`\n": " "}
 
 
-def as_bash(text: str) -> str | None:
-    """None unless the text looks like PowerShell. What is not understood is left as it is."""
-    return _TOKEN.sub(_rewritten, text) if _CMDLET.search(text) else None
+def parse_bash_or_powershell(script: str) -> Node:
+    """Parse as bash, or else as PowerShell where the script looks like it and that gives no errors."""
+    root = parse(script)
+    if root.has_error and _CMDLET.search(script):
+        other = parse(_TOKEN.sub(_rewritten, script))
+        return root if other.has_error else other
+    return root
 
 
 def _rewritten(token: re.Match[str]) -> str:

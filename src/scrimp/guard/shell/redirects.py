@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from scrimp.guard.shell.scope import Scope
-from scrimp.guard.shell.words import Expander, source_of
+from scrimp.guard.shell.words import Expander
+from scrimp.syntax.shell import source_of
 
 
 @dataclass(slots=True)

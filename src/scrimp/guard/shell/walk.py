@@ -15,6 +15,7 @@ from scrimp.guard.shell.call import MAX_TEXT, MAX_WORDS, UNKNOWN, Call, Launch, 
 from scrimp.guard.shell.flow import AGAIN, CONTINUE, EXIT, FAILED, OK, Flow, repeat
 from scrimp.guard.shell.launchers import launches_of
 from scrimp.guard.shell.output import output_of
+from scrimp.guard.shell.powershell import parse_bash_or_powershell
 from scrimp.guard.shell.redirects import read_redirects
 from scrimp.guard.shell.scope import Context, Scope, scopes
 from scrimp.guard.shell.state import (
@@ -31,13 +32,12 @@ from scrimp.guard.shell.state import (
     concatenated,
     union,
 )
-from scrimp.guard.shell.syntax import Pipeline, Stage, parse, pipelines_of
-from scrimp.guard.shell.words import Expander, source_of
+from scrimp.guard.shell.words import Expander
+from scrimp.syntax.shell import Pipeline, PipelineStage, pipelines_of, source_of, word_nodes
 
 _MAX_PARSED = 4 * MAX_TEXT
 _SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
 _SIMPLE = {"command", "variable_assignment", "declaration_command", "unset_command", "test_command"}
-_TEST_EXPRESSIONS = {"unary_expression", "binary_expression", "parenthesized_expression"}
 _ANY_NUMBER = re.compile(rf"[*?\[{UNKNOWN}]|\.\.\w+\}}")  # a word that stands for none or many
 
 Step = Callable[[State, Context], Flow]
@@ -76,7 +76,7 @@ class Walk:
             self._parsed += len(text)
             if self._parsed > _MAX_PARSED:
                 raise TooComplexError
-            self._trees[text] = parse(text)
+            self._trees[text] = parse_bash_or_powershell(text)
         root = self._trees[text]
         if root.has_error and not context.guessed and text not in self.misparsed:
             self.misparsed.append(text)
@@ -144,7 +144,7 @@ class Walk:
             flow.add(EXIT, flow.take(FAILED))
         return flow if context.in_trap else flow.with_states(lambda after: self._traps(after, context))
 
-    def _piped(self, stages: Sequence[Stage], state: State, context: Context) -> State:
+    def _piped(self, stages: Sequence[PipelineStage], state: State, context: Context) -> State:
         inputs: Values = (context.stdin,)
         outer = state.get(OUTPUT)
         for stage in stages:
@@ -247,7 +247,7 @@ class Walk:
 
     # Statements
 
-    def _stage(self, stage: Stage, state: State, context: Context) -> Flow:
+    def _stage(self, stage: PipelineStage, state: State, context: Context) -> Flow:
         flow = Flow()
         for scope in scopes(state, context):
             context.budget.spend(1 + len(state.values) // 20)
@@ -257,7 +257,7 @@ class Walk:
                 flow.merge(self._statement(stage.node, scope, ()))
         return flow
 
-    def _redirected(self, stage: Stage, scope: Scope) -> Flow:
+    def _redirected(self, stage: PipelineStage, scope: Scope) -> Flow:
         redirects = read_redirects(stage.redirects, self._expander(scope), scope)
         if redirects.stdin is not None:
             scope.context = replace(scope.context, stdin=redirects.stdin)
@@ -317,7 +317,7 @@ class Walk:
         if node.type == "variable_assignment":
             scope.apply_assignment(expander.text(node))
             return Flow.of(scope.state, None if re.search(r"\$\(|`", source_of(node)) else True)
-        parts = _test_words(node) if node.type == "test_command" else node.children
+        parts = word_nodes(node)
         splits = not source_of(node).startswith("[[")
         words = (*(expander.words(parts) if splits else map(expander.text, parts)), *extra)
         return run_builtin(Call(words, UNKNOWN), scope) or Flow.of(scope.state)
@@ -488,13 +488,3 @@ def _without_locals(function: str, state: State) -> State:
             changes[key] = union(restored, state.get(key)) if None in hidden else restored
             changes[Kind.SHADOWED, shadowed] = changes[Kind.REFERENCE, name] = UNSET
     return state.updated(changes)
-
-
-def _test_words(node: Node) -> list[Node]:
-    words, pending = [], node.children[::-1]
-    while pending:
-        if (part := pending.pop()).type in _TEST_EXPRESSIONS:
-            pending += reversed(part.children)
-        else:
-            words.append(part)
-    return words

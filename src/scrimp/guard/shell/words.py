@@ -12,6 +12,7 @@ from tree_sitter import Node
 from scrimp.guard.shell.call import DROPPED, MAX_TEXT, UNKNOWN, TooComplexError
 from scrimp.guard.shell.scope import Scope
 from scrimp.guard.shell.state import array, items_of
+from scrimp.syntax.shell import source_of
 
 # Unquoted blanks and braces are marked, since only they split or multiply a word.
 _BREAK, _OPEN, _COMMA, _CLOSE = "\ue010", "\ue011", "\ue012", "\ue013"
@@ -136,10 +137,6 @@ class Expander:
         key, state = self.scope.variable_key(name), self.scope.state
         if others := tuple(value for value in state.get(key) if value != ""):
             self.scope.state = state.updated({key: others})
-
-
-def source_of(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def unescape(text: str) -> str:

@@ -6,15 +6,10 @@ import re
 from enum import Enum, auto
 from itertools import pairwise
 
-from scrimp.codecs.commands import pipelines
+from scrimp.syntax.shell import commands_of, unwrapped
 
-_LAUNCHER = (
-    r"(?:timeout \S+|nice|env|\w+=\S*|npx|bunx|(?:uv|poetry|pdm|hatch|pipenv) run(?: -\S+)*"
-    r"|(?:bundle|pnpm|mise) exec(?: --)?) "
-)
 _RUNNER = re.compile(
-    rf"(?:{_LAUNCHER})*(?:"
-    r"(?:python[\d.]* -m )?(?:pytest|unittest(?: discover)?|tox|nox)|python[\d.]* \S*runtests\.py"
+    r"(?:pytest|unittest(?: discover)?|tox|nox|python[\d.]* \S*runtests\.py"
     r"|jest|vitest(?: run)?|mocha|rspec|phpunit|ctest|bats|gotestsum|node --test|cargo nextest run"
     r"|(?:go|cargo|deno|dotnet|swift|mix|zig build|mvnw?|gradlew?|bazel|playwright|rails) test"
     r"|(?:npm|pnpm|yarn|bun|make|just|mise|task|rake)(?: run)? tests?(?:[:_-]\S+)?"
@@ -38,8 +33,8 @@ class Reach(Enum):
 
 def reach_of(command: str) -> Reach | None:
     """Of the first test run in the command, if it has one."""
-    for pipeline in pipelines(command):
-        line = " ".join(pipeline[0])
+    for pipeline in commands_of(command):
+        line = " ".join(unwrapped(pipeline[0]))
         if runner := _RUNNER.match(line):
             return Reach.FOCUSED if _selects(line[runner.end() :].split()) else Reach.WHOLE
     return None
