@@ -45,7 +45,7 @@ def test_a_mistyped_command_gets_one_line(typed, cause, fix):
 
 
 def test_no_command_gives_the_help():
-    assert "Proxy:" in scrimp().stderr.splitlines()
+    assert "Every day:" in scrimp().stderr.splitlines()
 
 
 def test_show_and_live_read_one_members_records(tmp_path):

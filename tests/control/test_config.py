@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from scrimp.cli.app import ALIASES, COMMANDS
+from scrimp.cli.app import ALIASES, MODULES
 from scrimp.core.settings import setting_keys, variable_for
 
 DOCS = (Path(__file__).parents[2] / "docs/control.md").read_text(encoding="utf-8")
@@ -96,7 +96,7 @@ def test_the_docs_list_exactly_the_settings():
 
 def test_the_docs_list_exactly_the_commands():
     table = DOCS.partition("## Commands")[2].partition("\n## ")[0]
-    commands = {name for group in COMMANDS.values() for name in group} | set(ALIASES)
+    commands = {*MODULES, *ALIASES}
     assert set(re.findall(r"`scrimp (\w+)", table)) == commands
 
 

@@ -15,11 +15,12 @@ import pytest
 from hooks.harness import daemon, passing
 from support.command import SCRIMP, scrimp
 
-from scrimp.cli import checks
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.daemon import control
+from scrimp.maintenance import doctor
+from scrimp.maintenance.status import proxy_alarms
 from scrimp.store import open_store
 
 
@@ -96,8 +97,8 @@ def test_an_acknowledged_fault_is_quiet_until_a_new_one(home, say):
 
 
 def test_a_codec_that_is_switched_off_raises_a_warning():
-    [alarm] = control.proxy_alarms(control.Running(1, 1, 0, {"codecs_switched_off": ["outline"]}))
-    assert "outline" in alarm.text and not alarm.is_grave
+    [alarm] = proxy_alarms(control.Running(1, 1, 0, {"codecs_switched_off": ["outline"]}))
+    assert "outline" in alarm.text and not alarm.is_fault
 
 
 def test_the_doctor_tries_each_part_and_records_nothing(home, say):
@@ -112,7 +113,7 @@ def test_the_doctor_tries_each_part_and_records_nothing(home, say):
 
 def failure(home, check, state="FAIL"):
     """It stops at the check, to spare the later ones' time."""
-    return next(one for one in checks.run_checks(home, None) if one[:2] == (check, state)).detail
+    return next(one for one in doctor.run_checks(home, None) if one[:2] == (check, state)).detail
 
 
 DAMAGE = {
@@ -143,7 +144,7 @@ def test_the_way_out_works(home, say):
     command = re.search(r"`(sqlite3 .*?)`", failure(home, "store"))[1]
     file.rename(home / "scrimp.db.damaged")
     subprocess.run(["sh", "-c", command], check=True)
-    assert next(one for one in checks.run_checks(home, None) if one.check == "store").state == "ok"
+    assert next(one for one in doctor.run_checks(home, None) if one.check == "store").state == "ok"
     assert say("report", "--json")["totals"]["requests"] == 1
 
 

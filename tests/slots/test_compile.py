@@ -69,7 +69,7 @@ def test_each_cut_has_a_pointer_that_expand_and_show_resolve(run, tmp_path):
     shown = json.loads(run("show", log["ref"], "--json").stdout)["decision"]
     assert shown["choice"] == f"codec: {log['choice']}"
     text = scrimp("compile", "request.json", "--home", tmp_path / "home").stdout
-    assert all(word in text for word in (log["ref"], tools["ref"], "beaten by", "Kept"))
+    assert all(word in text for word in (log["ref"], tools["ref"], "since keeping it costs more", "Kept"))
 
 
 def test_purge_deletes_the_originals_that_it_kept(run, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from support.postgres import query
 
-from scrimp.cli.app import COMMANDS, main
+from scrimp.cli.app import MODULES, main
 from scrimp.store import open_store
 
 READERS = [
@@ -90,7 +90,7 @@ def say(tmp_path, monkeypatch):
 
 
 def test_every_command_is_known_to_read_or_to_write():
-    names = {name for group in COMMANDS.values() for name in group}
+    names = set(MODULES)
     assert names == {line.split()[0] for line in READERS} | WRITERS
 
 

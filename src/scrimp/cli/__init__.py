@@ -1,1 +1,1 @@
-"""The command line: one module per command, each imported only when it is run."""
+"""The command line. Each command parses, calls and prints, and its module is imported only when it runs."""

@@ -1,4 +1,4 @@
-"""The `scrimp` command: its table of subcommands and its one way to fail."""
+"""The `scrimp` command: its table of subcommands, and how an error is printed."""
 
 from __future__ import annotations
 
@@ -12,58 +12,57 @@ import click
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
 
-# The summaries stand here so that `--help` imports no command.
-COMMANDS = {
-    "Use": {
-        "run": "Run an agent through scrimp.",
-        "demo": "See the saving on a sample conversation, offline.",
-        "setup": "Install hooks, to save without a proxy.",
-        "uninstall": "Remove the hooks, and keep the data.",
-        "doctor": "Try each part, and name the fix for what fails.",
-        "agents": "List the agents that scrimp can run, and what each gets.",
+# Each command's module in this package, and its summary, which stands here so that `--help` imports none.
+COMMAND_GROUPS = {
+    "Every day": {
+        "run": ("run", "Run an agent through scrimp."),
+        "demo": ("demo", "See the saving on a sample conversation, offline."),
+        "audit": ("report", "Estimate the saving from your agents' past transcripts."),
+        "report": ("report", "Show spend and savings so far. Also `savings`."),
+        "live": ("live", "Watch the current conversation's spend, saving and cache."),
+        "show": ("show", "Show one request or decision in detail. Also `explain`."),
+        "expand": ("expand", "Print the original of a shortened tool result."),
+        "status": ("status", "Show what is running, and any fault."),
+        "doctor": ("status", "Check the installation, and say how to fix what fails."),
     },
-    "Proxy": {
-        "up": "Start the proxy in the foreground.",
-        "stop": "Stop the proxy.",
-        "status": "Show the proxy, the hooks and any fault.",
-        "pause": "Make no new edit until resumed.",
-        "resume": "End a pause.",
-        "inject": "Print the settings that point a client at the proxy.",
+    "Set up": {
+        "agents": ("run", "List the agents that scrimp can run."),
+        "setup": ("setup", "Install hooks in your agents, to save without a proxy."),
+        "uninstall": ("setup", "Remove those hooks, and keep your data."),
+        "config": ("config", "List or change the settings."),
+        "pricing": ("pricing", "Show or update the prices of models."),
+        "purge": ("purge", "Delete old records and stored tool results."),
     },
-    "See": {
-        "report": "Show where the money went, and what scrimp saved. Also `savings`.",
-        "live": "Watch this conversation's spend, saving and cache.",
-        "show": "Show a request or decision, and what was cut. Also `explain`.",
-        "audit": "Show where the money went in your agents' own transcripts.",
-        "pricing": "Show or update the prices of models.",
+    "Control the proxy": {
+        "up": ("up", "Start the proxy, or a team's gateway, in the foreground."),
+        "inject": ("inject", "Print the settings that point a client at the proxy."),
+        "stop": ("status", "Stop the proxy."),
+        "pause": ("status", "Stop making new edits to requests and tool results."),
+        "resume": ("status", "End a pause."),
+        "team": ("team", "Manage a gateway's members, tokens and budgets."),
     },
-    "Context": {
-        "expand": "Print the exact original of a shortened result.",
-        "graph": "Index a repository.",
-        "where": "Find the files that a task is about.",
-        "compile": "Show what would be kept and cut from a prompt, and why.",
+    "Try one part": {
+        "compile": ("compile", "Show what would be cut from a prompt, and why."),
+        "route": ("route", "Show which model would answer a prompt, and why."),
+        "guard": ("guard", "Check whether a shell command is destructive."),
+        "where": ("graph", "Find the files that a task is about."),
+        "graph": ("graph", "Index a repository for `where`."),
+        "judge": ("judge", "Ask the small local model a question, or serve its API."),
     },
-    "Decide": {
-        "judge": "Ask the local judge, or serve its API.",
-        "guard": "Judge whether a shell command is destructive.",
-        "route": "Show which model would answer a prompt, and why.",
-        "models": "Show or choose each slot's backend, and the router's models.",
+    "Train on your own traffic": {
+        "learn": ("learn", "Check which hidden text was needed later, and its cost."),
+        "label": ("label", "Grade a decision, or review the most doubtful ones."),
+        "retrain": ("retrain", "Say whether training is worth it, or train."),
+        "models": ("models", "Show or choose the model behind each prediction."),
+        "export": ("export", "Print every decision with its label, as JSON lines."),
+        "split": ("split", "Write the examples as a training and a test file."),
     },
-    "Learn": {
-        "learn": "Turn traffic into labels, and show the regret.",
-        "label": "Grade a decision, or review the most doubtful ones.",
-        "export": "Print every decision with its label, as JSON lines.",
-        "split": "Write the examples as a training and a test file.",
-        "retrain": "Say whether training is worth it, or train.",
-    },
-    "Keep": {
-        "config": "List or change the settings.",
-        "purge": "Delete old records and originals.",
-        "team": "Give out and revoke a gateway's tokens.",
-        "mcp": "Serve scrimp's tools over MCP, on standard input and output.",
-        "hook": "Answer one hook event of an agent.",
+    "For agents to call": {
+        "mcp": ("expand", "Serve scrimp's tools over MCP, on standard input and output."),
+        "hook": ("hook", "Answer one hook event."),
     },
 }
+MODULES = {name: module for group in COMMAND_GROUPS.values() for name, (module, _) in group.items()}
 ALIASES = {"savings": "report", "explain": "show"}
 
 
@@ -84,16 +83,18 @@ def _errors_in_one_line(ctx: click.Context) -> Iterator[None]:
         ctx.exit(1)
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports a command only when it is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for group in COMMANDS.values() for name in group]
+        return list(MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = ALIASES.get(cmd_name, cmd_name)
-        if name not in self.list_commands(ctx):
+        if name not in MODULES:
             return None
-        command: click.Command = import_module(f"scrimp.cli.{name}").command
-        return command
+        members = vars(import_module(f"scrimp.cli.{MODULES[name]}")).values()
+        return next(one for one in members if isinstance(one, click.Command) and one.name == name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -103,13 +104,13 @@ class _Commands(click.Group):
         except click.NoSuchCommand as error:  # click suggests only among commands that are imported
             from difflib import get_close_matches  # `--help` must start quickly
 
-            nearest = get_close_matches(error.command_name, [*self.list_commands(ctx), *ALIASES], n=1)
+            nearest = get_close_matches(error.command_name, [*MODULES, *ALIASES], n=1)
             raise click.NoSuchCommand(error.command_name, possibilities=nearest, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, summaries in COMMANDS.items():
+        for title, group in COMMAND_GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), summary) for name, summary in summaries.items()])
+                formatter.write_dl([(name.ljust(9), summary) for name, (_, summary) in group.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _errors_in_one_line(ctx):
@@ -120,7 +121,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
-@click.group("scrimp", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group("scrimp", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="scrimp")
 def main() -> None:
-    """Lower a coding agent's bill, and lose nothing."""
+    """Lower a coding agent's bill, and lose nothing.
+
+    scrimp sits between an agent and its provider. It shortens tool results, keeps each original for the
+    model to fetch, and protects the provider's prompt cache. Start with `scrimp demo`.
+    """

@@ -1,4 +1,4 @@
-"""`scrimp compile`: what the compiler would keep and cut."""
+"""`scrimp compile`: what would be kept and cut from a prompt."""
 
 from __future__ import annotations
 
@@ -28,7 +28,19 @@ from scrimp.reports.preview import Compiled, Item, Verdict, compile_request
 from scrimp.reports.units import counted
 from scrimp.store import read_store
 
-_LARGEST_REQUEST = 32 * 1024 * 1024
+_MAX_REQUEST_BYTES = 32 * 1024 * 1024
+_WHY_KEPT = {
+    Reason.DOES_NOT_PAY: "a cut would not save money",
+    Reason.NOT_SMALLER: "no shorter form",
+    Reason.RECOVERY_OUTPUT: "the model asked for this original",
+    Reason.INSTRUCTIONS: "holds instructions",
+    Reason.EXCLUDED: "excluded in the settings",
+    Reason.SECRET: "holds a secret",
+    Reason.UNKNOWN_CALL: "its tool call is missing",
+    Reason.BINDS_THINKING: "an edit would cost the model's reasoning",
+    Reason.USER_CHOSE: "set by the user",
+    Reason.UNSURE: "not confident enough to change it",
+}
 
 
 @click.command("compile")
@@ -41,22 +53,22 @@ _LARGEST_REQUEST = 32 * 1024 * 1024
     "repository",
     metavar="REPO",
     type=click.Path(path_type=Path),
-    help="Offer a note of its likely files.",
+    help="Index REPO, and consider adding a note of the files that the task is about.",
 )
 @json_option
 @colour_option
 @home_option
-def command(
+def compile_command(
     words: tuple[str, ...], budget: int | None, repository: Path | None, as_json: bool, home: Path
 ) -> None:
-    """Show what the compiler would keep of a prompt, what it would cut, and why.
+    """Show what scrimp would keep of a prompt, what it would cut, and why.
 
-    Give a task in words, or the body of a request to any of the four APIs. A file's name or `-` reads
-    either from there. Nothing is sent, and later traffic is not affected.
+    Give a task in words, or a file with a task or with the JSON body of a request to Anthropic, OpenAI
+    or Gemini. `-` reads standard input. Nothing is sent, and later traffic is not affected.
     """
     body, settings = _body_of(" ".join(words)), load_settings(home, project=Path.cwd())
     with closing(build_engine(home, settings, read_store(home, settings.store))) as engine:
-        with engine.store.database.read():  # a slot would swallow the error of a mistyped store
+        with engine.store.database.read():  # a feature would swallow the error of a mistyped store
             pass
         find_files = partial(_likely_files, repository, home)
         if repository:
@@ -82,16 +94,16 @@ def _body_of(given: str) -> bytes:
 
 def _read(name: str) -> str:
     if name == "-":
-        return _text(sys.stdin.buffer.read(_LARGEST_REQUEST + 1), "standard input")
+        return _text(sys.stdin.buffer.read(_MAX_REQUEST_BYTES + 1), "standard input")
     try:
         with Path(name).open("rb") as file:
-            return _text(file.read(_LARGEST_REQUEST + 1), printable(name))
+            return _text(file.read(_MAX_REQUEST_BYTES + 1), printable(name))
     except OSError as error:
         raise ScrimpError(f"cannot read {printable(name)} ({error.strerror}); check the path") from error
 
 
 def _text(data: bytes, source: str) -> str:
-    if len(data) > _LARGEST_REQUEST:
+    if len(data) > _MAX_REQUEST_BYTES:
         raise ScrimpError(f"{source} is over 32 MB, which no provider takes; give a smaller request")
     return decode_file(data)
 
@@ -112,17 +124,17 @@ def _likely_files(repository: Path | None, home: Path, context: RequestContext) 
 
 def _print(compiled: Compiled, has_graph: bool) -> None:
     totals = {
-        "as given": compiled.tokens_before,
-        "protected": compiled.protected_tokens,
+        "before": compiled.tokens_before,
+        "cannot be cut": compiled.protected_tokens,
         "budget": compiled.budget,
-        "compiled": compiled.tokens_after,
+        "after": compiled.tokens_after,
     }
     rows = [(name, f"{tokens:,}") for name, tokens in totals.items() if tokens is not None]
     rows.append(("expected saving", dollars(compiled.expected_usd)))
     print_rows(rows, f"Estimated tokens, for {compiled.model or 'an unnamed model'}")
     if not compiled.fits:
         click.echo(
-            f"\nThe protected set does not fit, so nothing is cut. "
+            "\nEven with every possible cut it does not fit, so nothing is cut. "
             f"The smallest budget that fits is {compiled.protected_tokens:,}."
         )
         return
@@ -141,16 +153,28 @@ def _print_changes(verdict: Verdict, items: Sequence[Item]) -> None:
         click.echo(f"\n{verdict.capitalize()}")
     for item in items:
         click.echo(f"  {item.name}  {item.tokens_before:,} -> {item.tokens_after:,}")
-        facts = [item.choice] * (verdict is not Verdict.LEFT_OUT) + [f"saves {dollars(item.expected_usd)}"]
-        facts += [f"beaten by {item.beaten_by}"] * bool(item.beaten_by)
-        click.echo(f"    {item.ref}  {'; '.join(facts)}")
+        choice = "" if verdict is Verdict.LEFT_OUT else f"{item.choice}; "
+        click.echo(f"    {item.ref}  {choice}{_why(item)}")
+
+
+def _why(item: Item) -> str:
+    usd = item.expected_usd
+    money = "saves tokens" if usd is None else f"{'costs' if usd < 0 else 'saves'} about {dollars(abs(usd))}"
+    if item.reason is Reason.FITS_BUDGET:
+        return f"{money}; the budget needs the room, and keeps {item.beaten_by} instead"
+    if item.verdict is Verdict.CUT:
+        return f"{money}, since keeping it costs more than fetching it back if needed"
+    return "expected to save a search" if usd is None else money
 
 
 def _print_kept(items: Sequence[Item]) -> None:
-    """Short results are most of a conversation, and none of its cost."""
+    """List what stays whole. Short results share one row, as they are many and cost little."""
     short = [item for item in items if item.reason is Reason.SHORT]
     rows = [
-        (f"{item.name} ({item.reason.replace('_', ' ')})", f"{item.tokens_after:,}")
+        (
+            f"{item.name} ({_WHY_KEPT.get(item.reason, item.reason.replace('_', ' '))})",
+            f"{item.tokens_after:,}",
+        )
         for item in items
         if item.reason is not Reason.SHORT
     ]

@@ -48,7 +48,7 @@ _PASSWORD = re.compile(r"(:/+[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
 @json_option
 @colour_option
 @home_option
-def command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> None:
+def config_command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> None:
     """List the settings in force, get one, or set or unset one in your config.toml.
 
     Write a list with commas: scrimp config set codec.exclude_commands "terraform,git log"
@@ -143,7 +143,7 @@ def _checked(home: Path, key: str, typed: str) -> Any:
 
 
 def _try_out(home: Path, key: str, value: Any) -> None:
-    """These values can have the right type and still keep the proxy from starting."""
+    """Try a value that can have the right type and still keep the proxy from starting."""
     if key == "store":
         from scrimp.store.database import Database  # slow to import; it connects only when used
 

@@ -32,8 +32,8 @@ _LINES_SHOWN = 14
 )
 @json_option
 @colour_option
-def command(home: Path | None, as_json: bool) -> None:
-    """Play one conversation direct and through scrimp, and compare the bills. No key or network is used."""
+def demo_command(home: Path | None, as_json: bool) -> None:
+    """Play one conversation with and without scrimp, and compare the bills. It needs no key or network."""
     with tempfile.TemporaryDirectory(prefix="scrimp-") as scratch:
         home = prepare_home(find_home(home or Path(scratch, "home")))
         steps = list(work.steps(Path(scratch)))

@@ -15,7 +15,7 @@ def main() -> None:
 
 
 def _expanded(arguments: list[str]) -> bool:
-    """Any other form, and any error, is left to the full command."""
+    """Answer `expand REF [--home DIR]`. Any other form, and any error, is left to the full command."""
     from pathlib import Path
 
     from scrimp.core.errors import ScrimpError

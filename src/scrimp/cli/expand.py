@@ -1,33 +1,96 @@
-"""`scrimp expand`: the exact original. For a local store it only reads files, so any sandbox will do."""
+"""`scrimp expand` and `scrimp mcp`: the two ways in which a model gets an original back."""
 
 from __future__ import annotations
 
 import sys
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import click
 
+from scrimp import __version__
 from scrimp.cli.options import gateway_option, home_option, store_option, user_option
-from scrimp.cli.originals import find_original
-from scrimp.core.references import Reference
+from scrimp.core.references import Reference, UnknownReferenceError
+from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import to_bytes
+from scrimp.store import read_store
+from scrimp.store.vault import Vault
 
 
 @click.command("expand")
 @click.argument("reference", metavar="REF[:A-B]")
 @click.option(
-    "--grep", "pattern", metavar="PATTERN", help="Only the lines that match, each after its number."
+    "--grep", "pattern", metavar="PATTERN", help="Print only the lines that match, with their numbers."
 )
 @store_option
 @user_option
 @gateway_option
 @home_option
-def command(reference: str, pattern: str | None, home: Path, **source: str | None) -> None:
-    """Print the exact original of a shortened result, or its lines A to B."""
+def expand_command(reference: str, pattern: str | None, home: Path, **source: str | None) -> None:
+    """Print the exact original of a shortened tool result, or its lines A to B.
+
+    REF is the reference that the shortened result names, such as r531718597999377.
+    """
     wanted = Reference.parse(reference)
-    original = find_original(home, wanted.ref, **source)
+    original = _find_original(home, wanted.ref, **source)
     text = wanted.cut(original) if pattern is None else wanted.grep(original, pattern)
     if pattern is not None and not text:
         click.echo(f"scrimp: {wanted.ref} exists, but no line matches", err=True)
     sys.stdout.buffer.write(to_bytes(text))
     sys.stdout.buffer.flush()
+
+
+@click.command("mcp")
+@click.option("--judge", is_flag=True, help="Add the tools `judge` and `judge_info`.")
+@click.option("--where", is_flag=True, help="Add the tool `where`, for the current folder.")
+@click.option(
+    "--load-tools", is_flag=True, help="Add the tool `load_tools`, with which OpenCode gets deferred tools."
+)
+@home_option
+def mcp_command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
+    """Serve the read-only tool `expand` over MCP, on standard input and output.
+
+    The other tools are off unless asked for, since an agent pays for every tool definition.
+    """
+    from mcp.server.mcpserver import MCPServer  # `expand` must start without these
+
+    from scrimp.core.settings import load_settings
+    from scrimp.server.mcp.expand import add_expand_tool
+    from scrimp.server.mcp.load_tools import add_load_tool
+
+    server = MCPServer("scrimp", version=__version__, log_level="WARNING")
+    add_expand_tool(server, partial(_find_original, home))
+    if load_tools:
+        add_load_tool(server)
+    if judge:
+        from scrimp.server.mcp.judge import add_judge_tools
+
+        add_judge_tools(server, home, load_settings(home))
+    if where:
+        from scrimp.server.mcp.where import add_where_tool
+
+        add_where_tool(server, home, Path.cwd())
+    server.run()
+
+
+def _find_original(
+    home: Path, ref: str, store: str | None = None, gateway: str | None = None, user: str | None = None
+) -> str:
+    """Look in the home's plain files, which is quick and works in any sandbox, then in remote ones."""
+    user = user or LOCAL_USER
+    try:
+        return Vault(home).get(user, ref)
+    except UnknownReferenceError:
+        from scrimp.core.settings import load_settings
+
+        settings = load_settings(home, {"store": store, "gateway.url": gateway})
+        if settings.gateway.url and not store and user == LOCAL_USER:
+            from scrimp.gateway.client import Gateway
+
+            return Gateway(settings.gateway, settings.trusted_network).original(ref)
+        if not settings.store:
+            raise
+    with closing(read_store(home, settings.store)) as opened:
+        opened.database.migrate()  # a mistyped store is named as that
+        return opened.vault.get(user, ref)

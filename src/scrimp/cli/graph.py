@@ -1,21 +1,24 @@
-"""`scrimp graph`: index a repository."""
+"""`scrimp graph` and `scrimp where`: index a repository, and search it."""
 
 from __future__ import annotations
 
 import os
 import sys
-import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
 
 from scrimp.cli.options import colour_option, home_option, json_option
-from scrimp.cli.output import print_json, print_rows, printable
-from scrimp.graph import CodeGraph, Usage, open_graph
+from scrimp.cli.output import Progress, print_json, print_rows, printable
+from scrimp.core.encoding import decode_file
+from scrimp.core.errors import ScrimpError
+from scrimp.graph import CodeGraph, Match, Usage, open_graph, open_saved_graph
+from scrimp.graph.search.query import MAX_CHARACTERS, check_length
 
 _MAX_WORKERS = 4  # more would only wait for the one writer
-_QUIET_SECONDS = 1.0
+_MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any encoding
 
 
 @click.command("graph")
@@ -26,12 +29,12 @@ _QUIET_SECONDS = 1.0
 @json_option
 @colour_option
 @home_option
-def command(
+def graph_command(
     repository: Path, name: str | None, save: Path | None, rebuild: bool, as_json: bool, home: Path
 ) -> None:
     """Index a repository, or refresh its index.
 
-    The index lies under scrimp's home, and can be deleted at any time.
+    The index is kept in scrimp's home, and can be deleted at any time.
     """
     with open_graph(repository, home, rebuild) as graph:
         changed = refresh_with_progress(graph)
@@ -44,19 +47,14 @@ def command(
 
 
 def refresh_with_progress(graph: CodeGraph) -> int:
-    """A terminal gets one line that updates, a log gets a line every few seconds, a quick job neither."""
-    terminal = sys.stderr.isatty()
-    due = time.monotonic() + _QUIET_SECONDS
-
-    def show(done: int, total: int) -> None:
-        nonlocal due
-        if terminal and done == total:
-            click.echo("\r\x1b[K", err=True, nl=False, color=True)
-        elif time.monotonic() >= due:
-            due = time.monotonic() + (0.1 if terminal else 5)
-            click.echo(f"indexing: {done:,} of {total:,} files" + "\r" * terminal, err=True, nl=not terminal)
-
-    return graph.refresh(show, workers=min(os.cpu_count() or 1, _MAX_WORKERS))
+    """Bring the index up to date, and return how many files had changed."""
+    progress = Progress()
+    try:
+        return graph.refresh(
+            partial(progress, "indexing files"), workers=min(os.cpu_count() or 1, _MAX_WORKERS)
+        )
+    finally:
+        progress.clear()
 
 
 def _print_summary(graph: CodeGraph, changed: int, as_json: bool) -> None:
@@ -90,3 +88,49 @@ def _print_usage(usage: Usage, as_json: bool) -> None:
     }
     for title, lines in sections.items():
         print_rows(((line, "") for line in lines or ["no file"]), title)
+
+
+@click.command("where")
+@click.argument("words", metavar="QUERY...", nargs=-1, required=True)
+@click.option("--path", metavar="REPO", type=click.Path(path_type=Path), help="The repository.  [default: .]")
+@click.option(
+    "--graph",
+    "saved",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Search an index from `graph --save`.",
+)
+@click.option(
+    "--top", metavar="N", type=click.IntRange(1, 10_000), default=10, help="Files to show.  [default: 10]"
+)
+@json_option
+@colour_option
+@home_option
+def where_command(
+    words: tuple[str, ...], path: Path | None, saved: Path | None, top: int, as_json: bool, home: Path
+) -> None:
+    """Find the files that a task is about.
+
+    QUERY is a few words or a whole issue; `-` reads it from standard input.
+    The repository's index is brought up to date first.
+    """
+    if path and saved:
+        raise ScrimpError("--path and --graph each name what to search; give one of them")
+    query = decode_file(sys.stdin.buffer.read(_MAX_BYTES)) if words == ("-",) else " ".join(words)
+    check_length(query)  # before any index is made
+    if not query.strip():
+        raise ScrimpError("the query is empty; give a few words, or `-` and an issue on standard input")
+    with open_saved_graph(saved) if saved else open_graph(path or Path(), home) as graph:
+        refresh_with_progress(graph)
+        matches = graph.rank(query, top).matches
+    if as_json:
+        print_json([asdict(match) for match in matches])
+    elif matches:
+        click.echo("\n".join(map(_describe, matches)))
+    else:
+        click.echo("No file matches the query.")
+
+
+def _describe(match: Match) -> str:
+    lines = [f"{match.score:5.2f}  {match.path}", *(f"       {line}" for line in match.lines())]
+    return "\n".join(map(printable, lines))

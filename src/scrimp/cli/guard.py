@@ -32,13 +32,13 @@ class _Line(msgspec.Struct):
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     default=".",
     metavar="DIR",
-    help="Judge as if run in this folder.",
+    help="Check it as if it ran in this folder.",
 )
 @json_option
 @colour_option
 @home_option
-def command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) -> None:
-    """Judge whether a shell command is destructive. It is never run.
+def guard_command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) -> None:
+    """Check whether a shell command is destructive. It is never run.
 
     Quote COMMAND as one argument. The exit status is 0 for allow, 3 for warn and 4 for block.
 

@@ -20,8 +20,11 @@ from scrimp.daemon.proxy import ensure_proxy
 @click.option("--start", is_flag=True, hidden=True)
 @click.option("--folder", type=Path, hidden=True)
 @home_option
-def command(host: str | None, start: bool, folder: Path | None, home: Path) -> None:
-    """Read one of HOST's hook events on standard input, and print the reply, if there is one."""
+def hook_command(host: str | None, start: bool, folder: Path | None, home: Path) -> None:
+    """Read one of an agent's hook events on standard input, and print the reply, if there is one.
+
+    The hooks that `scrimp setup` installs do this by themselves.
+    """
     if start:
         _start_daemon(home, folder)
     elif host:
@@ -29,11 +32,11 @@ def command(host: str | None, start: bool, folder: Path | None, home: Path) -> N
 
         sys.stdout.buffer.write(relay(host, str(home), sys.stdin.buffer.read(), waits=True))
     else:
-        raise click.UsageError(f"name a host: {', '.join(HOSTS)}")
+        raise click.UsageError(f"name an agent: {', '.join(HOSTS)}")
 
 
 def _start_daemon(home: Path, folder: Path | None) -> None:
-    """It serves every project, so it inherits no variable from the one at `folder`."""
+    """Start the proxy. It serves every project, so it inherits no variable from the one at `folder`."""
     own = own_variables(os.environ, folder)
     os.environ.clear()
     os.environ.update(own)

@@ -28,6 +28,8 @@ _BY_HAND = ("cline", "openai")
 
 @dataclass(frozen=True, kw_only=True)
 class Instructions:
+    """What to run and set so that one client uses the proxy."""
+
     proxy: str  # the command that starts it
     url: str
     environment: dict[str, str] = field(default_factory=dict)
@@ -37,11 +39,13 @@ class Instructions:
 
 @click.command("inject")
 @click.argument("name", metavar="AGENT")
-@click.option("--port", type=click.IntRange(1, 65535), metavar="PORT", help="The proxy's.  [default: 8787]")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="PORT", help="The proxy's port.  [default: 8787]"
+)
 @json_option
 @colour_option
 @home_option
-def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
+def inject_command(name: str, port: int | None, as_json: bool, home: Path) -> None:
     """Print the settings that point an agent at `scrimp up`, as lines for a shell.
 
     AGENT is any that `scrimp agents` lists, cline, or openai for any OpenAI-compatible client.
@@ -68,7 +72,7 @@ def command(name: str, port: int | None, as_json: bool, home: Path) -> None:
 
 
 def _is_usable(home: Path, port: int) -> bool:
-    """An agent must not be pointed at a stranger, who would get its key."""
+    """Whether the port is free or our proxy's. Any other program there would get the agent's key."""
     return background.is_free(port) or bool(background.health_of(home, port))
 
 
@@ -129,7 +133,7 @@ def _up(home: Path, settings: Settings, recovery: Recovery) -> str:
 
 
 def _quoted(value: str) -> str:
-    """A longer PATH is shown as an addition, so that the line can be kept in a profile."""
+    """Quote for a shell. A longer PATH is shown as an addition, so that it can be kept in a profile."""
     path = os.environ.get("PATH", "")
     is_longer_path = path and value.endswith(os.pathsep + path)
     return f'{shlex.quote(value.removesuffix(path))}"$PATH"' if is_longer_path else shlex.quote(value)

@@ -9,8 +9,7 @@ import click
 import msgspec
 
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
-from scrimp.cli.output import dollars, print_json, print_rows
-from scrimp.cli.progress import Progress, name_unread
+from scrimp.cli.output import Progress, dollars, name_unread, print_json, print_rows
 from scrimp.core.decisions import Outcome
 from scrimp.core.examples import SLOTS
 from scrimp.learning.importing import import_transcripts

@@ -31,14 +31,16 @@ _REFRESH_SECONDS = 1
 
 
 @click.command("live")
-@click.option("--once", is_flag=True, help="Print the meter and end.")
-@click.option("--line", is_flag=True, help="Print one line and end, for Claude Code's status line.")
+@click.option("--once", is_flag=True, help="Print once and exit.")
+@click.option("--line", is_flag=True, help="Print one line and exit, for Claude Code's status line.")
 @json_option
 @colour_option
 @home_option
 @store_option
 @user_option
-def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None, user: str | None) -> None:
+def live_command(
+    once: bool, line: bool, as_json: bool, home: Path, store: str | None, user: str | None
+) -> None:
     """Watch the latest conversation's spend, saving, cache and decisions.
 
     For Claude Code's status line, put this in its settings.json:
@@ -66,7 +68,7 @@ def command(once: bool, line: bool, as_json: bool, home: Path, store: str | None
 
 
 def _session_on_input() -> str:
-    """Claude Code describes its session to the status line's command."""
+    """Read the session that Claude Code describes to a status line's command."""
     if sys.stdin.isatty():
         return ""
     try:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from scrimp.core.errors import ScrimpError
 from scrimp.core.home import find_home
 from scrimp.store import read_store
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from scrimp.store.store import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_UNIT_SECONDS = {"min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AGO = re.compile(r"(\d{1,6})(min|[mhdw])")
 
 
 def _choose_colour(ctx: click.Context, _: click.Parameter, wanted: bool | None) -> None:
@@ -23,10 +27,18 @@ def _choose_colour(ctx: click.Context, _: click.Parameter, wanted: bool | None) 
 
 
 def check_url(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> str | None:
-    """The error leaves the value out, since it may hold a password."""
+    """Require an HTTP URL. The error leaves the value out, since it may hold a password."""
     if typed is not None and not typed.startswith(("http://", "https://")):
         raise click.BadParameter("write a URL that starts with http:// or https://")
     return typed
+
+
+def age_in_seconds(typed: str) -> int | None:
+    """Parse an age such as `30d`, or return None."""
+    ago = _AGO.fullmatch(typed.strip())
+    if ago and ago[2] == "m" and (count := int(ago[1])):
+        raise ScrimpError(f"{ago[0]!r} could be minutes or months; write {count}min or {30 * count}d")
+    return int(ago[1]) * _UNIT_SECONDS.get(ago[2], 0) if ago else None
 
 
 def store_to_read(home: Path, url: str | None) -> Store:
@@ -36,30 +48,21 @@ def store_to_read(home: Path, url: str | None) -> Store:
     return store
 
 
+def bundle(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combine options into one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def judge_url_option(summary: str) -> Callable[[Command], Command]:
     return click.option("--judge-url", metavar="URL", callback=check_url, help=summary)
 
 
-home_option = click.option(
-    "--home",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    callback=lambda _ctx, _param, flag: find_home(flag),
-    help="Folder for scrimp's state.  [default: $SCRIMP_HOME or ~/.scrimp]",
-)
-store_option = click.option("--store", metavar="URL", help="The database.  [default: a file in the home]")
-user_option = click.option("--user", metavar="NAME", help="One member of a gateway's store.")
-rows_option = click.option(
-    "--from",
-    "rows",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="ROWS.jsonl",
-    help="Your own labelled rows, in place of the traffic's.",
-)
-gateway_option = click.option(
-    "--gateway", metavar="URL", help="A team's gateway. Your token is in $SCRIMP_GATEWAY_TOKEN."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 colour_option = click.option(
     "--color/--no-color",
     default=None,
@@ -67,3 +70,27 @@ colour_option = click.option(
     callback=_choose_colour,
     help="Force colour on or off.",
 )
+
+
+home_option = click.option(
+    "--home",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    callback=lambda _ctx, _param, flag: find_home(flag),
+    help="The home: scrimp's folder for settings and records.  [default: $SCRIMP_HOME or ~/.scrimp]",
+)
+store_option = click.option(
+    "--store", metavar="URL", help="A sqlite:// or postgresql:// URL.  [default: scrimp.db in the home]"
+)
+user_option = click.option("--user", metavar="NAME", help="On a gateway, use only this member's records.")
+rows_option = click.option(
+    "--from",
+    "rows",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="ROWS.jsonl",
+    help="Use the labelled examples in this file, and not the recorded ones.",
+)
+gateway_option = click.option(
+    "--gateway", metavar="URL", help="Use a team's gateway, with the token in $SCRIMP_GATEWAY_TOKEN."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -1,15 +1,19 @@
-"""Readouts that survive a paste: a column of labels, a column of values, no boxes."""
+"""Printing. Output survives a paste: a column of labels, a column of values, no boxes."""
 
 from __future__ import annotations
 
 import json
+import sys
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import click
 
 from scrimp.reports.units import dollars as dollars
 
 _STATE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
+_MAX_NAMED = 10
 
 
 def print_json(value: object) -> None:
@@ -37,5 +41,37 @@ def slot_name(slot: str, question: str | None = None) -> str:
 
 
 def printable(text: str) -> str:
-    """Outside text with its control characters spelled out, so that it cannot drive the terminal."""
+    """Spell out the control characters in outside text, so that it cannot drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class Progress:
+    """Shows progress: one updating line on a terminal, an occasional line in a log, none for a quick job."""
+
+    def __init__(self) -> None:
+        self._is_terminal, self._due = sys.stderr.isatty(), time.monotonic() + 0.5
+
+    def __call__(self, doing: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + (0.1 if self._is_terminal else 5)
+            self.clear()
+            click.echo(f"{doing}: {done:,} of {total:,}", err=True, nl=not self._is_terminal)
+
+    def clear(self) -> None:
+        if self._is_terminal:
+            click.echo("\r\x1b[K", err=True, nl=False, color=True)
+
+
+def name_unread(unread: dict[str, str]) -> None:
+    """Name the files that could not be read, each with its problem."""
+    for path, problem in list(unread.items())[:_MAX_NAMED]:
+        warn(f"{path}: {problem}")
+    if len(unread) > _MAX_NAMED:
+        warn(f"and {len(unread) - _MAX_NAMED:,} more files; --json names them all")
+
+
+def warn(line: str) -> None:
+    """Print a line, unless it is empty, on standard error."""
+    if line:
+        with suppress(OSError):  # the terminal may be gone
+            click.echo(f"scrimp: {printable(line)}", err=True)

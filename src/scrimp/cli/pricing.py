@@ -19,7 +19,7 @@ from scrimp.core.settings import load_settings
 from scrimp.providers.models import shipped
 from scrimp.providers.prices import FEED_FILE, PriceBook, Schedule, downloaded_feed, parse_feed
 
-_LARGEST_FEED = 32 * 1024 * 1024
+_MAX_FEED_BYTES = 32 * 1024 * 1024
 _TIMEOUT_SECONDS = 30
 _RATES = {
     "input": "uncached",
@@ -31,7 +31,7 @@ _RATES = {
 
 
 @click.group("pricing")
-def command() -> None:
+def pricing_command() -> None:
     """Show or update the prices of models.
 
     To set a price of your own, in dollars per million tokens, add it to config.toml in the home:
@@ -44,7 +44,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@pricing_command.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
 @json_option
 @colour_option
@@ -68,13 +68,18 @@ def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
         print_rows(map(_row, listed), align="<")
 
 
-@command.command()
-@click.option("--from", "source", metavar="URL|FILE", help="Where the list is.  [default: genai-prices' own]")
+@pricing_command.command()
+@click.option(
+    "--from",
+    "source",
+    metavar="URL|FILE",
+    help="A price list in genai-prices' format.  [default: genai-prices' own]",
+)
 @json_option
 @colour_option
 @home_option
 def update(source: str | None, as_json: bool, home: Path) -> None:
-    """Download the newest prices. Nothing else ever does."""
+    """Download the newest prices. scrimp never does so by itself."""
     from genai_prices.update_prices import DEFAULT_UPDATE_URL
 
     source = source or DEFAULT_UPDATE_URL
@@ -83,12 +88,14 @@ def update(source: str | None, as_json: bool, home: Path) -> None:
     try:
         models = sum(len(provider.models) for provider in parse_feed(data).providers)
     except ValueError as error:
-        raise ScrimpError(f"{printable(source)} is no genai-prices list; the prices are unchanged") from error
+        raise ScrimpError(
+            f"{printable(source)} is not a genai-prices list; the prices are unchanged"
+        ) from error
     write_private(kept, data)
     if as_json:
         print_json({"models": models, "file": str(kept)})
     else:
-        click.echo(f"Kept the prices of {models:,} models in {kept}. A running proxy needs a restart.")
+        click.echo(f"Saved the prices of {models:,} models in {kept}. A running proxy needs a restart.")
 
 
 def _fetch(source: str) -> bytes:
@@ -96,12 +103,12 @@ def _fetch(source: str) -> bytes:
     try:
         request = Request(url, headers={"User-Agent": f"scrimp/{__version__}"})
         with urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-            data: bytes = response.read(_LARGEST_FEED + 1)
+            data: bytes = response.read(_MAX_FEED_BYTES + 1)
     except (OSError, ValueError, HTTPException) as error:
         cause = printable(f"{source}: {getattr(error, 'reason', error)}")
         raise ScrimpError(f"cannot get {cause}; try again, or name a copy with --from") from error
-    if len(data) > _LARGEST_FEED:
-        raise ScrimpError(f"{printable(source)} is over {_LARGEST_FEED // 2**20} MB; check --from")
+    if len(data) > _MAX_FEED_BYTES:
+        raise ScrimpError(f"{printable(source)} is over {_MAX_FEED_BYTES // 2**20} MB; check --from")
     return data
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from scrimp.agents.launch_folders import launch_folders
-from scrimp.cli.leftovers import purge_leftovers
 from scrimp.cli.options import (
+    age_in_seconds,
     colour_option,
     home_option,
     json_option,
@@ -20,44 +18,37 @@ from scrimp.cli.options import (
     user_option,
 )
 from scrimp.cli.output import print_json, print_rows
-from scrimp.cli.readout import age_in_seconds
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.daemon import control
+from scrimp.maintenance.purge import purge_home
 from scrimp.store.errors import StoreError
-from scrimp.store.purge import Live, Purged, purge
-from scrimp.store.recorder import Recorder
-from scrimp.store.store import Store, has_store
+from scrimp.store.purge import Purged
 
 _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "decisions"}
 
 
 @click.command("purge")
-@click.option("--older-than", "age", metavar="AGE", required=True, help="Such as 2w, 30d, 12h or 45min.")
+@click.option(
+    "--older-than", "age", metavar="AGE", required=True, help="An age, such as 2w, 30d, 12h or 45min."
+)
 @click.option("--dry-run", is_flag=True, help="Count what would go, and delete nothing.")
 @store_option
 @user_option
 @json_option
 @colour_option
 @home_option
-def command(age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path) -> None:
-    """Delete old records, indexes and logs, and conversations idle for AGE with their originals."""
+def purge_command(
+    age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path
+) -> None:
+    """Delete records, indexes and logs older than AGE, and conversations that have been idle as long.
+
+    The stored originals of those conversations' tool results go with them. Settings and trained models stay.
+    """
     if (seconds := age_in_seconds(age)) is None:
         raise ScrimpError(f"{age[:40]!r} is not an age; write 30d, 12h or 2w")
     url = load_settings(home, {"store": store}).store
     opened = store_to_read(home, url)
-    # Stores share the home's originals, so what this one does not know may be another's.
-    is_only_store = url == load_settings(home).store and not (url and has_store(home))
-    users, before = opened.team.users(user), time.time() - seconds
-    # The files go first: on a full disk, that makes room for the store's own work.
-    files = purge_leftovers(home, before, dry_run=dry_run) if LOCAL_USER in users else Counter()
-    if not dry_run:
-        Recorder(opened).close()  # books the spend that a stopped proxy left, so that it is judged too
-    purged = Purged()
-    for name, live in _live(opened, users).items():
-        everything = not seconds and is_only_store and not live.runs
-        purged += purge(opened, name, before, live, everything=everything, dry_run=dry_run)
+    purged, files = purge_home(opened, url, opened.team.users(user), seconds, dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, **vars(purged), "files": files})
     else:
@@ -69,15 +60,6 @@ def command(age: str, dry_run: bool, store: str | None, user: str | None, as_jso
         raise ScrimpError(
             f"deleted text may still be in the store's files, so purge again: {error}"
         ) from error
-
-
-def _live(store: Store, users: list[str]) -> dict[str, Live]:
-    """A gateway publishes no address, and may be on another machine, so it is taken to be running."""
-    runs = [folder.name for folder, is_running in launch_folders(store.home).items() if is_running]
-    served = {member.name for member in store.team.members() if member.revoked_at is None}
-    if runs or not store.database.is_sqlite or control.running_proxy(store.home):
-        served.add(LOCAL_USER)
-    return {name: Live(runs=runs, is_served=name in served) for name in users}
 
 
 def _print(purged: Purged, files: Counter[str], dry_run: bool) -> None:
@@ -93,7 +75,7 @@ def _print(purged: Purged, files: Counter[str], dry_run: bool) -> None:
 def _notes(purged: Purged) -> Iterator[str]:
     if count := purged.edited_conversations:
         yield (
-            f"scrimp had edited {count:,} of these conversations. If you resume one, its prefix changes, "
+            f"scrimp had edited {count:,} of these conversations. If you resume one, its history changes, "
             "which costs the cache and can cost the model's earlier reasoning, and hidden text is gone."
         )
     if count := purged.kept_in_use:

@@ -19,24 +19,28 @@ from scrimp.features.route.explicit import model_called
 from scrimp.features.route.situation import EXPLANATIONS, RouteChoice, RouteInput
 from scrimp.providers.models import Catalogue, Tier, plain_name
 
-_MAX_INPUT_LENGTH = 8 * 2**20
+_MAX_INPUT_BYTES = 8 * 2**20
 
 
 @click.command("route")
 @click.argument("words", metavar="PROMPT...", nargs=-1, required=True)
-@click.option("--model", metavar="NAME", help="The agent's own model.  [default: the first strong one]")
+@click.option(
+    "--model",
+    metavar="NAME",
+    help="The model that the agent asks for.  [default: the first of the strong tier]",
+)
 @click.option(
     "--cached",
     metavar="TOKENS",
     type=click.IntRange(0, 10_000_000),
     default=0,
-    help="Price it for a conversation of this size in that model's cache.",
+    help="Assume that so many tokens are cached for that model, which a switch would lose.",
 )
-@judge_url_option("Ask this System One server instead of the local model.")
+@judge_url_option("Ask this remote judge (a System One API) in place of the local model.")
 @json_option
 @colour_option
 @home_option
-def command(
+def route_command(
     words: tuple[str, ...], model: str | None, cached: int, judge_url: str | None, as_json: bool, home: Path
 ) -> None:
     """Show which model would answer a prompt, and why. No agent is started and nothing is recorded.
@@ -60,13 +64,13 @@ def command(
 
 
 def _standard_input() -> str:
-    if len(data := sys.stdin.buffer.read(_MAX_INPUT_LENGTH + 1)) > _MAX_INPUT_LENGTH:
-        raise ScrimpError(f"the prompt is over {_MAX_INPUT_LENGTH // 2**20} MiB; give the part that matters")
+    if len(data := sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)) > _MAX_INPUT_BYTES:
+        raise ScrimpError(f"the prompt is over {_MAX_INPUT_BYTES // 2**20} MiB; give the part that matters")
     return decode_file(data)
 
 
 def _in_full(model: str, catalogue: Catalogue) -> str:
-    """Agents take a family's name, such as `opus`, for its preferred model."""
+    """Turn a family's name, such as `opus`, into its preferred model, as agents do."""
     if catalogue.profile_of(model).provider:
         return model
     providers = dict.fromkeys(one.provider for one in catalogue.models.values())

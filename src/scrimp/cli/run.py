@@ -1,10 +1,10 @@
-"""`scrimp run`: an agent, through the proxy."""
+"""`scrimp run` and `scrimp agents`: launch an agent through the proxy."""
 
 from __future__ import annotations
 
 import os
 import shlex
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,36 +17,45 @@ from scrimp.agents.arguments import Arguments
 from scrimp.agents.executable import find_program
 from scrimp.agents.launch import Launch
 from scrimp.agents.process import exit_as
-from scrimp.agents.registry import agent_named
+from scrimp.agents.registry import agent_named, known_agents
 from scrimp.agents.task import on_task
-from scrimp.cli.options import gateway_option, home_option
-from scrimp.cli.proxy_options import proxy_options, settings_flags
-from scrimp.cli.through_gateway import run_through_gateway
+from scrimp.cli.options import colour_option, gateway_option, home_option, json_option
+from scrimp.cli.output import print_json, print_rows, state, warn
+from scrimp.cli.up import proxy_options, settings_flags
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
 from scrimp.daemon import files, proxy
 from scrimp.learning.remote import judge_urls, judge_variables
+from scrimp.gateway.launch import run_through_gateway
 from scrimp.reports.closing import closing_line
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
+
+_BENEFITS = {
+    Recovery.MCP: "spend tracking; shorter results, with a tool to fetch originals",
+    Recovery.SHELL: "spend tracking; shorter results, with a command to fetch originals",
+    Recovery.NONE: "spend tracking",
+}
 
 
 @click.command("run", context_settings={"ignore_unknown_options": True})
 @click.argument("name", metavar="AGENT")
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1, type=click.UNPROCESSED)
-@click.option("--observe", is_flag=True, help="Change nothing new; record what would be saved.")
-@click.option("--prompt", metavar="TEXT", help="Start on this task, with a model that suits it.")
+@click.option("--observe", is_flag=True, help="Make no new edits, and record what they would save.")
+@click.option(
+    "--prompt", metavar="TEXT", help="Start the agent on this task, with a model chosen to suit it."
+)
 @proxy_options
 @gateway_option
 @home_option
-def command(
+def run_command(
     name: str, arguments: tuple[str, ...], observe: bool, prompt: str | None, home: Path, **flags: Any
 ) -> None:
-    """Run an agent through scrimp, with the safe features applied. ARGS go to the agent.
+    """Run an agent through scrimp, with the safe features applied.
 
-    AGENT is claude, codex, gemini, opencode, omp, aider or hermes.
+    AGENT is a name that `scrimp agents` lists, such as claude or codex. ARGS are passed on to it.
     """
     if observe and flags["apply"] is not None:
         raise ScrimpError("--observe applies nothing; give it or --apply, not both")
@@ -63,21 +72,21 @@ def command(
         if prompt:
             launch = on_task(launch, store, prompt, may_route=not observe)
         if launch.is_routed:
-            _say(f"starting on {launch.choices.model}; `scrimp explain` says why")
+            warn(f"starting on {launch.choices.model}; `scrimp explain` says why")
         if launch.choices.bypass:
-            _say(
+            warn(
                 f"{launch.choices.bypass}, so requests will not pass through scrimp; installed hooks stay on"
             )
             exit_as(launch.run_directly(program))
         if settings.gateway.url:
-            exit_as(run_through_gateway(launch, program, flags, _say))
+            exit_as(run_through_gateway(launch, program, flags, warn))
         run, secrets = _describe(launch, store, flags).split_secrets()
         store.runs.add(run)
         port = proxy.ensure_proxy(home, settings.port, settings.store)
-        _say(launch.choices.warning)
+        warn(launch.choices.warning)
         with proxy.kept_alive(home, port, run.id, secrets, settings.store):
-            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run), _say)
-        _say(_last_line(launch, store, run))
+            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run), warn)
+        warn(_last_line(launch, store, run))
     exit_as(status)
 
 
@@ -111,7 +120,31 @@ def _last_line(launch: Launch, store: Store, run: Run) -> str:
     return f"{line}; resume with `{resume}`"
 
 
-def _say(line: str) -> None:
-    if line:
-        with suppress(OSError):  # the terminal may be gone
-            click.echo(f"scrimp: {line}", err=True)
+@click.command("agents")
+@json_option
+@colour_option
+@home_option
+def agents_command(as_json: bool, home: Path) -> None:
+    """List the agents that `scrimp run` can launch, and what scrimp does for each."""
+    agents = [(agent, find_program(name)) for name, agent in known_agents().items()]
+    if as_json:
+        print_json(
+            [
+                {
+                    "name": agent.name,
+                    "title": agent.title,
+                    "installed": bool(program),
+                    "path": program and str(program),
+                    "recovery": agent.recoveries[0],
+                    "install": agent.install,
+                }
+                for agent, program in agents
+            ]
+        )
+        return
+    words = {True: state("installed", "good"), False: state("not found", "warn")}
+    rows = (
+        (agent.name, f"{words[bool(program)]}  {_BENEFITS[agent.recoveries[0]]}") for agent, program in agents
+    )
+    print_rows(rows, align="<")
+    click.echo("\nStart one with `scrimp run AGENT`. For any other client, see `scrimp inject openai`.")

@@ -1,8 +1,9 @@
-"""`scrimp setup`: hooks, for those who want no proxy."""
+"""`scrimp setup` and `scrimp uninstall`: add scrimp's hooks to agents, and take them out."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,33 +13,45 @@ import click
 
 from scrimp.agents import hosts
 from scrimp.agents.executable import find_program
-from scrimp.agents.hosts.host import Host
-from scrimp.cli import hosts as shared
+from scrimp.agents.hosts.host import Change, Host, Target
 from scrimp.cli.options import colour_option, home_option, json_option
-from scrimp.cli.output import print_json, print_rows, printable
+from scrimp.cli.output import print_json, print_rows, printable, warn
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings import USER_FILE, Mode, TomlDocument, edit_settings_file, load_settings
 from scrimp.daemon import files
+from scrimp.maintenance.status import SCOPES, installed, last_hook_decision, target_for
+from scrimp.store import existing_store
+
+host_argument = click.argument("name", metavar="[AGENT]", type=click.Choice(list(hosts.ALL)), required=False)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+Plan = Sequence[tuple[Host, Target, list[Change]]]
 
 
 @click.command("setup")
-@shared.host_argument
-@click.option("--scope", type=click.Choice(shared.SCOPES), default="user", show_default=True)
+@host_argument
+@click.option(
+    "--scope",
+    type=click.Choice(SCOPES),
+    default="user",
+    show_default=True,
+    help="For all your projects, or only the current one.",
+)
 @click.option(
     "--judge/--no-judge",
     default=None,
-    help="Keep the judge running, and add a skill for it. Its first start downloads a 23 MB model.",
+    help="Keep the judge, a small local model, running, and give the agent a skill to ask it. "
+    "Its first start downloads 23 MB.",
 )
-@click.option("--judge-role", is_flag=True, help="The same, and make it oh-my-pi's own judge.")
-@shared.dry_run_option
+@click.option("--judge-role", is_flag=True, help="Like --judge, and also send it oh-my-pi's own questions.")
+@dry_run_option
 @click.option(
-    "--verify-only", is_flag=True, help="Say whether each host's hook has recorded a real decision."
+    "--verify-only", is_flag=True, help="Install nothing, and say whether each agent has called its hooks."
 )
 @json_option
 @colour_option
 @home_option
-def command(
+def setup_command(
     name: str | None,
     scope: str,
     judge: bool | None,
@@ -50,7 +63,7 @@ def command(
 ) -> None:
     """Install hooks that shorten tool results and guard commands, without a proxy.
 
-    HOST is claude, omp or opencode; without it, each that is found. Your other settings stay as they are.
+    AGENT is claude, omp or opencode; by default, all that are found. Their other settings stay as they are.
     """
     if verify_only:
         sys.exit(0 if _verify(name, home, as_json) else 1)
@@ -59,24 +72,24 @@ def command(
     load_settings(home)  # a mistake in the file is best reported now
     if judge_role and (judge is False or name not in (None, "omp")):
         raise ScrimpError("--judge-role is for omp, and needs the judge; drop it, or the other option")
-    target = replace(shared.target_for(home, scope), judge=judge_role or judge)
+    target = replace(target_for(home, scope), judge=judge_role or judge)
     plan = [(host, target, host.changes(target, is_wanted=True)) for host in _chosen(name)]
     if not dry_run:
         prepare_home(home)
-        shared.carry_out(plan)
+        _make_changes(plan)
         if target.judge is not None:
             edit_settings_file(home / USER_FILE, partial(_set_judge, target.judge, judge_role))
     for obstacle in filter(None, (host.obstacle(target) for host, _, _ in plan)):
-        click.echo(f"scrimp: {printable(obstacle)}", err=True)
+        warn(obstacle)
     if as_json:
-        print_json({"dry_run": dry_run, "hosts": shared.plan_as_json(plan)})
+        print_json({"dry_run": dry_run, "hosts": _plan_as_json(plan)})
         return
-    shared.print_plan(plan, is_made=not dry_run)
+    _print_plan(plan, is_made=not dry_run)
     if dry_run and target.judge is not None:
         click.echo(f"It would also note the choice of judge in {printable(str(home / USER_FILE))}.")
     if not dry_run:
         verify = f"scrimp setup --verify-only {files.home_option(home)}".strip()
-        click.echo(f"Start the agent anew, let it use a tool, then run `{verify}`.")
+        click.echo(f"Restart the agent, let it use a tool, then run `{verify}`.")
 
 
 def _set_judge(is_wanted: bool, has_role: bool, document: TomlDocument) -> None:
@@ -100,12 +113,7 @@ def _chosen(name: str | None) -> list[Host]:
 
 
 def _verify(name: str | None, home: Path, as_json: bool) -> bool:
-    from scrimp.daemon.control import (
-        existing_store,
-        last_hook_decision,  # these two import the database
-    )
-
-    names = list(dict.fromkeys(host.name for host, _ in shared.installed(home, name)))
+    names = list(dict.fromkeys(host.name for host, _ in installed(home, name)))
     if not names:
         raise ScrimpError(f"no hook is installed here{f' for {name}' if name else ''}; run `scrimp setup`")
     latest: dict[str, str | None] = dict.fromkeys(names)
@@ -115,10 +123,66 @@ def _verify(name: str | None, home: Path, as_json: bool) -> bool:
     if as_json:
         print_json([{"host": host, "verified": bool(at), "last_decision": at} for host, at in latest.items()])
     else:
-        not_yet = "no decision yet; start it anew and let it use a tool, or run `scrimp doctor`"
+        not_yet = "no decision yet; restart it and let it use a tool, or run `scrimp doctor`"
         rows = [
             (hosts.ALL[host].title, f"verified: last decision {at}" if at else not_yet)
             for host, at in latest.items()
         ]
         print_rows(rows, align="<")
     return all(latest.values())
+
+
+@click.command("uninstall")
+@host_argument
+@click.option(
+    "--scope", type=click.Choice(SCOPES), help="Your own hooks, or the current project's.  [default: both]"
+)
+@dry_run_option
+@json_option
+@colour_option
+@home_option
+def uninstall_command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, home: Path) -> None:
+    """Remove what `scrimp setup` added, for you and for this project. Your data stays."""
+    plan = []
+    for host, target in list(installed(home, name)):
+        if scope in (None, target.scope):
+            plan.append((host, target, host.changes(target, is_wanted=False)))
+            if not dry_run:  # at once, since two scopes may share a file
+                _make_changes(plan[-1:])
+    if as_json:
+        print_json({"dry_run": dry_run, "hosts": _plan_as_json(plan), "resume": files.how_to_resume(home)})
+    elif not plan:
+        click.echo("No hook is installed for you or for this project.")
+    else:
+        _print_plan(plan, is_made=not dry_run)
+        purge = printable(f"scrimp purge --older-than 0d {files.home_option(home)}".strip())
+        click.echo(
+            f"Your data stays in {printable(str(home))}. `{purge}` deletes all but your settings, "
+            "models and conversations that are still live."
+        )
+        click.echo(files.how_to_resume(home))
+
+
+def _make_changes(plan: Plan) -> None:
+    for _, _, changes in plan:
+        for change in changes:
+            change.make()
+
+
+def _plan_as_json(plan: Plan) -> list[dict[str, object]]:
+    return [
+        {
+            "host": host.name,
+            "scope": target.scope,
+            "changes": [{"action": change.verb, "path": str(change.path)} for change in changes],
+        }
+        for host, target, changes in plan
+    ]
+
+
+def _print_plan(plan: Plan, is_made: bool) -> None:
+    for host, target, changes in plan:
+        rows = [
+            (f"{one.verb}d" if is_made else f"would {one.verb}", printable(str(one.path))) for one in changes
+        ]
+        print_rows(rows or [("already set up", "")], f"{host.title} ({target.scope})", align="<")

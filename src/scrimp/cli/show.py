@@ -45,7 +45,7 @@ _DIFF_LINES = 24
 @store_option
 @user_option
 @click.pass_context
-def command(
+def show_command(
     ctx: click.Context,
     wanted: str | None,
     full: bool,

@@ -1,38 +1,33 @@
-"""`scrimp status`: what is running, and what needs attention."""
+"""`scrimp status`, `doctor`, `pause`, `resume` and `stop`: look after a running scrimp."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
-from scrimp.agents import hosts
-from scrimp.cli.hosts import installed
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import colour_option, home_option, json_option, store_option
 from scrimp.cli.output import print_json, print_rows, printable, state
-from scrimp.core.errors import ScrimpError
-from scrimp.core.features import Feature, parse_features
-from scrimp.core.home import prepare_home
-from scrimp.core.settings import Mode, Settings, load_settings
-from scrimp.daemon import control
-from scrimp.daemon.files import pause_file
-from scrimp.store.errors import MissingStoreError
+from scrimp.core.home import prepare_home, write_private
+from scrimp.daemon import control, files
+from scrimp.maintenance.status import acknowledge_faults, read_status
+
+_TONES = {"ok": "good", "warn": "warn", "FAIL": "bad"}
 
 
 @click.command("status")
-@click.option("--acknowledge", is_flag=True, help="Stop showing the faults of the requests so far.")
+@click.option("--acknowledge", is_flag=True, help="Clear the faults and warnings so far. New ones will show.")
 @json_option
 @colour_option
 @home_option
-def command(acknowledge: bool, as_json: bool, home: Path) -> None:
+def status_command(acknowledge: bool, as_json: bool, home: Path) -> None:
     """Show the proxy, the hooks, and any fault that needs you. It starts nothing."""
     if acknowledge and home.exists():
-        control.acknowledge_faults(prepare_home(home))
-    status = _gather(home)
+        acknowledge_faults(prepare_home(home))
+    status = read_status(home)
     if as_json:
         print_json(status)
         return
@@ -40,50 +35,6 @@ def command(acknowledge: bool, as_json: bool, home: Path) -> None:
         for text in status[key]:
             click.echo(f"{state(label, tone)}  {printable(text)}")
     print_rows(_rows(status), align="<")
-
-
-def _gather(home: Path) -> dict[str, Any]:
-    proxy = control.running_proxy(home)
-    alarms, hooks = control.proxy_alarms(proxy), []
-    applies = _applied_by_proxy(proxy.health) if proxy and proxy.health else []
-    for name in hosts.ALL:
-        try:
-            hooks += [{"host": name, "scope": target.scope} for _, target in installed(home, name)]
-        except ScrimpError as error:
-            alarms.append(control.Alarm(False, str(error)))
-    try:
-        settings = load_settings(home, project=Path.cwd())
-        applies += _applied_by_hooks(settings) if hooks else []
-        if store := control.existing_store(home, settings.store):
-            with closing(store):
-                alarms += control.ledger_alarms(store)
-    except ScrimpError as error:
-        is_grave = not isinstance(error, MissingStoreError)  # the first request makes it
-        alarms.append(control.Alarm(is_grave, f"{error} (see `scrimp doctor`)"))
-    return {
-        "home": str(home),
-        "paused": pause_file(home).exists(),
-        "running": bool(proxy and proxy.health),
-        "proxy": {**proxy.health, "port": proxy.port} if proxy and proxy.health else None,
-        "applies": applies,
-        "hooks": hooks,
-        "faults": [alarm.text for alarm in alarms if alarm.is_grave],
-        "warnings": [alarm.text for alarm in alarms if not alarm.is_grave],
-    }
-
-
-def _applied_by_proxy(health: dict[str, Any]) -> list[dict[str, Any]]:
-    launches = [
-        {"to": f"scrimp run {one['agent']}", "apply": one["apply"]} for one in health.get("launches", [])
-    ]
-    return [*launches, {"to": "clients pointed at the proxy by hand", "apply": health["apply"]}]
-
-
-def _applied_by_hooks(settings: Settings) -> list[dict[str, Any]]:
-    """A hook sees one result at a time, so of the features it has only the codec."""
-    features = parse_features(("safe",) if settings.apply is None else settings.apply) & {Feature.CODEC}
-    gates = [name for name, mode in asdict(settings.gates).items() if mode is Mode.APPLY]
-    return [{"to": "hooks", "apply": [*map(str, features), *gates]}]
 
 
 def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -98,3 +49,63 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "paused", f"{state('yes', 'warn')}; `scrimp resume` ends it" if status["paused"] else "no"
     yield "hooks", ", ".join(f"{one['host']} ({one['scope']})" for one in status["hooks"]) or "none"
     yield "home", printable(status["home"])
+
+
+@click.command("pause")
+@home_option
+def pause_command(home: Path) -> None:
+    """Stop making new edits, in the proxy and in hooks, until `scrimp resume`.
+
+    Earlier edits are still sent, so that the provider's cache stays valid. The guard keeps working.
+    """
+    write_private(files.pause_file(prepare_home(home)), b"")
+    click.echo("Paused: nothing new is edited. Earlier edits are still sent, so that caches stay valid.")
+
+
+@click.command("resume")
+@home_option
+def resume_command(home: Path) -> None:
+    """End a pause. What was sent unedited during it stays unedited."""
+    if files.pause_file(home).exists():
+        files.pause_file(prepare_home(home)).unlink(missing_ok=True)
+        click.echo("Resumed.")
+    else:
+        click.echo("scrimp was not paused.")
+
+
+@click.command("stop")
+@home_option
+def stop_command(home: Path) -> None:
+    """Stop this home's proxy, once its open replies have finished."""
+    if not (proxy := control.running_proxy(home)):
+        click.echo("No proxy is running.")
+        return
+    control.stop(proxy)
+    click.echo(f"Stopped the proxy on port {proxy.port}.")
+    click.echo(
+        "A hook, or an agent still under `scrimp run`, starts it again; `scrimp pause` holds for both."
+    )
+    click.echo(files.how_to_resume(home))
+
+
+@click.command("doctor")
+@store_option
+@json_option
+@colour_option
+@home_option
+def doctor_command(store: str | None, as_json: bool, home: Path) -> None:
+    """Check each part of scrimp, and say how to fix what fails. It repairs nothing itself."""
+    from scrimp.maintenance.doctor import run_checks  # `pause` and `stop` need none of it
+
+    findings = []
+    for finding in run_checks(home, store):
+        findings.append(finding)
+        if not as_json:
+            word = state(f"{finding.state:<4}", _TONES[finding.state])
+            click.echo(f"{word}  {finding.check:<9}  {printable(finding.detail)}")
+    is_well = all(finding.state != "FAIL" for finding in findings)
+    if as_json:
+        print_json(
+            {"ok": is_well, "checks": [one._asdict() | {"state": one.state.lower()} for one in findings]}
+        )
+    sys.exit(0 if is_well else 1)

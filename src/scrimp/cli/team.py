@@ -19,19 +19,21 @@ from scrimp.store.team import Member, Team
 
 
 @click.group("team")
-def command() -> None:
-    """Give out and revoke a gateway's tokens. It works on the store, so the gateway need not be up."""
+def team_command() -> None:
+    """Manage a gateway's members, tokens and budgets. It edits the database, so the gateway need not run."""
 
 
-@command.command("add")
+@team_command.command("add")
 @click.argument("name")
-@click.option("--daily-usd", metavar="USD", help="A daily budget.  [default: gateway.daily_usd]")
+@click.option(
+    "--daily-usd", metavar="USD", help="A daily budget in dollars.  [default: the setting gateway.daily_usd]"
+)
 @store_option
 @json_option
 @colour_option
 @home_option
 def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home: Path) -> None:
-    """Print a new member's token. It is never shown again."""
+    """Add a member, and print their token. It is never shown again."""
     budget = None if daily_usd is None else _budget(daily_usd)
     with _team(home, store, may_create=True) as team:
         token = team.add(name, budget)
@@ -42,7 +44,7 @@ def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home
         click.echo(f"scrimp: {name} sets SCRIMP_GATEWAY_TOKEN to this; it is never shown again", err=True)
 
 
-@command.command("list")
+@team_command.command("list")
 @store_option
 @json_option
 @colour_option
@@ -60,24 +62,24 @@ def list_members(store: str | None, as_json: bool, home: Path) -> None:
         click.echo("No members yet; `scrimp team add NAME` makes one.")
 
 
-@command.command("revoke")
+@team_command.command("revoke")
 @click.argument("name")
 @store_option
 @home_option
 def revoke(name: str, store: str | None, home: Path) -> None:
-    """End a member's token, on every replica. Their records stay."""
+    """Revoke a member's token, on every replica. Their records stay."""
     with _team(home, store) as team:
         team.revoke(name)
     click.echo(f"Revoked the token of {name}.")
 
 
-@command.command("budget", context_settings={"ignore_unknown_options": True})
+@team_command.command("budget", context_settings={"ignore_unknown_options": True})
 @click.argument("name")
 @click.argument("usd")
 @store_option
 @home_option
 def budget(name: str, usd: str, store: str | None, home: Path) -> None:
-    """Set a member's daily budget. `default` leaves it to gateway.daily_usd."""
+    """Set a member's daily budget in dollars, or with `default`, use the setting gateway.daily_usd."""
     amount = None if usd == "default" else _budget(usd)
     with _team(home, store) as team:
         team.set_budget(name, amount)

@@ -1,4 +1,4 @@
-"""`scrimp up`: the proxy, in the foreground."""
+"""`scrimp up`, and the options for the treatment of traffic that it shares with `run`."""
 
 from __future__ import annotations
 
@@ -13,29 +13,100 @@ from typing import Any
 import click
 import msgspec
 
-from scrimp.cli.options import home_option, store_option
-from scrimp.cli.proxy_options import proxy_options, settings_flags
+from scrimp.cli.options import bundle, check_url, home_option, judge_url_option, store_option
 from scrimp.core.connection import connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import parse_features
+from scrimp.core.features import SAFE, Feature, Recovery, parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
-from scrimp.core.settings import GatewaySettings, Settings, load_settings, load_valid_settings
-from scrimp.core.upstreams import checked_upstreams, local_port
+from scrimp.core.settings import (
+    GatewaySettings,
+    Settings,
+    Upstreams,
+    load_settings,
+    load_valid_settings,
+    read_share,
+)
+from scrimp.core.upstreams import checked_upstream, checked_upstreams, local_port
 from scrimp.daemon.proxy import health_of
 from scrimp.server.listen import bind
 
 
+def _share(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> float | None:
+    if typed is None:
+        return None
+    if (share := read_share(typed)) is None:
+        raise click.BadParameter("write a share of the conversations, such as 10%")
+    return share
+
+
+proxy_options = bundle(
+    click.option(
+        "--upstream",
+        metavar="URL",
+        callback=check_url,
+        help="Send all requests to this base URL, and not to the provider.",
+    ),
+    click.option(
+        "--apply",
+        metavar="LIST",
+        help=f"Features to apply, with commas: {', '.join(Feature)}; `none`; or `safe` for "
+        f"{', '.join(one for one in Feature if one in SAFE)}.",
+    ),
+    click.option(
+        "--recovery",
+        type=click.Choice([mode.value for mode in Recovery]),
+        help="How the model gets hidden text back: by an MCP tool, by a shell command, or not at all.",
+    ),
+    click.option(
+        "--holdout",
+        metavar="SHARE",
+        callback=_share,
+        help="Leave this share of conversations unedited, such as 10%, to measure the saving.",
+    ),
+    click.option("--store-bodies", is_flag=True, default=None, help="Keep whole requests, prompts included."),
+    judge_url_option("Ask this remote judge (a System One API) in place of the local model."),
+)
+
+
+def settings_flags(
+    upstream: str | None, apply: str | None, judge_url: str | None, **plain: Any
+) -> dict[str, Any]:
+    """Put the values of `proxy_options` under the keys of their settings."""
+    if upstream is not None:  # here, so that an error names the option and not the settings
+        checked_upstream(upstream, "--upstream", allow_password=True)
+    origins = {f"upstreams.{provider}": upstream for provider in Upstreams.__struct_fields__}
+    return {"apply": None if apply is None else apply.split(","), "judge.url": judge_url, **origins, **plain}
+
+
 @click.command("up")
-@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 takes any.  [default: 8787]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="The port, or 0 for any free one.  [default: 8787]",
+)
 @proxy_options
 @store_option
-@click.option("--host", metavar="ADDRESS", help="Beyond loopback, tokens are required.  [default: 127.0.0.1]")
-@click.option("--require-tokens", is_flag=True, default=None, help="On loopback too, as behind nginx.")
-@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Processes.  [default: 1]")
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    help="The address to serve on. Beyond loopback, tokens are required.  [default: 127.0.0.1]",
+)
+@click.option(
+    "--require-tokens",
+    is_flag=True,
+    default=None,
+    help="Require members' tokens on loopback too, as behind nginx.",
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 256), metavar="N", help="Processes that serve.  [default: 1]"
+)
 @click.option("--idle-exit", type=float, hidden=True)
 @home_option
-def command(home: Path, port: int | None, store: str | None, idle_exit: float | None, **flags: Any) -> None:
+def up_command(
+    home: Path, port: int | None, store: str | None, idle_exit: float | None, **flags: Any
+) -> None:
     """Start the proxy in the foreground. It only observes until you --apply a feature."""
     gateway = {f"gateway.{name}": flags.pop(name) for name in ("host", "require_tokens", "workers")}
     given = {"port": port, "store": store, **gateway, **settings_flags(**flags)}
@@ -59,9 +130,8 @@ def command(home: Path, port: int | None, store: str | None, idle_exit: float | 
     prepare_home(home)
     listener = _listen(home, settings)
     log_as_lines("scrimp")
-    from scrimp.server.proxy.serve import (
-        serve_until_stopped,
-    )  # after the port is ours, so that early clients queue
+    # Slow, so it is imported once the port is bound and early clients can queue.
+    from scrimp.server.proxy.serve import serve_until_stopped
 
     doing = f"applying {applied}; recovery: {settings.recovery or 'none'}" if applied else "observing only"
     host, port = listener.getsockname()[:2]

@@ -26,3 +26,10 @@ def read_store(home: Path, url: str | None = None) -> Store:
     from scrimp.store.store import Store
 
     return Store(home, url, may_create=False, is_patient=True)
+
+
+def existing_store(home: Path, url: str | None) -> Store | None:
+    """Like `read_store`, but None where the home has no store."""
+    from scrimp.store.store import has_store
+
+    return read_store(home, url) if url or has_store(home) else None

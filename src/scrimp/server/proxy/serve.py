@@ -18,7 +18,7 @@ from scrimp import __version__
 from scrimp.build import all_dialects, build_engine, default_run
 from scrimp.core.home import write_private
 from scrimp.core.settings import Settings
-from scrimp.daemon import control, files
+from scrimp.daemon import files
 from scrimp.engine.engine import Engine
 from scrimp.gateway.members import application
 from scrimp.hooks.serve import serving_hooks
@@ -27,6 +27,7 @@ from scrimp.server.proxy.app import Proxy
 from scrimp.server.proxy.refresher import Refresher
 from scrimp.server.proxy.relay import Relay
 from scrimp.server.proxy.upstream import Upstream
+from scrimp.store import existing_store
 from scrimp.store.errors import NewerSchemaError, StoreError
 
 log = logging.getLogger(__name__)
@@ -88,11 +89,7 @@ def _warm_up(engine: Engine) -> None:
 
 def _open_store(engine: Engine) -> None:
     store = engine.store
-    if (
-        store.vault.was_ever_used
-        and not control.existing_store(store.home, None)
-        and not engine.parts.settings.store
-    ):
+    if store.vault.was_ever_used and not existing_store(store.home, None) and not engine.parts.settings.store:
         log.warning(
             "the store in %s is missing or empty, though this home has made edits; a new one is begun, "
             "so earlier conversations are sent whole again. To keep them, stop and restore it",

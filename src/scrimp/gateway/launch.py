@@ -1,4 +1,4 @@
-"""`scrimp run --gateway`: the agent's requests and recoveries go to a team's gateway."""
+"""Run an agent whose requests and recoveries go to a team's gateway, for `scrimp run --gateway`."""
 
 from __future__ import annotations
 
@@ -14,21 +14,22 @@ import tomlkit
 from scrimp.agents.agent import BaseUrl, Link
 from scrimp.agents.launch import Launch
 from scrimp.agents.upstreams import choose_upstreams
-from scrimp.cli.output import printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import USER_FILE, Upstreams, variable_for
+from scrimp.core.text import sanitize
 from scrimp.gateway.client import Gateway
 from scrimp.gateway.protocol import TOKEN_HEADER
 
-_THE_GATEWAYS_OWN = ("upstream", "holdout", "store_bodies", "judge_url")
+_OPERATOR_FLAGS = ("upstream", "holdout", "store_bodies", "judge_url")
 
 
 def run_through_gateway(
     launch: Launch, program: Path, flags: Mapping[str, Any], say: Callable[[str], None]
 ) -> int:
-    if given := next((name for name in _THE_GATEWAYS_OWN if flags[name] is not None), None):
+    """Run the agent, and return its exit status. `say` must escape the gateway's control characters."""
+    if given := next((name for name in _OPERATOR_FLAGS if flags[name] is not None), None):
         raise ScrimpError(f"--{given.replace('_', '-')} is for a gateway's operator to set; leave it out")
     gateway = Gateway(launch.settings.gateway, launch.settings.trusted_network, launch.connection)
     asked = launch.describe(launch.recovery(flags["recovery"] and Recovery(flags["recovery"])), Upstreams())
@@ -36,7 +37,7 @@ def run_through_gateway(
     run = msgspec.structs.replace(asked, upstreams=started.run.upstreams)
     _check_provider(launch, gateway, run.upstreams)
     for note in (*_notes(asked, started.run), started.warning, launch.choices.warning):
-        say(printable(note))
+        say(note)
     with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
         status = _without_variables(launch).run(
             program, link, say, {USER_FILE: _recovery_settings(launch, gateway)}
@@ -46,20 +47,20 @@ def run_through_gateway(
     except ScrimpError as error:  # the agent's exit status matters more
         say(str(error))
     else:
-        say(printable(ended.warning))
-        say(printable(f"{ended.summary}; resume it through the same gateway"))
+        say(ended.warning)
+        say(f"{ended.summary}; resume it through the same gateway")
     return status
 
 
 def _check_provider(launch: Launch, gateway: Gateway, theirs: Upstreams) -> None:
-    """A key that is meant for one host must not reach another."""
+    """Refuse a gateway that relays to another host than the one that the agent's key is for."""
 
     def behind(base: BaseUrl) -> Upstreams | None:
         return theirs if f"{base.url}/".startswith(f"{gateway.url}/") else None
 
     for provider, own in launch.choices.base_urls.items():
         if choose_upstreams(theirs, {provider: own}, None, behind) != theirs:
-            target = printable(getattr(theirs, provider))
+            target = sanitize(getattr(theirs, provider))
             raise ScrimpError(
                 f"{own.source} names another provider than the gateway's ({target}), which would get "
                 "your key; unset it, or run without the gateway"
@@ -93,7 +94,7 @@ def _recovery_settings(launch: Launch, gateway: Gateway) -> str:
 
 
 def _without_variables(launch: Launch) -> Launch:
-    """They would beat that home's file."""
+    """Drop the gateway's variables, which would override the file that `_recovery_settings` writes."""
     ours = (variable_for("gateway.url"), variable_for("gateway.token"))
     environment = {name: value for name, value in launch.invocation.environment.items() if name not in ours}
     return replace(launch, invocation=replace(launch.invocation, environment=environment))

@@ -1,11 +1,15 @@
-"""The doctor's checks. Each does the thing, and raises an error that names the fix."""
+"""The checks of `scrimp doctor`. Each tries one part for real, and raises an error that names the fix."""
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shlex
+import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, closing
 from functools import partial
 from pathlib import Path
@@ -13,47 +17,53 @@ from typing import NamedTuple
 
 from scrimp import __version__
 from scrimp.agents import hosts
-from scrimp.cli.hosts import installed
-from scrimp.cli.self_test import rehearse
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import parse_features
 from scrimp.core.home import prepare_home
+from scrimp.core.references import REF_PATTERN
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.daemon import control, files
+from scrimp.daemon.start import SCRIMP_COMMAND, last_line, shim_command
 from scrimp.features.route.resolver import catalogue_of
+from scrimp.maintenance.status import Alarm, installed, ledger_alarms, proxy_alarms
+from scrimp.store import existing_store
 from scrimp.store.errors import StoreError
 from scrimp.store.examine import examine
 from scrimp.store.store import DATABASE_FILE
 from scrimp.store.vault import Vault
 
-Said = Iterator[tuple[str, str]]  # a state and its detail
+_Results = Iterator[tuple[str, str]]  # a state and its detail
 _LOSS = "conversations edited so far are then sent whole again when resumed; originals stay readable"
+_LOG = "".join(f"tests/test_rates.py::test_tier_{number} PASSED\n" for number in range(300)) + "300 passed\n"
+_EVENT = {"kind": "tool_result", "tool": "bash", "arguments": {"command": "pytest -v"}, "text": _LOG}
+_FIX = "install scrimp again"
 
 
-class Finding(NamedTuple):
+class CheckOutcome(NamedTuple):
+    """One line of the doctor's output."""
+
     check: str
     state: str  # ok, warn or FAIL
     detail: str
 
 
-def run_checks(home: Path, store: str | None) -> Iterator[Finding]:
-    checks: dict[str, Callable[[Path], Said]] = {
+def run_checks(home: Path, store: str | None) -> Iterator[CheckOutcome]:
+    checks: dict[str, Callable[[Path], _Results]] = {
         "home": _home,
         "settings": _settings,
         "store": partial(_store, store),
         "proxy": _proxy,
-        "rehearsal": _rehearsal,
+        "self-test": _self_test,
         **{name: partial(_hooks, name) for name in hosts.ALL},
     }
     for name, check in checks.items():
         try:
-            yield from (Finding(name, *said) for said in check(home))
+            yield from (CheckOutcome(name, *result) for result in check(home))
         except (ScrimpError, OSError) as error:
-            yield Finding(name, "FAIL", str(error))
+            yield CheckOutcome(name, "FAIL", str(error))
 
 
-def _home(home: Path) -> Said:
+def _home(home: Path) -> _Results:
     if not os.path.lexists(home):
         parent = next(folder for folder in home.parents if os.path.lexists(folder))
         if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
@@ -65,22 +75,21 @@ def _home(home: Path) -> Said:
     yield "ok", f"wrote a file in {prepare_home(home)}"
 
 
-def _settings(home: Path) -> Said:
+def _settings(home: Path) -> _Results:
     settings = load_settings(home, project=Path.cwd())
-    parse_features(settings.apply or ())
     catalogue_of(settings.route)
     yield "ok", "every file and variable parses"
     if files.pause_file(home).exists():
         yield "warn", "scrimp is paused; `scrimp resume` ends that"
 
 
-def _store(flag: str | None, home: Path) -> Said:
+def _store(flag: str | None, home: Path) -> _Results:
     try:
         url = load_settings(home, {"store": flag}).store
     except ScrimpError:
         yield "warn", "not checked; mend the settings first"
         return
-    if not (store := control.existing_store(home, url)):
+    if not (store := existing_store(home, url)):
         if Vault(home).was_ever_used:
             lost = f"{home / DATABASE_FILE} is missing or empty, though this home has made edits"
             raise ScrimpError(f"{lost}; restore it, or name your store with --store. Or carry on: {_LOSS}")
@@ -91,9 +100,9 @@ def _store(flag: str | None, home: Path) -> Said:
             found = examine(store, LOCAL_USER)
         except StoreError as error:
             raise ScrimpError(
-                f"{error}; {_way_out(str(store.database.name), store.database.is_sqlite, error)}"
+                f"{error}; {_store_fix(str(store.database.name), store.database.is_sqlite, error)}"
             ) from error
-        yield "ok", f"took the write lock; read {found.pins:,} pins and {found.originals:,} originals"
+        yield "ok", f"can be written; read {found.pins:,} stored decisions and {found.originals:,} originals"
         if found.lost:
             lost = f"{len(found.lost):,} originals are missing or damaged, such as {found.lost[0]}"
             yield "FAIL", f"{lost}; restore them from a backup, or have the agent run those tools again"
@@ -102,10 +111,10 @@ def _store(flag: str | None, home: Path) -> Said:
                 f"it knows none of this home's {found.unclaimed:,} originals, so it may have been replaced"
             )
             yield "warn", f"{cause}; restore the old store or name it with --store. Or carry on: {_LOSS}"
-        yield from _alarms(control.ledger_alarms(store))
+        yield from _alarms(ledger_alarms(store))
 
 
-def _way_out(name: str, is_sqlite: bool, error: StoreError) -> str:
+def _store_fix(name: str, is_sqlite: bool, error: StoreError) -> str:
     if not is_sqlite:
         return "check that the server is up and the URL is right, or restore the database from a backup"
     if "locked" in str(error):
@@ -121,9 +130,9 @@ def _way_out(name: str, is_sqlite: bool, error: StoreError) -> str:
     )
 
 
-def _proxy(home: Path) -> Said:
+def _proxy(home: Path) -> _Results:
     proxy = control.running_proxy(home)
-    yield from _alarms(control.proxy_alarms(proxy))
+    yield from _alarms(proxy_alarms(proxy))
     if proxy is None:
         yield "ok", "not running; `scrimp run` and hooks start it"
     elif proxy.health:
@@ -131,11 +140,11 @@ def _proxy(home: Path) -> Said:
         if proxy.health["version"] != __version__:
             yield "warn", f"it is still version {proxy.health['version']}; run `scrimp stop`"
         if sys.platform != "win32":
-            _knock(home)
+            _ask_hook_socket(home)
             yield "ok", "answered on its hook socket"
 
 
-def _knock(home: Path) -> None:
+def _ask_hook_socket(home: Path) -> None:
     from scrimp.shim.client import ask  # it does not import on Windows
 
     try:
@@ -145,13 +154,13 @@ def _knock(home: Path) -> None:
         raise ScrimpError(f"its hook socket does not answer ({error}); run `scrimp stop`") from error
 
 
-def _rehearsal(home: Path) -> Said:
+def _self_test(home: Path) -> _Results:
     if sys.platform != "win32":
-        before, after = rehearse()
+        before, after = _shorten_and_expand()
         yield "ok", f"a scratch proxy cut a log from {before:,} to {after:,} bytes, and gave it back exactly"
 
 
-def _hooks(name: str, home: Path) -> Said:
+def _hooks(name: str, home: Path) -> _Results:
     found = list(installed(home, name))
     for host, target in found:
         if host.changes(target, is_wanted=True):
@@ -160,10 +169,45 @@ def _hooks(name: str, home: Path) -> Said:
         elif obstacle := host.obstacle(target):
             yield "FAIL", obstacle
         else:
-            yield "ok", f"its {target.scope} hooks are in place, and run the client that the rehearsal ran"
+            yield "ok", f"its {target.scope} hooks are in place, and run the client that the self-test ran"
     if not found:
         yield "ok", f"no hooks; `scrimp setup {name}` adds them"
 
 
-def _alarms(alarms: list[control.Alarm]) -> Said:
-    return (("FAIL" if alarm.is_grave else "warn", alarm.text) for alarm in alarms)
+def _alarms(alarms: list[Alarm]) -> _Results:
+    return (("FAIL" if alarm.is_fault else "warn", alarm.text) for alarm in alarms)
+
+
+def _shorten_and_expand() -> tuple[int, int]:
+    """Shorten and recover a result with real processes, in a scratch home. Returns both sizes."""
+    with tempfile.TemporaryDirectory(prefix="scrimp-") as folder:
+        home = Path(folder)
+        try:
+            _run([*SCRIMP_COMMAND, "hook", "--start", "--home", folder])
+            event = json.dumps(_EVENT | {"expand_tool": "expand"})
+            shown = json.loads(_run(shim_command("doctor", home), event) or "{}").get("shown", "")
+        finally:
+            if proxy := control.running_proxy(home):
+                control.stop(proxy)
+        if not (ref := re.search(REF_PATTERN, shown)):
+            raise ScrimpError(f"a hook did not shorten a test log ({last_line(home / 'proxy.log')}); {_FIX}")
+        if _run([*SCRIMP_COMMAND, "expand", ref[0], "--home", folder]) != _LOG:
+            raise ScrimpError(f"`scrimp expand` did not give the original back; {_FIX}")
+    return len(_LOG), len(shown.encode())
+
+
+def _run(command: Sequence[str], sent: str = "") -> str:
+    """Run a command without the user's variables, which may name the real store."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SCRIMP_")}
+    done = subprocess.run(
+        command,
+        input=sent,
+        env=environment | {"SCRIMP_PORT": "0"},
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2].removeprefix("scrimp: ")
+        raise ScrimpError(f"{cause}; {_FIX}")
+    return done.stdout

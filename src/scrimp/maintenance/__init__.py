@@ -1,0 +1,1 @@
+"""Looking after a home: what `status`, `doctor` and `purge` do."""

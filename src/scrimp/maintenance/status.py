@@ -1,0 +1,143 @@
+"""Look at a home's proxy, hooks and store for `scrimp status`. Nothing here starts or creates them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from scrimp.agents import hosts
+from scrimp.agents.hosts.host import Host, Target, is_installed
+from scrimp.agents.their_settings import repository_of
+from scrimp.core.errors import ScrimpError
+from scrimp.core.exchanges import Fault
+from scrimp.core.features import Feature, parse_features
+from scrimp.core.home import write_private
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.settings import Mode, Settings, load_settings
+from scrimp.daemon import control
+from scrimp.daemon.files import pause_file
+from scrimp.store import existing_store
+from scrimp.store.errors import MissingStoreError
+from scrimp.store.history import newest_decisions
+from scrimp.store.ledger import Period
+from scrimp.store.store import Store
+from scrimp.store.tallies import date_of
+
+SCOPES = ("user", "project")
+_WARNING_SECONDS = 7 * 86400
+_ACKNOWLEDGED_FILE = "acknowledged"  # holds a time; faults before it raise no alarm
+
+
+class Alarm(NamedTuple):
+    """Something that needs the user: a fault, or else a warning."""
+
+    is_fault: bool
+    text: str
+
+
+def read_status(home: Path) -> dict[str, Any]:
+    """Gather what `scrimp status --json` prints."""
+    proxy = control.running_proxy(home)
+    alarms, hooks = proxy_alarms(proxy), []
+    applies = _applied_by_proxy(proxy.health) if proxy and proxy.health else []
+    for name in hosts.ALL:
+        try:
+            hooks += [{"host": name, "scope": target.scope} for _, target in installed(home, name)]
+        except ScrimpError as error:
+            alarms.append(Alarm(False, str(error)))
+    try:
+        settings = load_settings(home, project=Path.cwd())
+        applies += _applied_by_hooks(settings) if hooks else []
+        if store := existing_store(home, settings.store):
+            with closing(store):
+                alarms += ledger_alarms(store)
+    except ScrimpError as error:
+        is_fault = not isinstance(error, MissingStoreError)  # the first request makes it
+        alarms.append(Alarm(is_fault, f"{error} (see `scrimp doctor`)"))
+    return {
+        "home": str(home),
+        "paused": pause_file(home).exists(),
+        "running": bool(proxy and proxy.health),
+        "proxy": {**proxy.health, "port": proxy.port} if proxy and proxy.health else None,
+        "applies": applies,
+        "hooks": hooks,
+        "faults": [alarm.text for alarm in alarms if alarm.is_fault],
+        "warnings": [alarm.text for alarm in alarms if not alarm.is_fault],
+    }
+
+
+def _applied_by_proxy(health: dict[str, Any]) -> list[dict[str, Any]]:
+    launches = [
+        {"to": f"scrimp run {one['agent']}", "apply": one["apply"]} for one in health.get("launches", [])
+    ]
+    return [*launches, {"to": "clients pointed at the proxy by hand", "apply": health["apply"]}]
+
+
+def _applied_by_hooks(settings: Settings) -> list[dict[str, Any]]:
+    """A hook sees one result at a time, so of the features it has only the codec."""
+    features = parse_features(("safe",) if settings.apply is None else settings.apply) & {Feature.CODEC}
+    gates = [name for name, mode in asdict(settings.gates).items() if mode is Mode.APPLY]
+    return [{"to": "hooks", "apply": [*map(str, features), *gates]}]
+
+
+def target_for(home: Path, scope: str) -> Target:
+    return Target(home, repository_of(Path.cwd()) if scope == "project" else None)
+
+
+def installed(home: Path, name: str | None = None) -> Iterator[tuple[Host, Target]]:
+    """Find the hooks that are installed for the user, and for the project around the current folder."""
+    for host in [hosts.ALL[name]] if name else hosts.ALL.values():
+        targets = (target_for(home, scope) for scope in SCOPES)
+        yield from ((host, target) for target in targets if is_installed(host, target))
+
+
+def last_hook_decision(store: Store, host: str) -> str | None:
+    """The local time at which an agent's hook last decided on a tool result."""
+    found = newest_decisions(store.database, LOCAL_USER, 1, kind=Feature.CODEC.value, agent=host, exchange="")
+    return datetime.fromtimestamp(found[0].at).isoformat(" ", "seconds") if found else None
+
+
+def proxy_alarms(proxy: control.Running | None) -> list[Alarm]:
+    if proxy and not proxy.health:
+        return [Alarm(True, f"the proxy (pid {proxy.pid}) does not answer; run `scrimp stop`")]
+    return [
+        Alarm(False, f"the codec {name} failed three times and is off; `scrimp stop` switches it on again")
+        for name in (proxy.health["codecs_switched_off"] if proxy else ())
+    ]
+
+
+def acknowledge_faults(home: Path) -> None:
+    """Silence the alarms for the requests recorded so far. Reports still count them."""
+    write_private(home / _ACKNOWLEDGED_FILE, str(time.time()).encode())
+
+
+def _acknowledged_at(home: Path) -> float:
+    try:
+        return float((home / _ACKNOWLEDGED_FILE).read_bytes())
+    except (OSError, ValueError):
+        return 0.0
+
+
+def ledger_alarms(store: Store) -> list[Alarm]:
+    tallies = store.ledger.tallies(LOCAL_USER, Period(since=_acknowledged_at(store.home)))
+
+    def seen(fault: Fault, since: float) -> str:
+        days = [(cell.day, n) for cell, sums in tallies.items() if (n := sums.get(f"faults.{fault}"))]
+        count = round(sum(n for day, n in days if day >= since))
+        return f"{count} request{'s' * (count > 1)}, last on {date_of(max(days)[0])}" if count else ""
+
+    alarms = []
+    if when := seen(Fault.PREFIX_BROKEN, 0):
+        text = f"PREFIX BROKEN: the provider saw history change in an edited conversation ({when})"
+        fix = "run `scrimp pause` and report it as a bug, then run `scrimp status --acknowledge`"
+        alarms.append(Alarm(True, f"{text}; {fix}"))
+    if when := seen(Fault.RECOVERY_ROUTE_MISSING, time.time() - _WARNING_SECONDS):
+        text = f"a conversation with hidden text had no way to fetch it ({when})"
+        alarms.append(Alarm(False, f"{text}; resume it with `scrimp run AGENT`"))
+    return alarms
