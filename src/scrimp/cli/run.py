@@ -27,8 +27,8 @@ from scrimp.core.features import Recovery
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
 from scrimp.daemon import files, proxy
-from scrimp.learning.remote import judge_urls, judge_variables
 from scrimp.gateway.launch import run_through_gateway
+from scrimp.learning.remote import judge_urls, judge_variables
 from scrimp.reports.closing import closing_line
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
