@@ -29,8 +29,7 @@ from typing import NamedTuple
 import guard as guard_bench
 from sklearn.metrics import roc_auc_score
 
-from scrimp.codecs.commands import Kind
-from scrimp.codecs.intent import intent_of
+from scrimp.codecs.intent import Kind, intent_of
 from scrimp.core.conversation import ToolCall
 from scrimp.core.questions import Judge
 from scrimp.core.settings import JudgeSettings

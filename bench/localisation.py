@@ -26,7 +26,7 @@ from scrimp.graph.database import open_for_reading
 from scrimp.graph.search.candidates import WEIGHTS, Candidate, gather
 from scrimp.graph.search.lexical import Lexicon
 from scrimp.graph.search.query import parse_query
-from scrimp.syntax import definitions
+from scrimp.syntax.source import definitions
 
 LABELS = Path(__file__).parent / "data/localisation_labels.tsv"
 SCRIMP = "scrimp where"

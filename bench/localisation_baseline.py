@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from scrimp.syntax import split_identifiers
+from scrimp.syntax.source import split_identifiers
 
 K1, B = 1.2, 0.75
 TESTS = re.compile(r"(^|/)(tests?/|test_)")

@@ -10,8 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from scrimp.codecs.intent import intent_of
-from scrimp.codecs.secrets import may_hold_secret
+from scrimp.codecs.intent import intent_of, may_hold_secret
 from scrimp.core.conversation import ToolCall, strings_in
 from scrimp.features.codec.slot import SHORTEST_RESULT
 

@@ -14,8 +14,7 @@ from routing_turns import Recording, load_recordings
 from sklearn.metrics import roc_auc_score
 from tier_fit import fit
 
-from scrimp.codecs.commands import Kind
-from scrimp.codecs.intent import intent_of
+from scrimp.codecs.intent import Kind, intent_of
 from scrimp.core.settings import EffortSettings
 from scrimp.core.turns import Turn
 from scrimp.engine.costs import TokenCosts

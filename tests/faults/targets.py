@@ -10,12 +10,11 @@ from pathlib import Path
 import brotli
 import zstandard
 
-from scrimp.codecs import folds, prefixes
-from scrimp.codecs.envelope import RecoveryMethod, render
+from scrimp.codecs import folds
+from scrimp.codecs.envelope import RecoveryMethod, headings, render
 from scrimp.codecs.focus import Focus
-from scrimp.codecs.frames import unwrap
 from scrimp.codecs.intent import intent_of
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.codecs.repeats import echoes, repeats
 from scrimp.core.conversation import ToolCall
 from scrimp.core.errors import ScrimpError
@@ -144,7 +143,7 @@ def fold_result(data):
     plain = (range(fold.start, fold.stop) for _, fold in candidates if not fold.quotes_failures)
     assert all(map(reading.failures.isdisjoint, plain))
     chosen = [*repeated, *(fold for _, fold in candidates)]
-    envelope = render(reading, chosen, prefixes.headings(reading), RecoveryMethod(Recovery.SHELL), "r1")
+    envelope = render(reading, chosen, headings(reading), RecoveryMethod(Recovery.SHELL), "r1")
     assert "scrimp expand r1" in envelope.text
 
 

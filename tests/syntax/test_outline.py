@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scrimp.syntax import definitions, language_of, outline, split_identifiers
+from scrimp.syntax.source import definitions, language_of, outline, split_identifiers
 
 # language: (source, [(name, kind, first, body, last, depth)], a reference, imports)
 SAMPLES = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
 
-from scrimp.syntax import split_identifiers
+from scrimp.syntax.source import split_identifiers
 
 _WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{3,80}\w", re.ASCII)
@@ -26,6 +26,8 @@ def names_in(text: str) -> set[str]:
 
 @dataclass(frozen=True, eq=False)
 class Focus:
+    """The words and files that matter to the task."""
+
     task: str = ""  # the user's first and latest words
     recent: str = ""  # what the model has said and asked for lately
     edited_files: frozenset[str] = frozenset()  # by base name

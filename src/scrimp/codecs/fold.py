@@ -1,4 +1,4 @@
-"""The seam between codecs and the rest: a codec names runs of lines that could be left out."""
+"""The interface of a codec: it names runs of lines that could be left out."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import Protocol
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.reading import Reading
 
-LARGE, HUGE = 400_000, 8_000_000
+LARGE, HUGE = 400_000, 8_000_000  # characters: the usual values of `Codec.largest`
 
 
 @dataclass(frozen=True, slots=True)
 class Fold:
-    """Lines `start` up to, and not including, `stop`."""
+    """Lines that could be left out: `start` up to, and not including, `stop`."""
 
     start: int
     stop: int
@@ -29,16 +29,18 @@ class Fold:
 
     @property
     def is_quoting(self) -> bool:
-        """A preview or a sketch of the text, rather than a name for it."""
+        """Whether the label is a preview or a sketch of the text, rather than a name for it."""
         return len(self.label) > 60
 
 
 class Codec(Protocol):
+    """Finds what could be left out of one kind of tool result."""
+
     name: str
     largest: int  # characters that it can get through well within the deadline
 
     def folds(self, reading: Reading, focus: Focus) -> Iterable[Fold]:
-        """Candidates only. Whether each is used is priced later, and the renderer marks the gap."""
+        """Propose folds. Each is priced later, and a marker is rendered for those that are used."""
 
 
 def runs_of(indexes: Iterable[int], shortest: int = 1) -> Iterator[tuple[int, int]]:

@@ -1,17 +1,16 @@
-"""A tool result taken apart into lines, with what is known about each."""
+"""Parse a tool result: its lines, the agent's frame around them, their numbers, and its failures."""
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from scrimp.codecs.commands import Kind
-from scrimp.codecs.failures import failure_lines
-from scrimp.codecs.frames import inside_frame
-from scrimp.codecs.intent import Intent
+from scrimp.codecs.intent import Intent, Kind
 from scrimp.core.references import split_lines
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9]|[78M=>])")
@@ -23,22 +22,77 @@ _NUMBER_STYLES = (
     re.compile(r"(?:<content>)?(\d{1,7}):(?: |$)"),  # OpenCode
     re.compile(r" *(\d{1,7})[:|]"),  # oh-my-pi, Hermes
 )
-_NUMBERING_COMMAND = re.compile(r"\bnl\b|\bcat +-\w*n")
+_NUMBERING_COMMAND = re.compile(r"nl\b(?<!\wnl)|cat(?<!\wcat) +-\w*n")  # a literal first is quicker
 _PLAIN_NL = re.compile(r"\bnl\b(?![^|;&\n]*(?:-b ?a|--body-numbering=a))")
 _ASKS_FOR_CONTEXT = re.compile(r" -\w*[ABC] ?\d| --(after-|before-)?context")
 _CONTEXT_BESIDE_HIT = re.compile(r"(?:^|:)\d{1,7}:", re.MULTILINE)
 _EDIT_TAG = re.compile(r"\[\S+#[0-9A-F]{4}\]")
 _DIFF_START = re.compile(r"^diff --git |^@@ -\d", re.MULTILINE)
 
+_HIT_PATH = r"(?:[A-Za-z]:)?[^\s:\"'=(<>{}\[][^:\"'=<>{}\t]{0,400}?"
+_HIT = re.compile(rf"({_HIT_PATH}):(?:\d+:|(?<=\.\w:)|(?<=\.\w\w:)|(?<=\.\w\w\w:))")
+
+_FRAME_OPENING = re.compile(
+    r"(Exit code:? -?\d+|Command: .*|Chunk ID: \w+|Wall time:? .*|Process (exited|running) with .*"
+    r"|Original token count: \d+|Total output lines: \d+|Output:|OBSERVATION:"
+    r"|Script (completed|failed|running).*"
+    r"|Warning: truncated output.*|Output too large.*|Preview \(first .*|IMPORTANT: The file content .*"
+    r"|Found \d+ .*|Here's the result of running .*|\[\S+#[0-9A-F]{4}\]|</?[a-z_-]+>|<([a-z_]+)>.*</\4>)\r?"
+)
+_FRAME_CLOSING = re.compile(
+    r"(</[a-z_-]+>|\(End of file.*|\(Showing .*|\[Showing .*|\[\d+ more lines .*|Exit Code: \d+|Signal: .*"
+    r"|Process Group PGID: \d+|Wall time: .*|Command exited with code \d+|Shell cwd was reset .*|)\r?"
+)
+_REMINDER = "<system-reminder>"
+_MAX_FRAME_LINES = 12
+
+PASSED = re.compile(
+    r"\s*(?:"
+    r"\S+::.* PASSED\b.*|PASSED \S+::.*|\[gw\d+\] \[ *\d+%\] PASSED .*"  # pytest -v
+    r"|\S+\.py \.+\s*(?:\[ *\d+%\])?|\.{20,}\s*(?:\[ *\d+%\])?"  # pytest
+    r"|test.* \.\.\. ok"  # cargo, unittest
+    r"|[✓✔√] .*|PASS +\S.*|\(pass\) .*|ok \d+ .*"  # jest, vitest, mocha, bun, TAP
+    r"|--- PASS: .*|=== (?:RUN|PAUSE|CONT|NAME) .*|ok +\t.*|\? +\t.*\[no test files\]"  # go
+    r"|(?:Compiling|Downloaded|Downloading|Checking|Fresh) \S+ v\d.*|go: downloading .*"  # build steps
+    r")\s*"
+)
+# A quick test, on lower case, that spares most lines the full one.
+_FAILURE_HINT = re.compile(
+    r"err|fail|fatal|panic|exception|traceback|assert|denied|abort|not |cannot|can't|unable|critical"
+    r"|conflict|\*\*\* |econn|\b5\d\d\b|etimedout|enoent|eacces|eaddr|enospc"
+    r"|segm|timed out|killed|refused|undefined|no such|warn|^e |[✗✘✕\xd7●⎯]|:\d+:\d+"
+)
+_FAILURE = re.compile(
+    r"(?i:\b(?:errors?|err!|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback|denied|aborted"
+    r"|critical|segmentation fault|timed out|killed|refused|not found|not ok|cannot|can't|unable to"
+    r"|undefined (?:reference|symbol)|no such file|assertion)\b)"
+    r"|^CONFLICT |: \*\*\* |\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|ADDRINUSE|NOSPC)\b"
+    r'|HTTP/[\d.]+"? 5\d\d\b|\b(?:GET|POST|PUT|PATCH|DELETE) \S+ 5\d\d\b|\bstatus[=:] ?5\d\d\b'
+    r"|\w(?:Error|Exception)\b|\bERR\b|^E  |^\s*[✗✘✕\xd7●] |^\S+\.\w+:\d+:\d+:? |\bwarning(?:\[\w+\])?: "
+)
+_NONE_FAILED = re.compile(
+    r"(?i)\b(?:0|no) (?:errors?|fail\w*)|\b(?:errors?|fail\w*)\"?[=:] ?(?:0|null|none|false|\[\])"
+)
+# From one of these on, a test runner prints nothing but failures and its summary.
+_FAILURE_REPORT = re.compile(
+    r"=+ (?:FAILURES|ERRORS) =+|failures:|⎯+ .*(?:Failed|Errors?).*|\s*\d+ failing|\s*● .* \u203a .*"
+    r"|(?:FAIL|ERROR): test.*"
+)
+_EXPLAINS = re.compile(r"\s|\d+ +\||>|goroutine |Caused by|Expected|Received")
+_MAX_EXPLANATION_LINES = 200
+_MAX_LINE_LENGTH = 2000
+
 
 class Numbered(NamedTuple):
+    """The number that a tool put before a line."""
+
     number: int
     width: int  # of the prefix
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """Lines are indexed from 0 here, and from 1 wherever a model or a person sees them."""
+    """A tool result, parsed on demand. Lines are indexed from 0 here, and from 1 wherever they are shown."""
 
     text: str
     intent: Intent
@@ -46,11 +100,11 @@ class Reading:
 
     @cached_property
     def lines(self) -> list[str]:
-        """As a terminal would leave them. A file's lines are never cleaned: an edit must match them."""
+        """The lines as a terminal would leave them. A file's are never cleaned: an edit must match them."""
         lines = split_lines(self.text)
         if self.shows_files or not any(control in self.text for control in "\x1b\r\b"):
             return lines
-        return [_as_drawn(line) for line in lines]
+        return [_as_displayed(line) for line in lines]
 
     @property
     def shows_files(self) -> bool:
@@ -69,7 +123,7 @@ class Reading:
 
     @cached_property
     def has_search_context(self) -> bool:
-        """Lines such as `12-text`, from a search that was asked to number them."""
+        """Whether this is a search with numbered context lines, such as `12-text`."""
         asks = all(_ASKS_FOR_CONTEXT.search(command) for command in self.intent.commands)
         return self.is_only(Kind.SEARCH) and asks and bool(_CONTEXT_BESIDE_HIT.search(self.text))
 
@@ -93,7 +147,7 @@ class Reading:
         for style in styles:
             matches = ((index, style.match(self.lines[index])) for index in self.body)
             found = {index: Numbered(int(m[1]), m.end()) for index, m in matches if m}
-            counted = {index: own for index, own in found.items() if _counts_on(found, index)}
+            counted = {index: own for index, own in found.items() if _is_in_sequence(found, index)}
             if counted and (commands or len(counted) >= 0.8 * len(self.body)):
                 return counted
         return {}
@@ -129,7 +183,7 @@ class Reading:
 
     @cached_property
     def _starts_at_the_top(self) -> bool:
-        """An agent's own cut, or an `echo` before the read, would shift every later line."""
+        """False where the agent's own cut, or an `echo` before the read, may have shifted the lines."""
         prints_more = any(re.search(r"[;&\n]", command.strip()) for command in self.intent.commands)
         return not prints_more and not re.search(r"(tokens|characters|lines|output) truncated", self.text)
 
@@ -149,18 +203,18 @@ class Reading:
         return [0, *accumulate(len(line) + 1 for line in self.content)]
 
 
-def _counts_on(found: dict[int, Numbered], index: int) -> bool:
+def _is_in_sequence(found: dict[int, Numbered], index: int) -> bool:
     number = found[index].number
     neighbours = ((found.get(index + step), number + step) for step in (-1, 1))
     return any(other and other.number == expected for other, expected in neighbours)
 
 
 def _is_progress(state: str) -> bool:
-    """Not a row of a table with old line ends, and not a failure that was soon overwritten."""
+    """Whether this is a progress bar, and not a table's row ending in CR or an overwritten failure."""
     return bool(_PROGRESS.search(state)) and not _FIELDS.search(state) and not failure_lines([state])
 
 
-def _as_drawn(line: str) -> str:
+def _as_displayed(line: str) -> str:
     """Without colour, and without the earlier states of a progress line."""
     line = _BACKSPACES.sub("\r", _ESCAPE.sub("", line))
     text = line.rstrip("\r")
@@ -175,3 +229,108 @@ def _as_drawn(line: str) -> str:
         if shape not in following or not _is_progress(state)
     ]
     return "\r".join([*kept, last]) + line[len(text) :]
+
+
+def hit_path(line: str) -> str:
+    """The path that a search hit begins with, if any."""
+    match = _HIT.match(line)
+    is_path = (
+        match and ("/" in match[1] or "." in match[1]) and (" " not in match[1] or match[1].count("/") > 1)
+    )
+    return match[1] if match and is_path else ""
+
+
+# The frame: what an agent wraps around a tool's output. It is always shown whole and in place.
+
+
+def inside_frame(lines: Sequence[str]) -> range:
+    """The lines that are the tool's own output."""
+    start, stop = 0, len(lines)
+    while start < min(stop, _MAX_FRAME_LINES) and _FRAME_OPENING.fullmatch(lines[start]):
+        start += 1
+    if _REMINDER in lines:  # instructions that the agent appends
+        stop = max(start, lines.index(_REMINDER))
+    floor = max(start, stop - _MAX_FRAME_LINES)
+    while stop > floor and _FRAME_CLOSING.fullmatch(lines[stop - 1]):
+        stop -= 1
+    return range(start, stop)
+
+
+class JsonWrapped(NamedTuple):
+    """Output inside a JSON object, as Codex's code mode often prints it, with the JSON on either side."""
+
+    before: str
+    text: str
+    after: str
+
+    def around(self, shown: str) -> str:
+        return self.before + json.dumps(shown, ensure_ascii=False) + self.after if self.before else shown
+
+
+def unwrap(text: str) -> JsonWrapped:
+    """Take the output out of its JSON object, if it is in one. `around(text)` gives back what came in."""
+    if text.startswith("{") and "\n" not in text.rstrip():
+        try:
+            members = json.loads(text)
+        except (ValueError, RecursionError):
+            members = {}
+        for key in ("output", "stdout", "content"):
+            if isinstance(inner := members.get(key), str) and "\n" in inner:
+                before, found, after = text.partition(json.dumps(inner, ensure_ascii=False))
+                if found:
+                    return JsonWrapped(before, inner, after)
+    return JsonWrapped("", text, "")
+
+
+# Failures
+
+
+def failure_lines(lines: Sequence[str]) -> frozenset[int]:
+    """The indexes of the lines that report a failure, and of those that explain it."""
+    found: set[int] = set()
+    explained_until = 0
+    for index, whole in enumerate(lines):
+        line = whole[:_MAX_LINE_LENGTH]
+        if not _FAILURE_HINT.search(line.lower()) or PASSED.fullmatch(line):
+            continue
+        if _FAILURE_REPORT.fullmatch(line.rstrip()):
+            rest = range(index, len(lines))
+            return frozenset(
+                found.union(at for at in rest if not PASSED.fullmatch(lines[at][:_MAX_LINE_LENGTH]))
+            )
+        if _FAILURE.search(_NONE_FAILED.sub("", line)):
+            found.add(index)
+            if index >= explained_until:
+                explained_until = _end_of_explanation(lines, index)
+                found.update(range(_start_of_go_test(lines, index), explained_until))
+    return frozenset(found)
+
+
+def _end_of_explanation(lines: Sequence[str], index: int) -> int:
+    """A trace, a code frame or an assertion's detail: indented under the failure, perhaps after a gap."""
+    depth, end = _indent(lines[index]), index + 1
+    is_go_panic = lines[index].startswith("panic: ")
+    for at in range(index + 1, min(len(lines), index + _MAX_EXPLANATION_LINES)):
+        line = lines[at][:_MAX_LINE_LENGTH]
+        if not line.strip():
+            continue
+        continues = _indent(line) > depth or (depth == 0 and _EXPLAINS.match(line)) or is_go_panic
+        if not continues and "Traceback (most recent" in lines[index]:
+            return at + 1  # what was raised, whatever its name
+        if not continues or PASSED.fullmatch(line):
+            break
+        end = at + 1
+    return end
+
+
+def _start_of_go_test(lines: Sequence[str], index: int) -> int:
+    """`go test -v` prints a test's messages before its verdict."""
+    start = index
+    if lines[index].startswith("--- FAIL"):
+        while start > max(0, index - _MAX_EXPLANATION_LINES) and lines[start - 1].startswith((" ", "\t")):
+            start -= 1
+    return start
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

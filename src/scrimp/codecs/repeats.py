@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.fold import Fold
+from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import Reading
 
 SHORTEST_RUN = 4
-_SMALLEST_FOLD = 70  # characters; a marker costs about 40
+_MIN_FOLD_CHARS = 70  # a marker costs about 40
 _SEED = 3  # lines that must match before a run is followed
 _MAX_LINES_SEARCHED = 100_000
 _MAX_STARTS_TRIED = 8
@@ -63,10 +63,10 @@ def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]
 
 
 def repeats(reading: Reading, earlier: Sequence[Passage], last_read: Reading | None = None) -> list[Fold]:
-    """Each run keeps its first line in view, so that the model can find the rest."""
+    """Fold the runs that are shown already. Each keeps its first line, by which the model finds the rest."""
     taken = bytearray(len(reading.lines))
     frame = (*range(reading.body.start), *range(reading.body.stop, len(taken)))
-    for index in (*frame, *reading.failures, *(_departures(reading, last_read) if last_read else ())):
+    for index in (*frame, *reading.failures, *(_changed_lines(reading, last_read) if last_read else ())):
         taken[index] = 1
     hashes = _hashed(reading.content)
     folds = list(_runs_in(hashes, earlier, reading, taken))
@@ -79,8 +79,8 @@ def repeats(reading: Reading, earlier: Sequence[Passage], last_read: Reading | N
     return [*folds, *_runs_within(hashes, reading, taken)]
 
 
-def _departures(reading: Reading, last_read: Reading) -> Iterator[int]:
-    """Where a file parts from its last read. After a revert, an older copy above would hide the change."""
+def _changed_lines(reading: Reading, last_read: Reading) -> Iterator[int]:
+    """Where a file differs from its last read. After a revert, an older copy above would hide the change."""
     old, new = last_read.content, reading.content
     onward = set(zip(old, old[1:], old[2:], old[3:], strict=False))
     openings = {lines[:-1] for lines in onward}
@@ -107,17 +107,17 @@ def _folded(reading: Reading, at: int, length: int, source: Passage) -> Fold | N
     first, stop = at, at + length
     while first < stop and len(reading.content[first].strip()) < 4:  # a brace anchors nothing
         first += 1
-    if stop - first < SHORTEST_RUN or reading.size(first + 1, stop) < _SMALLEST_FOLD:
+    if stop - first < SHORTEST_RUN or reading.size(first + 1, stop) < _MIN_FOLD_CHARS:
         return None
     return Fold(first + 1, stop, source.label, withholds=False, needs=source.key)
 
 
 def echoes(reading: Reading) -> Iterator[Fold]:
-    """One line, over and over."""
+    """Fold one line that is printed over and over."""
     index = reading.body.start
     for _, same in groupby(reading.content[reading.body.start : reading.body.stop]):
         stop = index + sum(1 for _ in same)
-        if stop - index > 3 and reading.size(index + 1, stop) >= _SMALLEST_FOLD:
+        if stop - index > 3 and reading.size(index + 1, stop) >= _MIN_FOLD_CHARS:
             yield Fold(index + 1, stop, "the same as the line above", withholds=False)
         index = stop
 

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.codecs.focus import Focus
-from scrimp.codecs.tool_names import EDITORS
+from scrimp.codecs.intent import EDITORS
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.exchanges import RequestKind

@@ -6,10 +6,8 @@ import re
 from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.envelope import is_envelope
-from scrimp.codecs.intent import Intent
-from scrimp.codecs.secrets import may_hold_secret
+from scrimp.codecs.intent import Intent, Kind, may_hold_secret
 from scrimp.core.references import REF_PATTERN
 from scrimp.core.settings import CodecSettings
 from scrimp.engine.history import History, ResultEntry

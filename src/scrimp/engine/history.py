@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.focus import base_name
-from scrimp.codecs.intent import Intent, intent_of
+from scrimp.codecs.intent import Intent, Kind, intent_of
 from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
 from scrimp.core.exchanges import Source
 from scrimp.core.features import Feature, Recovery

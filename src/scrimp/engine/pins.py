@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import unwrap
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import LEAVE_ALONE, Pin

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from scrimp.codecs.envelope import RecoveryMethod
-from scrimp.codecs.tool_names import SHELLS
+from scrimp.codecs.intent import SHELLS
 from scrimp.core.conversation import Conversation, Field, Role
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run

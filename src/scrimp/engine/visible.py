@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from scrimp.codecs.focus import names_in
-from scrimp.codecs.frames import unwrap
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.codecs.repeats import SHORTEST_RUN, Passage, said_passage, shown_passages, written_passage
 from scrimp.core.conversation import Message
 from scrimp.engine.history import History, ResultEntry

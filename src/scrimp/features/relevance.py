@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from scrimp.core.questions import Judge, YesNo
-from scrimp.syntax import split_identifiers
+from scrimp.syntax.source import split_identifiers
 
 _MAX_TASK_LENGTH, _MAX_CANDIDATE_LENGTH = 8000, 600
 _MAX_QUESTIONS = 256  # that a judge takes at once

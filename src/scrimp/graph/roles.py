@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from enum import StrEnum
 
-from scrimp.syntax import language_of
+from scrimp.syntax.source import language_of
 
 
 class Role(StrEnum):

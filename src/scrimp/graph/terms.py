@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from scrimp.syntax import split_identifiers
+from scrimp.syntax.source import split_identifiers
 
 IDENTIFIER = re.compile(r"\w+")
 

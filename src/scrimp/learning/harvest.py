@@ -8,8 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from scrimp.codecs.frames import unwrap
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.decisions import Bet
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
 from scrimp.core.turns import read_turns

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import unwrap
 from scrimp.core.references import split_lines
 from scrimp.engine.history import ResultEntry
 from scrimp.learning.evidence import Use

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, takewhile
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.focus import names_in
-from scrimp.codecs.frames import unwrap
+from scrimp.codecs.intent import Kind
+from scrimp.codecs.reading import unwrap
 from scrimp.core.conversation import Message, Role
 from scrimp.core.examples import Source
 from scrimp.core.features import Feature, Recovery

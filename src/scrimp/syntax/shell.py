@@ -23,7 +23,8 @@ ASSIGNMENT = re.compile(r"\w+=")
 _CACHE_SIZE = 1024
 _MAX_REPAIRS = 4
 # Parsing takes quadratic time over a run of stray punctuation, so only so much of it is read.
-_AFFORDABLE = re.compile(r"(?:[\w\s./-]*+.?){0,1500}", re.DOTALL)
+_MAX_PUNCTUATION = 1500
+_READABLE_START = re.compile(rf"(?:[\w\s./-]*+.){{{_MAX_PUNCTUATION}}}")
 
 _BASH = Language(tree_sitter_bash.language())
 # The grammar takes a compound command or an assignment after `time` or `!` for plain words.
@@ -165,8 +166,10 @@ def commands_of(script: str) -> tuple[tuple[Words, ...], ...]:
 @lru_cache(_CACHE_SIZE)
 def _commands_of(script: str) -> tuple[tuple[Words, ...], ...]:
     script = _HEREDOC.sub(r"\3", script).replace("\\\n", " ")  # their text is only data, and slow to parse
+    if len(script) > _MAX_PUNCTUATION and (start := _READABLE_START.match(script)):
+        script = start[0]
     found = []
-    pending: list[Node | Pipeline] = [parse(next(_AFFORDABLE.finditer(script))[0])]
+    pending: list[Node | Pipeline] = [parse(script)]
     while pending:
         item = pending.pop()
         if isinstance(item, Node):

@@ -13,11 +13,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from scrimp.codecs.commands import Kind
-from scrimp.codecs.failures import PASSED
 from scrimp.codecs.focus import base_name, is_library_file, is_test_file, names_in
 from scrimp.codecs.fold import Fold
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.intent import Kind
+from scrimp.codecs.reading import PASSED, Reading
 from scrimp.core.linear import LinearModel, log_scale
 from scrimp.core.text import estimate_tokens
 from scrimp.engine.context import RequestContext

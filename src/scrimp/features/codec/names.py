@@ -7,10 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.focus import Focus, is_file_name, is_library_file, is_test_file, names_in
-from scrimp.codecs.prefixes import hit_path
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.intent import Kind
+from scrimp.codecs.reading import Reading, hit_path
 from scrimp.core.linear import log_scale
 
 Unseen = Callable[[set[str]], set[str]]

@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from scrimp.codecs import prefixes
-from scrimp.codecs.commands import Kind
-from scrimp.codecs.envelope import render
+from scrimp.codecs.envelope import headings, render
 from scrimp.codecs.focus import base_name
 from scrimp.codecs.fold import HUGE, LARGE, Fold
-from scrimp.codecs.frames import unwrap
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.intent import Kind
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.codecs.repeats import Passage, echoes, repeats, shown_passages
 from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature, Recovery
@@ -136,7 +134,7 @@ class _Result:
         self._is_large = len(self.reading.text) > LARGE
         self.is_asked_again = exemptions.is_asked_again(entry, context.history)
         self._is_wanted_whole = self.is_asked_again or exemptions.follows_failed_edit(entry, context.history)
-        self._headings = {} if self._is_large else prefixes.headings(self.reading)
+        self._headings = {} if self._is_large else headings(self.reading)
 
     @property
     def may_withhold(self) -> bool:

@@ -9,7 +9,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from scrimp.codecs.envelope import stub_for
-from scrimp.codecs.frames import unwrap
+from scrimp.codecs.reading import unwrap
 from scrimp.core.decisions import Bet
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.linear import LinearModel

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scrimp.codecs.commands import Kind
 from scrimp.codecs.focus import base_name, is_file_name, is_library_file, is_test_file, names_in
-from scrimp.codecs.frames import unwrap
-from scrimp.codecs.reading import Reading
+from scrimp.codecs.intent import Kind
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.features import Feature
 from scrimp.core.linear import log_scale
 from scrimp.engine import exemptions

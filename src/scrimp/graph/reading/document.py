@@ -20,7 +20,7 @@ from scrimp.graph.reading.walk import UNREADABLE
 from scrimp.graph.results import Symbol
 from scrimp.graph.roles import is_prose, is_source
 from scrimp.graph.terms import terms_of
-from scrimp.syntax import Outline, language_of, outline
+from scrimp.syntax.source import Outline, language_of, outline
 
 MAX_BYTES = 1_000_000
 _SNIFFED_BYTES = 8000

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from scrimp.core.errors import ScrimpError
 from scrimp.graph.roles import Role
 from scrimp.graph.terms import IDENTIFIER, identifier_terms, terms_of
-from scrimp.syntax import split_identifiers
+from scrimp.syntax.source import split_identifiers
 
 MAX_CHARACTERS = 200_000
 _MAX_ITEMS = 400  # of terms, of names and of paths
