@@ -35,11 +35,9 @@ from scrimp.core.questions import Judge
 from scrimp.core.settings import JudgeSettings
 from scrimp.core.turns import Turn, is_failure, read_turns
 from scrimp.guard import Level
-from scrimp.hooks.gates import compaction, delegation, failure, finish, focus, notes
-from scrimp.hooks.gates.failure import Way
-from scrimp.hooks.gates.suites import Reach
-from scrimp.hooks.gates.trail import Trail, run_in
-from scrimp.hooks.project_notes import is_note, scored
+from scrimp.hooks.gates import checks, notes
+from scrimp.hooks.gates.activity import SessionActivity, SuiteScope, suite_run_of
+from scrimp.hooks.gates.checks import Remedy
 from scrimp.judge.chain import loaded_chain
 from scrimp.judge.wire import read_request
 from scrimp.providers.anthropic.messages import AnthropicMessages
@@ -56,13 +54,13 @@ UNFINISHED = re.compile(
     r"|run (the |all )?tests?|continue|keep going)\b"
 )
 NEXT_MOVES = {
-    Way.ASK_USER: "stop",
-    Way.REREAD: "look",
-    Way.LOCATE: "look",
-    Way.DIAGNOSE: "look",
-    Way.NARROW: "again",
-    Way.RETRY: "again",
-    Way.FIX_CALL: "again",
+    Remedy.ASK_USER: "stop",
+    Remedy.REREAD: "look",
+    Remedy.LOCATE: "look",
+    Remedy.DIAGNOSE: "look",
+    Remedy.NARROW: "again",
+    Remedy.RETRY: "again",
+    Remedy.FIX_CALL: "again",
 }
 
 
@@ -80,7 +78,7 @@ class Step(NamedTuple):
     output: str
     times: int  # that the turn had met this error; 0 for a success
     turn: int
-    before: Trail
+    before: SessionActivity
     touched: frozenset[str]
 
 
@@ -101,19 +99,23 @@ class Recording:
         return roots.most_common(1)[0][0] if roots else os.path.commonpath(paths or [""])
 
     @cached_property
-    def replayed(self) -> tuple[list[Step], list[Trail]]:
-        """Every call, and the trail at the end of each turn."""
-        trail, steps, ends = Trail(), [], []
+    def replayed(self) -> tuple[list[Step], list[SessionActivity]]:
+        """Every call, and the activity at the end of each turn."""
+        activity, steps, ends = SessionActivity(), [], []
         for number, turn in enumerate(self.turns):
-            trail.open_turn()
+            activity.open_turn()
             results = {result.call_id: result for result in turn.results}
             for call in turn.calls:
                 if result := results.get(call.id):
-                    before = snapshot(trail)
-                    times = trail.add(call, result.text, result.is_error or is_failure(result), self.folder)
-                    touched = frozenset(path for path, one in trail.touches.items() if one.at == trail.calls)
+                    before = snapshot(activity)
+                    times = activity.add(
+                        call, result.text, result.is_error or is_failure(result), self.folder
+                    )
+                    touched = frozenset(
+                        path for path, one in activity.touches.items() if one.at == activity.calls
+                    )
                     steps.append(Step(call, result.text, times, number, before, touched))
-            ends.append(snapshot(trail))
+            ends.append(snapshot(activity))
         return steps, ends
 
     @property
@@ -124,12 +126,12 @@ class Recording:
     def notes_read(self) -> dict[str, str]:
         read = (step for step in reversed(self.steps) if len(step.touched) == 1 and move_of(step) == "look")
         unnumbered = ((step, re.sub(r"(?m)^ *\d+[\t→:]", "", step.output)) for step in read)
-        return {path: text for step, text in unnumbered for path in step.touched if is_note(path)}
+        return {path: text for step, text in unnumbered for path in step.touched if notes.is_note(path)}
 
 
-def snapshot(trail: Trail) -> Trail:
-    taken = copy.copy(trail)
-    taken.touches, taken.untested = dict(trail.touches), dict(trail.untested)
+def snapshot(activity: SessionActivity) -> SessionActivity:
+    taken = copy.copy(activity)
+    taken.touches, taken.untested = dict(activity.touches), dict(activity.untested)
     return taken
 
 
@@ -165,7 +167,9 @@ def quiet_cases(recording: Recording) -> Iterator[Case]:
 def delegation_cases(recording: Recording, judge: Judge | None) -> Iterator[Case]:
     for step in recording.steps:
         if step.call.name in ("Agent", "Task") and (calls := re.search(r"tool_uses: (\d+)", step.output)):
-            acts = delegation.decide({"description": step.call.arguments.get("description")}, judge).acts
+            acts = checks.check_delegation(
+                {"description": step.call.arguments.get("description")}, judge
+            ).acts
             yield yes_or_no(recording, acts, int(calls[1]) <= SHORT_SUBTASK)
 
 
@@ -175,31 +179,33 @@ def way_cases(recording: Recording) -> Iterator[Case]:
         if step.times and not following.times:
             is_again = following.call.name == step.call.name and move_of(following) == move_of(step)
             move = "stop" if following.turn != step.turn else "again" if is_again else move_of(following)
-            yield Case(recording.name, NEXT_MOVES[failure.way_of(step.output)] == move, move == "look")
+            yield Case(recording.name, NEXT_MOVES[checks.remedy_for(step.output)] == move, move == "look")
 
 
 def effort_cases(recording: Recording) -> Iterator[Case]:
     for at, step in enumerate(recording.steps):
         if step.times:
-            acts = failure.decide(step.output, step.times).decision.choice == Way.RAISE_EFFORT
+            acts = checks.check_failure(step.output, step.times).decision.choice == Remedy.RAISE_EFFORT
             again = sum(bool(one.times) for one in recording.steps[at + 1 : at + 6] if one.turn == step.turn)
             yield yes_or_no(recording, acts, again >= 2)
 
 
 def finish_cases(recording: Recording) -> Iterator[Case]:
-    for (turn, following), trail in zip(pairwise(recording.turns), recording.replayed[1], strict=False):
-        if trail.edited_code and following.prompt:
-            acts = finish.decide(trail, turn.last_words, was_continued=False).acts
+    for (turn, following), activity in zip(pairwise(recording.turns), recording.replayed[1], strict=False):
+        if activity.edited_code and following.prompt:
+            acts = checks.check_finish(activity, turn.last_words, was_continued=False).acts
             yield yes_or_no(recording, acts, bool(UNFINISHED.search(following.prompt[:400])))
 
 
 def compaction_cases(recording: Recording) -> Iterator[Case]:
     steps = recording.steps
     for at in range(CUT_EVERY, len(steps) - HORIZON // 2, CUT_EVERY):
-        trail = steps[at].before
-        needed = {path for step in steps[at : at + HORIZON] for path in step.touched} & trail.touches.keys()
+        activity = steps[at].before
+        needed = {
+            path for step in steps[at : at + HORIZON] for path in step.touched
+        } & activity.touches.keys()
         if needed:
-            kept = (compaction.working_set(trail), list(trail.touches)[-compaction.MAX_FILES :])
+            kept = (checks.working_set(activity), list(activity.touches)[-checks.WORKING_SET_SIZE :])
             yield Case(recording.name, *(len(needed.intersection(one)) / len(needed) for one in kept))
 
 
@@ -212,7 +218,7 @@ def notes_cases(recording: Recording, others: list[Recording], judge: Judge | No
             read = {path for step in steps for path in step.touched}
             known = steps[0].before.touches
             wanted = any(notes.is_news(path, turn.prompt, known) for path in read & shelf.keys())
-            _, named = notes.decide(turn.prompt, scored(turn.prompt, shelf), known, judge)
+            _, named = notes.check_notes(turn.prompt, shelf, known, judge)
             is_right = bool(read.intersection(named)) if named else not wanted
             yield Case(recording.name, is_right, not wanted, bool(named))
 
@@ -220,8 +226,8 @@ def notes_cases(recording: Recording, others: list[Recording], judge: Judge | No
 def focus_cases(recording: Recording) -> Iterator[Case]:
     said_in = -1
     for step in recording.steps:
-        if (run := run_in(step.call)) and run.reach is Reach.WHOLE:
-            acts = focus.decide(step.before, run.reach, was_said=said_in == step.turn).acts
+        if (run := suite_run_of(step.call)) and run.scope is SuiteScope.WHOLE:
+            acts = checks.check_focus(step.before, run.scope, was_said=said_in == step.turn).acts
             said_in = step.turn if acts else said_in
             yield yes_or_no(recording, acts, bool(step.times))
 

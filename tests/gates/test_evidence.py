@@ -1,9 +1,8 @@
 import pytest
 
 from scrimp.core.conversation import ToolCall
-from scrimp.hooks.gates.failure import Way, way_of
-from scrimp.hooks.gates.suites import Reach, reach_of, reports_failure
-from scrimp.hooks.gates.trail import Trail
+from scrimp.hooks.gates.activity import SessionActivity, SuiteScope, reports_failure, scope_of
+from scrimp.hooks.gates.checks import Remedy, remedy_for
 
 WHOLE = [
     "pytest -q -n 4",
@@ -30,10 +29,10 @@ NO_TESTS = [
 
 
 @pytest.mark.parametrize(
-    ("commands", "reach"), [(WHOLE, Reach.WHOLE), (FOCUSED, Reach.FOCUSED), (NO_TESTS, None)]
+    ("commands", "scope"), [(WHOLE, SuiteScope.WHOLE), (FOCUSED, SuiteScope.FOCUSED), (NO_TESTS, None)]
 )
-def test_the_reach_of_a_command(commands, reach):
-    assert {command: reach_of(command) for command in commands} == dict.fromkeys(commands, reach)
+def test_the_reach_of_a_command(commands, scope):
+    assert {command: scope_of(command) for command in commands} == dict.fromkeys(commands, scope)
 
 
 def test_a_runners_own_words_show_a_failure():
@@ -44,23 +43,23 @@ def test_a_runners_own_words_show_a_failure():
 
 
 @pytest.mark.parametrize(
-    ("error", "way"),
+    ("error", "remedy"),
     [
-        ("String to replace not found in file.", Way.REREAD),
-        ("File content (33635 tokens) exceeds maximum allowed tokens", Way.NARROW),
-        ("Request failed with status code: 503", Way.RETRY),
-        ("bash: rgg: command not found", Way.FIX_CALL),
-        ("The user doesn't want to proceed with this tool use.", Way.ASK_USER),
-        ("AssertionError: 1 != 2", Way.DIAGNOSE),
+        ("String to replace not found in file.", Remedy.REREAD),
+        ("File content (33635 tokens) exceeds maximum allowed tokens", Remedy.NARROW),
+        ("Request failed with status code: 503", Remedy.RETRY),
+        ("bash: rgg: command not found", Remedy.FIX_CALL),
+        ("The user doesn't want to proceed with this tool use.", Remedy.ASK_USER),
+        ("AssertionError: 1 != 2", Remedy.DIAGNOSE),
     ],
 )
-def test_the_way_out_of_an_error(error, way):
-    assert way_of(error) is way
+def test_the_way_out_of_an_error(error, remedy):
+    assert remedy_for(error) is remedy
 
 
 def test_only_an_edit_that_worked_counts_and_oh_my_pi_names_its_file_by_a_tag():
-    trail, edit = Trail(), ToolCall("1", "edit", {"input": "[src/fees.py#CA21]\nPUT 3.=3:\n+x"})
-    trail.add(edit, "stale tag", is_error=True)
-    assert not trail.untested
-    trail.add(edit, "done", is_error=False)
-    assert list(trail.untested) == ["src/fees.py"]
+    activity, edit = SessionActivity(), ToolCall("1", "edit", {"input": "[src/fees.py#CA21]\nPUT 3.=3:\n+x"})
+    activity.add(edit, "stale tag", is_error=True)
+    assert not activity.untested
+    activity.add(edit, "done", is_error=False)
+    assert list(activity.untested) == ["src/fees.py"]

@@ -8,7 +8,7 @@ from gates.harness import Agent
 from hooks.harness import daemon, shim, stop_any, until
 
 from scrimp.daemon import control
-from scrimp.hooks.door import FAILED, Door
+from scrimp.hooks.dispatch import FAILED, HookDispatcher
 from scrimp.hooks.serve import LARGEST_EVENT
 
 CATASTROPHE, DOUBTFUL = "rm -rf ~", "docker compose down -v"
@@ -117,8 +117,8 @@ def test_an_event_past_the_daemons_limit_is_checked(agent):
 
 
 def test_a_crash_in_the_daemons_guard_is_not_answered_as_a_pass(tmp_path):
-    door = Door(tmp_path, {"tool_call": [lambda _: 1 / 0]})
-    assert door.answer(b'omp 0\n{"kind": "tool_call"}') == FAILED
+    dispatcher = HookDispatcher(tmp_path, {"tool_call": [lambda _: 1 / 0]})
+    assert dispatcher.answer(b'omp 0\n{"kind": "tool_call"}') == FAILED
 
 
 def test_a_mistyped_setting_costs_only_itself_and_is_told_once(agent):

@@ -5,14 +5,25 @@ import pytest
 RENAME = {"description": "Rename LIMIT to CAP", "prompt": "Everywhere.", "novel": 1}
 
 
-def test_by_default_they_only_observe(agent):
+def work_that_each_gate_would_act_on(agent):
+    """Return the reply at the end of the turn."""
     (agent.project / "late-fees.md").write_text("# Late fees\n")
     assert agent.prompt("Change the late fees.") == ""
     assert [agent.failed("pytest"), agent.failed("pytest")] == ["", ""]
     agent.touch("fees.py")
     assert agent.wants("pytest") == agent.send("SessionStart", source="compact") == {}
     assert agent.send("PreToolUse", tool_name="Agent", tool_input=RENAME) == {}
-    assert agent.stop() == {
+    return agent.stop()
+
+
+def test_by_default_they_are_off(agent):
+    assert work_that_each_gate_would_act_on(agent) == {}
+
+
+def test_observing_they_only_say_what_they_would_have_done(agent):
+    gates = ("delegation", "failure", "finish", "compaction", "notes", "focus")
+    agent.configure(**dict.fromkeys(gates, "observe"))
+    assert work_that_each_gate_would_act_on(agent) == {
         "systemMessage": "scrimp would have named project notes, advised on a repeated error, "
         "asked for focused tests first, kept the working set, given a sub-task to a cheaper agent, "
         "sent the agent back to the tests"

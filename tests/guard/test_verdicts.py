@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scrimp.core.decisions import Outcome
-from scrimp.core.hooks import HOSTS, Event, EventKind
+from scrimp.core.hooks import HOSTS, EventKind, HookEvent
 from scrimp.core.settings import GuardRule, GuardSettings
 from scrimp.guard import Guard, Place
-from scrimp.hooks.guarding import verdict_on
+from scrimp.hooks.guard import verdict_on
 
 
 def cases(name):
@@ -241,7 +241,7 @@ def test_powershell_with_many_unclosed_quotes_gets_its_verdict():
 
 
 def level_in_hook(host, folder, command):
-    event = Event(
+    event = HookEvent(
         kind=EventKind.TOOL_CALL, host=host, folder=str(folder), tool="Bash", arguments={"command": command}
     )
     return verdict_on(event, GuardSettings()).level

@@ -13,10 +13,10 @@ import pytest
 from hooks.harness import bash_event, daemon, last_decision, passing, replaced, shim, stop_any, until
 from support.command import scrimp
 
-from scrimp.core.hooks import Reply
+from scrimp.core.hooks import HookReply
 from scrimp.daemon import control
 from scrimp.daemon.start import shim_command
-from scrimp.hooks.door import Door
+from scrimp.hooks.dispatch import HookDispatcher
 from scrimp.hooks.serve import LARGEST_EVENT
 
 
@@ -120,11 +120,13 @@ def test_replies_are_joined_in_claude_codes_terms_and_a_crashing_handler_costs_o
         raise ValueError(occasion.event.arguments)
 
     def answer(name, kind, *replies):
-        door = Door(tmp_path, {kind: [crash, *(lambda _, reply=reply: reply for reply in replies)]})
+        dispatcher = HookDispatcher(
+            tmp_path, {kind: [crash, *(lambda _, reply=reply: reply for reply in replies)]}
+        )
         event = {"hook_event_name": name, "tool_input": {"command": "canary"}}
-        return json.loads(door.answer(f"claude {time.time() + 2}\n{json.dumps(event)}".encode()))
+        return json.loads(dispatcher.answer(f"claude {time.time() + 2}\n{json.dumps(event)}".encode()))
 
-    assert answer("PreToolUse", "tool_call", Reply(ask="Sure?", context="a"), Reply(context="b")) == {
+    assert answer("PreToolUse", "tool_call", HookReply(ask="Sure?", context="a"), HookReply(context="b")) == {
         "hookSpecificOutput": {
             "hookEventName": "PreToolUse",
             "additionalContext": "a\nb",
@@ -132,6 +134,6 @@ def test_replies_are_joined_in_claude_codes_terms_and_a_crashing_handler_costs_o
             "permissionDecisionReason": "Sure?",
         }
     }
-    stopped = answer("Stop", "stop", Reply(block="Test first.", notice="Held."))
+    stopped = answer("Stop", "stop", HookReply(block="Test first.", notice="Held."))
     assert stopped == {"decision": "block", "reason": "Test first.", "systemMessage": "Held."}
     assert "ValueError" in caplog.text and "canary" not in caplog.text

@@ -8,7 +8,7 @@ from support.command import scrimp
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
 from scrimp.core.settings import JudgeSettings, load_settings
-from scrimp.hooks.judge_keeper import JudgeKeeper
+from scrimp.hooks.gates.health import JudgeMonitor
 from scrimp.judge.chain import Chain
 from scrimp.judge.client import JudgeClient
 from scrimp.judge.upstream import ESCALATED, configured_upstream
@@ -80,7 +80,7 @@ def test_the_hooks_give_the_daemons_key_only_to_the_daemons_own_judge(tmp_path, 
         monkeypatch.setenv("SCRIMP_JUDGE_URL", upstream.url if is_own else f"{upstream.url}/another")
         monkeypatch.setenv("MY_KEY", "k-123")
         settings = JudgeSettings(port=0, model="none", url=upstream.url, key_variable="MY_KEY")
-        JudgeKeeper(tmp_path, settings).client.start()
+        JudgeMonitor(tmp_path, settings).client.start()
         try:
             eventually(JudgeClient(tmp_path, settings).info)
             JudgeClient(tmp_path, settings).ask("state", {"q": PICK})

@@ -6,7 +6,7 @@ import io
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,19 +79,6 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Table:
         nests = isinstance(value, Mapping) and isinstance(table.get(key), Mapping)
         table[key] = merged(table[key], value) if nests else value
     return table
-
-
-def up_to_repository(folder: Path) -> Iterator[Path]:
-    """`folder` and its parents, as far as the root of its Git repository."""
-    for parent in (folder, *folder.parents):
-        yield parent
-        if (parent / ".git").exists():
-            return
-
-
-def repository_of(folder: Path) -> Path:
-    *_, top = up_to_repository(folder)
-    return top if (top / ".git").exists() else folder
 
 
 def _parse_json(text: str) -> Any:

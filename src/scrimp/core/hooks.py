@@ -54,7 +54,7 @@ CLAUDE_EVENTS = {
 }
 
 
-class Event(msgspec.Struct, frozen=True, kw_only=True):
+class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
     kind: EventKind
     host: str = ""
     session: str = ""
@@ -72,7 +72,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     expand_tool: str = ""  # empty where this model may have no way to get withheld text back
 
 
-class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class HookReply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An empty field asks for nothing. No field can grant a permission."""
 
     shown: str = ""  # in place of the tool's output
@@ -84,11 +84,11 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     judge_url: str = ""  # where the host's own judge should be for this turn
     judge_token: str = ""  # marks the host's questions there as the owner's
 
-    def joined(self, other: Reply) -> Reply:
+    def joined(self, other: HookReply) -> HookReply:
         """Messages add up. Of any other field the first holds."""
         fields: dict[str, Any] = {}
         for name in self.__struct_fields__:
             ours, theirs = getattr(self, name), getattr(other, name)
             adds_up = ours and theirs and name in ("context", "notice", "ask", "block")
             fields[name] = f"{ours}\n{theirs}" if adds_up else ours or theirs
-        return Reply(**fields)
+        return HookReply(**fields)

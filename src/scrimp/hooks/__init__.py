@@ -1,1 +1,5 @@
-"""The hooks' door: a Unix socket in the home, served by the proxy's process."""
+"""Answer the events that agents' hooks report.
+
+An agent runs `shim/client.py`, which sends the event to the socket in `serve`. `dispatch` parses it and calls
+the functions that `handlers` lists for its kind. Those shorten a result, run the `guard`, or run the `gates`.
+"""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scrimp.daemon import files
 from scrimp.engine.engine import Engine
-from scrimp.hooks.door import FAILED, Door
+from scrimp.hooks.dispatch import FAILED, HookDispatcher
 from scrimp.hooks.handlers import all_handlers
 
 log = logging.getLogger(__name__)
@@ -23,13 +23,13 @@ _SECONDS_TO_SEND = 10
 @contextlib.asynccontextmanager
 async def serving_hooks(home: Path, engine: Engine, on_use: Callable[[], None]) -> AsyncIterator[None]:
     """The newest proxy of a home takes the socket over. One that cannot have it still relays."""
-    door, path = Door(home, all_handlers(engine)), files.hook_socket(home)
+    dispatcher, path = HookDispatcher(home, all_handlers(engine)), files.hook_socket(home)
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         on_use()
         with contextlib.closing(writer), contextlib.suppress(OSError):
             message = await asyncio.wait_for(_read(reader), _SECONDS_TO_SEND)
-            writer.write((await asyncio.to_thread(door.answer, message) if message else FAILED) + b"\n")
+            writer.write((await asyncio.to_thread(dispatcher.answer, message) if message else FAILED) + b"\n")
             await writer.drain()
 
     try:

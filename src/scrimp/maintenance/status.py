@@ -13,10 +13,10 @@ from msgspec.structs import asdict
 
 from scrimp.agents import hosts
 from scrimp.agents.hosts.host import Host, Target, is_installed
-from scrimp.agents.their_settings import repository_of
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Fault
 from scrimp.core.features import Feature, parse_features
+from scrimp.core.git import git_root
 from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import Mode, Settings, load_settings
@@ -87,7 +87,7 @@ def _applied_by_hooks(settings: Settings) -> list[dict[str, Any]]:
 
 
 def target_for(home: Path, scope: str) -> Target:
-    return Target(home, repository_of(Path.cwd()) if scope == "project" else None)
+    return Target(home, git_root(Path.cwd()) if scope == "project" else None)
 
 
 def installed(home: Path, name: str | None = None) -> Iterator[tuple[Host, Target]]:

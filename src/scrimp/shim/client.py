@@ -101,7 +101,7 @@ def _check_alone(host: str, home: str, event: bytes, give_up: float) -> bytes:
     import json
     import subprocess
 
-    command = [*_PYTHON, "scrimp.hooks.standalone", host, home]
+    command = [*_PYTHON, "scrimp.hooks.guard", host, home]
     try:
         seconds = give_up - time.monotonic()
         return subprocess.run(command, input=event, capture_output=True, check=True, timeout=seconds).stdout

@@ -16,13 +16,13 @@ from scrimp.agents.their_settings import (
     found,
     parse_layer,
     read_layer,
-    repository_of,
     text_at,
 )
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE, PYTHON_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
+from scrimp.core.git import git_root
 
 # The first of each pair wins.
 _ANTHROPIC = ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")
@@ -123,5 +123,5 @@ def _configs(invocation: Invocation) -> list[Layer]:
 
 
 def _files(invocation: Invocation, name: str, given: str, kind: str) -> list[Layer]:
-    usual = (folder / name for folder in (invocation.folder, repository_of(invocation.folder), Path.home()))
+    usual = (folder / name for folder in (invocation.folder, git_root(invocation.folder), Path.home()))
     return [read_layer(path, kind=kind) for path in (invocation.folder / given, *usual)]

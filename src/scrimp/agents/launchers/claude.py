@@ -23,13 +23,13 @@ from scrimp.agents.their_settings import (
     merged,
     parse_layer,
     read_layer,
-    repository_of,
     text_at,
 )
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE_VARIABLES, NODE_AUTHORITIES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
+from scrimp.core.git import git_root
 from scrimp.core.settings import Upstreams
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
@@ -158,7 +158,7 @@ def _layers(invocation: Invocation) -> list[Layer]:
     )
     files = [
         ("local", folder / ".claude/settings.local.json"),
-        ("local", repository_of(folder) / ".claude/settings.local.json"),
+        ("local", git_root(folder) / ".claude/settings.local.json"),
         ("project", folder / ".claude/settings.json"),
         ("user", user),
     ]

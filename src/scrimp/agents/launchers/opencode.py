@@ -20,9 +20,9 @@ from scrimp.agents.their_settings import (
     parse_layer,
     read_layer,
     text_at,
-    up_to_repository,
 )
 from scrimp.core.features import Recovery
+from scrimp.core.git import git_root
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
 _FILES = ("opencode.jsonc", "opencode.json")
@@ -123,7 +123,10 @@ def _base_url(invocation: Invocation, layers: list[Layer], provider: str) -> Bas
 
 def _layers(invocation: Invocation) -> list[Layer]:
     """Strongest first."""
-    environment, project = invocation.environment, list(up_to_repository(invocation.folder))
+    environment, root = invocation.environment, git_root(invocation.folder)
+    project = [invocation.folder, *invocation.folder.parents]
+    if (root / ".git").exists():  # outside a repository it reads every parent
+        project = project[: project.index(root) + 1]
     folders = [
         invocation.settings_folder("OPENCODE_CONFIG_DIR", ".opencode"),
         *(folder / ".opencode" for folder in project),

@@ -112,17 +112,17 @@ class GateSettings(SettingsTable, frozen=True):
     """Keep the judge running, which downloads its model on the first start."""
     guard: Mode = Mode.APPLY
     """Check each shell command, and ask about or block a destructive one."""
-    delegation: Mode = Mode.OBSERVE
+    delegation: Mode = Mode.OFF
     """Give small sub-tasks to a cheaper agent."""
-    failure: Mode = Mode.OBSERVE
+    failure: Mode = Mode.OFF
     """Advise the model when it meets the same error again."""
-    finish: Mode = Mode.OBSERVE
+    finish: Mode = Mode.OFF
     """Send the agent back, once, if it ends a turn with untested edits."""
-    compaction: Mode = Mode.OBSERVE
+    compaction: Mode = Mode.OFF
     """Restate the files in use and the last test result after the agent compacts its history."""
-    notes: Mode = Mode.OBSERVE
+    notes: Mode = Mode.OFF
     """Name the project's Markdown notes that suit a prompt."""
-    focus: Mode = Mode.OBSERVE
+    focus: Mode = Mode.OFF
     """Hold back a whole test suite while the fix for its last failure is untested."""
     judge_role: bool = False
     """Send oh-my-pi's own questions to scrimp's judge."""

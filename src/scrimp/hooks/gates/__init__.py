@@ -1,1 +1,1 @@
-"""Checks on what an agent is about to do, one module for each. They do no I/O: callers pass in the facts."""
+"""The checks that run in hooks beside the guard. Each has a mode in the `[gates]` settings."""

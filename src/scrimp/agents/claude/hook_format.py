@@ -1,18 +1,24 @@
-"""Claude Code's hook input and output. Its own object is copied, so that unknown fields survive."""
+"""Translate Claude Code's hook input and output. Its own objects are copied, so unknown fields survive."""
 
 from __future__ import annotations
 
+import json
 import re
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, Event, EventKind, Reply
-from scrimp.hooks.claude_transcript import has_expand_tool
+from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, EventKind, HookEvent, HookReply
 from scrimp.providers.dialect import Json, as_dict, as_str
 
+HOST = "claude"
 _KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
 _MAX_SEARCH_LENGTH, _MAX_MCP_RESULT_LENGTH = 20_000, 50_000  # characters that it shows without saving them
 _NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+_WANTED_ROWS = (b'"api-request"', b'"api-request-shape"', b'"deferred_tools_delta"')
 
 
 class _Output(NamedTuple):
@@ -23,16 +29,16 @@ class _Output(NamedTuple):
     is_renumbered: bool = False
 
 
-def read(sent: Json) -> Event:
+def read(sent: Json) -> HookEvent:
     output, subagent = _output_of(sent), as_str(sent.get("agent_id"))
     kind = _KINDS[sent["hook_event_name"]]
     if kind is EventKind.SESSION_START and sent.get("source") == "compact":
         kind = EventKind.COMPACTION
     is_main = not (subagent or sent.get("agent_type"))  # other agents choose their own tools
-    can_expand = output.text and is_main and has_expand_tool(as_str(sent.get("transcript_path")))
-    return Event(
+    can_expand = output.text and is_main and _has_expand_tool(as_str(sent.get("transcript_path")))
+    return HookEvent(
         kind=kind,
-        host="claude",
+        host=HOST,
         session=as_str(sent.get("session_id")),
         subagent=subagent,
         folder=as_str(sent.get("cwd")),
@@ -49,7 +55,7 @@ def read(sent: Json) -> Event:
     )
 
 
-def write(sent: Json, reply: Reply) -> Json:
+def write(sent: Json, reply: HookReply) -> Json:
     name = sent["hook_event_name"]
     general: dict[str, Any] = {"systemMessage": reply.notice}
     own: dict[str, Any] = {
@@ -71,7 +77,7 @@ def _filled(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _output_of(sent: Json) -> _Output:
-    """Of long output the model gets a short preview and a file's path, which is less than our forms."""
+    """Find the response's text. Long output is left alone: the model gets only a preview and a path of it."""
     tool, response = as_str(sent.get("tool_name")), sent.get("tool_response")
     fields = as_dict(response)
     if tool == "Read" and fields.get("type") == "text":
@@ -95,7 +101,7 @@ def _mcp_output(response: object) -> _Output:
 
 
 def _read_output(response: Json) -> _Output:
-    """Claude Code numbers the lines after the hook, counting on from `startLine`.
+    """Find the text of a `Read`, whose lines Claude Code numbers after the hook, from `startLine` on.
 
     So hidden lines stay as blank ones, and the header is line 0. Only the top of a file has room for it.
     """
@@ -111,3 +117,57 @@ def _read_output(response: Json) -> _Output:
 
     numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, 1))
     return _Output(numbered, replaced_by, is_renumbered=True)
+
+
+def _has_expand_tool(transcript: str) -> bool:
+    """Read from the session's transcript whether its model has the expand tool. In doubt, it has not.
+
+    The transcript lists the tools of each request, after every flag, deny rule and server failure has had its
+    effect. A tool that is taken away later stays in that list, and a separate row retracts it.
+    """
+    try:
+        path = Path(transcript)
+        return path.is_file() and _tracker_of(path, path.stat().st_ino).has_tool()
+    except (OSError, ValueError):
+        return False
+
+
+class _ToolTracker:
+    """Follows a transcript, reading only what it has gained since the last call."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset, self._lock = path, 0, threading.Lock()
+        self._shapes: dict[str, bool] = {}  # by hash: whether those tools include ours
+        self._is_listed = self._is_retracted = False
+
+    def has_tool(self) -> bool:
+        with self._lock, self._path.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if not line.endswith(b"\n"):  # it is still being written
+                    break
+                self._offset += len(line)
+                if any(kind in line for kind in _WANTED_ROWS):
+                    with suppress(ValueError, LookupError, TypeError, AttributeError):
+                        self._note(json.loads(line))
+            return self._is_listed and not self._is_retracted
+
+    def _note(self, row: dict[str, Any]) -> None:
+        if row["type"] == "api-request-shape":
+            if tools := row["shape"]["tools"]:  # a side request, as for a title, has none
+                self._shapes[row["shapeHash"]] = _holds_ours(tools)
+        elif row["type"] == "api-request":
+            self._is_listed = self._shapes.get(row["shapeHash"], self._is_listed)
+        elif _holds_ours((change := row["attachment"]).get("retractedTools", ())):
+            self._is_retracted = True
+        elif CLAUDE_EXPAND_TOOL in change.get("restoredNames", ()):
+            self._is_retracted = False
+
+
+@lru_cache(64)
+def _tracker_of(path: Path, _inode: int) -> _ToolTracker:
+    return _ToolTracker(path)
+
+
+def _holds_ours(tools: list[dict[str, Any]]) -> bool:
+    return any(tool.get("name") == CLAUDE_EXPAND_TOOL for tool in tools)
