@@ -19,9 +19,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
-from scrimp.daemon import control
-from scrimp.daemon.proxy import ensure_proxy
-from scrimp.daemon.start import shim_command
+from scrimp.daemon.lifecycle import shim_command
+from scrimp.daemon.proxy import ensure_proxy, running_proxy, stop_proxy
 
 FLOOR = "python -c pass"
 
@@ -109,11 +108,11 @@ def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float,
 def main(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         ensure_proxy(home := Path(folder), 0)
-        proxy = control.running_proxy(home)
+        proxy = running_proxy(home)
         try:
             samples = measure(home, proxy.pid, rounds)
         finally:
-            control.stop(proxy)
+            stop_proxy(home)
     medians = {
         name: [statistics.median(c) for c in zip(*rows, strict=True)] for name, rows in samples.items()
     }

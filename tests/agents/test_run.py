@@ -120,7 +120,7 @@ def test_each_launch_has_its_own_treatment_on_one_proxy(user, provider):
 def test_launches_at_once_share_a_proxy_on_a_free_port_past_a_stale_address(new_user):
     new_user.home.mkdir()
     with Provider() as stranger:
-        (new_user.home / "proxy.json").write_text(json.dumps({"port": stranger.port}))
+        (new_user.home / "proxy.json").write_text(json.dumps({"pid": 1, "port": stranger.port}))
         runs = [new_user.start("run", "claude", SCRIMP_PORT=str(stranger.port)) for _ in range(3)]
         urls = {json.loads(run.communicate()[0])["environment"]["ANTHROPIC_BASE_URL"] for run in runs}
     assert len(urls) == 3

@@ -88,7 +88,7 @@ def test_the_wait_for_a_stranger_that_never_finishes_its_answer_ends(tmp_path, m
     monkeypatch.setattr(proxy, "_ANSWER_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=trickle, daemon=True).start()
-        (tmp_path / "proxy.json").write_text(json.dumps({"port": listener.getsockname()[1]}))
+        (tmp_path / "proxy.json").write_text(json.dumps({"pid": 1, "port": listener.getsockname()[1]}))
         assert proxy.running_port(tmp_path) is None
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from scrimp.core.network import is_unencrypted_remote
+from scrimp.core.connection import is_unencrypted_remote
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -15,10 +16,11 @@ import pytest
 from hooks.harness import daemon, passing
 from support.command import SCRIMP, scrimp
 
+from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
-from scrimp.daemon import control
+from scrimp.daemon.proxy import RunningProxy, running_proxy, stop_proxy
 from scrimp.maintenance import doctor
 from scrimp.maintenance.status import proxy_alarms
 from scrimp.store import open_store
@@ -69,12 +71,35 @@ def test_stop_leaves_alone_a_process_that_is_not_this_homes_proxy(home, say, tmp
     other = tmp_path / "home too"
     waiting = [sys.executable, "-c", "input()"]
     with daemon(other) as neighbour, subprocess.Popen(waiting, stdin=subprocess.PIPE) as stranger:
-        port = control.running_proxy(other).port
+        port = running_proxy(other).port
         for pid in (stranger.pid, neighbour.pid):
             (home / "proxy.json").write_text(json.dumps({"pid": pid, "port": port}))
             assert "No proxy" in say("stop")
-        assert stranger.poll() is None and control.running_proxy(other)
+        assert stranger.poll() is None and running_proxy(other)
         stranger.communicate(b"\n")
+
+
+def test_a_frozen_proxy_is_found_and_a_killed_one_is_not(home, monkeypatch):
+    monkeypatch.setattr("scrimp.daemon.proxy._ANSWER_SECONDS", 0.2)
+    with daemon(home) as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        frozen = running_proxy(home)
+        process.kill()
+        process.wait()
+    assert (frozen.pid, frozen.health) == (process.pid, {})
+    assert (home / "proxy.json").exists() and running_proxy(home) is None
+
+
+def test_stop_spares_a_pid_from_a_container_and_ends_a_proxy_that_takes_no_lock(home, say):
+    with daemon(home) as process:
+        address = json.loads((home / "proxy.json").read_text())
+        (home / "proxy.json").write_text(json.dumps(address | {"pid_namespace": "another"}))
+        with pytest.raises(ScrimpError, match="stop it where it runs"):
+            stop_proxy(home)
+        (home / "proxy.json").unlink()
+        (home / "proxy.json").write_text(json.dumps({"pid": process.pid, "port": address["port"]}))
+        assert "Stopped" in say("stop") and process.wait(30) == 0
 
 
 def test_status_puts_a_broken_prefix_first_and_warns_of_a_missing_route(home, say):
@@ -97,7 +122,7 @@ def test_an_acknowledged_fault_is_quiet_until_a_new_one(home, say):
 
 
 def test_a_codec_that_is_switched_off_raises_a_warning():
-    [alarm] = proxy_alarms(control.Running(1, 1, 0, {"codecs_switched_off": ["outline"]}))
+    [alarm] = proxy_alarms(RunningProxy(1, 1, {"codecs_switched_off": ["outline"]}))
     assert "outline" in alarm.text and not alarm.is_fault
 
 

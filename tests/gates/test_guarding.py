@@ -7,7 +7,7 @@ import pytest
 from gates.harness import Agent
 from hooks.harness import daemon, shim, stop_any, until
 
-from scrimp.daemon import control
+from scrimp.daemon.proxy import running_proxy
 from scrimp.hooks.dispatch import FAILED, HookDispatcher
 from scrimp.hooks.serve import LARGEST_EVENT
 
@@ -77,7 +77,7 @@ def test_a_command_is_checked_while_the_daemon_starts_and_if_none_can(tmp_path):
     agent = Agent(tmp_path / "home", tmp_path)
     try:
         assert verdict(agent, CATASTROPHE, "wait") == "deny"
-        until(lambda: control.running_proxy(agent.home))
+        until(lambda: running_proxy(agent.home))
     finally:
         stop_any(agent.home)
     agent.configure("port = \n")

@@ -28,7 +28,7 @@ def test_observing_they_only_say_what_they_would_have_done(agent):
         "asked for focused tests first, kept the working set, given a sub-task to a cheaper agent, "
         "sent the agent back to the tests"
     }
-    assert not list(agent.home.glob("judge/*.port"))
+    assert not list(agent.home.glob("judge/*.address"))
 
 
 def test_the_line_can_be_turned_off(agent):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from support.command import SCRIMP, clean_environment
 
-from scrimp.daemon import control
-from scrimp.daemon.start import shim_command
+from scrimp.daemon.lifecycle import shim_command
+from scrimp.daemon.proxy import running_proxy, stop_proxy
 from scrimp.store import open_store
 from scrimp.store.history import newest_decisions
 
@@ -102,7 +102,7 @@ def daemon(home, *options, env=None):
     ]
     with subprocess.Popen(command, env=clean_environment(**(env or {}))) as process:
         try:
-            until(lambda: control.running_proxy(home) or process.poll() is not None)
+            until(lambda: running_proxy(home) or process.poll() is not None)
             assert process.poll() is None, "the daemon did not start"
             yield process
         finally:
@@ -110,5 +110,4 @@ def daemon(home, *options, env=None):
 
 
 def stop_any(home):
-    if proxy := control.running_proxy(home):
-        control.stop(proxy)
+    stop_proxy(home)

@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 from support.command import clean_environment
 
-from scrimp.daemon.start import shim_command
+from scrimp.daemon.lifecycle import shim_command
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
 

@@ -14,8 +14,8 @@ from hooks.harness import bash_event, daemon, last_decision, passing, replaced, 
 from support.command import scrimp
 
 from scrimp.core.hooks import HookReply
-from scrimp.daemon import control
-from scrimp.daemon.start import shim_command
+from scrimp.daemon.lifecycle import shim_command
+from scrimp.daemon.proxy import running_proxy
 from scrimp.hooks.dispatch import HookDispatcher
 from scrimp.hooks.serve import LARGEST_EVENT
 
@@ -39,7 +39,7 @@ def test_a_killed_daemon_gives_the_original_and_is_started_again(tmp_path):
         process.kill()
     try:
         assert shim(tmp_path, bash_event(passing())) is None
-        until(lambda: control.running_proxy(tmp_path))
+        until(lambda: running_proxy(tmp_path))
         assert replaced(tmp_path, event) == shown is not None
         assert "starting it" in (tmp_path / "hook.log").read_text()
     finally:

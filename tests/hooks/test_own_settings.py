@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hooks.harness import bash_event, daemon, passing, replaced, shim, stop_any, until
 
-from scrimp.daemon import control
+from scrimp.daemon.proxy import running_proxy
 
 
 def give(project, variables):
@@ -35,7 +35,7 @@ def test_a_mistyped_setting_does_not_keep_the_daemon_from_starting(tmp_path):
     (tmp_path / "config.toml").write_text("colour = true\n")
     try:
         shim(tmp_path, {"hook_event_name": "SessionStart"})
-        until(lambda: control.running_proxy(tmp_path))
+        until(lambda: running_proxy(tmp_path))
         assert replaced(tmp_path, bash_event(passing()))
     finally:
         stop_any(tmp_path)
@@ -49,7 +49,7 @@ def test_a_daemon_inherits_nothing_from_the_project_that_starts_it(tmp_path):
     (project / "click.py").write_text("raise SystemExit(1)\n")
     try:
         shim(home, {"hook_event_name": "SessionStart", "cwd": str(project)}, env=given | {"MINE": "1"})
-        proxy = until(lambda: control.running_proxy(home))
+        proxy = until(lambda: running_proxy(home))
         inherited = Path(f"/proc/{proxy.pid}/environ").read_text()
     finally:
         stop_any(home)

@@ -195,7 +195,7 @@ def test_a_broken_store_stops_no_answer(tmp_path):
 def test_it_exits_when_idle_and_leaves_no_address(tmp_path):
     with judge_server(tmp_path, "--idle-minutes", "0.002", SCRIMP_JUDGE_MODEL="none") as server:
         assert server.process.wait(60) == 0
-    assert not list(tmp_path.glob("judge/*.port"))
+    assert not list(tmp_path.glob("judge/*.address"))
 
 
 def test_a_taken_port_is_one_line(server, tmp_path):

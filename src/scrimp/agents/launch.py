@@ -34,7 +34,7 @@ from scrimp.core.settings import Settings, Upstreams
 from scrimp.core.upstreams import checked_upstreams, local_port
 from scrimp.daemon import files as state
 from scrimp.daemon import proxy
-from scrimp.daemon.start import SCRIMP_COMMAND
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND, is_free
 
 _UNDER_RUN = "SCRIMP_RUN"  # tells installed hooks to leave results to the proxy
 _RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
@@ -82,7 +82,7 @@ class Launch:
         port = local_port(base.url)
         if port is None or port not in (self.settings.port, proxy.last_port(self.home)):
             return {}
-        if port == self.settings.port and proxy.is_free(port):  # or our proxy would take its place
+        if port == self.settings.port and is_free(port):  # or our proxy would take its place
             raise ScrimpError(
                 f"nothing answers on port {port}, which {base.source} names; start it, or unset that"
             )

@@ -22,6 +22,7 @@ from scrimp.core.settings import Settings, load_settings, variable_for
 from scrimp.core.upstreams import checked_upstreams
 from scrimp.daemon import files
 from scrimp.daemon import proxy as background
+from scrimp.daemon.lifecycle import is_free
 
 _BY_HAND = ("cline", "openai")
 
@@ -54,7 +55,7 @@ def inject_command(name: str, port: int | None, as_json: bool, home: Path) -> No
     if not _is_usable(home, settings.port):
         if port:
             raise ScrimpError(f"another program has port {port}; choose another with --port")
-        free = next(filter(background.is_free, range(settings.port, 65536)))
+        free = next(filter(is_free, range(settings.port, 65536)))
         settings = msgspec.structs.replace(settings, port=free)
     if name in _BY_HAND:
         instructions = _by_hand(name, home, settings)
@@ -73,7 +74,7 @@ def inject_command(name: str, port: int | None, as_json: bool, home: Path) -> No
 
 def _is_usable(home: Path, port: int) -> bool:
     """Whether the port is free or our proxy's. Any other program there would get the agent's key."""
-    return background.is_free(port) or bool(background.health_of(home, port))
+    return is_free(port) or bool(background.health_of(home, port))
 
 
 def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-import signal
 import sys
-import time
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,8 +18,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.logs import log_as_lines
 from scrimp.core.questions import YES, Answer, Basis, Choice, Question, YesNo
 from scrimp.core.settings import JudgeSettings, load_settings
-from scrimp.judge.address import Address
-from scrimp.judge.client import JudgeClient
+from scrimp.judge.client import JudgeClient, JudgeDaemon
 from scrimp.judge.text import as_text
 from scrimp.judge.wire import MAX_BODY, JudgeRequest, parse_json, read_request, write_reply
 
@@ -118,7 +115,7 @@ def ask(
 @home_option
 def info(as_json: bool, home: Path) -> None:
     """Show the servers that are running for this home."""
-    running = [found for address in Address.all_in(home) if (found := address.info())]
+    running = [found for daemon in JudgeDaemon.all_in(home) if (found := daemon.info())]
     if as_json:
         print_json({"servers": msgspec.to_builtins(running)})
         return
@@ -134,11 +131,9 @@ def info(as_json: bool, home: Path) -> None:
 @home_option
 def stop(home: Path) -> None:
     """Stop the servers that are running for this home."""
-    running = {address: found for address in Address.all_in(home) if (found := address.info())}
-    for address, found in running.items():
-        os.kill(found.pid, signal.SIGTERM)
-        while address.info():
-            time.sleep(0.05)
+    running = {daemon: found for daemon in JudgeDaemon.all_in(home) if (found := daemon.info())}
+    for daemon, found in running.items():
+        daemon.stop()
         click.echo(f"Stopped {found.url}")
     if not running:
         click.echo("The judge is not running.")

@@ -12,7 +12,8 @@ import click
 from scrimp.cli.options import colour_option, home_option, json_option, store_option
 from scrimp.cli.output import print_json, print_rows, printable, state
 from scrimp.core.home import prepare_home, write_private
-from scrimp.daemon import control, files
+from scrimp.daemon import files
+from scrimp.daemon.proxy import stop_proxy
 from scrimp.maintenance.status import acknowledge_faults, read_status
 
 _TONES = {"ok": "good", "warn": "warn", "FAIL": "bad"}
@@ -77,10 +78,9 @@ def resume_command(home: Path) -> None:
 @home_option
 def stop_command(home: Path) -> None:
     """Stop this home's proxy, once its open replies have finished."""
-    if not (proxy := control.running_proxy(home)):
+    if not (proxy := stop_proxy(home)):
         click.echo("No proxy is running.")
         return
-    control.stop(proxy)
     click.echo(f"Stopped the proxy on port {proxy.port}.")
     click.echo(
         "A hook, or an agent still under `scrimp run`, starts it again; `scrimp pause` holds for both."

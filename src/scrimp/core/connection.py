@@ -1,20 +1,23 @@
-"""How a provider is reached: through which web proxy, trusting which authorities, with which certificate."""
+"""How a server is reached: directly or by a web proxy, trusting which authorities, with which certificate."""
 
 from __future__ import annotations
 
 import ipaddress
-import ssl
-import urllib.request
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
 
 from scrimp.core.errors import ScrimpError
 
+if TYPE_CHECKING:
+    import ssl
+
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")
 NO_PROXY_VARIABLES = ("no_proxy", "NO_PROXY")
 CERTIFICATE = "CLAUDE_CODE_CLIENT_CERT"
@@ -31,10 +34,11 @@ _AUTHORITY_VARIABLES = (
 NETWORK_VARIABLES = (*PROXY_VARIABLES, *NO_PROXY_VARIABLES, *_AUTHORITY_VARIABLES, *CERTIFICATE_VARIABLES)
 
 _PROXY_SCHEMES = ("http", "https", "socks4", "socks4a", "socks5", "socks5h")
-_NEVER_PROXIED = ("127.0.0.1", "localhost", "::1")
 
 
 class Connection(msgspec.Struct, frozen=True, kw_only=True):
+    """The web proxies and TLS files that an environment names."""
+
     proxies: tuple[tuple[str, str], ...] = ()  # an origin, and the URL of its web proxy
     authorities: tuple[str, ...] = ()  # files and folders, trusted beside the system's
     certificate: str = ""
@@ -76,10 +80,12 @@ def no_proxy_entries(variables: Mapping[str, str]) -> list[str]:
 
 
 def _proxy_for(url: str, variables: Mapping[str, str]) -> str | None:
+    import urllib.request  # slow to import, and every command loads this module
+
     parts = urlsplit(url)
     host = parts.hostname or ""
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    if host in _NEVER_PROXIED or any(_matches(entry, host, port) for entry in no_proxy_entries(variables)):
+    if host in LOOPBACK_NAMES or any(_matches(entry, host, port) for entry in no_proxy_entries(variables)):
         return None
     for name in (f"{parts.scheme}_proxy", f"{parts.scheme}_proxy".upper(), "all_proxy", "ALL_PROXY"):
         if proxy := variables.get(name, "").strip():
@@ -112,6 +118,8 @@ def _checked_proxy(proxy: str, variable: str) -> str:
 
 @lru_cache(maxsize=32)
 def _tls_context(connection: Connection, _changed_at: tuple[float, ...]) -> ssl.SSLContext:
+    import ssl  # slow to import
+
     context = ssl.create_default_context()
     context.set_alpn_protocols(["http/1.1"])
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the agents accept company authorities that fail it
@@ -136,7 +144,7 @@ def _changed_at(path: Path) -> float:
 
 
 def _absolute(path: str) -> str:
-    """The proxy runs in another folder."""
+    """Make a path absolute, since the proxy runs in another folder."""
     return path and str(Path(path).absolute())
 
 
@@ -144,3 +152,17 @@ def origin_of(url: str) -> str:
     """Return a URL's scheme, host and port, without any password."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+
+
+def is_this_machine(host: str) -> bool:
+    """Whether a host name or address is loopback. No name is looked up, so only `localhost` counts."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() in LOOPBACK_NAMES
+
+
+def is_unencrypted_remote(url: str) -> bool:
+    """Whether a request to `url` would travel to another machine without encryption."""
+    parts = urlsplit(url)
+    return parts.scheme != "https" and not is_this_machine(parts.hostname or "")

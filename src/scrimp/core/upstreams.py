@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from scrimp.core.connection import LOOPBACK_NAMES
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import Upstreams
 
@@ -56,5 +57,6 @@ def version_in(url: str) -> str:
 def local_port(url: str) -> int | None:
     """Return the port of a URL that could name a proxy of ours, which is plain HTTP on 127.0.0.1."""
     parts = urlsplit(url)
-    is_local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "0.0.0.0")
-    return (parts.port or 80) if is_local else None
+    host = parts.hostname or ""
+    reaches_us = host in (*LOOPBACK_NAMES, "0.0.0.0") and ":" not in host  # the proxy is not on IPv6
+    return (parts.port or 80) if parts.scheme == "http" and reaches_us else None

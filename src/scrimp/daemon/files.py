@@ -8,18 +8,13 @@ from pathlib import Path
 from scrimp.core.home import default_home
 
 
-def address_file(home: Path) -> Path:
-    """JSON with `pid`, `port` and `version`, while a proxy serves this home."""
-    return home / "proxy.json"
-
-
 def hook_socket(home: Path) -> Path:
-    """The shim, which imports nothing of ours, knows this name too."""
+    """Return where hook events are sent. The shim, which imports nothing of ours, knows this name too."""
     return home / "hook.sock"
 
 
 def pause_file(home: Path) -> Path:
-    """While it exists nothing new is edited. Earlier edits still replay."""
+    """Return the file that pauses new edits while it exists. Earlier edits still apply."""
     return home / "paused"
 
 
@@ -33,5 +28,5 @@ def how_to_resume(home: Path) -> str:
 
 
 def home_option(home: Path) -> str:
-    """What a command in another shell needs, to find this home."""
+    """Return the option that a command in another shell needs to find this home."""
     return "" if home == default_home() else f"--home {shlex.quote(str(home))}"

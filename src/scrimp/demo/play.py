@@ -16,7 +16,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.references import REF_PATTERN, Reference
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.usage import Usage
-from scrimp.daemon.start import SCRIMP_COMMAND
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND
 from scrimp.demo import work
 from scrimp.demo.provider import Json, Provider
 from scrimp.server.listen import bind, serving

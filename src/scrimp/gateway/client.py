@@ -6,19 +6,16 @@ import json
 import os
 import re
 import time
-import urllib.request
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from http.client import HTTPException
 from typing import TypeVar
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
 
 import msgspec
 
-from scrimp.core.connection import Connection, connection_to
+from scrimp.core import http
+from scrimp.core.connection import Connection, connection_to, is_unencrypted_remote
 from scrimp.core.errors import ScrimpError
-from scrimp.core.network import is_unencrypted_remote
 from scrimp.core.runs import Run
 from scrimp.core.settings import GatewaySettings
 from scrimp.core.text import sanitize
@@ -53,16 +50,11 @@ class Gateway:
             raise ScrimpError(
                 "a gateway needs your token; set SCRIMP_GATEWAY_TOKEN to what `scrimp team add` gave"
             )
-        connection, scheme = connect([self.url]), urlsplit(self.url).scheme
-        proxy = connection.proxy_for(self.url)
-        if proxy and proxy.lower().startswith("socks"):
+        self._connection = connect([self.url])
+        if (self._connection.proxy_for(self.url) or "").lower().startswith("socks"):
             raise ScrimpError(
                 "a gateway cannot be reached by SOCKS; name an HTTP proxy, or add it to NO_PROXY"
             )
-        self._opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({scheme: proxy} if proxy else {}),
-            urllib.request.HTTPSHandler(context=connection.tls_context() if scheme == "https" else None),
-        )
 
     def start(self, asked: Run) -> protocol.Started:
         return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
@@ -74,34 +66,35 @@ class Gateway:
         return verified(ref, self._call("GET", f"{protocol.ORIGINALS}/{ref}"))
 
     def _call(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        request = urllib.request.Request(
-            self.url + path, body, {"content-type": "application/json"}, method=method
-        )
-        request.add_unredirected_header(protocol.TOKEN_HEADER, self.token)
+        url, headers = self.url + path, {protocol.TOKEN_HEADER: self.token}
         for wait in _WAITS:
             try:
-                with self._opener.open(request, timeout=_SECONDS) as response:
-                    return bytes(response.read())
-            except HTTPError as error:
-                problem = self._refusal(error)
-                if error.code not in (502, 503):
-                    break
-                time.sleep(wait)
-            except (OSError, HTTPException, OverflowError) as error:
-                cause = sanitize(str(getattr(error, "reason", error)), 200)
+                response = http.request(
+                    method,
+                    url,
+                    body,
+                    headers,
+                    seconds=_SECONDS,
+                    may_trickle=True,
+                    connection=self._connection,
+                )
+            except http.HttpError as error:
                 raise ScrimpError(
-                    f"no answer from {self.url} ({cause}); check the URL and the network"
+                    f"no answer from {self.url} ({error}); check the URL and the network"
                 ) from error
-        raise ScrimpError(problem)
+            if response.ok:
+                return response.body
+            if response.status not in (502, 503):
+                break
+            time.sleep(wait)
+        raise ScrimpError(self._refusal(response))
 
-    def _refusal(self, error: HTTPError) -> str:
-        try:
-            message = sanitize(json.loads(error.read(65536))["error"]["message"], 300)
-        except (OSError, ValueError, LookupError, TypeError):
-            message = ""
-        if message.startswith("scrimp: "):
-            return message.removeprefix("scrimp: ")
-        return f"{self.url} answered {error.code}; check that it is a scrimp gateway, and that it is up"
+    def _refusal(self, response: http.HttpResponse) -> str:
+        with suppress(ValueError, LookupError, TypeError):
+            message = sanitize(json.loads(response.body)["error"]["message"], 300)
+            if message.startswith("scrimp: "):
+                return message.removeprefix("scrimp: ")
+        return f"{self.url} answered {response.status}; check that it is a scrimp gateway, and that it is up"
 
     def _read(self, body: bytes, kind: type[T]) -> T:
         try:

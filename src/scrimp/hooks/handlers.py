@@ -22,7 +22,7 @@ from scrimp.hooks.gates.activity import suite_run_of
 from scrimp.hooks.gates.checks import CheckResult, Gate
 from scrimp.hooks.gates.health import JudgeMonitor, check_health
 from scrimp.hooks.sessions import SessionTracker, engine_session, summary_line
-from scrimp.judge.token import read_token
+from scrimp.judge.client import read_token
 
 _CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
 
@@ -111,7 +111,7 @@ class _Handlers:
             monitor.client.start()
         if is_prompt and event.host == "omp" and gates.wants_judge and gates.judge_role:
             monitor.wait(context.deadline)
-            token = monitor.url and read_token(self._home / "judge")
+            token = monitor.url and read_token(self._home)
             return HookReply(judge_url=monitor.url, judge_token=token)
         return None
 

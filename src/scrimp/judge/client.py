@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import secrets
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,14 +14,89 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.home import write_private
 from scrimp.core.questions import Answer, Basis, Content, Question
 from scrimp.core.settings import JudgeSettings, variable_for
-from scrimp.daemon.start import last_line, start_detached
-from scrimp.judge.address import Address, Info, ModelInfo
+from scrimp.daemon.lifecycle import Daemon
 from scrimp.judge.http import CallError, call
 from scrimp.judge.upstream import Access, ask_system_one, key_variable_of
 
-_POLL_SECONDS = 0.03
+_TOKEN_FILE = "judge/token"
+
+
+class ModelInfo(msgspec.Struct, frozen=True):
+    """One of a server's models, and how far it has loaded."""
+
+    name: str
+    status: str
+
+
+class Info(msgspec.Struct, frozen=True, kw_only=True):
+    """The body of `GET /info`."""
+
+    model: str
+    loaded: bool  # every configured model is ready
+    startup_error: str | None
+    models: tuple[ModelInfo, ...]
+    backends: tuple[str, ...]
+    upstream: str | None
+    gate: float
+    url: str
+    pid: int
+    instance: str
+    version: str
+    device: str = "cpu"
+    types: tuple[str, ...] = ("choice", "noul", "bool", "score")
+
+
+class JudgeDaemon(Daemon):
+    """The server that has one home and one set of settings, which `instance` names.
+
+    Its usual port may be held by another user, another home or another product, and a server started with an
+    upstream must not answer a caller who has none.
+    """
+
+    def __init__(self, home: Path, instance: str) -> None:
+        super().__init__("judge", home / "judge" / f"{instance}.address", home / "judge" / "server.log")
+        self.home, self.instance = home, instance
+
+    @classmethod
+    def of(cls, home: Path, settings: JudgeSettings) -> JudgeDaemon:
+        what_answers = msgspec.structs.replace(settings, port=0, idle_minutes=0)
+        digest = hashlib.sha256(bytes(home.resolve()) + msgspec.json.encode(what_answers)).hexdigest()
+        return cls(home, digest[:16])
+
+    @classmethod
+    def all_in(cls, home: Path) -> list[JudgeDaemon]:
+        return [cls(home, file.stem) for file in sorted(home.glob("judge/*.address"))]
+
+    def call(self, url: str, body: object, seconds: float) -> object:
+        """Call the server as its owner."""
+        return call(url, body, seconds, {"Authorization": f"Bearer {read_token(self.home)}"})
+
+    def info(self, seconds: float = 2) -> Info | None:
+        """Ask the server about itself. None unless the one that published the address answers."""
+        if (address := self.address()) is None:
+            return None
+        try:
+            info = msgspec.convert(self.call(f"http://127.0.0.1:{address.port}/info", None, seconds), Info)
+        except (ValueError, CallError):
+            return None
+        return info if info.instance == self.instance else None
+
+
+def read_token(home: Path) -> str:
+    """Return the token that tells the judge's owner from other local users, or "" if there is none."""
+    try:
+        return (home / _TOKEN_FILE).read_text().strip()
+    except (OSError, ValueError):
+        return ""
+
+
+def create_token(home: Path) -> None:
+    """Write a token unless there is one, which the owner's clients may hold."""
+    if not read_token(home):
+        write_private(home / _TOKEN_FILE, secrets.token_hex(24).encode())
 
 
 class JudgeClient:
@@ -34,10 +110,7 @@ class JudgeClient:
         """`access` is that of the caller, where this process's own environment is not theirs."""
         self._access = access
         self._home, self._settings, self._seconds = home.absolute(), settings, seconds
-        self._address = Address.of(home, settings)
-        self._log = self._home / "judge" / "server.log"
-        self._starting = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._daemon = JudgeDaemon.of(self._home, settings)
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:
         started = time.monotonic()
@@ -46,8 +119,8 @@ class JudgeClient:
         return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
 
     def info(self) -> Info | None:
-        """None when no server is running. Starts nothing."""
-        return self._address.info(self._seconds)
+        """Ask the server about itself, without starting one. None when none is running."""
+        return self._daemon.info(self._seconds)
 
     def start(self) -> None:
         """Have a server running soon, without waiting for it."""
@@ -72,33 +145,23 @@ class JudgeClient:
     def _post(self, body: object) -> object:
         deadline = time.monotonic() + self._seconds
         url = self._server(deadline).url
-        return call(f"{url}/v1/systemone", body, deadline - time.monotonic(), self._address.authorization)
+        return self._daemon.call(f"{url}/v1/systemone", body, deadline - time.monotonic())
 
     def _server(self, deadline: float) -> Info:
-        # Asked before every call: it proves whose port this is, and holds off the idle exit.
-        earlier, process = self._process, None
-        while not (info := self._address.info(deadline - time.monotonic())):
-            if time.monotonic() > deadline:
-                raise CallError(Basis.TIMED_OUT, "the judge is still starting")
-            status = process.poll() if process else 0
-            # An earlier server may have been dying as this call began, which says nothing about a new one.
-            if status and process is not earlier:
-                raise CallError(Basis.UNREACHABLE, f"the judge did not start: {last_line(self._log)}")
-            if status is not None:  # 0: another server held the lock, perhaps on its way out
-                try:
-                    process = self._spawn()
-                except OSError as error:
-                    raise CallError(Basis.UNREACHABLE, f"cannot start the judge: {error}") from error
-            time.sleep(_POLL_SECONDS)
-        return info
+        """Find or start the server. Asking each time proves whose port it is, and defers its idle exit."""
+        try:
+            return self._daemon.start_until(
+                lambda: self._daemon.info(deadline - time.monotonic()), self._spawn, deadline
+            )
+        except TimeoutError:
+            raise CallError(Basis.TIMED_OUT, "the judge is still starting") from None
+        except ScrimpError as error:
+            raise CallError(Basis.UNREACHABLE, str(error)) from error
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        with self._starting:
-            if not self._process or self._process.poll() is not None:
-                settings = msgspec.json.encode(self._settings).decode()
-                arguments = ["judge", "serve", "--home", str(self._home), "--on-demand", settings]
-                self._process = start_detached(arguments, self._log, self._environment())
-            return self._process
+        settings = msgspec.json.encode(self._settings).decode()
+        arguments = ["judge", "serve", "--home", str(self._home), "--on-demand", settings]
+        return self._daemon.start(arguments, self._environment())
 
     def _environment(self) -> dict[str, str] | None:
         if self._access is None:

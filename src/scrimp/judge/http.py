@@ -1,25 +1,21 @@
-"""One JSON call to another judge, under a deadline."""
+"""One JSON call to a judge, with any failure put as the basis of a flat answer."""
 
 from __future__ import annotations
 
 import json
-import time
-import urllib.request
 from collections.abc import Mapping
-from functools import cache
-from http.client import HTTPException, HTTPResponse
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
-from scrimp.core.connection import Connection
-from scrimp.core.network import is_this_machine
+from scrimp.core import http
+from scrimp.core.connection import Connection, is_this_machine
 from scrimp.core.questions import Basis
 
-_LARGEST_REPLY = 16 * 2**20
+_MAX_REPLY_BYTES = 16 * 2**20
+_BASES = {http.HttpTimeoutError: Basis.TIMED_OUT, http.ResponseTooLargeError: Basis.MALFORMED_ANSWER}
 
 
 class CallError(Exception):
-    """`note` never quotes the other side, which may echo a prompt or a key."""
+    """A judge gave no usable answer. `note` never quotes the other side, which may echo a prompt or a key."""
 
     def __init__(self, basis: Basis, note: str) -> None:
         super().__init__(note)
@@ -27,62 +23,20 @@ class CallError(Exception):
 
 
 def call(
-    url: str,
-    body: object,
-    seconds: float,
-    headers: Mapping[str, str] | None = None,
-    connection: Connection | None = None,
+    url: str, body: object, seconds: float, headers: Mapping[str, str], connection: Connection | None = None
 ) -> object:
-    """POST `body`, or GET when it is None. With no `connection`, the environment names the web proxy."""
-    deadline = time.monotonic() + seconds
-    data = None if body is None else json.dumps(body, default=dict).encode()
+    """POST `body`, or GET when it is None. A judge on this machine is always reached directly."""
+    method, data = ("GET", None) if body is None else ("POST", json.dumps(body, default=dict).encode())
+    via = None if is_this_machine(urlsplit(url).hostname or "") else connection
     try:
-        request = urllib.request.Request(url, data, {"Content-Type": "application/json", **(headers or {})})
-        is_local = is_this_machine(urlsplit(url).hostname or "")
-        opener = _opener_through(url, connection) if connection and not is_local else _opener(is_local)
-        with opener.open(request, timeout=max(seconds, 0.001)) as response:
-            raw = _read(response, deadline)
-    except HTTPError as error:
-        error.close()
-        raise CallError(Basis.REFUSED, f"HTTP {error.code}") from error
-    except (OSError, HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", error)
-        if isinstance(cause, TimeoutError):
-            raise CallError(Basis.TIMED_OUT, f"no answer in {seconds:.1f} s") from error
-        raise CallError(Basis.UNREACHABLE, getattr(cause, "strerror", "") or type(cause).__name__) from error
+        response = http.request(
+            method, url, data, headers, seconds=seconds, limit=_MAX_REPLY_BYTES, connection=via
+        )
+    except http.HttpError as error:
+        raise CallError(_BASES.get(type(error), Basis.UNREACHABLE), str(error)) from error
+    if not response.ok:
+        raise CallError(Basis.REFUSED, f"HTTP {response.status}")
     try:
-        return json.loads(raw)
+        return json.loads(response.body)
     except (ValueError, RecursionError) as error:
         raise CallError(Basis.MALFORMED_ANSWER, "the reply is not JSON") from error
-
-
-def _read(response: HTTPResponse, deadline: float) -> bytearray:
-    raw = bytearray()
-    while piece := response.read1(2**16):
-        raw += piece
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        if len(raw) > _LARGEST_REPLY:
-            raise CallError(Basis.MALFORMED_ANSWER, "the reply is too large")
-    return raw
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the key to a host that the user never named."""
-
-    def redirect_request(self, *_: object) -> None:
-        return None
-
-
-@cache
-def _opener(direct: bool) -> urllib.request.OpenerDirector:
-    return urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if direct else None))
-
-
-def _opener_through(url: str, connection: Connection) -> urllib.request.OpenerDirector:
-    proxy = connection.proxy_for(url)
-    return urllib.request.build_opener(
-        _NoRedirects,
-        urllib.request.ProxyHandler({urlsplit(url).scheme: proxy} if proxy else {}),
-        urllib.request.HTTPSHandler(context=connection.tls_context()),
-    )

@@ -9,8 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from scrimp.core.connection import Connection
-from scrimp.core.network import is_unencrypted_remote
+from scrimp.core.connection import Connection, is_unencrypted_remote
 from scrimp.core.questions import Answer, Basis, Choice, Content, Question, Score
 from scrimp.core.settings import JudgeSettings
 from scrimp.judge.http import CallError, call

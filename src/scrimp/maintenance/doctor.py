@@ -22,8 +22,9 @@ from scrimp.core.home import prepare_home
 from scrimp.core.references import REF_PATTERN
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.daemon import control, files
-from scrimp.daemon.start import SCRIMP_COMMAND, last_line, shim_command
+from scrimp.daemon import files
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND, last_line, shim_command
+from scrimp.daemon.proxy import running_proxy, stop_proxy
 from scrimp.features.route.resolver import catalogue_of
 from scrimp.maintenance.status import Alarm, installed, ledger_alarms, proxy_alarms
 from scrimp.store import existing_store
@@ -131,7 +132,7 @@ def _store_fix(name: str, is_sqlite: bool, error: StoreError) -> str:
 
 
 def _proxy(home: Path) -> _Results:
-    proxy = control.running_proxy(home)
+    proxy = running_proxy(home)
     yield from _alarms(proxy_alarms(proxy))
     if proxy is None:
         yield "ok", "not running; `scrimp run` and hooks start it"
@@ -187,8 +188,7 @@ def _shorten_and_expand() -> tuple[int, int]:
             event = json.dumps(_EVENT | {"expand_tool": "expand"})
             shown = json.loads(_run(shim_command("doctor", home), event) or "{}").get("shown", "")
         finally:
-            if proxy := control.running_proxy(home):
-                control.stop(proxy)
+            stop_proxy(home)
         if not (ref := re.search(REF_PATTERN, shown)):
             raise ScrimpError(f"a hook did not shorten a test log ({last_line(home / 'proxy.log')}); {_FIX}")
         if _run([*SCRIMP_COMMAND, "expand", ref[0], "--home", folder]) != _LOG:

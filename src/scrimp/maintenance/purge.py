@@ -15,7 +15,7 @@ from scrimp.audit.memory import MEMORY_FILE
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.daemon import control
+from scrimp.daemon.proxy import running_proxy
 from scrimp.store.purge import Live, Purged, purge
 from scrimp.store.recorder import Recorder
 from scrimp.store.store import Store, has_store
@@ -92,6 +92,6 @@ def _live(store: Store, users: list[str]) -> dict[str, Live]:
     """Say what is running for each user. A gateway may be on another machine, so it is taken to be."""
     runs = [folder.name for folder, is_running in launch_folders(store.home).items() if is_running]
     served = {member.name for member in store.team.members() if member.revoked_at is None}
-    if runs or not store.database.is_sqlite or control.running_proxy(store.home):
+    if runs or not store.database.is_sqlite or running_proxy(store.home):
         served.add(LOCAL_USER)
     return {name: Live(runs=runs, is_served=name in served) for name in users}

@@ -20,8 +20,8 @@ from scrimp.core.git import git_root
 from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import Mode, Settings, load_settings
-from scrimp.daemon import control
 from scrimp.daemon.files import pause_file
+from scrimp.daemon.proxy import RunningProxy, running_proxy
 from scrimp.store import existing_store
 from scrimp.store.errors import MissingStoreError
 from scrimp.store.history import newest_decisions
@@ -43,7 +43,7 @@ class Alarm(NamedTuple):
 
 def read_status(home: Path) -> dict[str, Any]:
     """Gather what `scrimp status --json` prints."""
-    proxy = control.running_proxy(home)
+    proxy = running_proxy(home)
     alarms, hooks = proxy_alarms(proxy), []
     applies = _applied_by_proxy(proxy.health) if proxy and proxy.health else []
     for name in hosts.ALL:
@@ -103,7 +103,7 @@ def last_hook_decision(store: Store, host: str) -> str | None:
     return datetime.fromtimestamp(found[0].at).isoformat(" ", "seconds") if found else None
 
 
-def proxy_alarms(proxy: control.Running | None) -> list[Alarm]:
+def proxy_alarms(proxy: RunningProxy | None) -> list[Alarm]:
     if proxy and not proxy.health:
         return [Alarm(True, f"the proxy (pid {proxy.pid}) does not answer; run `scrimp stop`")]
     return [

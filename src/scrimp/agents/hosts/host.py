@@ -11,7 +11,7 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
 from scrimp.core.hooks import INSTALLED, EventKind
 from scrimp.core.settings import load_settings
-from scrimp.daemon.start import SCRIMP_COMMAND, shim_command
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND, shim_command
 
 
 @dataclass(frozen=True, slots=True)

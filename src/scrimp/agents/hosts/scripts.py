@@ -13,7 +13,7 @@ from pathlib import Path
 
 from scrimp.agents.hosts.host import Change, Target, own_file, user_folder
 from scrimp.agents.hosts.skill import skill_changes
-from scrimp.daemon.start import SCRIMP_COMMAND
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND
 
 _FIRST_LINE = b"// Written by `scrimp setup`. `scrimp uninstall` removes it.\n"
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from scrimp.agents.hosts.host import Change, Target, own_file
-from scrimp.daemon.start import SCRIMP_COMMAND
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND
 
 
 def skill_changes(folder: Path, target: Target, is_wanted: bool) -> list[Change]:

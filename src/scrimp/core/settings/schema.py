@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
+from scrimp.core.connection import LOOPBACK_NAMES
 from scrimp.core.features import Recovery
 from scrimp.core.questions import GATE
 
@@ -275,7 +276,7 @@ class GatewaySettings(SettingsTable, frozen=True):
 
     @property
     def is_on_loopback(self) -> bool:
-        return self.host in ("127.0.0.1", "::1", "localhost")
+        return self.host in LOOPBACK_NAMES
 
     @property
     def needs_tokens(self) -> bool:

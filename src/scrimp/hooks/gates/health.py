@@ -8,8 +8,7 @@ from pathlib import Path
 
 from scrimp.core.settings import JudgeSettings, load_valid_settings
 from scrimp.hooks.gates.checks import CheckResult, Gate, act, decline
-from scrimp.judge.address import Info
-from scrimp.judge.client import JudgeClient
+from scrimp.judge.client import Info, JudgeClient
 from scrimp.judge.upstream import Access
 
 _SECONDS_TO_ANSWER = 0.5

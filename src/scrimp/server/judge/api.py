@@ -15,8 +15,8 @@ from aiohttp.typedefs import Handler
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Answer
 from scrimp.core.text import to_bytes
-from scrimp.judge.address import Info
 from scrimp.judge.chain import Chain
+from scrimp.judge.client import Info
 from scrimp.judge.upstream import ESCALATED, Upstream
 from scrimp.judge.wire import (
     MAX_BODY,

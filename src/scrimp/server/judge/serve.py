@@ -8,24 +8,21 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from filelock import FileLock, Timeout
 
 from scrimp import __version__
 from scrimp.core.errors import ScrimpError
-from scrimp.core.home import prepare_home, private_folder
+from scrimp.core.home import prepare_home
 from scrimp.core.settings import JudgeSettings, Settings
-from scrimp.judge.address import Address, Info, ModelInfo
 from scrimp.judge.chain import Chain, build_chain
+from scrimp.judge.client import Info, JudgeDaemon, ModelInfo, create_token, read_token
 from scrimp.judge.local import LocalModels
 from scrimp.judge.models.network import ModelLoader
-from scrimp.judge.token import create_token, read_token
 from scrimp.server.judge.api import JudgeApi
 from scrimp.server.judge.record import Recorder
 from scrimp.server.listen import bind, serving, stop_on_signal
@@ -34,18 +31,21 @@ _log = logging.getLogger(__name__)
 
 
 def serve(home: Path, settings: Settings, on_demand: bool = False) -> None:
-    """On demand, any free port will do, and a second server for the same settings leaves at once."""
-    address = Address.of(prepare_home(home), settings.judge)
-    with _claim(address) as is_first:
+    """Serve until stopped or idle.
+
+    On demand, any free port will do, and a second server for the same settings leaves at once.
+    """
+    daemon = JudgeDaemon.of(prepare_home(home), settings.judge)
+    with daemon.start_lock(0) as is_first:
         if on_demand and not is_first:
             return
-        create_token(address.file.parent)
+        create_token(home)
         with _listener(settings.judge.port, or_any=on_demand) as listener:
-            asyncio.run(_run(home, settings, listener, address, publish=is_first))
+            asyncio.run(_run(home, settings, listener, daemon, publish=is_first))
 
 
 async def _run(
-    home: Path, settings: Settings, listener: socket.socket, address: Address, publish: bool
+    home: Path, settings: Settings, listener: socket.socket, daemon: JudgeDaemon, publish: bool
 ) -> None:
     stop = stop_on_signal()
     port = listener.getsockname()[1]
@@ -53,17 +53,16 @@ async def _run(
     _log.info("listening on %s", url)
     chain = build_chain(home, settings.judge, settings.trusted_network)
     with contextlib.closing(Recorder(home, settings.store, settings.judge.gate)) as recorder:
-        describe = partial(_describe, chain, settings.judge, url, address)
-        app = JudgeApi(chain, recorder, describe, partial(read_token, address.file.parent)).application()
+        describe = partial(_describe, chain, settings.judge, url, daemon.instance)
+        app = JudgeApi(chain, recorder, describe, partial(read_token, home)).application()
         idleness = _Idleness()
         app.middlewares.append(idleness.watch)
         async with serving(app, listener):
-            if publish:
-                address.publish(port)
             if settings.judge.idle_minutes:
                 leaving = asyncio.create_task(idleness.reach(settings.judge.idle_minutes * 60, chain))
                 leaving.add_done_callback(lambda _: stop.set())
-            await stop.wait()
+            with daemon.published(port) if publish else contextlib.nullcontext():
+                await stop.wait()
 
 
 class _Idleness:
@@ -95,7 +94,7 @@ def _models(chain: Chain) -> list[ModelLoader[Any]]:
     return local.models if isinstance(local, LocalModels) else []
 
 
-def _describe(chain: Chain, settings: JudgeSettings, url: str, address: Address) -> Info:
+def _describe(chain: Chain, settings: JudgeSettings, url: str, instance: str) -> Info:
     models = _models(chain)
     return Info(
         model=settings.model,
@@ -107,23 +106,9 @@ def _describe(chain: Chain, settings: JudgeSettings, url: str, address: Address)
         gate=settings.gate,
         url=url,
         pid=os.getpid(),
-        instance=address.instance,
+        instance=instance,
         version=__version__,
     )
-
-
-@contextlib.contextmanager
-def _claim(address: Address) -> Iterator[bool]:
-    """Whether this process owns the address. The system frees the lock if the process is killed."""
-    lock = FileLock(private_folder(address.file.parent) / f"{address.instance}.lock", mode=0o600)
-    with contextlib.suppress(Timeout):
-        lock.acquire(blocking=False)
-    try:
-        yield lock.is_locked
-    finally:
-        if lock.is_locked:
-            address.withdraw()
-            lock.release()
 
 
 def _listener(port: int, or_any: bool) -> socket.socket:

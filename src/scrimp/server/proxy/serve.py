@@ -5,20 +5,16 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
-import json
 import logging
-import os
 import socket
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from scrimp import __version__
 from scrimp.build import all_dialects, build_engine, default_run
-from scrimp.core.home import write_private
 from scrimp.core.settings import Settings
-from scrimp.daemon import files
+from scrimp.daemon.proxy import proxy_daemon
 from scrimp.engine.engine import Engine
 from scrimp.gateway.members import application
 from scrimp.hooks.serve import serving_hooks
@@ -111,15 +107,11 @@ async def _until_stopped(stop: asyncio.Event, proxy: Proxy, idle_exit: float | N
 
 @contextlib.contextmanager
 def _address_published(home: Path, listener: socket.socket) -> Iterator[None]:
-    path = files.address_file(home)
-    address = json.dumps({"pid": os.getpid(), "port": listener.getsockname()[1], "version": __version__})
-    try:
-        write_private(path, address.encode())
-    except OSError as error:  # earlier edits can replay from a full disk
-        log.warning("other commands will not find this proxy: cannot write %s (%s)", path, error.strerror)
-    try:
+    daemon = proxy_daemon(home)
+    with contextlib.ExitStack() as published:
+        try:
+            published.enter_context(daemon.published(listener.getsockname()[1]))
+        except OSError as error:  # earlier edits still apply from a full disk
+            problem = f"cannot write {daemon.address_file} ({error.strerror})"
+            log.warning("other commands will not find this proxy: %s", problem)
         yield
-    finally:
-        with contextlib.suppress(OSError):
-            if path.read_text() == address:  # another proxy of this home may have started since
-                path.unlink()
