@@ -26,7 +26,7 @@ from pathlib import Path
 import msgspec
 from scipy import stats
 
-from scrimp.transcripts.log import READERS
+from scrimp.transcripts.files import READERS
 
 SCRIMP = [sys.executable, "-m", "scrimp"]
 ARMS = ("direct", "scrimp")

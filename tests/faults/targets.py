@@ -26,10 +26,9 @@ from scrimp.features.codec.runner import Codecs
 from scrimp.providers import dialects, json_spans
 from scrimp.providers.meter import Meter
 from scrimp.providers.parser import RequestParser
-from scrimp.transcripts import log
-from scrimp.transcripts.events import Call
-from scrimp.transcripts.requests import rebuild
-from scrimp.transcripts.steps import sized_steps
+from scrimp.transcripts import files
+from scrimp.transcripts.events import LoggedCall
+from scrimp.transcripts.rebuild import rebuild, sized_steps
 
 DIALECTS = collect("register_dialects", dialects)
 CODECS = collect("register_codecs", folds)
@@ -118,9 +117,9 @@ def read_transcript(data):
     """A bad row is skipped, and the rest can be replayed."""
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
         Path(file.name).write_bytes(data)
-        found = log.Log(Path(file.name), "", 0)
-        events = list(log.Reading(found, wants_text=True).events())
-    calls = {event.key: event for event in events if isinstance(event, Call)}
+        found = files.Transcript(Path(file.name), "", 0)
+        events = list(files.TranscriptScan(found, wants_text=True).events())
+    calls = {event.key: event for event in events if isinstance(event, LoggedCall)}
     assert all(call.tokens >= 0 for call in calls.values())
     small = {key: call for key, call in calls.items() if call.tokens < 50_000}  # the rest would be filler
     for rebuilt in rebuild(sized_steps(lambda: events, small)):

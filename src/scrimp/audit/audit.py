@@ -20,7 +20,7 @@ from scrimp.reports.model import Audited, Report
 from scrimp.store.ledger import Period
 from scrimp.store.store import Store
 from scrimp.store.tallies import Tallies
-from scrimp.transcripts.log import Log
+from scrimp.transcripts.files import Transcript
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
 _ESTIMATES = ("sources", "miss", "miss_usd", "potential_usd")
@@ -35,7 +35,7 @@ class Audit:
     progress: Progress = lambda doing, done, total: None
     unread: dict[str, str] = field(default_factory=dict)  # filled by `run`: each file's problem
 
-    def run(self, logs: Sequence[Log], stores: Sequence[Store] = ()) -> Report:
+    def run(self, logs: Sequence[Transcript], stores: Sequence[Store] = ()) -> Report:
         memory, prices = Memory(self.home), PriceBook(self.home, self.settings.pricing)
         try:
             summaries: list[Summary] = []

@@ -14,10 +14,9 @@ from scrimp.core.usage import Usage
 from scrimp.providers.prices import PriceBook
 from scrimp.store.ledger import Period
 from scrimp.store.store import Store
-from scrimp.transcripts.events import Call
-from scrimp.transcripts.log import Log, Reading
-from scrimp.transcripts.requests import Rebuilt, rebuild
-from scrimp.transcripts.steps import sized_steps
+from scrimp.transcripts.events import LoggedCall
+from scrimp.transcripts.files import Transcript, TranscriptScan
+from scrimp.transcripts.rebuild import RebuiltRequest, rebuild, sized_steps
 
 _MAX_REPLY_SECONDS = 900
 
@@ -28,13 +27,13 @@ class Conversation:
     stamp: str
     agent: str
     is_subagent: bool = False
-    calls: Sequence[Call]  # those in the period that are counted here and nowhere else
+    calls: Sequence[LoggedCall]  # those in the period that are counted here and nowhere else
     exchanges: Callable[[], Iterator[Exchange]]  # the same, priced
-    requests: Callable[[], Iterator[Rebuilt]]  # all of them, since each depends on those before
+    requests: Callable[[], Iterator[RebuiltRequest]]  # all of them, since each depends on those before
 
 
 def transcribed_conversations(
-    logs: Sequence[Log], summaries: Sequence[Summary], period: Period, prices: PriceBook
+    logs: Sequence[Transcript], summaries: Sequence[Summary], period: Period, prices: PriceBook
 ) -> list[Conversation]:
     return [
         Conversation(
@@ -76,9 +75,9 @@ def stored_conversations(store: Store, summaries: Sequence[Summary], period: Per
     ]
 
 
-def _distinct_calls(summaries: Sequence[Summary]) -> list[list[Call]]:
+def _distinct_calls(summaries: Sequence[Summary]) -> list[list[LoggedCall]]:
     """For each summary, the calls of which it holds the best statement."""
-    best: dict[tuple[str, str], Call] = {}
+    best: dict[tuple[str, str], LoggedCall] = {}
     for call in (call for summary in summaries for call in summary.calls):
         if _rank(call) > _rank(best.setdefault((call.key, call.origin), call)):
             best[call.key, call.origin] = call
@@ -87,12 +86,12 @@ def _distinct_calls(summaries: Sequence[Summary]) -> list[list[Call]]:
     return [[call for call in one.calls if best.get((call.key, call.origin)) is call] for one in summaries]
 
 
-def _rank(call: Call) -> tuple[int, bool, float]:
+def _rank(call: LoggedCall) -> tuple[int, bool, float]:
     """A copy is never older than its original."""
     return call.tokens, call.has_reply, -call.at
 
 
-def _priced(summary: Summary, calls: Sequence[Call], prices: PriceBook) -> Iterator[Exchange]:
+def _priced(summary: Summary, calls: Sequence[LoggedCall], prices: PriceBook) -> Iterator[Exchange]:
     for call in calls:
         rates = prices.rates(call.model, call.at, call.usage.prompt, call.tier)
         yield Exchange(
@@ -108,9 +107,9 @@ def _priced(summary: Summary, calls: Sequence[Call], prices: PriceBook) -> Itera
         )
 
 
-def _rebuilt(log: Log, summary: Summary) -> Iterator[Rebuilt]:
+def _rebuilt(log: Transcript, summary: Summary) -> Iterator[RebuiltRequest]:
     final = {call.key: call for call in summary.calls}
-    return rebuild(sized_steps(lambda: Reading(log, wants_text=True).events(), final))
+    return rebuild(sized_steps(lambda: TranscriptScan(log, wants_text=True).events(), final))
 
 
 def _fingerprint(usage: Usage) -> tuple[int, int]:
@@ -122,8 +121,8 @@ def _is_among(exchange: Exchange, times: Sequence[float]) -> bool:
     return any(abs(at - exchange.at) < _MAX_REPLY_SECONDS for at in times)
 
 
-def _call_of(exchange: Exchange) -> Call:
-    return Call(exchange.id, exchange.at, exchange.model, exchange.usage)
+def _call_of(exchange: Exchange) -> LoggedCall:
+    return LoggedCall(exchange.id, exchange.at, exchange.model, exchange.usage)
 
 
 def _as_billed(exchanges: Sequence[Exchange]) -> Iterator[Exchange]:
@@ -133,7 +132,7 @@ def _as_billed(exchanges: Sequence[Exchange]) -> Iterator[Exchange]:
         yield Exchange(**{name: getattr(one, name) for name in billed}, cost_usd=one.cost_usd)
 
 
-def _received(store: Store, exchanges: Sequence[Exchange]) -> Iterator[Rebuilt]:
+def _received(store: Store, exchanges: Sequence[Exchange]) -> Iterator[RebuiltRequest]:
     for exchange in exchanges:
         if body := store.bodies.get(LOCAL_USER, exchange.id):
-            yield Rebuilt(_call_of(exchange), exchange.dialect, body.received)
+            yield RebuiltRequest(_call_of(exchange), exchange.dialect, body.received)

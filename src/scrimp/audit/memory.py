@@ -11,8 +11,8 @@ import msgspec
 from scrimp import __version__
 from scrimp.core.exchanges import Exchange
 from scrimp.core.home import write_private
-from scrimp.transcripts.events import Call
-from scrimp.transcripts.log import UNKNOWN_FORMAT, Log, Reading
+from scrimp.transcripts.events import LoggedCall
+from scrimp.transcripts.files import UNKNOWN_FORMAT, Transcript, TranscriptScan
 
 MEMORY_FILE = "audit.cache"
 
@@ -22,7 +22,7 @@ class Summary(msgspec.Struct):
     stamp: str
     agent: str
     project: str
-    calls: list[Call]
+    calls: list[LoggedCall]
     skipped: int
     problem: str
 
@@ -47,7 +47,7 @@ class Memory:
             kept = _Kept()
         self._kept = kept if kept.version == __version__ else _Kept()
 
-    def summary(self, log: Log) -> Summary:
+    def summary(self, log: Transcript) -> Summary:
         known = self._kept.summaries.get(log.name)
         # A file that could not be opened may be readable by now.
         if not known or known.stamp != log.stamp or known.problem not in ("", UNKNOWN_FORMAT):
@@ -75,11 +75,11 @@ class Memory:
                 write_private(self._file, msgspec.msgpack.encode(kept))
 
 
-def _summarise(log: Log) -> Summary:
-    reading = Reading(log, wants_text=False)
-    calls: dict[tuple[str, str], Call] = {}
+def _summarise(log: Transcript) -> Summary:
+    reading = TranscriptScan(log, wants_text=False)
+    calls: dict[tuple[str, str], LoggedCall] = {}
     for call in reading.events():
-        if isinstance(call, Call) and call.tokens:
+        if isinstance(call, LoggedCall) and call.tokens:
             earlier = calls.setdefault((call.key, call.origin), call)
             if call.tokens > earlier.tokens:  # counts only grow as a reply streams
                 earlier.usage, earlier.tier = call.usage, call.tier

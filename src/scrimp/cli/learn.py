@@ -15,7 +15,7 @@ from scrimp.core.examples import SLOTS
 from scrimp.learning.importing import import_transcripts
 from scrimp.learning.loop import Learning
 from scrimp.learning.regret import Regret, as_booked, regret_of
-from scrimp.transcripts.find import logs_at, usual_logs
+from scrimp.transcripts.files import transcripts_at, usual_transcripts
 
 _TITLES = {
     "applied": "Regret of what was applied, estimated",
@@ -39,7 +39,7 @@ def command(
 
     PATH is an agent's transcript, or a folder of them, to learn from as well. None of its text is kept.
     """
-    logs = logs_at(paths) + (usual_logs() if transcripts else [])
+    logs = transcripts_at(paths) + (usual_transcripts() if transcripts else [])
     learning, progress = Learning.open(home, store, user, may_create=bool(logs)), Progress()
     try:
         unread = import_transcripts(learning, logs, progress) if logs else {}

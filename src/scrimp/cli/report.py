@@ -83,7 +83,7 @@ def audit_command(
     or a scrimp home with stored bodies. With none, the usual places are searched. Nothing is sent anywhere.
     """
     from scrimp.audit.audit import Audit  # `report` must start without the engine
-    from scrimp.transcripts.find import logs_at, usual_logs
+    from scrimp.transcripts.files import transcripts_at, usual_transcripts
 
     form, period = _chosen_format(formats), _period_between(since, until)
     settings, progress = load_settings(home), Progress()
@@ -91,7 +91,7 @@ def audit_command(
         home=home, settings=settings, period=period, most_replayed=_count(replay), progress=progress
     )
     homes = [path for path in paths if (path / DATABASE_FILE).is_file()]
-    logs = logs_at(path for path in paths if path not in homes) if paths else usual_logs()
+    logs = transcripts_at(path for path in paths if path not in homes) if paths else usual_transcripts()
     stores = [store_to_read(path, None) for path in homes] if paths else [store_to_read(home, settings.store)]
     try:
         report = audit.run(logs, stores)

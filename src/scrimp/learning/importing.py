@@ -22,12 +22,11 @@ from scrimp.learning.loop import Learning
 from scrimp.learning.playback import Played, examples_in
 from scrimp.providers import caching
 from scrimp.providers.parser import RequestParser
-from scrimp.transcripts.log import Log, Reading
-from scrimp.transcripts.requests import rebuild
-from scrimp.transcripts.steps import Step, sized_steps
+from scrimp.transcripts.files import Transcript, TranscriptScan
+from scrimp.transcripts.rebuild import TranscriptStep, rebuild, sized_steps
 
 
-def import_transcripts(learning: Learning, logs: Sequence[Log], progress: Progress) -> dict[str, str]:
+def import_transcripts(learning: Learning, logs: Sequence[Transcript], progress: Progress) -> dict[str, str]:
     """Returns each file's problem. What was imported before an interruption is kept."""
     store, settings = learning.store, learning.settings
     codec = CodecSlot(
@@ -45,15 +44,15 @@ def import_transcripts(learning: Learning, logs: Sequence[Log], progress: Progre
     return problems
 
 
-def _threads(log: Log, summary: Summary) -> Iterator[list[Step]]:
+def _threads(log: Transcript, summary: Summary) -> Iterator[list[TranscriptStep]]:
     """The agent's own compaction starts a new one."""
     if calls := {call.key: call for call in summary.calls}:
-        steps = list(sized_steps(lambda: Reading(log, wants_text=True).events(), calls))
+        steps = list(sized_steps(lambda: TranscriptScan(log, wants_text=True).events(), calls))
         starts = [at for at, step in enumerate(steps) if step.is_first]
         yield from (steps[start:stop] for start, stop in pairwise([*starts, len(steps)]))
 
 
-def _played(learning: Learning, steps: Sequence[Step], is_subagent: bool) -> Played:
+def _played(learning: Learning, steps: Sequence[TranscriptStep], is_subagent: bool) -> Played:
     (last,) = deque(rebuild(steps), maxlen=1)
     call, dialects = last.call, {dialect.name: dialect for dialect in all_dialects()}
     conversation = RequestParser().read(dialects[last.dialect], "", last.body)

@@ -19,7 +19,7 @@ from scrimp.store.history import decisions_outside_requests
 from scrimp.store.ledger import Period
 from scrimp.store.store import Store
 from scrimp.store.tallies import LATENCY_BANDS_PER_DOUBLING, Cell, Sums, Tallies, date_of
-from scrimp.transcripts.log import project_name
+from scrimp.transcripts.files import project_name
 
 MAX_UNPRICED = 0.25
 _KINDS = ("uncached_input", "cache_read", "cache_write", "output")

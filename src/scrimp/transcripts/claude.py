@@ -1,31 +1,32 @@
-"""Claude Code writes one row for each block of a reply, and each repeats the reply's usage so far."""
+"""Read Claude Code's transcripts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from scrimp.core.conversation import Role
 from scrimp.providers.anthropic.messages import AnthropicMessages
 from scrimp.providers.dialect import Json, Reply, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
-    Call,
-    Event,
-    Reader,
+    FormatReader,
+    LoggedCall,
+    LoggedText,
+    PromptSetup,
     Restart,
-    Said,
-    Setup,
     ToolOutput,
     ToolUse,
+    TranscriptEvent,
     UnknownRowError,
     counts_in,
-    moment,
     texts_in,
+    timestamp_of,
 )
 
 _DIALECT = AnthropicMessages()
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _OPENING_ROWS = ("summary", "file-history-snapshot")  # these name no session
-_IDLE_ROWS = frozenset(
+_IGNORED_ROWS = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route atis-latch
     attachment bridge-session call-started cost-state custom-title file-history-delta file-history-snapshot
     last-prompt mode permission-mode pr-link queue-operation summary system tag tools-used worktree-state
@@ -33,24 +34,26 @@ _IDLE_ROWS = frozenset(
 )
 
 
-class ClaudeCode(Reader):
+class ClaudeReader(FormatReader):
+    """Claude Code writes one row for each block of a reply, and each repeats the reply's usage so far."""
+
     agent = "claude"
     places = (
         ("CLAUDE_CONFIG_DIR", "~/.claude", "projects/**/*.jsonl*"),
         ("XDG_CONFIG_HOME", "~/.config", "claude/projects/**/*.jsonl*"),
     )
 
-    def __init__(self, wants_text: bool) -> None:
-        super().__init__(wants_text)
+    def __init__(self, path: Path, wants_text: bool) -> None:
+        super().__init__(path, wants_text)
         self._is_subagent: bool | None = None
 
     @staticmethod
     def recognises(row: Json) -> bool:
         kind = row.get("type")
         is_message = kind in ("user", "assistant") and isinstance(row.get("message"), dict)
-        return is_message or kind in _OPENING_ROWS or ("sessionId" in row and as_str(kind) in _IDLE_ROWS)
+        return is_message or kind in _OPENING_ROWS or ("sessionId" in row and as_str(kind) in _IGNORED_ROWS)
 
-    def read(self, row: Json) -> Iterator[Event]:
+    def read(self, row: Json) -> Iterator[TranscriptEvent]:
         self.folder = self.folder or as_str(row.get("cwd"))
         match kind := as_str(row.get("type")):
             case "user" | "assistant":
@@ -63,11 +66,11 @@ class ClaudeCode(Reader):
                 yield Restart()
             case "api-request-shape":
                 shape = as_dict(row.get("shape"))
-                yield Setup(texts_in(shape.get("system")), as_dicts(shape.get("tools")))
-            case _ if kind not in _IDLE_ROWS:
+                yield PromptSetup(texts_in(shape.get("system")), as_dicts(shape.get("tools")))
+            case _ if kind not in _IGNORED_ROWS:
                 raise UnknownRowError
 
-    def _message(self, row: Json) -> Iterator[Event]:
+    def _message(self, row: Json) -> Iterator[TranscriptEvent]:
         if not isinstance(message := row.get("message"), dict):
             raise UnknownRowError
         if self._is_subagent is None:
@@ -81,17 +84,19 @@ class ClaudeCode(Reader):
             yield from _parts(role, message.get("content"))
 
 
-def _call(row: Json, *, has_reply: bool) -> Call:
+def _call(row: Json, *, has_reply: bool) -> LoggedCall:
     reply, message = Reply(), as_dict(row.get("message"))
     counts_in(message.get("usage"), *_COUNTS)
     _DIALECT.fold(reply, message)
     usage = reply.usage + reply.extra_usage if reply.usage else reply.extra_usage
     key = reply.id or as_str(row.get("requestId")) or as_str(row.get("uuid"))
-    return Call(key, moment(row.get("timestamp")), reply.model, usage, reply.tier, has_reply=has_reply)
+    return LoggedCall(
+        key, timestamp_of(row.get("timestamp")), reply.model, usage, reply.tier, has_reply=has_reply
+    )
 
 
-def _parts(role: Role, content: object) -> Iterator[Event]:
-    yield from (Said(role, words) for words in texts_in(content))
+def _parts(role: Role, content: object) -> Iterator[TranscriptEvent]:
+    yield from (LoggedText(role, words) for words in texts_in(content))
     for block in as_dicts(content):
         if block.get("type") == "tool_use":
             yield ToolUse(as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("input")))

@@ -1,53 +1,56 @@
-"""Codex states a call's usage after its reply, often twice, and a fork copies its parent's rows."""
+"""Read Codex's transcripts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
 from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, role_of
 from scrimp.providers.openai.common import arguments_of
 from scrimp.transcripts.events import (
-    Call,
-    Event,
-    Reader,
+    FormatReader,
+    LoggedCall,
+    LoggedText,
+    PromptSetup,
     Restart,
-    Said,
-    Setup,
     ToolOutput,
     ToolUse,
+    TranscriptEvent,
     UnknownRowError,
     counts_in,
-    moment,
     texts_in,
+    timestamp_of,
 )
 
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _OPENING_ROWS = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
-_IDLE_ROWS = ("world_state", "inter_agent_communication_metadata")
+_IGNORED_ROWS = ("world_state", "inter_agent_communication_metadata")
 
 
-class Codex(Reader):
+class CodexReader(FormatReader):
+    """Codex states a call's usage after its reply, often twice, and a fork copies its parent's rows."""
+
     agent = "codex"
     places = (
         ("CODEX_HOME", "~/.codex", "sessions/**/*.jsonl*"),
         ("CODEX_HOME", "~/.codex", "archived_sessions/**/*.jsonl*"),
     )
 
-    def __init__(self, wants_text: bool) -> None:
-        super().__init__(wants_text)
+    def __init__(self, path: Path, wants_text: bool) -> None:
+        super().__init__(path, wants_text)
         self._model = self._tier = self._turn = ""
         self._is_fork = self._has_records = False
         self._totals = [0] * len(_COUNTS)
-        self._held: list[Event] = []  # a reply and what followed it, until its usage is stated
+        self._held: list[TranscriptEvent] = []  # a reply and what followed it, until its usage is stated
         self._awaits_reply = False  # early versions stated the usage first
 
     @staticmethod
     def recognises(row: Json) -> bool:
         return "payload" in row and row.get("type") in _OPENING_ROWS
 
-    def read(self, row: Json) -> Iterator[Event]:
+    def read(self, row: Json) -> Iterator[TranscriptEvent]:
         payload = as_dict(row.get("payload"))
         match row.get("type"):
             case "response_item":
@@ -65,26 +68,26 @@ class Codex(Reader):
             case "session_meta":
                 self.folder = self.folder or as_str(payload.get("cwd"))
                 self._is_fork |= _names_a_parent(payload)
-                yield Setup(texts_in(as_dict(payload.get("base_instructions")).get("text")), [])
+                yield PromptSetup(texts_in(as_dict(payload.get("base_instructions")).get("text")), [])
             case "compacted":
                 yield from self.finish()
                 yield Restart()
                 yield from (p for item in as_dicts(payload.get("replacement_history")) for p in _parts(item))
-            case kind if kind not in _IDLE_ROWS:
+            case kind if kind not in _IGNORED_ROWS:
                 raise UnknownRowError
 
-    def finish(self) -> list[Event]:
+    def finish(self) -> list[TranscriptEvent]:
         held, self._held = self._held, []
         return held
 
-    def _event(self, row: Json, payload: Json) -> Iterator[Event]:
+    def _event(self, row: Json, payload: Json) -> Iterator[TranscriptEvent]:
         if payload.get("type") == "thread_settings_applied":
             self._tier = as_str(as_dict(payload.get("thread_settings")).get("service_tier"))
         elif payload.get("type") == "token_count" and not self._has_records and payload.get("info"):
             info = as_dict(payload["info"])
             yield from self._call(row, info.get("last_token_usage"), info.get("total_token_usage"))
 
-    def _call(self, row: Json, last: object, running: object) -> Iterator[Event]:
+    def _call(self, row: Json, last: object, running: object) -> Iterator[TranscriptEvent]:
         before, totals = self._totals, counts_in(running, *_COUNTS)
         if running and totals == before:
             return
@@ -97,13 +100,15 @@ class Codex(Reader):
         # A copy may get a new time and loses its place, but it keeps its running totals.
         key = f"{totals if running else row.get('timestamp')}{counts}"
         origin = "" if self._is_fork else self._turn
-        yield Call(key, moment(row.get("timestamp")), self._model, usage, self._tier, origin)
+        yield LoggedCall(key, timestamp_of(row.get("timestamp")), self._model, usage, self._tier, origin)
         self._awaits_reply = not self._held
         yield from self.finish()
 
-    def _in_order(self, parts: Iterator[Event]) -> Iterator[Event]:
+    def _in_order(self, parts: Iterator[TranscriptEvent]) -> Iterator[TranscriptEvent]:
         for part in parts:
-            is_reply = isinstance(part, ToolUse) or (isinstance(part, Said) and part.role is Role.ASSISTANT)
+            is_reply = isinstance(part, ToolUse) or (
+                isinstance(part, LoggedText) and part.role is Role.ASSISTANT
+            )
             self._awaits_reply &= is_reply
             if self._held or (is_reply and not self._awaits_reply):
                 self._held.append(part)
@@ -119,11 +124,13 @@ def _names_a_parent(meta: Json) -> bool:
     )
 
 
-def _parts(item: Json) -> Iterator[Event]:
+def _parts(item: Json) -> Iterator[TranscriptEvent]:
     call_id = as_str(item.get("call_id"))
     match item.get("type"):
         case "message":
-            yield from (Said(role_of(item.get("role")), words) for words in texts_in(item.get("content")))
+            yield from (
+                LoggedText(role_of(item.get("role")), words) for words in texts_in(item.get("content"))
+            )
         case "function_call":
             yield ToolUse(call_id, as_str(item.get("name")), arguments_of(item.get("arguments")))
         case "custom_tool_call":

@@ -1,9 +1,10 @@
-"""What every transcript says, whichever agent wrote it."""
+"""The events that every transcript is read as, and what the readers of the formats share."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import msgspec
@@ -16,7 +17,7 @@ _MAX_TOKENS = 2**40
 _YEAR_2000, _YEAR_2200 = 946_684_800, 7_258_118_400
 
 
-class Call(msgspec.Struct, array_like=True, gc=False):
+class LoggedCall(msgspec.Struct, array_like=True, gc=False):
     """One call to a provider. It comes before the parts of its reply, and may be stated again."""
 
     key: str  # equal wherever the call is repeated, in any file
@@ -32,24 +33,30 @@ class Call(msgspec.Struct, array_like=True, gc=False):
         return self.usage.prompt + self.usage.output
 
 
-class Said(NamedTuple):
+class LoggedText(NamedTuple):
+    """Words of the user, the model or the system."""
+
     role: Role
     text: str
 
 
 class ToolUse(NamedTuple):
+    """The model's call of a tool."""
+
     id: str
     name: str
     arguments: Json
 
 
 class ToolOutput(NamedTuple):
+    """The result of the `ToolUse` with the same id."""
+
     id: str
     texts: list[str]
     is_error: bool = False
 
 
-class Setup(NamedTuple):
+class PromptSetup(NamedTuple):
     """The system prompt and the tools of the calls that follow, as Anthropic's API takes them."""
 
     system: list[str]
@@ -60,20 +67,20 @@ class Restart:
     """The agent dropped its history, as a compaction does."""
 
 
-Event = Call | Said | ToolUse | ToolOutput | Setup | Restart
+TranscriptEvent = LoggedCall | LoggedText | ToolUse | ToolOutput | PromptSetup | Restart
 
 
 class UnknownRowError(Exception):
     """The row is skipped and counted."""
 
 
-class Reader:
-    """Reads the rows of one transcript, in order."""
+class FormatReader:
+    """Turns the rows of one transcript into events, in order. Each format has a subclass."""
 
     agent = ""
     places: ClassVar[tuple[tuple[str, str, str], ...]] = ()  # a variable, the folder it moves, a pattern
 
-    def __init__(self, wants_text: bool) -> None:
+    def __init__(self, path: Path, wants_text: bool) -> None:
         self.wants_text = wants_text  # without it, a reader may skip all but the calls
         self.folder = ""  # where the agent worked
 
@@ -83,18 +90,18 @@ class Reader:
 
     @staticmethod
     def split(row: Json) -> Iterable[Json]:
-        """A whole document comes as one row, and stands for many."""
+        """Split a whole document, which comes as one row, into its rows."""
         return (row,)
 
-    def read(self, row: Json) -> Iterable[Event]:
+    def read(self, row: Json) -> Iterable[TranscriptEvent]:
         raise NotImplementedError
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Iterable[TranscriptEvent]:
         return ()
 
 
-def moment(stated: object) -> float:
-    """From ISO 8601 or from milliseconds; 0 for anything else."""
+def timestamp_of(stated: object) -> float:
+    """Read ISO 8601 or milliseconds as seconds since 1970, and anything else as 0."""
     try:
         at = stated / 1000 if isinstance(stated, int | float) else _from_iso(as_str(stated))
     except (ValueError, OverflowError, OSError):
@@ -103,7 +110,7 @@ def moment(stated: object) -> float:
 
 
 def counts_in(stated: object, *names: str) -> list[int]:
-    """An absent count is 0. One that is no count spoils its row, which must not pass for a cheap call."""
+    """Read token counts, absent ones as 0. A bad one spoils its row, which must not pass for a cheap call."""
     counts = [as_dict(stated).get(name) or 0 for name in names]
     if not all(isinstance(one, int | float) and 0 <= one < _MAX_TOKENS for one in counts):
         raise UnknownRowError
@@ -111,7 +118,7 @@ def counts_in(stated: object, *names: str) -> list[int]:
 
 
 def texts_in(content: object) -> list[str]:
-    """Of a string, or of a list of blocks."""
+    """Return the texts of a string, or of a list of blocks."""
     if isinstance(content, str):
         return [content]
     return [block["text"] for block in as_dicts(content) if isinstance(block.get("text"), str)]

@@ -1,4 +1,4 @@
-"""OpenCode keeps its sessions in SQLite, and exports each as one document."""
+"""Read OpenCode's transcripts."""
 
 from __future__ import annotations
 
@@ -12,20 +12,22 @@ from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
 from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
-    Call,
-    Event,
-    Reader,
+    FormatReader,
+    LoggedCall,
+    LoggedText,
     Restart,
-    Said,
     ToolOutput,
     ToolUse,
+    TranscriptEvent,
     UnknownRowError,
     counts_in,
-    moment,
+    timestamp_of,
 )
 
 
-class OpenCode(Reader):
+class OpenCodeReader(FormatReader):
+    """OpenCode keeps its sessions in SQLite, and exports each as one document."""
+
     agent = "opencode"
     places = (("XDG_DATA_HOME", "~/.local/share", "opencode/opencode*.db"),)
 
@@ -37,7 +39,7 @@ class OpenCode(Reader):
     def split(row: Json) -> list[Json]:
         return [row, *as_dicts(row.get("messages"))]
 
-    def read(self, row: Json) -> Iterator[Event]:
+    def read(self, row: Json) -> Iterator[TranscriptEvent]:
         info = as_dict(row.get("info"))
         if "messages" in row:
             self.folder = as_str(info.get("directory"))
@@ -48,14 +50,14 @@ class OpenCode(Reader):
 
 
 def sessions_in(database: Path) -> dict[str, str]:
-    """Each session's id, and a stamp that changes when the session does."""
+    """Return each session's id, and a stamp that changes when the session does."""
     query = "SELECT session_id, count(*) || '-' || max(time_updated) FROM message GROUP BY session_id"
     with closing(_connect(database)) as connection:
         return dict(connection.execute(query))
 
 
 def session_lines(database: Path, session: str) -> Iterator[str]:
-    """The session's opening as an export has it, then a line of JSON for each message."""
+    """Yield the session's opening as an export has it, then a line of JSON for each message."""
     with closing(_connect(database)) as connection:
         folder = connection.execute("SELECT max(directory) FROM session WHERE id = ?", [session]).fetchone()
         yield json.dumps({"info": {"id": session, "directory": folder[0]}, "messages": []})
@@ -69,7 +71,7 @@ def _connect(database: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)
 
 
-def _message(info: Json, parts: list[Json]) -> Iterator[Event]:
+def _message(info: Json, parts: list[Json]) -> Iterator[TranscriptEvent]:
     role = Role.ASSISTANT if info.get("role") == "assistant" else Role.USER
     if role is Role.ASSISTANT:
         created = as_dict(info.get("time")).get("created")
@@ -78,13 +80,15 @@ def _message(info: Json, parts: list[Json]) -> Iterator[Event]:
         for number, step in enumerate(steps):
             usage = _usage(as_dict(step.get("tokens")))
             key = f"{created} {number} {usage.prompt} {usage.output}"  # a fork changes ids, but not times
-            yield Call(key, moment(created), as_str(info.get("modelID")), usage, has_reply=number == 0)
+            yield LoggedCall(
+                key, timestamp_of(created), as_str(info.get("modelID")), usage, has_reply=number == 0
+            )
         if info.get("summary") is True:
             yield Restart()
             role = Role.USER
     for part in parts:
         if part.get("type") == "text":
-            yield Said(role, as_str(part.get("text")))
+            yield LoggedText(role, as_str(part.get("text")))
         elif part.get("type") == "tool":
             state, call_id = as_dict(part.get("state")), as_str(part.get("callID"))
             yield ToolUse(call_id, as_str(part.get("tool")), as_dict(state.get("input")))

@@ -1,4 +1,4 @@
-"""pi and oh-my-pi write one row for each message."""
+"""Read pi's and oh-my-pi's transcripts."""
 
 from __future__ import annotations
 
@@ -8,27 +8,29 @@ from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
 from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, token_count
 from scrimp.transcripts.events import (
-    Call,
-    Event,
-    Reader,
+    FormatReader,
+    LoggedCall,
+    LoggedText,
     Restart,
-    Said,
     ToolOutput,
     ToolUse,
+    TranscriptEvent,
     UnknownRowError,
     counts_in,
-    moment,
     texts_in,
+    timestamp_of,
 )
 
-_IDLE_ROWS = frozenset(
+_IGNORED_ROWS = frozenset(
     """branch_summary credential_pin custom custom_message label mode_change model_change service_tier_change
     session_info session_init thinking_level_change title_change ttsr_injection
     """.split()  # noqa: SIM905
 )
 
 
-class Pi(Reader):
+class PiReader(FormatReader):
+    """pi and oh-my-pi write one row for each message."""
+
     agent = "pi"
     places = (
         ("PI_CODING_AGENT_DIR", "~/.pi/agent", "sessions/**/*.jsonl*"),
@@ -41,7 +43,7 @@ class Pi(Reader):
         kind = row.get("type")
         return (kind == "session" and "id" in row) or (kind == "message" and "message" in row)
 
-    def read(self, row: Json) -> Iterator[Event]:
+    def read(self, row: Json) -> Iterator[TranscriptEvent]:
         if "usage" in row:  # a title or a summary
             yield _call(row, row, has_reply=False)
         match kind := as_str(row.get("type")):
@@ -53,28 +55,28 @@ class Pi(Reader):
                 self.agent = "omp"
             case "compaction" | "reset_boundary":
                 yield Restart()
-                yield Said(Role.USER, as_str(row.get("summary")))
-            case _ if kind not in _IDLE_ROWS and "usage" not in row:
+                yield LoggedText(Role.USER, as_str(row.get("summary")))
+            case _ if kind not in _IGNORED_ROWS and "usage" not in row:
                 raise UnknownRowError
 
 
-def _message(row: Json, message: Json) -> Iterator[Event]:
+def _message(row: Json, message: Json) -> Iterator[TranscriptEvent]:
     texts = texts_in(message.get("content"))
     if message.get("role") == "toolResult":
         yield ToolOutput(as_str(message.get("toolCallId")), texts, message.get("isError") is True)
     elif message.get("role") == "assistant":
         yield _call(row, message, has_reply=True)
-        yield from (Said(Role.ASSISTANT, words) for words in texts)
+        yield from (LoggedText(Role.ASSISTANT, words) for words in texts)
         for block in as_dicts(message.get("content")):
             if block.get("type") == "toolCall":
                 yield ToolUse(
                     as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("arguments"))
                 )
     else:
-        yield from (Said(Role.USER, words) for words in texts)
+        yield from (LoggedText(Role.USER, words) for words in texts)
 
 
-def _call(row: Json, message: Json, *, has_reply: bool) -> Call:
+def _call(row: Json, message: Json, *, has_reply: bool) -> LoggedCall:
     stated = as_dict(message.get("usage"))
     uncached, read, written, output = counts_in(stated, "input", "cacheRead", "cacheWrite", "output")
     long = min(
@@ -82,6 +84,6 @@ def _call(row: Json, message: Json, *, has_reply: bool) -> Call:
         token_count(stated, "cacheWrite1h") or token_count(as_dict(stated.get("cttl")), "ephemeral1h"),
     )
     usage = Usage(uncached, read, written - long, long, output)
-    at = moment(message.get("timestamp")) or moment(row.get("timestamp"))
+    at = timestamp_of(message.get("timestamp")) or timestamp_of(row.get("timestamp"))
     key = f"{at} {usage.prompt} {usage.output}"  # not every version logs an id; a fork keeps the times
-    return Call(key, at, as_str(message.get("model")), usage, has_reply=has_reply)
+    return LoggedCall(key, at, as_str(message.get("model")), usage, has_reply=has_reply)

@@ -1,0 +1,186 @@
+"""Rebuild the requests that an agent would have sent, each the size that its provider counted."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from scrimp.core.conversation import Role, strings_in
+from scrimp.core.text import estimate_tokens
+from scrimp.providers.dialect import Json, as_str
+from scrimp.transcripts.events import (
+    LoggedCall,
+    LoggedText,
+    PromptSetup,
+    Restart,
+    ToolOutput,
+    ToolUse,
+    TranscriptEvent,
+)
+
+_USUAL_SCALE = 1.2
+_SCALE_RANGE = (0.7, 1.7)
+_MIN_TOKENS_TO_MEASURE = 500
+_FILLER = "and "  # one token
+_FRAME_TOKENS = 8  # around a step's two messages
+_MAX_PROMPT_TOKENS = 2_000_000
+# A first request with no tool at all would be taken for a side call, such as one for a title.
+_ANY_TOOL: Json = {"name": "tool", "input_schema": {"type": "object"}}
+
+
+@dataclass(slots=True)
+class TranscriptStep:
+    """What one call's prompt adds to that of the call before."""
+
+    call: LoggedCall = field(init=False)
+    is_first: bool = False  # nothing before it is in the prompt
+    system: list[str] = field(default_factory=list)  # this and the next hold on a first step
+    tools: list[Json] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)  # by the model, in its last reply
+    uses: list[ToolUse] = field(default_factory=list)
+    outputs: list[ToolOutput] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # by the user
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(estimate_tokens(text) for output in self.outputs for text in output.texts)
+
+    @property
+    def tokens(self) -> int:
+        arguments = [text for use in self.uses for text in strings_in(use.arguments)]
+        tools = [json.dumps(self.tools)] if self.tools else []
+        written = "\n".join([*self.system, *tools, *self.said, *arguments, *self.asked])
+        return estimate_tokens(written) + self.output_tokens + _FRAME_TOKENS
+
+
+def sized_steps(
+    events: Callable[[], Iterable[TranscriptEvent]], calls: Mapping[str, LoggedCall]
+) -> Iterator[TranscriptStep]:
+    """Group events into steps, padded to the size that was billed. `calls` holds the final usage, by key.
+
+    No transcript has all of a prompt. Filler stands in for the rest: the system prompt and tools at first,
+    then reasoning and reminders. Without it, the tool results would seem to be all that was paid for.
+    """
+    scale = _scale(_steps(events(), calls))
+    tokens = 0
+    for step in _steps(events(), calls):
+        tokens = step.tokens + (0 if step.is_first else tokens)
+        if (missing := min(round(step.call.usage.prompt / scale), _MAX_PROMPT_TOKENS) - tokens) > 0:
+            (step.system if step.is_first else step.said).append(_FILLER * missing)
+            tokens += missing
+        yield step
+
+
+def _steps(events: Iterable[TranscriptEvent], calls: Mapping[str, LoggedCall]) -> Iterator[TranscriptStep]:
+    step, setup, seen = TranscriptStep(is_first=True), PromptSetup([], []), set()
+    for event in events:
+        match event:
+            case LoggedCall(key=key, has_reply=True) if key in calls and key not in seen:
+                seen.add(key)
+                step.call = calls[key]
+                if step.is_first:
+                    step.system, step.tools = setup.system + step.system, setup.tools
+                yield step
+                step = TranscriptStep()
+            case Restart():
+                step = TranscriptStep(is_first=True)
+            case PromptSetup():
+                setup = event
+            case LoggedText(Role.ASSISTANT, words):
+                step.said.append(words)
+            case LoggedText(Role.SYSTEM, words) if step.is_first:
+                step.system.append(words)
+            case LoggedText(_, words):
+                step.asked.append(words)
+            case ToolUse():
+                step.uses.append(event)
+            case ToolOutput():
+                step.outputs.append(event)
+
+
+def _scale(steps: Iterable[TranscriptStep]) -> float:
+    """Estimate the provider's tokens to one of ours, from the steps that added little but a long result."""
+    ratios = [
+        (step.call.usage.prompt - last.call.usage.prompt) / tokens
+        for last, step in pairwise(steps)
+        if not step.is_first
+        and step.output_tokens >= max(_MIN_TOKENS_TO_MEASURE, 0.8 * (tokens := step.tokens))
+    ]
+    return min(max(statistics.median(ratios), _SCALE_RANGE[0]), _SCALE_RANGE[1]) if ratios else _USUAL_SCALE
+
+
+class RebuiltRequest(NamedTuple):
+    """A request that stands for one logged call."""
+
+    call: LoggedCall
+    dialect: str
+    body: bytes
+    awaits_tools: bool = False  # its reply called one
+
+
+def rebuild(steps: Iterable[TranscriptStep]) -> Iterator[RebuiltRequest]:
+    """Write a request for each step: Anthropic's for Claude, whose cache needs markers, else OpenAI's."""
+    first, is_claude, messages, cache_mark = TranscriptStep(), False, list[str](), Json()
+    for step, following in pairwise(chain(steps, [TranscriptStep()])):
+        usage = step.call.usage
+        if step.is_first:
+            first, is_claude, messages, cache_mark = step, "claude" in step.call.model, [], {}
+        if usage.cache_write or (usage.cache_read and not cache_mark):
+            is_long = usage.cache_write_long > usage.cache_write_short
+            cache_mark = {"cache_control": {"type": "ephemeral", "ttl": "1h" if is_long else "5m"}}
+        messages += map(json.dumps, _anthropic_messages(step) if is_claude else _chat_messages(step))
+        fields = _anthropic_fields(first) | cache_mark if is_claude else _chat_fields(first)
+        opening = json.dumps({"model": step.call.model, **fields}).removesuffix("}")
+        body = f'{opening},"messages":[{",".join(messages)}]}}'
+        yield RebuiltRequest(
+            step.call, "anthropic" if is_claude else "chat", body.encode(), bool(following.uses)
+        )
+
+
+def _blocks(texts: Iterable[str]) -> list[Json]:
+    return [{"type": "text", "text": words} for words in texts if words]
+
+
+def _anthropic_fields(first: TranscriptStep) -> Json:
+    return {"system": _blocks(first.system), "tools": first.tools or [_ANY_TOOL]}
+
+
+def _anthropic_messages(step: TranscriptStep) -> Iterator[Json]:
+    uses = [{"type": "tool_use", "id": use.id, "name": use.name, "input": use.arguments} for use in step.uses]
+    if not step.is_first:
+        yield {"role": "assistant", "content": _blocks(step.said) + uses}
+    results = [
+        {
+            "type": "tool_result",
+            "tool_use_id": one.id,
+            "content": _blocks(one.texts),
+            "is_error": one.is_error,
+        }
+        for one in step.outputs
+    ]
+    yield {"role": "user", "content": results + _blocks(step.asked)}
+
+
+def _chat_fields(first: TranscriptStep) -> Json:
+    tools = first.tools or [_ANY_TOOL]
+    return {"tools": [{"type": "function", "function": {"name": as_str(tool.get("name"))}} for tool in tools]}
+
+
+def _chat_messages(step: TranscriptStep) -> Iterator[Json]:
+    if step.is_first:
+        yield {"role": "system", "content": _blocks(step.system)}
+    else:
+        calls = [
+            {"id": use.id, "function": {"name": use.name, "arguments": json.dumps(use.arguments)}}
+            for use in step.uses
+        ]
+        yield {"role": "assistant", "content": _blocks(step.said), "tool_calls": calls}
+    yield from (
+        {"role": "tool", "tool_call_id": one.id, "content": _blocks(one.texts)} for one in step.outputs
+    )
+    if step.asked:
+        yield {"role": "user", "content": _blocks(step.asked)}
