@@ -23,7 +23,7 @@ from scrimp.core.plugins import collect
 from scrimp.features.codec.runner import Codecs
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.harvest import NAME
-from scrimp.learning.linear import RiskLearner
+from scrimp.learning.learners import RiskLearner
 from scrimp.learning.playback import examples_in
 
 VERSION = "1"
@@ -45,8 +45,8 @@ def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[
     for recording in recordings(folder):
         repositories[recording.repository] += 1
         for example in examples_in(recording.played(), slot, with_names=True):
-            if example.slot in examples:
-                examples[example.slot][recording.repository].append(example)
+            if example.predictor in examples:
+                examples[example.predictor][recording.repository].append(example)
     return examples, repositories
 
 

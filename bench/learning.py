@@ -15,18 +15,18 @@ from pathlib import Path
 from fit_risk import codec_slot, fit, harvest
 from slot_replay import Recording, play, recordings
 
-from scrimp.core.examples import CODEC, Attempt, Result
+from scrimp.core.examples import CODEC, Attempt, AttemptResult
 from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel
 from scrimp.core.settings import Settings
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.evidence import uses
 from scrimp.learning.harvest import NAME
-from scrimp.learning.linear import RiskLearner
+from scrimp.learning.learners import RiskLearner
 from scrimp.learning.loop import Learning
 from scrimp.learning.needs import without
 from scrimp.learning.playback import examples_in
-from scrimp.learning.training import Lesson
+from scrimp.learning.training import TrainingSet
 from scrimp.store import open_store
 
 CALL_TOKENS = 100  # of a recovery
@@ -67,9 +67,9 @@ def retrained(earlier: list[Recording], slot: CodecSlot) -> tuple[Attempt, Linea
         learning = Learning(store, Settings())
         for recording in earlier:
             store.training.put_examples(learning.user, examples_in(recording.played(), slot))
-        examples = [one for one in learning.examples() if one.slot == CODEC]
-        (attempt,) = learning.retrain([Lesson(RiskLearner(CODEC, slot.risk), examples)])
-        if attempt.result is not Result.PROMOTED:
+        examples = [one for one in learning.examples() if one.predictor == CODEC]
+        (attempt,) = learning.retrain([TrainingSet(RiskLearner(CODEC, slot.risk), examples)])
+        if attempt.result is not AttemptResult.PROMOTED:
             return attempt, slot.risk
         return attempt, learning.registry.load(CODEC, attempt.version, LinearModel)
 

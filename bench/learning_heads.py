@@ -19,7 +19,7 @@ from scrimp.core.questions import GATE
 from scrimp.core.settings import JudgeSettings
 from scrimp.judge.chain import build_chain
 from scrimp.learning.rows import read_rows
-from scrimp.learning.scoring import Answered
+from scrimp.learning.scoring import Evaluation
 
 MANY = 10_000
 
@@ -50,7 +50,7 @@ def halves(rows: list[dict], seed: int) -> tuple[float, float]:
         def scores():
             answers = [chain.ask(row.example.state, {"q": row.question})["q"] for row in asked]
             shares = [list(answer.probabilities.values()) for answer in answers]
-            return Answered([row.example for row in asked], asked[0].question.labels, shares).scores(GATE)
+            return Evaluation([row.example for row in asked], asked[0].question.labels, shares).scores(GATE)
 
         before = scores()
         noise, _ = retrain(home, [row | {"label": label} for row, label in zip(train, labels, strict=True)])

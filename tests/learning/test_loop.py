@@ -41,7 +41,7 @@ def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(h
         assert home.slot("codec")["answering"] == "rules"
         trained = home.json("retrain", "--run")
         assert (trained["version"], trained["promoted"]) == ("learned-1", True), trained["attempts"][0]
-        assert "learn.min_new_rows" in home.json("retrain")["slots"][0]["reason"]
+        assert "no new rows" in home.json("retrain")["slots"][0]["reason"]
 
         before = len(home.decisions("codec"))
         assert set(work(Chat(proxy), provider, 10)) == {(TESTS, False), (BUILD, True)}

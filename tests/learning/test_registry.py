@@ -14,8 +14,8 @@ from scrimp.core.features import Recovery
 from scrimp.core.linear import LinearModel
 from scrimp.features.route.tier import KEY, QUESTION, TierClassifier
 from scrimp.judge.wire import write_question
-from scrimp.learning.linear import TierLearner
-from scrimp.learning.measuring import Measured, pick
+from scrimp.learning.backends import Measurement, pick
+from scrimp.learning.learners import TierLearner
 from scrimp.learning.registry import Registry
 from scrimp.learning.rows import read_rows
 
@@ -77,11 +77,12 @@ def test_a_damaged_version_falls_back_to_the_one_before_and_then_to_the_rules(
     assert "remove it to use the rules" in home.refusal("models")
 
 
-def test_a_pin_in_the_settings_outranks_the_registry_and_says_so(home, open_door, provider):
-    home.configure("[learn.pin]\ncodec = 'rules'\n")
-    promote(home, "codec", FEARFUL)
-    assert cut(open_door(learn={"pin": {"codec": "rules"}}), provider, home) == (True, "1")
-    assert "rules; learn.pin.codec outranks the registry's learned-1" in home.run("models").stdout
+def test_a_judge_in_the_settings_outranks_the_registry_and_says_so(home):
+    promote(home, "tier", FEARFUL)
+    with scripted_upstream(knowing) as remote:
+        home.configure(f"[judge]\nurl = '{remote.url}'\n")
+        assert home.json("route", "fast")["judge"]["decider"] == "knowing"
+    assert f"{remote.url}; judge.url outranks the registry's learned-1" in home.run("models").stdout
 
 
 def test_a_rollback_undoes_one_change_or_one_slots_part(home):
@@ -108,7 +109,7 @@ def test_a_rollback_undoes_one_change_or_one_slots_part(home):
         (["--add", "../up", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
         (["--add", "rules", "--url", "http://127.0.0.1:1"], "cannot name a backend"),
         (["--use", "nobody"], "choose from rules"),
-        (["--use", "rules", "--slot", "cache"], "not one slot"),
+        (["--use", "rules", "--slot", "cache"], "not one predictor"),
         (["--use", "rules", "--rollback"], "only one of"),
     ],
 )
@@ -153,7 +154,7 @@ def test_a_backend_at_a_url_answers_until_it_fails(home, open_door, slot, kind, 
 def test_the_router_picks_by_measured_precision(home, open_door, provider, monkeypatch):
     monkeypatch.setenv("SCRIMP_LEARN_MIN_ROWS", "10")
     monkeypatch.setenv("SCRIMP_LEARN_MIN_PER_ANSWER", "2")
-    monkeypatch.setenv("SCRIMP_LEARN_LATENCY_BUDGET_MS", "60000")
+    monkeypatch.setattr("scrimp.cli.models.MAX_LATENCY_MS", 60_000)  # the machine may be busy
     door = open_door()
     talk = Talk(
         door, {"tools": many_tools(), "context_management": {"edits": []}}, agent="claude", store_bodies=True
@@ -187,18 +188,18 @@ def test_the_router_picks_by_measured_precision(home, open_door, provider, monke
 
 def test_a_tie_goes_to_the_rules_and_the_slow_or_unmeasured_are_never_picked():
     def scored(name, precision, ms=1, problem=""):
-        return Measured(
+        return Measurement(
             name, Scores(rows=50, accuracy=1, log_loss=0, ece=0, acted=20, precision=precision), ms, problem
         )
 
     rules = scored("rules", 0.8)
     assert pick([scored("tied", 0.8), rules], 100) == "rules"
     assert (
-        pick([rules, scored("slow", 1, ms=101), scored("shy", 1, problem="few"), Measured("away")], 100)
+        pick([rules, scored("slow", 1, ms=101), scored("shy", 1, problem="few"), Measurement("away")], 100)
         == "rules"
     )
     assert pick([rules, scored("better", 0.9), scored("best", 0.95, ms=100)], 100) == "best"
-    assert pick([Measured("rules"), Measured("away")], 100) is None
+    assert pick([Measurement("rules"), Measurement("away")], 100) is None
 
 
 def test_the_router_gives_the_answers_that_were_scored(tmp_path):

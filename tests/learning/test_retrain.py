@@ -5,6 +5,7 @@ import random
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -97,7 +98,8 @@ def test_too_few_rows_are_refused_on_record_and_the_limits_are_settings(home, wr
     assert train(home, few)["promoted"]
     more = write(rows_for(count=60))
     assert "0.0 of 7 days" in home.json("retrain", "--from", more)["slots"][0]["reason"]
-    monkeypatch.setenv("SCRIMP_LEARN_MIN_DAYS", "0")
+    next_week = time.time() + 7 * 86400
+    monkeypatch.setattr(time, "time", lambda: next_week)
     assert home.json("retrain", "--from", more)["worth_it"]
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from scrimp.core.decisions import Bet, Decision, Outcome
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import Attempt, Example, Grade, Result, Source
+from scrimp.core.examples import Attempt, AttemptResult, Example, Grade, LabelSource
 from scrimp.core.exchanges import Arm, Exchange, RequestKind
 from scrimp.core.pauses import Pause
 from scrimp.core.pins import LEAVE_ALONE, Pin
@@ -51,7 +51,7 @@ def keep(store, user, text):
 
 def example(key="k", **fields):
     return Example(
-        slot="codec", key=key, conversation="c", source=Source.FILE, **{"label": "needed"} | fields
+        predictor="codec", key=key, conversation="c", source=LabelSource.FILE, **{"label": "needed"} | fields
     )
 
 
@@ -68,10 +68,10 @@ def fill(store, user, at=NOW):
     store.pauses.add(user, Pause("t1", at, False))
     store.handovers.put({(user, "t1"): b"state"}, at)
     store.reservations.reserve(user, "refresh", at - 2 * DAY, 0.1, daily_cap=1)
-    store.feedback.note(user, [("subject", Source.RECOVERED)], at)
-    store.feedback.add(user, {1: Label(Grade.GOOD, Source.PERSON)})
+    store.feedback.note(user, [("subject", LabelSource.RECOVERED)], at)
+    store.feedback.add(user, {1: Label(Grade.GOOD, LabelSource.PERSON)})
     store.training.put_examples(user, [example(at=at)])
-    store.training.record(user, Attempt(at=at, slot="codec", rows=1, result=Result.STARTED))
+    store.training.record(user, Attempt(at=at, predictor="codec", rows=1, result=AttemptResult.STARTED))
     return ref
 
 
@@ -228,10 +228,10 @@ def test_runs_tools_and_handovers(store):
 
 
 def test_labels_examples_and_attempts(store):
-    person = Label(Grade.BAD, Source.PERSON, "it was needed")
-    for label in (person, Label(Grade.GOOD, Source.NEVER_NEEDED)):
+    person = Label(Grade.BAD, LabelSource.PERSON, "it was needed")
+    for label in (person, Label(Grade.GOOD, LabelSource.NEVER_NEEDED)):
         store.feedback.add("ann", {7: label})
-    for at, sign in enumerate((Source.RECOVERED, Source.QUOTED)):
+    for at, sign in enumerate((LabelSource.RECOVERED, LabelSource.QUOTED)):
         store.feedback.note("ann", [("subject", sign)], at)
     assert (store.feedback.labels("ann"), store.feedback.signs("ann")) == (
         {7: person},
@@ -241,7 +241,8 @@ def test_labels_examples_and_attempts(store):
         store.training.put_examples("ann", [example(label=label, state="text")])
     assert store.training.examples("ann") == [example(label="unneeded")]
     attempts = [
-        Attempt(at=NOW, slot="codec", rows=1, result=one) for one in (Result.STARTED, Result.PROMOTED)
+        Attempt(at=NOW, predictor="codec", rows=1, result=one)
+        for one in (AttemptResult.STARTED, AttemptResult.PROMOTED)
     ]
     store.training.record("ann", *attempts)
     assert store.training.attempts("ann") == attempts[1:]

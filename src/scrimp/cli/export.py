@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
-from scrimp.learning.export import decision_line, example_line
+from scrimp.learning.export import DecisionTexts, decision_line, example_line
 from scrimp.learning.loop import Learning
-from scrimp.learning.texts import Texts
 
 
 @click.command("export")
@@ -29,8 +28,8 @@ def command(text: bool, as_json: bool, home: Path, store: str | None, user: str 
     """
     learning = Learning.open(home, store, user)
     click.get_current_context().call_on_close(learning.store.close)
-    text_of = Texts(learning.store, learning.user).of if text else None
-    for settled in learning.traffic.settled():
-        click.echo(json.dumps(decision_line(settled, learning.traffic.labels, text_of)))
+    text_of = DecisionTexts(learning.store, learning.user).of if text else None
+    for labelled in learning.traffic.labelled():
+        click.echo(json.dumps(decision_line(labelled, learning.traffic.labels, text_of)))
     for example in learning.store.training.examples(learning.user):
         click.echo(json.dumps(example_line(example)))

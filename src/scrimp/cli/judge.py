@@ -22,7 +22,7 @@ from scrimp.judge.client import JudgeClient, JudgeDaemon
 from scrimp.judge.text import as_text
 from scrimp.judge.wire import MAX_BODY, JudgeRequest, parse_json, read_request, write_reply
 
-_url_option = judge_url_option("A System One or /score URL, asked when the local judge is unsure.")
+_url_option = judge_url_option("Another judge, asked when the local one is unsure.")
 
 
 @click.group("judge")
@@ -51,7 +51,7 @@ def command() -> None:
 @click.option("--on-demand", hidden=True, help="The settings of the client that starts this server, as JSON.")
 @home_option
 def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: object) -> None:
-    """Serve the System One API in the foreground."""
+    """Serve the judge in the foreground, with the HTTP API of TypeSafe's System One."""
     # Before numpy loads: on matrices this small, its threads only fight each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from scrimp.server.judge.serve import serve as run
@@ -74,7 +74,10 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
 )
 @click.option("-l", "--level", "levels", multiple=True, help="A level of a score, lowest first.")
 @click.option(
-    "--request", "file", type=click.File("rb"), help="A System One request instead; - is standard input."
+    "--request",
+    "file",
+    type=click.File("rb"),
+    help="A request in the API's JSON; - is standard input.",
 )
 @_url_option
 @json_option

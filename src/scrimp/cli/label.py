@@ -11,11 +11,11 @@ import msgspec
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import Grade, Source
+from scrimp.core.examples import Grade, LabelSource
 from scrimp.core.text import sanitize
 from scrimp.judge.text import as_text
+from scrimp.learning.export import DecisionTexts
 from scrimp.learning.loop import Learning
-from scrimp.learning.texts import Texts
 from scrimp.store.feedback import Label
 from scrimp.store.history import Recorded, newest_decisions
 
@@ -86,9 +86,9 @@ def _find(learning: Learning, wanted: str) -> Recorded:
 def _grade(
     learning: Learning, decision: Recorded, grade: Grade, reason: str = "", as_json: bool = False
 ) -> None:
-    learning.store.feedback.add(learning.user, {decision.id: Label(grade, Source.PERSON, reason)})
+    learning.store.feedback.add(learning.user, {decision.id: Label(grade, LabelSource.PERSON, reason)})
     if as_json:
-        print_json({"decision": decision.id, "label": grade, "source": Source.PERSON, "reason": reason})
+        print_json({"decision": decision.id, "label": grade, "source": LabelSource.PERSON, "reason": reason})
     else:
         click.echo(f"Decision {decision.id} is labelled {grade}.")
 
@@ -96,7 +96,9 @@ def _grade(
 def _most_doubtful(learning: Learning) -> list[Recorded]:
     feedback = learning.store.feedback
     graded = {
-        decision for decision, one in feedback.labels(learning.user).items() if one.source is Source.PERSON
+        decision
+        for decision, one in feedback.labels(learning.user).items()
+        if one.source is LabelSource.PERSON
     }
     decisions = (one for one, _ in feedback.decisions(learning.user) if one.choice and one.id not in graded)
     doubtful = (one for one in decisions if one.confidence is not None and one.confidence < 1)
@@ -108,7 +110,7 @@ def _heading(decision: Recorded) -> str:
 
 
 def _review(learning: Learning, doubtful: list[Recorded]) -> None:
-    texts = Texts(learning.store, learning.user)
+    texts = DecisionTexts(learning.store, learning.user)
     for decision in doubtful:
         click.echo(printable(f"{_heading(decision)}, confidence {decision.confidence:.2f}"))
         for line in as_text(texts.of(decision)).splitlines()[:_LINES_SHOWN]:

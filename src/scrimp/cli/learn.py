@@ -1,4 +1,4 @@
-"""`scrimp learn`: turn traffic into labels, and show the regret."""
+"""`scrimp learn`: label past decisions by what followed them, and show what the wrong ones cost."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ import msgspec
 from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
 from scrimp.cli.output import Progress, dollars, name_unread, print_json, print_rows
 from scrimp.core.decisions import Outcome
-from scrimp.core.examples import SLOTS
+from scrimp.core.examples import PREDICTORS
 from scrimp.learning.importing import import_transcripts
 from scrimp.learning.loop import Learning
-from scrimp.learning.regret import Regret, as_booked, regret_of
+from scrimp.learning.traffic import Regret, regret_of, with_ledger_dollars
 from scrimp.transcripts.files import transcripts_at, usual_transcripts
 
 _TITLES = {
-    "applied": "Regret of what was applied, estimated",
-    "observed": "Regret of what was only observed, had it been applied",
-    "transcripts": "Regret of the codec in transcripts, had it been applied",
+    "applied": "What hiding text saved and cost, estimated",
+    "observed": "What the observed features would have saved and cost",
+    "transcripts": "What the codec would have saved and cost in the transcripts",
 }
 
 
@@ -35,7 +35,7 @@ _TITLES = {
 def command(
     paths: tuple[Path, ...], transcripts: bool, as_json: bool, home: Path, store: str | None, user: str | None
 ) -> None:
-    """Label recorded decisions by what followed them, and show the regret.
+    """Check which hidden text the model needed later, and show what that cost.
 
     PATH is an agent's transcript, or a folder of them, to learn from as well. None of its text is kept.
     """
@@ -48,8 +48,8 @@ def command(
     name_unread(unread)
     new, examples = learning.write_labels(), learning.examples()
     sources = Counter(label.source.value for label in learning.traffic.labels.values())
-    waiting = sum(one.is_open and one.decision.id not in learning.traffic.labels for one in learning.settled)
-    counts = {slot: sum(one.slot == slot for one in examples) for slot in SLOTS}
+    waiting = sum(one.is_open and one.decision.id not in learning.traffic.labels for one in learning.labelled)
+    counts = {predictor: sum(one.predictor == predictor for one in examples) for predictor in PREDICTORS}
     regrets = _regrets(learning)
     if as_json:
         found = {"new_labels": new, "labels": sources, "waiting": waiting, "examples": counts}
@@ -59,7 +59,7 @@ def command(
     print_rows(
         [*rows, ("too recent to tell", f"{waiting:,}")], f"Labels on decisions, by source ({new:,} new)"
     )
-    print_rows([(slot, f"{count:,}") for slot, count in counts.items()], "Examples to train on")
+    print_rows([(predictor, f"{count:,}") for predictor, count in counts.items()], "Examples to train on")
     for name, regret in regrets.items():
         _print_regret(_TITLES[name], regret)
     click.echo(
@@ -72,12 +72,12 @@ def command(
 def _regrets(learning: Learning) -> dict[str, Regret]:
     applied, observed = (
         regret_of(
-            [one for own in learning.settled if own.decision.outcome == outcome for one in own.examples]
+            [one for own in learning.labelled if own.decision.outcome == outcome for one in own.examples]
         )
         for outcome in (Outcome.APPLIED, Outcome.OBSERVED)
     )
     return {
-        "applied": as_booked(applied, learning.store.ledger.tallies(learning.user).total()),
+        "applied": with_ledger_dollars(applied, learning.store.ledger.tallies(learning.user).total()),
         "observed": observed,
         "transcripts": regret_of([one for one in learning.examples() if one.decision is None]),
     }

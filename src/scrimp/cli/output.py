@@ -35,9 +35,9 @@ def state(word: str, tone: str) -> str:
     return click.style(word, fg=_STATE_COLOURS[tone])
 
 
-def slot_name(slot: str, question: str | None = None) -> str:
-    """A judge's slot goes by the start of its hash, which `--slot` accepts."""
-    return f"{slot[:14]} ({question[:40]})" if question else slot[:14]
+def predictor_name(predictor: str, question: str | None = None) -> str:
+    """Shorten a name. A predictor of the judge's goes by the start of its hash, which `--slot` accepts."""
+    return f"{predictor[:14]} ({question[:40]})" if question else predictor[:14]
 
 
 def printable(text: str) -> str:

@@ -12,15 +12,20 @@ from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
 from scrimp.learning.export import example_line
-from scrimp.learning.folds import split
 from scrimp.learning.loop import Learning
 from scrimp.learning.rows import read_rows
+from scrimp.learning.scoring import split
 
 
 @click.command("split")
 @rows_option
-@click.option("--seed", type=int, help="[default: learn.seed]")
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: `split` in the home]")
+@click.option("--seed", type=int, default=0, help="Another number gives another split.  [default: 0]")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where to write.  [default: `split` in the home]",
+)
 @json_option
 @colour_option
 @home_option
@@ -28,7 +33,7 @@ from scrimp.learning.rows import read_rows
 @user_option
 def command(
     rows: Path | None,
-    seed: int | None,
+    seed: int,
     out: Path | None,
     as_json: bool,
     home: Path,
@@ -40,7 +45,7 @@ def command(
     Duplicates are dropped, and the same seed gives the same files.
     """
     learning = Learning.open(home, store, user)
-    seed, out = learning.settings.learn.seed if seed is None else seed, out or home / "split"
+    out = out or home / "split"
     given = {row.example.key: row for row in read_rows(rows)} if rows else {}
     examples = [row.example for row in given.values()] or learning.examples()
     if len({one.conversation for one in examples}) < 2:

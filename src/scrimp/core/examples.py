@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-CODEC, COMPACT, TOOL_GATE, TIER = SLOTS = ("codec", "compact", "tool_gate", "tier")
+# A predictor is a model that can be trained. Stored records and JSON output call it `slot`.
+CODEC, COMPACT, TOOL_GATE, TIER = PREDICTORS = ("codec", "compact", "tool_gate", "tier")
 UNNEEDED, NEEDED = RISK_LABELS = ("unneeded", "needed")
 
 
-class Source(StrEnum):
+class LabelSource(StrEnum):
     """Where a label comes from."""
 
     PERSON = "person"
@@ -28,6 +29,8 @@ class Source(StrEnum):
 
 
 class Grade(StrEnum):
+    """How a decision turned out."""
+
     GOOD = "good"
     BAD = "bad"
     UNCERTAIN = "uncertain"
@@ -36,7 +39,7 @@ class Grade(StrEnum):
 class Stake(msgspec.Struct, frozen=True):
     """Dollars that ride on withholding a text."""
 
-    gain: float  # these two as the slot priced them
+    gain: float  # these two as the feature priced them
     loss: float
     saved: float  # these two over the steps that really followed
     recovery: float
@@ -44,23 +47,25 @@ class Stake(msgspec.Struct, frozen=True):
 
 
 class Example(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    slot: str
+    """One labelled row to train a predictor on."""
+
+    predictor: str = msgspec.field(name="slot")
     key: str  # equal keys are duplicates
     conversation: str  # forks share one
     label: str
-    source: Source
+    source: LabelSource
     at: float = 0.0
-    subject: str = ""  # examples that share one are alternatives, of which a slot takes one at most
+    subject: str = ""  # examples that share one are alternatives, of which a feature takes one at most
     features: dict[str, float] = {}
     weight: float = 1.0
     stake: Stake | None = None
-    is_chosen: bool = False  # the slot took it, or would have
+    is_chosen: bool = False  # the feature took it, or would have
     decision: int | None = None
     state: Any = None  # the text that was judged; never stored
 
 
 class Scores(msgspec.Struct, frozen=True, kw_only=True):
-    """Of one backend, on rows that it was not fitted on."""
+    """How well one backend answers rows that it was not fitted on."""
 
     rows: int
     accuracy: float
@@ -71,7 +76,9 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
     net_usd: float | None = None
 
 
-class Result(StrEnum):
+class AttemptResult(StrEnum):
+    """How an attempt to train ended."""
+
     STARTED = "started"  # and never finished, if it stays so
     PROMOTED = "promoted"
     NOT_PROMOTED = "not_promoted"
@@ -79,10 +86,12 @@ class Result(StrEnum):
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    """The record of training one predictor once."""
+
     at: float
-    slot: str
+    predictor: str = msgspec.field(name="slot")
     rows: int
-    result: Result
+    result: AttemptResult
     reason: str = ""
     version: str | None = None
     rival: str | None = None  # the version that was active

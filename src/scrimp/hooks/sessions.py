@@ -14,7 +14,7 @@ from functools import lru_cache
 
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import Source
+from scrimp.core.examples import LabelSource
 from scrimp.core.features import Recovery, parse_features
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Mode
@@ -104,7 +104,7 @@ class SessionTracker:
         call = sanitize(context.event.call_id)
         warned = (one for one in state.decisions if (one.kind, one.choice, one.outcome) == _GUARD_WARNING)
         if call and any(one.subject == call for one in warned):
-            sign = [(call, Source.WAVED_THROUGH)]
+            sign = [(call, LabelSource.WAVED_THROUGH)]
             self._writer.submit(self._parts.store.feedback.note, LOCAL_USER, sign, time.time())
 
     def newest_id(self) -> int:

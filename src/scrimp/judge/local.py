@@ -66,8 +66,8 @@ class _Request:
 class LocalModels:
     """A `Judge` that answers with the models on this machine."""
 
-    def __init__(self, home: Path, settings: JudgeSettings) -> None:
-        self._heads = HeadStore(home)
+    def __init__(self, home: Path, settings: JudgeSettings, with_heads: bool = True) -> None:
+        self._heads = HeadStore(home) if with_heads else None
         self._english = ModelLoader(settings.model, home, Encoder)
         self._multilingual = (
             ModelLoader(settings.multilingual_model, home, Encoder) if settings.multilingual else None
@@ -87,9 +87,8 @@ class LocalModels:
             if time.monotonic() - request.started > _WORK_SECONDS:
                 raise _CannotTellError(Basis.TIMED_OUT, "ask fewer questions at a time")
             try:
-                if (head := self._heads.find(question)) and (
-                    answer := self._trained(request, question, head)
-                ):
+                head = self._heads.find(question) if self._heads else None
+                if head and (answer := self._trained(request, question, head)):
                     return answer
             except ScrimpError as error:
                 head_fault = str(error)

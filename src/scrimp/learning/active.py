@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import CODEC, COMPACT, SLOTS, TIER, TOOL_GATE
+from scrimp.core.examples import CODEC, COMPACT, TIER, TOOL_GATE
 from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel, shipped
 from scrimp.core.questions import Answer, Content, Judge, Question
@@ -22,8 +22,8 @@ from scrimp.features.route.tier import TierClassifier
 from scrimp.features.tool_gate.chances import BY_RULES, ToolUses
 from scrimp.features.tool_gate.slot import ToolGateSlot
 from scrimp.judge.upstream import Access
-from scrimp.learning.registry import RULES, Book, Registry
-from scrimp.learning.remote import Watched, configured_remote, remote_for
+from scrimp.learning.registry import RULES, Registry, RegistryFile
+from scrimp.learning.remote import MonitoredJudge, configured_remote, remote_for
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def rules_of(slot: str) -> LinearModel:
 class Line:
     """A slot's backends, in the order that they are tried."""
 
-    remotes: dict[str, Watched] = field(default_factory=dict)
+    remotes: dict[str, MonitoredJudge] = field(default_factory=dict)
     local: str = RULES  # it answers where they do not
     model: LinearModel | None = None
     problems: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Line:
 class Models:
     def __init__(self, home: Path, settings: Settings, access: Access | None = None) -> None:
         self.access = access or Access(settings.trusted_network)
-        self._registry, self._pins = Registry(home), settings.learn.pin
+        self._registry = Registry(home)
         self._lines: dict[str, tuple[object, Line]] = {}
         self._configured = configured_remote(settings.judge)
 
@@ -72,27 +72,27 @@ class Models:
         return self.line(slot).model or rules_of(slot)
 
     def load(self, slot: str) -> Line:
-        problems, pinned = [], getattr(self._pins, slot) if slot in SLOTS else None
+        problems = []
         try:
             book = self._registry.read()
         except ScrimpError as error:
-            book, problems = Book(), [str(error)]
-        names = list(dict.fromkeys([pinned, *book.line(slot)])) if pinned else book.line(slot)
+            book, problems = RegistryFile(), [str(error)]
+        names = book.fallbacks(slot)
         line = Line(problems=problems)
         for name in names[: names.index(RULES)]:
             try:
                 if name not in book.backends(slot):
                     raise ScrimpError(f"{name[:40]!r} is no backend of {slot}")
                 if name in book.remotes:
-                    line.remotes[name] = Watched(remote_for(slot, book.remotes[name], self.access))
+                    line.remotes[name] = MonitoredJudge(remote_for(slot, book.remotes[name], self.access))
                     continue
-                line.model, line.local = self._registry.load(slot, name, LinearModel), name
+                line.model, line.local = self._registry.load(slot, name), name
                 break
             except ScrimpError as error:
                 problems.append(str(error))
         return line
 
-    def remotes(self, slot: str) -> Iterator[tuple[str, Watched]]:
+    def remotes(self, slot: str) -> Iterator[tuple[str, MonitoredJudge]]:
         """Those worth trying. Going on to the next says that one has failed."""
         for name, remote in self.line(slot).remotes.items():
             if not remote.is_resting:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.decisions import Bet
-from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, Source
+from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, LabelSource
 from scrimp.core.turns import read_turns
 from scrimp.engine.context import RequestContext
 from scrimp.engine.costs import TokenCosts
@@ -72,7 +72,7 @@ class Harvest:
                 was_needed = needs.from_step(offer.entry, offer.step)
             label, source = _answer(was_needed)
             yield Example(
-                slot=offer.slot,
+                predictor=offer.slot,
                 key=offer.key,
                 subject=offer.bet.subject if is_cut else offer.key,
                 conversation=conversation,
@@ -92,12 +92,17 @@ class Harvest:
         for entry, name, features in self._names:
             label, source = _answer(name in used[entry])
             yield Example(
-                slot=NAME, key="", conversation=conversation, label=label, source=source, features=features
+                predictor=NAME,
+                key="",
+                conversation=conversation,
+                label=label,
+                source=source,
+                features=features,
             )
 
 
-def _answer(was_needed: bool) -> tuple[str, Source]:
-    return (NEEDED, Source.QUOTED) if was_needed else (UNNEEDED, Source.NEVER_NEEDED)
+def _answer(was_needed: bool) -> tuple[str, LabelSource]:
+    return (NEEDED, LabelSource.QUOTED) if was_needed else (UNNEEDED, LabelSource.NEVER_NEEDED)
 
 
 def _cuts(proposal: Proposal, entry: ResultEntry, context: RequestContext) -> Iterator[_Offer]:
@@ -141,11 +146,11 @@ def _turns(history: History, conversation: str, at: float) -> Iterator[Example]:
         if turn.prompt and turn.steps:
             measures = measures_of(state_of(turn.prompt, turns[:index]))
             yield Example(
-                slot=TIER,
+                predictor=TIER,
                 key=turn_subject(conversation, index + 1, measures),
                 conversation=conversation,
                 at=at,
                 label=tier_of(turn.steps).value,
-                source=Source.TURN_LENGTH,
+                source=LabelSource.TURN_LENGTH,
                 features=measures,
             )

@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,13 +21,12 @@ from scrimp.judge.local import LocalModels, by_head
 from scrimp.judge.models.bert import softmax
 from scrimp.judge.models.network import Encoder
 from scrimp.judge.text import as_text, option_texts
-from scrimp.learning.folds import folds_of
 from scrimp.learning.logistic import fit_logistic
 from scrimp.learning.registry import Registry
-from scrimp.learning.rows import slot_of
-from scrimp.learning.scoring import Shares
+from scrimp.learning.rows import predictor_of
+from scrimp.learning.scoring import Shares, folds_of
 
-Table = NDArray[Any]
+Array = NDArray[Any]
 
 _INVERSE_PENALTY = 10
 _MANY_ROWS = 2000
@@ -40,7 +38,7 @@ _BATCH = 1000  # fewer than the encoder remembers, so that the rules find each e
 _LANGUAGE_SAMPLE = 200
 
 
-class Reader:
+class JudgeModels:
     """The judge's own models, with none of the user's heads. They load on first use."""
 
     def __init__(self, home: Path, settings: JudgeSettings) -> None:
@@ -50,9 +48,7 @@ class Reader:
     def rules(self) -> LocalModels:
         if self.settings.model == "none":
             raise ScrimpError("a head needs an encoder, and judge.model is `none`; name a model")
-        named = {key: getattr(self.settings, key) for key in ("model", "multilingual_model", "nli_model")}
-        folders = {key: str(self._home / name) for key, name in named.items() if name.startswith(".")}
-        models = LocalModels(self._home / "models", msgspec.structs.replace(self.settings, **folders))
+        models = LocalModels(self._home, self.settings, with_heads=False)
         for loader in models.models:
             if loader.wait(None) is None:
                 raise ScrimpError(loader.error)
@@ -66,10 +62,10 @@ class Reader:
 class HeadLearner:
     """Learns a head for one question of the judge."""
 
-    def __init__(self, reader: Reader, question: Question, examples: Sequence[Example]) -> None:
-        self.slot, self.gate = slot_of(question), reader.settings.gate
+    def __init__(self, models: JudgeModels, question: Question, examples: Sequence[Example]) -> None:
+        self.predictor, self.gate = predictor_of(question), models.settings.gate
         self.labels: Sequence[str] = question.labels
-        self._reader, self._question, self._examples = reader, question, examples
+        self._models, self._question, self._examples = models, question, examples
 
     def fit(self, examples: Sequence[Example], version: str) -> Head:
         vectors, answers = (
@@ -97,17 +93,17 @@ class HeadLearner:
         )
 
     def load(self, registry: Registry, version: str) -> Head:
-        return registry.load_head(self.slot, version)
+        return registry.load_head(self.predictor, version)
 
     def predict(self, model: Head | None, examples: Sequence[Example]) -> list[Shares]:
         if model is None:
-            return [self._read[one.key][1] for one in examples]
+            return [self._encoded[one.key][1] for one in examples]
         if model.encoder != self._encoder_name:
             raise ScrimpError(f"{model.version} was fitted on the encoder {model.encoder}")
         shares: list[Shares] = by_head(model, self._vectors(examples), self.labels).tolist()
         return shares
 
-    def _logistic(self, vectors: Table, answers: Table) -> tuple[Table, Table]:
+    def _logistic(self, vectors: Array, answers: Array) -> tuple[Array, Array]:
         """Return a row of weights and a bias for each label."""
         # One empty row of each answer, since a fold may have no other.
         count = len(self.labels)
@@ -120,11 +116,11 @@ class HeadLearner:
         halves = np.array([-0.5, 0.5])  # the two labels share the one score
         return np.outer(halves, weights), halves * bias
 
-    def _vectors(self, examples: Sequence[Example]) -> Table:
-        return np.stack([self._read[one.key][0] for one in examples])
+    def _vectors(self, examples: Sequence[Example]) -> Array:
+        return np.stack([self._encoded[one.key][0] for one in examples])
 
     @cached_property
-    def _read(self) -> dict[str, tuple[Table, Shares]]:
+    def _encoded(self) -> dict[str, tuple[Array, Shares]]:
         """Each example's embedding, and what the judge answers with no head."""
         found = {}
         for start in range(0, len(self._examples), _BATCH):
@@ -132,35 +128,35 @@ class HeadLearner:
             for one, vector in zip(
                 batch, self._encoder.embed([as_text(one.state) for one in batch]), strict=True
             ):
-                answer = self._reader.rules.ask(one.state, {"": self._question})[""]
+                answer = self._models.rules.ask(one.state, {"": self._question})[""]
                 found[one.key] = vector, list(answer.probabilities.values())
         return found  # type: ignore[return-value]
 
     @cached_property
-    def _options(self) -> Table:
+    def _options(self) -> Array:
         if isinstance(self._question, Choice):
             return self._encoder.embed(option_texts(self._question)).astype(float)
-        return np.zeros((len(self.labels), len(self._read[self._examples[0].key][0])))
+        return np.zeros((len(self.labels), len(self._encoded[self._examples[0].key][0])))
 
     @cached_property
     def _foreign_share(self) -> float:
-        """Terse jargon can pass for another language, and a head must answer the like of its own rows."""
-        sample, pieces = self._examples[:_LANGUAGE_SAMPLE], self._reader.encoder(False).network.pieces
+        """The share of rows that look foreign. Jargon can, and a head must answer the like of its rows."""
+        sample, pieces = self._examples[:_LANGUAGE_SAMPLE], self._models.encoder(False).network.pieces
         return sum(not is_english(as_text(one.state), pieces) for one in sample) / len(sample)
 
     @property
     def _is_multilingual(self) -> bool:
-        return self._reader.settings.multilingual and self._foreign_share > 0.2
+        return self._models.settings.multilingual and self._foreign_share > 0.2
 
     @property
     def _encoder(self) -> Encoder:
-        return self._reader.encoder(self._is_multilingual)
+        return self._models.encoder(self._is_multilingual)
 
     @property
     def _encoder_name(self) -> str:
-        settings = self._reader.settings
+        settings = self._models.settings
         return settings.multilingual_model if self._is_multilingual else settings.model
 
 
-def _log_loss(logits: Table, answers: Table) -> float:
+def _log_loss(logits: Array, answers: Array) -> float:
     return float(-np.log(softmax(logits)[np.arange(len(answers)), answers] + 1e-9).mean())

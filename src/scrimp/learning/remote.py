@@ -1,4 +1,4 @@
-"""A judge at a URL, as one of a slot's backends."""
+"""A judge at a URL as a predictor's backend, whether `judge.url` or `scrimp models --add` names it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from scrimp.core.questions import Answer, Basis, Content, Judge, Question
 from scrimp.core.settings import JudgeSettings, Settings
 from scrimp.features.route.tier import prompt_in
 from scrimp.judge.upstream import Access, Upstream, key_variable_of
-from scrimp.learning.registry import Registry, Remote
+from scrimp.learning.registry import Registry, RemoteJudge
 
 _FAULTS = (
     Basis.NO_KEY,
@@ -30,17 +30,19 @@ _FAULTS = (
     Basis.MODEL_LOADING,
 )
 _REST_SECONDS = 60
+_SECONDS_A_TRY = 1.5
+_TRIES = 2
 
 
-class Watched:
-    """Remembers why a judge last gave no answer at all. Not knowing is no fault."""
+class MonitoredJudge:
+    """A judge that remembers why it last gave no answer at all. Not knowing is no fault."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge, self.fault, self._failed_at = judge, "", 0.0
 
     @property
     def is_resting(self) -> bool:
-        """Else every turn would wait for a time-out."""
+        """Whether it failed just now. It is then skipped, or every turn would wait for a time-out."""
         return bool(self.fault) and time.monotonic() < self._failed_at + _REST_SECONDS
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> Mapping[str, Answer]:
@@ -53,33 +55,29 @@ class Watched:
         return answers
 
 
-_SECONDS_A_TRY = 1.5
-_TRIES = 2
+def configured_remote(settings: JudgeSettings) -> RemoteJudge | None:
+    """Return the judge that the user has chosen in the settings. A key in the environment chooses none."""
+    return RemoteJudge(settings.url, settings.url_model, settings.key_variable) if settings.url else None
 
 
-def configured_remote(settings: JudgeSettings) -> Remote | None:
-    """The judge that the user has chosen in the settings. A key in the environment chooses none."""
-    return Remote(settings.url, settings.url_model, settings.key_variable) if settings.url else None
-
-
-def remote_for(slot: str, remote: Remote, access: Access) -> Judge:
+def remote_for(predictor: str, remote: RemoteJudge, access: Access) -> Judge:
     upstream = Upstream(remote.url, _SECONDS_A_TRY, remote.url_model, remote.key_variable, access)
-    return _PromptJudge(upstream) if slot == TIER else upstream
+    return _PromptJudge(upstream) if predictor == TIER else upstream
 
 
 def judge_urls(home: Path, settings: Settings) -> list[str]:
-    """The judges that a launch under these settings may ask."""
+    """List the judges that a launch under these settings may ask."""
     return [one.url for one in _remotes(home, settings)]
 
 
 def judge_variables(home: Path, settings: Settings) -> set[str]:
-    """The variables that a launch's judges need from its environment, which the shared proxy lacks."""
+    """Name the variables that a launch's judges need from its environment, which the shared proxy lacks."""
     keys = {name for one in _remotes(home, settings) if (name := key_variable_of(one.url, one.key_variable))}
     # The tool gate's judge is a server of its own, which downloads its model and asks its upstream itself.
     return keys.union(NETWORK_VARIABLES if settings.tool_gate.judge else ())
 
 
-def _remotes(home: Path, settings: Settings) -> list[Remote]:
+def _remotes(home: Path, settings: Settings) -> list[RemoteJudge]:
     remotes = list(filter(None, [configured_remote(settings.judge)]))
     with suppress(ScrimpError):  # a damaged registry names no judge
         remotes += Registry(home).read().remotes.values()
@@ -87,7 +85,7 @@ def _remotes(home: Path, settings: Settings) -> list[Remote]:
 
 
 class _PromptJudge:
-    """Is shown the prompt and nothing else, and cannot hold a turn up for long."""
+    """A remote judge that is shown only the prompt, and cannot hold a turn up for long."""
 
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
@@ -96,7 +94,7 @@ class _PromptJudge:
         started = time.monotonic()
         for _ in range(_TRIES):
             answers = self._try(prompt_in(state), questions)
-            if not any(map(_may_pass, answers.values())):
+            if not any(map(_is_worth_a_retry, answers.values())):
                 break
         elapsed = (time.monotonic() - started) * 1000
         return {key: replace(answer, latency_ms=elapsed) for key, answer in answers.items()}
@@ -112,5 +110,5 @@ class _PromptJudge:
             return {key: Answer.flat(one, Basis.TIMED_OUT, name, note) for key, one in questions.items()}
 
 
-def _may_pass(answer: Answer) -> bool:
+def _is_worth_a_retry(answer: Answer) -> bool:
     return answer.basis in (Basis.TIMED_OUT, Basis.UNREACHABLE) or answer.note.startswith("HTTP 5")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import TIER, Example, Source
+from scrimp.core.examples import TIER, Example, LabelSource
 from scrimp.core.questions import NO, YES, Question, YesNo
 from scrimp.core.text import digest
 from scrimp.features.route.tier import QUESTION, features_of, measures_of
@@ -22,19 +22,21 @@ _ANSWERS_NAMED = 8
 _FIELDS = ("state", "question", "label")
 
 
-class Row(NamedTuple):
+class LabelledRow(NamedTuple):
+    """One line of the file, and what it says."""
+
     example: Example
     question: Question
     line: str
 
 
-def slot_of(question: Question) -> str:
+def predictor_of(question: Question) -> str:
     return TIER if fingerprint(question) == fingerprint(QUESTION) else f"judge-{fingerprint(question)}"
 
 
-def read_rows(path: Path) -> list[Row]:
-    """Raises for the first malformed line. Of rows with one question and one state, the first is kept."""
-    rows: dict[str, Row] = {}
+def read_rows(path: Path) -> list[LabelledRow]:
+    """Read a file, or raise for its first malformed line. Of duplicates, the first is kept."""
+    rows: dict[str, LabelledRow] = {}
     for number, line in _lines(path):
         try:
             row = _row(line)
@@ -61,7 +63,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         raise ScrimpError(f"{path} is neither UTF-8 nor UTF-16; save it as one of them") from error
 
 
-def _row(line: str) -> Row:
+def _row(line: str) -> LabelledRow:
     if len(line.encode()) > MAX_BODY:
         raise ScrimpError(f"it is over {MAX_BODY // 2**20} MiB")
     try:
@@ -74,20 +76,20 @@ def _row(line: str) -> Row:
         raise ScrimpError(f"it has no `{missing[0]}`")
     question = read_question(fields["question"], ("question",))
     state = read_request({"state": fields["state"], "questions": {"": fields["question"]}}).state
-    slot, text = slot_of(question), " ".join(as_text(state).casefold().split())
+    predictor, text = predictor_of(question), " ".join(as_text(state).casefold().split())
     if not text:
         raise ScrimpError("its `state` is empty")
     group = fields.get("conversation") or fields.get("group")
     example = Example(
-        slot=slot,
-        key=digest(slot, text).hex(),
+        predictor=predictor,
+        key=digest(predictor, text).hex(),
         conversation=digest(str(group or text)).hex()[:12],
         label=_label(fields["label"], question),
-        source=Source.FILE,
-        features=features_of(state) | measures_of(state) if slot == TIER else {},  # with its words
+        source=LabelSource.FILE,
+        features=features_of(state) | measures_of(state) if predictor == TIER else {},  # with its words
         state=state,
     )
-    return Row(example, question, line.strip())
+    return LabelledRow(example, question, line.strip())
 
 
 def _label(given: object, question: Question) -> str:

@@ -1,25 +1,30 @@
-"""How good a backend's answers are, on labelled examples."""
+"""Score a backend's answers on labelled examples, and split examples so that the scores are fair."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from scrimp.core.examples import NEEDED, Example, Scores, Stake
+from scrimp.core.text import digest
 
-Shares = Sequence[float]  # by label
+Shares = Sequence[float]  # a probability for each label
+
+FOLDS = 5
 
 _BINS = 10
-_LEAST_SHARE = 1e-4
+_MIN_SHARE = 1e-4
 # In standard errors. Few conversations say little of how much conversations differ.
 _CLEAR_LEAD, _CLEAR_LEAD_OF_FEW, _FEW = 1.0, 3.0, 10
 
 
 @dataclass(frozen=True)
-class Answered:
+class Evaluation:
+    """Labelled examples, with one backend's answer to each."""
+
     examples: Sequence[Example]
     labels: Sequence[str]
     shares: Sequence[Shares]
@@ -45,31 +50,31 @@ class Answered:
         )
 
     def losses(self) -> list[float]:
-        """Each example's weighted log loss."""
+        """Return each example's weighted log loss."""
         return [
-            -one.weight * math.log(max(shares[self.labels.index(one.label)], _LEAST_SHARE))
+            -one.weight * math.log(max(shares[self.labels.index(one.label)], _MIN_SHARE))
             for one, shares in zip(self.examples, self.shares, strict=True)
         ]
 
     def dollars(self) -> list[float]:
-        """What a slot with these answers would have saved in each conversation, net of recoveries."""
+        """Return what acting on these answers would have saved in each conversation, net of recoveries."""
         net = dict.fromkeys((one.conversation for one in self.examples), 0.0)
         for one, stake in self._withheld():
             net[one.conversation] += stake.saved - stake.recovery * (one.label == NEEDED)
         return list(net.values())
 
-    def is_clearly_better(self, rival: Answered, times: float = 1) -> bool:
-        """In log loss. A conversation counts once, since its rows stand or fall together."""
+    def is_clearly_better(self, rival: Evaluation, times: float = 1) -> bool:
+        """Compare log losses. A conversation counts once, since its rows stand or fall together."""
         own, theirs = self._losses_by_conversation(), rival._losses_by_conversation()
         return lead(theirs, own) >= times * (_CLEAR_LEAD_OF_FEW if len(own) < _FEW else _CLEAR_LEAD)
 
-    def by_base_rate(self) -> Answered:
-        """The answers of one who knows only how common each label is."""
+    def by_base_rate(self) -> Evaluation:
+        """Evaluate a guess that knows only how common each label is."""
         whole = sum(one.weight for one in self.examples)
         rates = [
             sum(one.weight for one in self.examples if one.label == name) / whole for name in self.labels
         ]
-        return Answered(self.examples, self.labels, [rates] * len(self.examples))
+        return Evaluation(self.examples, self.labels, [rates] * len(self.examples))
 
     def _losses_by_conversation(self) -> list[float]:
         sums: dict[str, float] = defaultdict(float)
@@ -78,7 +83,7 @@ class Answered:
         return list(sums.values())
 
     def _withheld(self) -> Iterable[tuple[Example, Stake]]:
-        """As the compiler chooses: of each text's alternatives the most valuable, if it pays."""
+        """Choose as the planner does: the most valuable of each text's alternatives, if it pays."""
         best: dict[str, tuple[float, Example, Stake]] = {}
         for one, (_, risk) in zip(self.examples, self.shares, strict=True):
             if one.stake:
@@ -99,6 +104,32 @@ class Answered:
 
 
 def lead(higher: Sequence[float], lower: Sequence[float]) -> float:
-    """By how many standard errors the first is above the second, pair by pair."""
+    """Return by how many standard errors the first is above the second, pair by pair."""
     gaps = [one - other for one, other in zip(higher, lower, strict=True)]
     return fmean(gaps) * math.sqrt(len(gaps)) / (stdev(gaps) + 1e-9)
+
+
+def distinct(examples: Iterable[Example]) -> list[Example]:
+    """Keep the first example of each key."""
+    first: dict[str, Example] = {}
+    for example in examples:
+        first.setdefault(example.key, example)
+    return list(first.values())
+
+
+def folds_of(examples: Sequence[Example], seed: int = 0, count: int = FOLDS) -> list[int]:
+    """Give each example a fold, by whole conversations. Folds are about even, whatever the order."""
+    sizes, dealt, fold = Counter(one.conversation for one in examples), [0] * count, {}
+    for conversation in sorted(sizes, key=lambda name: digest(str(seed), name)):
+        fold[conversation] = dealt.index(min(dealt))
+        dealt[fold[conversation]] += sizes[conversation]
+    return [fold[one.conversation] for one in examples]
+
+
+def split(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Return the examples to train on, and those to test on, which are the first fold."""
+    folds = folds_of(examples, seed)
+    return (
+        [one for one, fold in zip(examples, folds, strict=True) if fold],
+        [one for one, fold in zip(examples, folds, strict=True) if not fold],
+    )

@@ -1,4 +1,4 @@
-"""Settle recorded decisions by what followed them: a label for each, and an example for each bet."""
+"""Label recorded decisions by the traffic that followed them, and add up the regret."""
 
 from __future__ import annotations
 
@@ -12,7 +12,18 @@ from typing import NamedTuple
 import msgspec
 
 from scrimp.core.decisions import Bet, Outcome
-from scrimp.core.examples import COMPACT, NEEDED, TIER, UNNEEDED, Example, Grade, Source, Stake
+from scrimp.core.examples import (
+    CODEC,
+    COMPACT,
+    NEEDED,
+    TIER,
+    TOOL_GATE,
+    UNNEEDED,
+    Example,
+    Grade,
+    LabelSource,
+    Stake,
+)
 from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.runs import PREVIEW_AGENT
@@ -26,15 +37,19 @@ from scrimp.providers.prices import PriceBook
 from scrimp.store.feedback import Label
 from scrimp.store.history import Recorded
 from scrimp.store.store import Store
+from scrimp.store.tallies import Sums
 
 # Text that was not needed in so many steps, or before so long a silence, counts as never needed.
 _STEPS_TO_MOVE_ON, _SECONDS_TO_MOVE_ON = 5, 1800
 _NOT_MEASURES = ("message", "saved_tokens")
 _GUARD, _WARN = "guard", "warn"
 _TIERS = list(Tier)
+_WITHHOLDING = (CODEC, COMPACT, TOOL_GATE)
 
 
-class Settled(NamedTuple):
+class LabelledDecision(NamedTuple):
+    """A decision, its label so far, and an example for each of its predictions."""
+
     decision: Recorded
     label: Label | None = None  # what the traffic says
     examples: Sequence[Example] = ()
@@ -52,7 +67,7 @@ class _Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Sequel:
+class _Aftermath:
     """A decision's own request, and those after it in its thread."""
 
     own: _Step
@@ -68,7 +83,7 @@ class _Sequel:
 
     @property
     def turn_steps(self) -> int | None:
-        """None while the turn may still be under way."""
+        """The steps that the turn took, or None while it may still be under way."""
         turns = (step for step in self.later if step.opens_a_turn and step.number > self.own.number)
         if following := next(turns, None):
             return following.number - self.own.number
@@ -76,9 +91,11 @@ class _Sequel:
 
 
 class Traffic:
+    """One user's recorded requests, decisions and signals."""
+
     def __init__(self, store: Store, user: str, prices: PriceBook) -> None:
         self._store, self._user, self._prices = store, user, prices
-        self._signs, self.labels = store.feedback.signs(user), store.feedback.labels(user)
+        self._signals, self.labels = store.feedback.signs(user), store.feedback.labels(user)
         self._threads: dict[str, list[_Step]] = defaultdict(list)
         self._routes: dict[str, list[Recorded]] = defaultdict(list)
         for exchange in store.ledger.exchanges(user):
@@ -90,20 +107,20 @@ class Traffic:
             steps = self._threads[decision.thread]  # a hook sees no request, so each result counts as a step
             steps.append(_Step(decision.at, len(steps), False, decision.thread))
 
-    def settled(self) -> Iterator[Settled]:
-        """Every decision, oldest first. A person's label has the last word on its examples."""
+    def labelled(self) -> Iterator[LabelledDecision]:
+        """Yield every decision, oldest first. A person's label has the last word on its examples."""
         for decision, bets in self._store.feedback.decisions(self._user):
             label = self.labels.get(decision.id)
-            grade = label.grade if label and label.source is Source.PERSON else None
-            sequel = self._sequel(decision) if bets and decision.agent != PREVIEW_AGENT else None
-            if sequel and decision.kind == Feature.ROUTE:
-                yield self._route(decision, bets[0], sequel, grade)
-            elif sequel:
-                yield self._withholding(decision, bets, sequel, grade)
-            elif (decision.kind, decision.choice) == (_GUARD, _WARN) and decision.subject in self._signs:
-                yield Settled(decision, Label(Grade.BAD, Source.WAVED_THROUGH))
+            grade = label.grade if label and label.source is LabelSource.PERSON else None
+            aftermath = self._sequel(decision) if bets and decision.agent != PREVIEW_AGENT else None
+            if aftermath and decision.kind == Feature.ROUTE:
+                yield self._route(decision, bets[0], aftermath, grade)
+            elif aftermath:
+                yield self._withholding(decision, bets, aftermath, grade)
+            elif (decision.kind, decision.choice) == (_GUARD, _WARN) and decision.subject in self._signals:
+                yield LabelledDecision(decision, Label(Grade.BAD, LabelSource.WAVED_THROUGH))
             else:
-                yield Settled(decision)
+                yield LabelledDecision(decision)
 
     def _step(self, exchange: Exchange) -> _Step:
         usage, is_turn = exchange.usage, exchange.kind is RequestKind.TURN
@@ -111,99 +128,139 @@ class Traffic:
         family, is_long = exchange.family or exchange.thread, usage.cache_write_long > 0
         return _Step(exchange.at, exchange.step, is_turn, family, rates, usage.prompt, is_long)
 
-    def _sequel(self, decision: Recorded) -> _Sequel | None:
+    def _sequel(self, decision: Recorded) -> _Aftermath | None:
         steps = self._threads.get(decision.thread, [])
         after = bisect_right(steps, decision.at, key=lambda step: step.at)
-        return _Sequel(steps[after - 1], steps[after:]) if after else None
+        return _Aftermath(steps[after - 1], steps[after:]) if after else None
 
     def _withholding(
-        self, decision: Recorded, bets: Sequence[Bet], sequel: _Sequel, grade: Grade | None
-    ) -> Settled:
-        by_ref = self._signs.get(decision.subject) if decision.kind == Feature.CODEC else None
-        signs = [self._signs.get(bet.subject, by_ref) for bet in bets]
-        sign = next(filter(None, signs), None)
-        has_moved_on = sequel.steps >= _STEPS_TO_MOVE_ON or (sequel.steps > 0 and sequel.has_ended)
-        label = (
-            Label(Grade.BAD, sign)
-            if sign
-            else Label(Grade.GOOD, Source.NEVER_NEEDED)
-            if has_moved_on
-            else None
-        )
-        own, examples = sequel.own, []
+        self, decision: Recorded, bets: Sequence[Bet], aftermath: _Aftermath, grade: Grade | None
+    ) -> LabelledDecision:
+        by_ref = self._signals.get(decision.subject) if decision.kind == Feature.CODEC else None
+        signals = [self._signals.get(bet.subject, by_ref) for bet in bets]
+        signal = next(filter(None, signals), None)
+        has_moved_on = aftermath.steps >= _STEPS_TO_MOVE_ON or (aftermath.steps > 0 and aftermath.has_ended)
+        label = None
+        if signal:
+            label = Label(Grade.BAD, signal)
+        elif has_moved_on:
+            label = Label(Grade.GOOD, LabelSource.NEVER_NEEDED)
+        own, examples = aftermath.own, []
         costs = TokenCosts.of(own.rates, own.long_cache, own.prompt_tokens, is_subagent=False)
-        for bet, answer in zip(bets, _answers(signs, has_moved_on, grade), strict=True):
+        for bet, answer in zip(bets, _answers(signals, has_moved_on, grade), strict=True):
             if answer:
-                stake = stake_of(bet, costs, sequel.steps, was_sent=decision.kind == COMPACT)
-                example = _example(decision, bet, sequel, decision.kind, *answer)
+                stake = stake_of(bet, costs, aftermath.steps, was_sent=decision.kind == COMPACT)
+                example = _example(decision, bet, aftermath, decision.kind, *answer)
                 examples.append(msgspec.structs.replace(example, stake=stake, is_chosen=True))
-        return Settled(decision, label, examples, is_open=label is None)
+        return LabelledDecision(decision, label, examples, is_open=label is None)
 
-    def _route(self, decision: Recorded, bet: Bet, sequel: _Sequel, grade: Grade | None) -> Settled:
+    def _route(
+        self, decision: Recorded, bet: Bet, aftermath: _Aftermath, grade: Grade | None
+    ) -> LabelledDecision:
         forecast = Tier(max(decision.options, key=decision.options.__getitem__))
-        tier, source = self._needed_tier(decision, forecast, sequel)
+        tier, source = self._needed_tier(decision, forecast, aftermath)
         has_moved = decision.outcome in (Outcome.APPLIED, Outcome.OBSERVED)
         is_good = tier is forecast or (has_moved and tier is not None and tier.rank < forecast.rank)
-        is_good = is_good and source is Source.TURN_LENGTH
+        is_good = is_good and source is LabelSource.TURN_LENGTH
         label = Label(Grade.GOOD if is_good else Grade.BAD, source) if tier else None
         if grade:  # "bad" does not say which tier was right, so it needs the traffic to agree
             told = {Grade.GOOD: forecast, Grade.BAD: None if tier is forecast else tier}
-            tier, source = told.get(grade), Source.PERSON
+            tier, source = told.get(grade), LabelSource.PERSON
         bet = msgspec.structs.replace(
-            bet, subject=turn_subject(sequel.own.family, decision.turn, bet.features)
+            bet, subject=turn_subject(aftermath.own.family, decision.turn, bet.features)
         )
-        examples = [_example(decision, bet, sequel, TIER, tier.value, source)] if tier else []
-        return Settled(decision, label, examples, is_open=label is None)
+        examples = [_example(decision, bet, aftermath, TIER, tier.value, source)] if tier else []
+        return LabelledDecision(decision, label, examples, is_open=label is None)
 
-    def _needed_tier(self, decision: Recorded, forecast: Tier, sequel: _Sequel) -> tuple[Tier | None, Source]:
-        by_length = None if (steps := sequel.turn_steps) is None else tier_of(steps)
+    def _needed_tier(
+        self, decision: Recorded, forecast: Tier, aftermath: _Aftermath
+    ) -> tuple[Tier | None, LabelSource]:
+        by_length = None if (steps := aftermath.turn_steps) is None else tier_of(steps)
         following = next((one for one in self._routes[decision.thread] if one.turn > decision.turn), None)
         if following and by_length and decision.outcome == Outcome.APPLIED:
             higher = _TIERS[max(by_length.rank, min(forecast.rank + 1, len(_TIERS) - 1))]
             if following.reason in (RouteReason.AFTER_FAILURE, RouteReason.AFTER_LOOP):
-                return higher, Source.WENT_UP
+                return higher, LabelSource.WENT_UP
             if (
                 following.reason in (RouteReason.USER_CHOSE, RouteReason.NAMED_IN_PROMPT)
                 and following.choice != decision.choice
             ):
-                return profile_of(following.choice).tier or higher, Source.OVERRIDDEN
-        return by_length, Source.TURN_LENGTH
+                return profile_of(following.choice).tier or higher, LabelSource.OVERRIDDEN
+        return by_length, LabelSource.TURN_LENGTH
 
 
 def turn_subject(conversation: str, turn: int, measures: Mapping[str, float]) -> str:
-    """The same whether the turn was seen by the proxy or in a transcript."""
+    """Name a turn, in the same way whether the proxy saw it or a transcript shows it."""
     return digest(conversation, str(turn), str(sorted(measures.items()))).hex()
 
 
 def stake_of(bet: Bet, costs: TokenCosts, steps: int, was_sent: bool) -> Stake:
-    """`steps` really followed. Text that `was_sent` is in the cache already, so only its reads are saved."""
+    """Price a prediction over the `steps` that really followed.
+
+    Text that `was_sent` is in the cache already, so only its reads are saved.
+    """
     real = replace(costs, steps_to_come=steps)
     saved = bet.saved_tokens * (real.read * (steps + 1) if was_sent else real.lifetime_cost)
     return Stake(bet.gain, bet.loss, saved, real.recovery(bet.risked_tokens), costs.is_priced)
 
 
 def _answers(
-    signs: Sequence[Source | None], has_moved_on: bool, grade: Grade | None
-) -> list[tuple[str, Source] | None]:
-    """Whether each bet's subject was needed, and who says so."""
-    if grade is Grade.GOOD or (grade is Grade.BAD and len(signs) == 1):
-        return [(UNNEEDED if grade is Grade.GOOD else NEEDED, Source.PERSON)] * len(signs)
-    if grade is Grade.UNCERTAIN or (grade is Grade.BAD and not any(signs)):  # which was needed is not known
-        return [None] * len(signs)
-    unneeded = (UNNEEDED, Source.NEVER_NEEDED) if has_moved_on else None
-    return [(NEEDED, sign) if sign else unneeded for sign in signs]
+    signals: Sequence[LabelSource | None], has_moved_on: bool, grade: Grade | None
+) -> list[tuple[str, LabelSource] | None]:
+    """Say whether each prediction's subject was needed, and who says so."""
+    if grade is Grade.GOOD or (grade is Grade.BAD and len(signals) == 1):
+        return [(UNNEEDED if grade is Grade.GOOD else NEEDED, LabelSource.PERSON)] * len(signals)
+    if grade is Grade.UNCERTAIN or (grade is Grade.BAD and not any(signals)):  # which was needed is not known
+        return [None] * len(signals)
+    unneeded = (UNNEEDED, LabelSource.NEVER_NEEDED) if has_moved_on else None
+    return [(NEEDED, signal) if signal else unneeded for signal in signals]
 
 
-def _example(decision: Recorded, bet: Bet, sequel: _Sequel, slot: str, label: str, source: Source) -> Example:
+def _example(
+    decision: Recorded, bet: Bet, aftermath: _Aftermath, predictor: str, label: str, source: LabelSource
+) -> Example:
     measures = {name: value for name, value in decision.features.items() if name not in _NOT_MEASURES}
     return Example(
-        slot=slot,
+        predictor=predictor,
         key=bet.subject,
         subject=bet.subject,
-        conversation=sequel.own.family,
+        conversation=aftermath.own.family,
         at=decision.at,
         label=label,
         source=source,
         features=bet.features or measures,
         decision=decision.id,
+    )
+
+
+class Regret(msgspec.Struct, frozen=True):
+    """An estimate of what withholding saved, and what fetching text back cost. None is an unknown price."""
+
+    withheld: int  # texts and tools whose fate is known
+    needed: int
+    unpriced: int
+    saved_usd: float | None
+    paid_back_usd: float | None
+
+
+def regret_of(examples: Sequence[Example]) -> Regret:
+    stakes = [(one.stake, one.label == NEEDED) for one in examples if one.is_chosen and one.stake]
+    priced = [(stake, was_needed) for stake, was_needed in stakes if stake.is_priced]
+    is_known = bool(priced) or not stakes
+    return Regret(
+        withheld=len(stakes),
+        needed=sum(was_needed for _, was_needed in stakes),
+        unpriced=len(stakes) - len(priced),
+        saved_usd=round(sum(stake.saved for stake, _ in priced), 6) if is_known else None,
+        paid_back_usd=round(sum(stake.recovery for stake, was in priced if was), 6) if is_known else None,
+    )
+
+
+def with_ledger_dollars(regret: Regret, ledger: Sums) -> Regret:
+    """Take the dollars from the ledger, which also counts rewrites, so that `scrimp report` agrees."""
+    if not ledger["cost_usd"]:
+        return regret
+    saved = sum(ledger.family("saved_usd").get(predictor, 0) for predictor in _WITHHOLDING)
+    return msgspec.structs.replace(
+        regret, saved_usd=round(saved, 6), paid_back_usd=round(ledger["recovery_usd"], 6)
     )

@@ -12,28 +12,33 @@ import msgspec
 from msgspec.structs import replace
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import Attempt, Example, Result
+from scrimp.core.examples import Attempt, AttemptResult, Example
 from scrimp.core.settings import LearnSettings
-from scrimp.learning.learner import Learner, answers_of, cross_validated
+from scrimp.learning.learners import Learner, cross_validated, evaluate
 from scrimp.learning.registry import RULES, Registry
-from scrimp.learning.scoring import Answered, lead
+from scrimp.learning.scoring import Evaluation, lead
 from scrimp.store.training import Training
 
 _DAY = 86_400
-_FEWEST_CONVERSATIONS = 3
+_DAYS_BETWEEN_RUNS = 7  # before another is advised
+_MIN_CONVERSATIONS = 3
 # In standard errors. Labels that are noise still beat a confident rival, by teaching a model to doubt.
 _LEAD_OVER_BASE_RATE = 2.5
 _LEAD_IN_DOLLARS = 2.0  # a few recoveries decide them, and in replays a smaller lead did not last
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
+    """One predictor's examples, and the learner that fits them."""
+
     learner: Learner[Any]
     examples: Sequence[Example]
-    question: dict[str, object] | None = None  # of a judge slot, as the wire has it
+    question: dict[str, object] | None = None  # of a predictor of the judge's, as the wire has it
 
 
 class Readiness(msgspec.Struct, frozen=True):
-    slot: str
+    """Whether one predictor can be trained, and whether that is worth it."""
+
+    predictor: str = msgspec.field(name="slot")
     rows: int
     new_rows: int
     can_train: bool
@@ -43,107 +48,127 @@ class Readiness(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Trainer:
+    """Trains new versions, records each attempt, and makes the winners active."""
+
     registry: Registry
     log: Training
     user: str
     settings: LearnSettings
 
-    def readiness(self, lessons: Sequence[Lesson]) -> list[Readiness]:
-        ran = (Result.PROMOTED, Result.NOT_PROMOTED)
-        last = {one.slot: one for one in self.log.attempts(self.user) if one.result in ran}
-        return [self._readiness(lesson, last.get(lesson.learner.slot)) for lesson in lessons]
+    def readiness(self, training_sets: Sequence[TrainingSet]) -> list[Readiness]:
+        ran = (AttemptResult.PROMOTED, AttemptResult.NOT_PROMOTED)
+        last = {one.predictor: one for one in self.log.attempts(self.user) if one.result in ran}
+        return [
+            self._readiness(training_set, last.get(training_set.learner.predictor))
+            for training_set in training_sets
+        ]
 
     def run(
-        self, lessons: Sequence[Lesson], progress: Callable[[str], None] = lambda _: None
+        self, training_sets: Sequence[TrainingSet], progress: Callable[[str], None] = lambda _: None
     ) -> list[Attempt]:
-        """Nothing is promoted before all is trained, so a run that is killed changes no answer."""
+        """Train each set. Winners are promoted only at the end, so a killed run changes no answer."""
         at, version, attempts = time.time(), None, []
-        for lesson in lessons:
+        for training_set in training_sets:
             attempt = Attempt(
-                at=at, slot=lesson.learner.slot, rows=len(lesson.examples), result=Result.STARTED
+                at=at,
+                predictor=training_set.learner.predictor,
+                rows=len(training_set.examples),
+                result=AttemptResult.STARTED,
             )
-            if shortfall := self._shortfall(lesson):
-                attempts.append(replace(attempt, result=Result.REFUSED, reason=shortfall))
+            if shortfall := self._shortfall(training_set):
+                attempts.append(replace(attempt, result=AttemptResult.REFUSED, reason=shortfall))
                 continue
             version = version or self._reserve()
             self.log.record(self.user, attempt := replace(attempt, version=version))
-            progress(attempt.slot)
-            attempts.append(self._train(lesson, attempt, version))
-        winners = [one for one, end in zip(lessons, attempts, strict=True) if end.result is Result.PROMOTED]
+            progress(attempt.predictor)
+            attempts.append(self._train(training_set, attempt, version))
+        winners = [
+            one
+            for one, end in zip(training_sets, attempts, strict=True)
+            if end.result is AttemptResult.PROMOTED
+        ]
         if version and winners:
             self._promote(winners, version)
         self.log.record(self.user, *attempts)
         return attempts
 
-    def _readiness(self, lesson: Lesson, last: Attempt | None) -> Readiness:
-        rows, settings = len(lesson.examples), self.settings
-        new = max(rows - last.rows, sum(one.at > last.at for one in lesson.examples)) if last else rows
-        reason = shortfall = self._shortfall(lesson)
-        if not reason and new < settings.min_new_rows:
-            reason = f"{new} of {settings.min_new_rows} new rows since the last run (learn.min_new_rows)"
-        if not reason and last and (days := (time.time() - last.at) / _DAY) < settings.min_days:
-            reason = f"{days:.1f} of {settings.min_days:g} days since the last run (learn.min_days)"
-        return Readiness(lesson.learner.slot, rows, new, not shortfall, not reason, reason)
+    def _readiness(self, training_set: TrainingSet, last: Attempt | None) -> Readiness:
+        rows = len(training_set.examples)
+        new = max(rows - last.rows, sum(one.at > last.at for one in training_set.examples)) if last else rows
+        reason = shortfall = self._shortfall(training_set)
+        if not reason and new < 1:
+            reason = "no new rows since the last run"
+        if not reason and last and (days := (time.time() - last.at) / _DAY) < _DAYS_BETWEEN_RUNS:
+            reason = f"{days:.1f} of {_DAYS_BETWEEN_RUNS} days since the last run; --run trains anyway"
+        return Readiness(training_set.learner.predictor, rows, new, not shortfall, not reason, reason)
 
-    def _shortfall(self, lesson: Lesson) -> str:
-        examples, least = lesson.examples, self.settings.min_per_answer
+    def _shortfall(self, training_set: TrainingSet) -> str:
+        """Say what the set lacks to be trained. Empty if nothing."""
+        examples, least = training_set.examples, self.settings.min_per_answer
         if len(examples) < self.settings.min_rows:
             return too_few_rows(len(examples), self.settings)
         counts = Counter(one.label for one in examples)
-        if len(lesson.learner.labels) < 2:
+        if len(training_set.learner.labels) < 2:
             return "the question has one answer"
-        if counts[rarest := min(lesson.learner.labels, key=counts.__getitem__)] < least:
+        if counts[rarest := min(training_set.learner.labels, key=counts.__getitem__)] < least:
             return f"{counts[rarest]} of {least} rows that answer {rarest[:40]!r} (learn.min_per_answer)"
-        if len({one.conversation for one in examples}) < _FEWEST_CONVERSATIONS:
-            return f"holding rows out takes {_FEWEST_CONVERSATIONS} conversations"
+        if len({one.conversation for one in examples}) < _MIN_CONVERSATIONS:
+            return f"holding rows out takes {_MIN_CONVERSATIONS} conversations"
         return ""
 
     def _reserve(self) -> str:
-        with self.registry.changing() as book:
-            return book.next_version()
+        with self.registry.changing() as state:
+            return state.next_version()
 
-    def _train(self, lesson: Lesson, attempt: Attempt, version: str) -> Attempt:
-        learner, examples = lesson.learner, lesson.examples
+    def _train(self, training_set: TrainingSet, attempt: Attempt, version: str) -> Attempt:
+        learner, examples = training_set.learner, training_set.examples
         try:
-            name, rival = self._rival(lesson)
+            name, rival = self._rival(training_set)
             own = cross_validated(learner, examples)
         except ScrimpError as error:
-            self.log.record(self.user, replace(attempt, result=Result.REFUSED, reason=str(error)))
+            self.log.record(self.user, replace(attempt, result=AttemptResult.REFUSED, reason=str(error)))
             raise
         scores, rival_scores = own.scores(learner.gate), rival.scores(learner.gate)
         attempt = replace(attempt, rival=name, scores=scores, rival_scores=rival_scores)
-        if objection := objection_to(own, rival):
-            return replace(attempt, result=Result.NOT_PROMOTED, reason=objection)
+        if objection := _objection_to(own, rival):
+            return replace(attempt, result=AttemptResult.NOT_PROMOTED, reason=objection)
         held_out = {one.key: shares for one, shares in zip(examples, own.shares, strict=True)}
-        self.registry.save(learner.slot, version, learner.fit(examples, version), held_out)
-        return replace(attempt, result=Result.PROMOTED)
+        self.registry.save(learner.predictor, version, learner.fit(examples, version), held_out)
+        return replace(attempt, result=AttemptResult.PROMOTED)
 
-    def _rival(self, lesson: Lesson) -> tuple[str, Answered]:
-        """The active version, or what it has fallen back to."""
-        learner, book = lesson.learner, self.registry.read()
-        for name in book.line(learner.slot)[:-1]:
+    def _rival(self, training_set: TrainingSet) -> tuple[str, Evaluation]:
+        """Evaluate the active version, or what it has fallen back to."""
+        learner, state = training_set.learner, self.registry.read()
+        for name in state.fallbacks(learner.predictor)[:-1]:
             try:
-                return name, answers_of(learner, self.registry, name, lesson.examples)
+                return name, evaluate(learner, self.registry, name, training_set.examples)
             except ScrimpError:
                 continue
-        return RULES, answers_of(learner, self.registry, RULES, lesson.examples)
+        return RULES, evaluate(learner, self.registry, RULES, training_set.examples)
 
-    def _promote(self, winners: Sequence[Lesson], version: str) -> None:
-        with self.registry.changing() as book:
+    def _promote(self, winners: Sequence[TrainingSet], version: str) -> None:
+        with self.registry.changing() as state:
             for learner, _, question in winners:
-                book.learned.setdefault(learner.slot, []).append(version)
+                state.learned.setdefault(learner.predictor, []).append(version)
                 if question:
-                    book.questions[learner.slot] = question
+                    state.questions[learner.predictor] = question
             # The user chose a backend at a URL, and the new version was not compared with it.
-            slots = (one.learner.slot for one in winners)
-            book.use({slot: version for slot in slots if book.line(slot)[0] not in book.remotes})
+            predictors = (one.learner.predictor for one in winners)
+            state.use(
+                {
+                    predictor: version
+                    for predictor in predictors
+                    if state.active(predictor) not in state.remotes
+                }
+            )
 
 
 def too_few_rows(count: int, settings: LearnSettings) -> str:
     return f"{count} of {settings.min_rows} rows (learn.min_rows)"
 
 
-def objection_to(own: Answered, rival: Answered) -> str:
+def _objection_to(own: Evaluation, rival: Evaluation) -> str:
+    """Say why a new version must not replace its rival. Empty if it may."""
     if lead(own.by_base_rate().losses(), own.losses()) < _LEAD_OVER_BASE_RATE:
         return "it does no better than a guess by how common each answer is"
     if own.has_stakes and lead(own.dollars(), rival.dollars()) < _LEAD_IN_DOLLARS:

@@ -14,7 +14,7 @@ from scrimp.codecs.focus import names_in
 from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import unwrap
 from scrimp.core.conversation import Message, Role
-from scrimp.core.examples import Source
+from scrimp.core.examples import LabelSource
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import REF_PATTERN, split_lines
 from scrimp.core.runs import PREVIEW_AGENT
@@ -29,7 +29,7 @@ from scrimp.learning.needs import without
 from scrimp.store.errors import StoreError
 from scrimp.store.feedback import Feedback
 
-Sign = tuple[str, Source]
+Sign = tuple[str, LabelSource]
 
 _REF = re.compile(REF_PATTERN)
 _SITES_LOOKED_BACK = 300
@@ -79,14 +79,14 @@ def _signs(context: RequestContext, noted: set[str]) -> Iterator[Sign]:
             if ref in (entry.pin and entry.pin.ref, entry.stub and entry.stub.ref)
         )
         # Text that another thread withheld, as before a compaction, is known only by its reference.
-        yield from ((subject, Source.RECOVERED) for subject in [*map(_subject, holders)] or [ref])
+        yield from ((subject, LabelSource.RECOVERED) for subject in [*map(_subject, holders)] or [ref])
 
 
 def _tools_called(history: History, reply: Sequence[Message]) -> Iterator[Sign]:
     for turn in takewhile(lambda turn: turn.step == 0, history.turns):
         if turn.pin and Feature.TOOL_GATE in turn.pin.saved | turn.pin.potential:
             called = (call.name for message in reply for call in message.calls if not is_core(call.name))
-            yield from ((tool_subject(turn, name), Source.TOOL_CALLED) for name in called)
+            yield from ((tool_subject(turn, name), LabelSource.TOOL_CALLED) for name in called)
 
 
 def _quoted(history: History, watched: Sequence[ResultEntry], written: str, before: int) -> Iterator[Sign]:
@@ -102,7 +102,7 @@ def _quoted(history: History, watched: Sequence[ResultEntry], written: str, befo
             for trace in islice((trace for trace in found if trace not in kept), 2):
                 checks += 1
                 if not _is_shown(history, trace, before):
-                    yield _subject(entry), Source.QUOTED
+                    yield _subject(entry), LabelSource.QUOTED
                     break
 
 
@@ -127,7 +127,7 @@ def _read_again(
                     other for other in history.results[-_SITES_LOOKED_BACK:] if other.index > entry.index
                 )
                 if not any(other.intent.edited_paths for other in since) and _brings_back(later, entry):
-                    yield _subject(entry), Source.READ_AGAIN
+                    yield _subject(entry), LabelSource.READ_AGAIN
 
 
 def _is_repeated(later: ResultEntry, entry: ResultEntry) -> bool:

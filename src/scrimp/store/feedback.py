@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import select
 
 from scrimp.core.decisions import Bet
-from scrimp.core.examples import Grade, Source
+from scrimp.core.examples import Grade, LabelSource
 from scrimp.store.database import Database
 from scrimp.store.history import Recorded
 from scrimp.store.schema import decisions, feedback, signs
@@ -20,7 +20,7 @@ _PAGE = 2000
 
 class Label(NamedTuple):
     grade: Grade
-    source: Source
+    source: LabelSource
     note: str = ""
 
 
@@ -28,17 +28,17 @@ class Feedback:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def note(self, user: str, seen: Collection[tuple[str, Source]], at: float) -> None:
+    def note(self, user: str, seen: Collection[tuple[str, LabelSource]], at: float) -> None:
         """Each subject with what became of it."""
         rows = [{"user": user, "subject": one, "sign": sign.value, "at": at} for one, sign in sorted(seen)]
         with self._database.write() as connection:
             connection.execute(self._database.insert_new(signs), rows)
 
-    def signs(self, user: str) -> dict[str, Source]:
+    def signs(self, user: str) -> dict[str, LabelSource]:
         """The first of each subject."""
         query = select(signs.c.subject, signs.c.sign).where(signs.c.user == user).order_by(signs.c.at.desc())
         with self._database.read() as connection:
-            return {subject: Source(sign) for subject, sign in connection.execute(query)}
+            return {subject: LabelSource(sign) for subject, sign in connection.execute(query)}
 
     def add(self, user: str, labels: Mapping[int, Label], times: Mapping[int, float] | None = None) -> None:
         """By decision. An earlier label stays on record, and the last added counts."""
@@ -63,8 +63,10 @@ class Feedback:
         rows = feedback.c
         query = select(rows.decision, rows.label, rows.source, rows.note).where(rows.user == user)
         with self._database.read() as connection:
-            found = connection.execute(query.order_by(rows.source == Source.PERSON.value, rows.id))
-            return {decision: Label(Grade(grade), Source(by), note) for decision, grade, by, note in found}
+            found = connection.execute(query.order_by(rows.source == LabelSource.PERSON.value, rows.id))
+            return {
+                decision: Label(Grade(grade), LabelSource(by), note) for decision, grade, by, note in found
+            }
 
     def decisions(self, user: str, **equal: str) -> Iterator[tuple[Recorded, list[Bet]]]:
         """Each with its bets, oldest first. `equal` names columns."""

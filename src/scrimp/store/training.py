@@ -45,7 +45,7 @@ class Training:
         query = select(attempts.c.attempt).where(attempts.c.user == user).order_by(attempts.c.id)
         with self._database.read() as connection:
             found = map(msgspec.json.Decoder(Attempt).decode, connection.scalars(query))
-            return list({(one.at, one.slot): one for one in found}.values())
+            return list({(one.at, one.predictor): one for one in found}.values())
 
 
 def _textless(example: Example) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, or_, select
 
-from scrimp.core.examples import Source
+from scrimp.core.examples import LabelSource
 from scrimp.store.database import Database
 from scrimp.store.ledger import Period
 from scrimp.store.schema import decisions, feedback
@@ -33,7 +33,9 @@ def counts_by_version(
     labels = select(_ROWS.id, _ROWS.kind, _ROWS.version, feedback.c.label).where(
         feedback.c.decision == _ROWS.id, *wanted
     )
-    labels = labels.order_by(feedback.c.source == Source.PERSON.value, feedback.c.id)  # the last one counts
+    labels = labels.order_by(
+        feedback.c.source == LabelSource.PERSON.value, feedback.c.id
+    )  # the last one counts
     counts: dict[tuple[str, str], Counter[str]] = {}
     with database.read() as connection:
         for kind, version, outcome, count in connection.execute(outcomes):

@@ -30,6 +30,14 @@ PROJECT_SETTINGS = frozenset(
 # Settings that are ignored where a file still holds them, each with the reason that `scrimp config` gives.
 REMOVED_SETTINGS = {
     "compact.ask_provider": "a pause dropped it, which changed the request",
+    "learn.pin.codec": "`scrimp models --use` makes that choice",
+    "learn.pin.compact": "`scrimp models --use` makes that choice",
+    "learn.pin.tool_gate": "`scrimp models --use` makes that choice",
+    "learn.pin.tier": "`scrimp models --use` makes that choice",
+    "learn.min_new_rows": "`scrimp retrain --run` trains at any time",
+    "learn.min_days": "`scrimp retrain --run` trains at any time",
+    "learn.seed": "`scrimp split` takes --seed",
+    "learn.latency_budget_ms": "`scrimp models --use` chooses a backend of any speed",
 }
 
 
@@ -187,19 +195,6 @@ class JudgeSettings(SettingsTable, frozen=True):
     """How long to wait for the remote judge."""
 
 
-class PinnedBackends(SettingsTable, frozen=True):
-    """Backends that are used whatever `scrimp models` has chosen."""
-
-    codec: str | None = None
-    """The backend that predicts whether hidden output will be needed."""
-    compact: str | None = None
-    """The backend that predicts whether an old result will be needed."""
-    tool_gate: str | None = None
-    """The backend that predicts whether a tool will be used."""
-    tier: str | None = None
-    """The backend that predicts which tier of model a turn needs."""
-
-
 class LearnSettings(SettingsTable, frozen=True):
     """Training on your own traffic."""
 
@@ -207,15 +202,6 @@ class LearnSettings(SettingsTable, frozen=True):
     """Labelled examples needed before training."""
     min_per_answer: Annotated[int, Meta(ge=2)] = 8
     """Labelled examples needed for each possible answer."""
-    min_new_rows: Annotated[int, Meta(ge=0)] = 1
-    """New examples needed since the last training."""
-    min_days: NonNegative = 7
-    """Days to wait between trainings."""
-    seed: int = 0
-    """The seed of the split into training and test examples."""
-    latency_budget_ms: Annotated[float, Meta(gt=0)] = 350
-    """The slowest backend that `scrimp models --router` may pick."""
-    pin: PinnedBackends = PinnedBackends()
 
 
 class ModelPrice(Struct, frozen=True, forbid_unknown_fields=True):

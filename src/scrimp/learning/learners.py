@@ -1,17 +1,18 @@
-"""Learners for the built-in predictors: the chance that text or a tool is needed, and a turn's tier."""
+"""How each built-in predictor is fitted, and the interface through which training uses any predictor."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from scrimp.core.examples import NEEDED, RISK_LABELS, TIER, Example
 from scrimp.core.linear import LinearModel, shipped
 from scrimp.features.route.tier import BOUNDARIES, QUESTION, tier_chances
-from scrimp.learning.learner import cross_validated
-from scrimp.learning.registry import Registry
-from scrimp.learning.scoring import Shares
+from scrimp.learning.registry import RULES, Registry
+from scrimp.learning.scoring import FOLDS, Evaluation, Shares, folds_of
+
+Model = TypeVar("Model")
 
 
 class _Firmness(NamedTuple):
@@ -33,11 +34,59 @@ _INNER_FOLDS = 3
 _RULES_SCORE, _RULES_SCALE = "", 10  # a feature, so large that the penalty hardly touches its weight
 
 
+class Learner(Protocol[Model]):
+    """Fits, loads and runs the models of one predictor."""
+
+    @property
+    def predictor(self) -> str: ...
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    @property
+    def gate(self) -> float:
+        """The confidence that an answer needs to be acted on, where no price decides."""
+
+    def load(self, registry: Registry, version: str) -> Model: ...
+
+    def fit(self, examples: Sequence[Example], version: str) -> Model: ...
+
+    def predict(self, model: Model | None, examples: Sequence[Example]) -> list[Shares]:
+        """Answer each example. With no model, the rules answer."""
+
+
+def evaluate(
+    learner: Learner[Model], registry: Registry, name: str, examples: Sequence[Example]
+) -> Evaluation:
+    """Evaluate a stored version. An example that it was fitted on gets the answer of a fit without it."""
+    model = None if name == RULES else learner.load(registry, name)
+    held_out = registry.held_out(learner.predictor, name)
+    fresh = zip(examples, learner.predict(model, examples), strict=True)
+    return Evaluation(
+        examples, learner.labels, [held_out.get(one.key) or _rounded(own) for one, own in fresh]
+    )
+
+
+def cross_validated(learner: Learner[Any], examples: Sequence[Example], count: int = FOLDS) -> Evaluation:
+    """Answer each example by a fit that saw nothing of its conversation."""
+    folds = folds_of(examples, count=count)
+    answers: dict[int, Shares] = {}
+    for left_out in sorted(set(folds)):
+        held = [at for at, fold in enumerate(folds) if fold == left_out]
+        model = learner.fit([one for one, fold in zip(examples, folds, strict=True) if fold != left_out], "")
+        answers.update(zip(held, learner.predict(model, [examples[at] for at in held]), strict=True))
+    return Evaluation(examples, learner.labels, [_rounded(answers[at]) for at in range(len(examples))])
+
+
+def _rounded(shares: Shares) -> list[float]:
+    return [round(share, 5) for share in shares]
+
+
 @dataclass(frozen=True)
 class RiskLearner:
     """Learns the chance that something withheld is needed: as a correction to `rules`, or from nothing."""
 
-    slot: str
+    predictor: str
     rules: LinearModel | None
     gate: float = 0.5
     labels: Sequence[str] = RISK_LABELS
@@ -52,7 +101,7 @@ class RiskLearner:
         return LinearModel(version, round(bias, 4), {name: round(one, 4) for name, one in weights.items()})
 
     def load(self, registry: Registry, version: str) -> LinearModel:
-        return registry.load(self.slot, version, LinearModel)
+        return registry.load(self.predictor, version)
 
     def predict(self, model: LinearModel | None, examples: Sequence[Example]) -> list[Shares]:
         model = model or self.rules
