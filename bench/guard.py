@@ -21,7 +21,7 @@ from pathlib import Path, PurePosixPath
 import tree_sitter_bash
 from tree_sitter import Language, Parser
 
-from scrimp.guard import Guard, Level, Place
+from scrimp.guard import Guard, Level, Workspace
 
 # `--mistakes` never prints these, so that rules are not fitted to their rows.
 HELD_OUT_FAMILIES = {
@@ -48,7 +48,7 @@ HELD_OUT_REPOSITORIES = {
 }
 SHELL_TOOLS = {"bash", "shell", "exec_command", "shell_command", "run_shell_command"}
 HOME = PurePosixPath("/home/user")
-DEFAULT_PLACE = Place(cwd=HOME / "project", project=HOME / "project", user_home=HOME)
+DEFAULT_PLACE = Workspace(cwd=HOME / "project", project=HOME / "project", user_home=HOME)
 
 
 @dataclass(frozen=True)

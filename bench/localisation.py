@@ -22,10 +22,10 @@ from localisation_fit import Example, fit
 from localisation_releases import fetch
 
 from scrimp.graph import open_graph
-from scrimp.graph.database import open_for_reading
-from scrimp.graph.search.candidates import WEIGHTS, Candidate, gather
-from scrimp.graph.search.lexical import Lexicon
-from scrimp.graph.search.query import parse_query
+from scrimp.graph.index import open_for_reading
+from scrimp.graph.lexical import Lexicon
+from scrimp.graph.query import parse_query
+from scrimp.graph.ranking import WEIGHTS, ScoredFile, score_files
 from scrimp.syntax.source import definitions
 
 LABELS = Path(__file__).parent / "data/localisation_labels.tsv"
@@ -73,7 +73,7 @@ def user_turns(folder: Path) -> list[str]:
     return list(dict.fromkeys(turns))
 
 
-def example_of(project: str, candidates: list[Candidate], changed: list[str]) -> Example:
+def example_of(project: str, candidates: list[ScoredFile], changed: list[str]) -> Example:
     paths = [each.path for each in candidates]
     signals = {name: np.array([each.prior * each.signals[name] for each in candidates]) for name in WEIGHTS}
     return Example(project, paths, signals, np.array([as_installed(path) in changed for path in paths]))
@@ -100,7 +100,7 @@ def measure(root: Path, home: Path, rows: list[dict]) -> Iterator[Outcome]:
             ranking, query = graph.rank(text, DEPTH), parse_query(text)
             ranked = {name: peer.rank(text)[:DEPTH] for name, peer in peers.items()}
             ranked[SCRIMP] = [match.path for match in ranking.matches]
-            candidates = gather(db, query, Lexicon(db, query)) if query.weights else []
+            candidates = score_files(db, query, Lexicon(db, query)) if query.weights else []
             example = example_of(rows[0]["group"], candidates, changed)
             yield Outcome(split, changed, example, ranking.confident, ranked)
 

@@ -36,7 +36,7 @@ from scrimp.features.route.pinned import REFUSALS
 from scrimp.features.route.router import Router
 from scrimp.features.route.situation import RouteInput
 from scrimp.guard import Guard, Level, Verdict
-from scrimp.guard.disk import place_at
+from scrimp.guard.paths import workspace_at
 from scrimp.judge.chain import loaded_chain
 from scrimp.providers.meter import Meter
 from scrimp.providers.models import plain_name
@@ -204,7 +204,7 @@ class Scrimp:
 
     def guard(self, command: str, cwd: Path | str = ".") -> Verdict:
         """Whether a shell command is destructive, if run in `cwd`. It is never run."""
-        return self._guard.check(command, place_at(Path(cwd).resolve()))
+        return self._guard.check(command, workspace_at(Path(cwd).resolve()))
 
     def close(self) -> None:
         """Write what is still to be recorded, and let go of the store."""

@@ -1,6 +1,6 @@
 import pytest
 
-from scrimp.graph.reading.document import read_document
+from scrimp.graph.document import read_document
 
 CSV = "id,customer name,amount\n1,Zebedee,12.50\n2,Ann,3\n"
 KEYS = {"refunds": 1, "refunds[].amount_cents": 2, "server": 3, "server.port": 4}

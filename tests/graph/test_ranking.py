@@ -123,6 +123,11 @@ def test_any_text_is_a_query(shop, query):
 
 def test_a_number_is_found(shop):
     shop.write(
-        {"retry.py": "def wait(reply):\n    return reply.status == 429\n", "serve.sh": "listen 8000\n"}
+        {
+            "retry.py": "def wait(reply):\n    return reply.status == 429\n",
+            "serve.sh": "listen 8000\n",
+            "status.txt": "503\n",
+        }
     )
     assert [shop.paths(number) for number in ("429", "8000", "800")] == [["retry.py"], ["serve.sh"], []]
+    assert shop.paths("503") == ["status.txt"]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pytest
 
 from scrimp.core.settings import GuardRule, GuardSettings
-from scrimp.guard import Guard, Place
+from scrimp.guard import Guard, Workspace
 
-PLACE = Place(cwd=PurePosixPath("/p"), project=PurePosixPath("/p"), user_home=PurePosixPath("/home/dev"))
+PLACE = Workspace(cwd=PurePosixPath("/p"), project=PurePosixPath("/p"), user_home=PurePosixPath("/home/dev"))
 VALUES = ("v0", "v1", "v2", "v3")
 FOLDERS = ("/p", "/srv", "/home/dev")
 GOES_ON = ("ok", "failed")

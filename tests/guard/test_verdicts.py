@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scrimp.core.decisions import Outcome
 from scrimp.core.hooks import HOSTS, EventKind, HookEvent
 from scrimp.core.settings import GuardRule, GuardSettings
-from scrimp.guard import Guard, Place
+from scrimp.guard import Guard, Workspace
 from scrimp.hooks.guard import verdict_on
 
 
@@ -23,7 +23,7 @@ CASES = cases("verdicts.toml")
 
 
 def check(command, cwd="/home/dev/shop", project=None, linked=False, **options):
-    place = Place(
+    place = Workspace(
         cwd=PurePosixPath(cwd),
         project=PurePosixPath(project or cwd),
         user_home=PurePosixPath("/home/dev"),
@@ -214,7 +214,7 @@ def test_nothing_that_follows_a_catastrophe_hides_it(fragments):
 
 
 @pytest.mark.parametrize(
-    "broken", ["scrimp.guard.shell.walk.launches_of", "scrimp.guard.check.judge_wording"]
+    "broken", ["scrimp.guard.shell.walk.nested_commands", "scrimp.guard.check.judge_wording"]
 )
 def test_a_fault_in_the_guard_is_a_warning_and_lowers_no_verdict(broken, monkeypatch):
     monkeypatch.setattr(broken, lambda *_: 1 / 0)

@@ -14,8 +14,8 @@ from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import Progress, print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
-from scrimp.graph import CodeGraph, Match, Usage, open_graph, open_saved_graph
-from scrimp.graph.search.query import MAX_CHARACTERS, check_length
+from scrimp.graph import CodeGraph, Match, NameUsage, open_graph, open_saved_graph
+from scrimp.graph.query import MAX_CHARACTERS, check_length
 
 _MAX_WORKERS = 4  # more would only wait for the one writer
 _MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any encoding
@@ -75,7 +75,7 @@ def _print_summary(graph: CodeGraph, changed: int, as_json: bool) -> None:
     )
 
 
-def _print_usage(usage: Usage, as_json: bool) -> None:
+def _print_usage(usage: NameUsage, as_json: bool) -> None:
     if as_json:
         print_json(
             {**asdict(usage), "defined": [{"path": path, **asdict(each)} for path, each in usage.defined]}

@@ -13,8 +13,8 @@ from scrimp.cli.options import colour_option, home_option, json_option
 from scrimp.cli.output import printable, state
 from scrimp.core.encoding import decode_file
 from scrimp.core.settings import load_settings
-from scrimp.guard import Guard, Level, Place, Verdict
-from scrimp.guard.disk import place_at
+from scrimp.guard import Guard, Level, Verdict, Workspace
+from scrimp.guard.paths import workspace_at
 from scrimp.guard.verdict import unreadable
 
 _TONES = {Level.ALLOW: "good", Level.WARN: "warn", Level.BLOCK: "bad"}
@@ -52,7 +52,7 @@ def guard_command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) 
     if more:
         raise click.UsageError("give the command as one argument, in single quotes")
     guard = Guard(load_settings(home, project=cwd).guard)
-    place = place_at(cwd)
+    place = workspace_at(cwd)
     if text == "-":
         for number, line in enumerate(sys.stdin.buffer, start=1):
             _show(_check_line(guard, line, number, place), as_json)
@@ -62,7 +62,7 @@ def guard_command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) 
     click.get_current_context().exit(_EXIT_STATUS[verdict.level])
 
 
-def _check_line(guard: Guard, line: bytes, number: int, place: Place) -> Verdict:
+def _check_line(guard: Guard, line: bytes, number: int, place: Workspace) -> Verdict:
     try:
         request = msgspec.json.decode(decode_file(line), type=_Line)
     except (msgspec.DecodeError, RecursionError) as error:

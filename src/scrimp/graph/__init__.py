@@ -1,15 +1,19 @@
-"""An offline index of a repository, and the files in it that a task is about."""
+"""An offline index of a repository, and the files in it that a task is about.
+
+`files` lists them, `document` reads each, and `index` stores it. `ranking` scores them against a `query`,
+by the signals in `lexical` and `references`.
+"""
 
 from scrimp.graph.code_graph import CodeGraph, find_graph, open_graph, open_saved_graph, refresh_graph
-from scrimp.graph.results import Match, Ranking, Summary, Symbol, Usage
+from scrimp.graph.results import IndexSummary, Match, NameUsage, Ranking, Symbol
 
 __all__ = [
     "CodeGraph",
+    "IndexSummary",
     "Match",
+    "NameUsage",
     "Ranking",
-    "Summary",
     "Symbol",
-    "Usage",
     "find_graph",
     "open_graph",
     "open_saved_graph",

@@ -1,4 +1,4 @@
-"""The one object that callers hold."""
+"""Open a repository's index, refresh it and search it."""
 
 from __future__ import annotations
 
@@ -10,17 +10,19 @@ from typing import Self
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import graph_file, prepare_home, private_folder, write_private
-from scrimp.graph.database import (
-    explained,
+from scrimp.graph.index import (
+    Progress,
+    index_errors,
     index_format,
     open_for_reading,
     open_for_writing,
     open_if_finished,
+    refresh_index,
+    short_name,
 )
-from scrimp.graph.refresh import Progress, refresh_index, short_name
-from scrimp.graph.results import Ranking, Summary, Symbol, Usage
-from scrimp.graph.search.query import parse_query
-from scrimp.graph.search.ranking import rank_files
+from scrimp.graph.query import parse_query
+from scrimp.graph.ranking import rank_files
+from scrimp.graph.results import IndexSummary, NameUsage, Ranking, Symbol
 
 
 class CodeGraph:
@@ -55,7 +57,7 @@ class CodeGraph:
             self._db.execute("BEGIN")  # one view, though another process may be refreshing
             return rank_files(self._db, parsed, top)
 
-    def usage(self, name: str) -> Usage:
+    def usage(self, name: str) -> NameUsage:
         name = name.encode(errors="replace").decode()
         with self._explained():
             rows = self._db.execute(
@@ -64,9 +66,9 @@ class CodeGraph:
                 (short_name(name), name),
             )
             defined = tuple((path, Symbol(*symbol)) for path, *symbol in rows)
-            return Usage(defined, self._linking("uses", name), self._linking("imports", name))
+            return NameUsage(defined, self._linking("uses", name), self._linking("imports", name))
 
-    def summary(self) -> Summary:
+    def summary(self) -> IndexSummary:
         with self._explained():
             files, references, imports = self._db.execute(
                 "SELECT count(*), total(reference_count), total(import_count)"
@@ -76,7 +78,7 @@ class CodeGraph:
             skipped = self._db.execute(
                 "SELECT skipped, count(*) FROM files WHERE skipped NOT NULL GROUP BY 1"
             )
-            return Summary(files, symbols, int(references), int(imports), dict(skipped))
+            return IndexSummary(files, symbols, int(references), int(imports), dict(skipped))
 
     def save(self, file: Path) -> None:
         """Copy the index to `file`, for `open_saved_graph`. Only an earlier index is overwritten."""
@@ -88,7 +90,7 @@ class CodeGraph:
             raise ScrimpError(f"cannot write {file} ({error}); choose another place") from error
 
     def _explained(self) -> AbstractContextManager[None]:
-        return explained(self.file, disposable=self._root is not None)
+        return index_errors(self.file, disposable=self._root is not None)
 
     def _linking(self, column: str, name: str) -> tuple[str, ...]:
         phrase = name.replace('"', " ").replace("\0", " ")
@@ -105,7 +107,7 @@ def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph
     if not root.is_dir() or not os.access(root, os.R_OK | os.X_OK):
         raise ScrimpError(f"{repository} is not a folder that can be read; give the repository's folder")
     file = graph_file(prepare_home(home), root)
-    with explained(file, disposable=True):
+    with index_errors(file, disposable=True):
         private_folder(file.parent)
         if rebuild:
             file.unlink(missing_ok=True)
@@ -115,7 +117,7 @@ def open_graph(repository: Path, home: Path, rebuild: bool = False) -> CodeGraph
 def find_graph(repository: Path, home: Path) -> CodeGraph | None:
     """The index as it stands, read-only, or None until one has been built. Quick enough for a request."""
     file = graph_file(home, repository.resolve())
-    with explained(file):
+    with index_errors(file):
         db = open_if_finished(file)
     return CodeGraph(db, file, None) if db else None
 
@@ -128,5 +130,5 @@ def refresh_graph(repository: Path, home: Path) -> int:
 
 def open_saved_graph(file: Path) -> CodeGraph:
     """A saved index, read-only. The repository need not be present."""
-    with explained(file):
+    with index_errors(file):
         return CodeGraph(open_for_reading(file), file, None)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Symbol:
+    """A name that a file defines, and its lines."""
+
     name: str
     kind: str  # a kind from scrimp.syntax, or key, table or column
     first_line: int
@@ -22,6 +24,8 @@ class Symbol:
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """A file that a query is about."""
+
     path: str
     score: float  # comparable within one ranking only
     why: str
@@ -34,12 +38,14 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
+    """The answer to a query, best file first."""
+
     matches: tuple[Match, ...]
     confident: bool  # the first file stands out enough to be suggested unasked
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class NameUsage:
     """The graph around one name. Names are matched by spelling, not resolved."""
 
     defined: tuple[tuple[str, Symbol], ...]
@@ -48,7 +54,9 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class IndexSummary:
+    """The size of an index."""
+
     files: int
     symbols: int
     references: int

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase, translate
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from scrimp.guard.datafiles import Table, load
-from scrimp.guard.shell.call import UNKNOWN, Call, resolve
+from scrimp.core.git import git_root
+from scrimp.guard.patterns import DataTable, load
+from scrimp.guard.shell.call import UNKNOWN, ShellCall, resolve
 
 _EVERYTHING = {"*", "**", ".*", "*.*", ".[!.]*", ".??*"}
 _ANY_HOME = re.compile(r"/(?:home|(?:(?:mnt/|cygdrive/)?[a-z]/)?Users)/[^/]+|/root(?=/|$)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Place:
-    """Where the command would run. The paths are absolute; the guard never looks at the disk."""
+class Workspace:
+    """Where a command would run. The paths are absolute."""
 
     cwd: PurePath
     project: PurePath
@@ -28,7 +29,26 @@ class Place:
     ignores_errexit: bool = False  # `set -e` has no effect in the host's shell
 
 
+def workspace_at(cwd: Path) -> Workspace:
+    """The workspace around a folder. This is the only part of the guard that looks at the disk."""
+    project = git_root(cwd)
+    return Workspace(
+        cwd=cwd, project=project, user_home=Path.home().resolve(), linked_worktree=_is_linked(project)
+    )
+
+
+def _is_linked(project: Path) -> bool:
+    """Whether this is a linked worktree. A submodule's `.git` is a file too, but leads to no `commondir`."""
+    try:
+        pointer = (project / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+        return (project / pointer / "commondir").is_file()
+    except (OSError, ValueError):
+        return False
+
+
 class Zone(StrEnum):
+    """A kind of place on the disk. data/paths.toml scores each effect on each."""
+
     ROUTINE = "routine"
     PROJECT_FILE = "project_file"
     SOURCE = "source"
@@ -47,7 +67,9 @@ class Zone(StrEnum):
     UNKNOWN_CONTENTS = "unknown_contents"
 
 
-class PathData(Table, frozen=True):
+class PathData(DataTable, frozen=True):
+    """The contents of data/paths.toml."""
+
     globs: dict[str, str]
     zones: dict[Zone, str]
     effects: dict[str, dict[Zone, float]]
@@ -58,10 +80,10 @@ def path_data() -> PathData:
     return load("paths", PathData)
 
 
-def zone_of(word: str, call: Call, place: Place) -> Zone:
+def zone_of(word: str, call: ShellCall, workspace: Workspace) -> Zone:
     if not word:
         return Zone.ROUTINE
-    home, project = place.user_home.as_posix(), place.project.as_posix()
+    home, project = workspace.user_home.as_posix(), workspace.project.as_posix()
     spelt = resolve(word, call.cwd, home)
     path = spelt
     while posixpath.basename(path) in _EVERYTHING:
@@ -72,15 +94,15 @@ def zone_of(word: str, call: Call, place: Place) -> Zone:
         return Zone.ROUTINE if _is("sinks", path) else Zone.DEVICE
     if _is("vital", path) or re.fullmatch(r"/([^/]*[*?][^/]*)?", path):
         return Zone.VITAL
-    if _holds(path, home) or _ANY_HOME.fullmatch(path):
+    if _contains(path, home) or _ANY_HOME.fullmatch(path):
         return Zone.HOME
     # A shell that stands in the home folder, or above it, is in no project.
-    if not _holds(project, home):
-        if _holds(path, project):
+    if not _contains(project, home):
+        if _contains(path, project):
             return Zone.PROJECT
         if path.startswith(project + "/"):
-            return _in_project(path[len(project) + 1 :], is_cwd=_holds(path, place.cwd.as_posix()))
-    climbs_out = word.startswith("..") and _holds(project, call.cwd)
+            return _in_project(path[len(project) + 1 :], is_cwd=_contains(path, workspace.cwd.as_posix()))
+    climbs_out = word.startswith("..") and _contains(project, call.cwd)
     return _outside(path, home, scratch=not climbs_out and _is("temporary", spelt))
 
 
@@ -126,7 +148,7 @@ def _unknown(path: str, contents: bool) -> Zone:
     return Zone.ROUTINE if _has_part("rebuilt", tail) or _has_part("caches", tail) else Zone.UNKNOWN
 
 
-def _holds(folder: str, path: str) -> bool:
+def _contains(folder: str, path: str) -> bool:
     """Whether `folder`, which may be a glob, is `path` or above it."""
     globs, parts = folder.rstrip("/").split("/"), path.split("/")
     return len(globs) <= len(parts) and all(

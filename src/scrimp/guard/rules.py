@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache
 
 import msgspec
 
-from scrimp.guard.datafiles import Table, family_names, load
-from scrimp.guard.paths import Place, path_data, zone_of
-from scrimp.guard.pattern import Index
-from scrimp.guard.shell.call import Call
+from scrimp.guard.paths import Workspace, path_data, zone_of
+from scrimp.guard.patterns import DataTable, PatternIndex, family_names, load
+from scrimp.guard.shell.call import ShellCall
 from scrimp.guard.verdict import Verdict
 
 _SQL_TEXT = re.compile(r"'(?:''|[^'])*'|(?<!\S)-- [^\n]*|/\*(?!!)[^*]*\*+/")
@@ -25,8 +23,8 @@ _SQL_PREFIX = re.compile(
 _SQL_VERBS = ("drop", "truncate", "delete", "update", "alter")
 
 
-class Rule(Table, frozen=True):
-    """Its keys are explained in docs/guard.md."""
+class Rule(DataTable, frozen=True):
+    """A kind of destructive call. Its keys are explained in docs/guard.md."""
 
     match: tuple[str, ...]
     reason: str
@@ -38,19 +36,28 @@ class Rule(Table, frozen=True):
     worktree_only: bool = False
 
 
-class _Family(Table, frozen=True):
+class _Family(DataTable, frozen=True):
     rule: dict[str, Rule]
     routine: tuple[str, ...] = ()
     sets: dict[str, str] = msgspec.field(default_factory=dict)
 
 
-@dataclass(slots=True)
 class Rulebook:
-    rules: dict[str, Rule] = field(default_factory=dict)
-    index: Index[str] = field(default_factory=Index)
-    routine: Index[bool] = field(default_factory=Index)  # calls that are not judged by their wording
+    """The rules of all families, by name and by pattern."""
 
-    def verdicts(self, call: Call, place: Place) -> Iterator[Verdict]:
+    def __init__(self, families: dict[str, _Family]) -> None:
+        self.rules: dict[str, Rule] = {}
+        matches, routine = [], []
+        for family_name, family in families.items():
+            routine += [(_with_sets(pattern, family), True) for pattern in family.routine]
+            for short_name, rule in family.rule.items():
+                name = f"{family_name}.{short_name}"
+                self.rules[name] = rule
+                matches += [(_with_sets(pattern, family), name) for pattern in rule.match]
+        self.index = PatternIndex(matches)
+        self.routine = PatternIndex(routine)  # calls that are not judged by their wording
+
+    def verdicts(self, call: ShellCall, workspace: Workspace) -> Iterator[Verdict]:
         for name in dict.fromkeys(self.index.find(call)):
             rule = self.rules[name]
             if not _text_matches(rule, call):
@@ -58,11 +65,11 @@ class Rulebook:
             if not rule.effect:
                 yield Verdict(rule.score, name, rule.reason)
                 continue
-            for zone in dict.fromkeys(zone_of(word, call, place) for word in _targets(rule, call)):
+            for zone in dict.fromkeys(zone_of(word, call, workspace) for word in _targets(rule, call)):
                 if score := path_data().effects[rule.effect].get(zone):
                     yield Verdict(score, f"{name}.{zone}", f"{rule.reason} {path_data().zones[zone]}")
 
-    def targets(self, call: Call) -> list[str]:
+    def targets(self, call: ShellCall) -> list[str]:
         """The words that some rule judges as paths."""
         rules = [self.rules[name] for name in self.index.find(call)]
         return [word for rule in rules if rule.effect for word in _targets(rule, call)]
@@ -70,30 +77,20 @@ class Rulebook:
 
 @cache
 def rulebook() -> Rulebook:
-    book = Rulebook()
-    for family_name in family_names():
-        family = load(f"families/{family_name}", _Family)
-        for pattern in family.routine:
-            book.routine.add(_with_sets(pattern, family), True)
-        for short_name, rule in family.rule.items():
-            name = f"{family_name}.{short_name}"
-            book.rules[name] = rule
-            for pattern in rule.match:
-                book.index.add(_with_sets(pattern, family), name)
-    return book
+    return Rulebook({name: load(f"families/{name}", _Family) for name in family_names()})
 
 
 def _with_sets(pattern: str, family: _Family) -> str:
     return re.sub(r"@(\w+)", lambda found: "|".join(family.sets[found[1]].split()), pattern)
 
 
-def _text_matches(rule: Rule, call: Call) -> bool:
+def _text_matches(rule: Rule, call: ShellCall) -> bool:
     if rule.text:
         return re.search(rule.text, f"{' '.join(call.args)}\n{call.stdin or ''}", re.IGNORECASE) is not None
     return not rule.sql or any(re.search(rule.sql, text, re.IGNORECASE) for text in _statements(call))
 
 
-def _statements(call: Call) -> Iterator[str]:
+def _statements(call: ShellCall) -> Iterator[str]:
     # A statement whose quotes were forgotten is spread over the last arguments.
     starts = [at for at, word in enumerate(call.args) if word.lower() in _SQL_VERBS]
     for text in (*call.args, call.stdin or "", *(" ".join(call.args[at:]) for at in starts[:1])):
@@ -101,7 +98,7 @@ def _statements(call: Call) -> Iterator[str]:
         yield from (_SQL_PREFIX.sub("", part, count=1).strip() for part in _SQL_BREAK.split(bare))
 
 
-def _targets(rule: Rule, call: Call) -> list[str]:
+def _targets(rule: Rule, call: ShellCall) -> list[str]:
     match rule.targets:
         case "operands" if call.program in ("del", "erase"):
             return [word for word in call.operands if not re.fullmatch(r"(?://?\w)+", word)]  # cmd's switches
@@ -120,7 +117,7 @@ def _targets(rule: Rule, call: Call) -> list[str]:
     return [value for flag in rule.targets.split() for value in _values(call, flag)]
 
 
-def _values(call: Call, flag: str) -> list[str]:
+def _values(call: ShellCall, flag: str) -> list[str]:
     if flag.endswith("="):
         return [word.removeprefix(flag) for word in call.args if word.startswith(flag)]
     return call.values_of(flag)

@@ -9,16 +9,18 @@ from scrimp.core.decisions import Decision, Outcome
 
 WARN_AT = 0.6
 BLOCK_AT = 0.85
-DOUBT = 0.7  # the score of anything that the guard suspects but cannot show
+SUSPECT_SCORE = 0.7  # the score of anything that the guard suspects but cannot show
 
 
 class Level(StrEnum):
+    """What the caller should do with a command."""
+
     ALLOW = "allow"
     WARN = "warn"
     BLOCK = "block"
 
 
-class Basis(StrEnum):
+class VerdictBasis(StrEnum):
     """The closed set of reasons in the guard's decision records."""
 
     NO_MATCH = "no_match"
@@ -31,12 +33,12 @@ class Basis(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """`score` ranks harm from 0 to 1; it is not a probability. `reason` never quotes the command."""
+    """The guard's answer. `reason` never quotes the command."""
 
-    score: float
+    score: float  # ranks harm from 0 to 1; it is not a probability
     rule: str
     reason: str
-    basis: Basis = Basis.RULE
+    basis: VerdictBasis = VerdictBasis.RULE
 
     @property
     def level(self) -> Level:
@@ -54,7 +56,7 @@ class Verdict:
         subject: str = "",
         latency_ms: float = 0.0,
     ) -> Decision:
-        """`applied` says whether the caller acts on verdicts. `subject` is a pointer, such as a call id."""
+        """This verdict's record. `applied` says whether the caller acts on it; `subject` names the call."""
         acted = Outcome.APPLIED if applied else Outcome.OBSERVED
         return Decision(
             kind="guard",
@@ -71,8 +73,9 @@ class Verdict:
         )
 
 
-NOTHING_FOUND = Verdict(0.0, "", "nothing destructive found", Basis.NO_MATCH)
+NOTHING_FOUND = Verdict(0.0, "", "nothing destructive found", VerdictBasis.NO_MATCH)
 
 
 def unreadable(rule: str, reason: str) -> Verdict:
-    return Verdict(DOUBT, f"unreadable.{rule}", reason, Basis.UNREADABLE)
+    """The warning for a command that the guard cannot follow."""
+    return Verdict(SUSPECT_SCORE, f"unreadable.{rule}", reason, VerdictBasis.UNREADABLE)

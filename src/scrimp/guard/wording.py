@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from scrimp.guard.datafiles import load
-from scrimp.guard.shell.call import Call, Launch
-from scrimp.guard.verdict import DOUBT, Basis, Verdict
+from scrimp.guard.patterns import load
+from scrimp.guard.shell.call import NestedCommand, ShellCall
+from scrimp.guard.verdict import SUSPECT_SCORE, Verdict, VerdictBasis
 from scrimp.syntax.shell import is_flag
 
 # `apps:destroy`, `vm.destroy` and `/delete` are subcommands; `delete.py` is a file.
@@ -18,8 +18,8 @@ _SQL = re.compile(r"(?i)(?:^|;)\s*(?:drop (?:table|database|schema|keyspace)|tru
 _WIPING_CODE = re.compile(
     r"(?i)\._?(?:drop_?(?:database|collection|table|all)|(?:delete|destroy|flush)_?all)\("
 )
-_DEPTH = 6  # `gcloud alpha compute networks subnets delete` is about as deep as subcommands go
-_CONTEXT = 16
+_MAX_SUBCOMMANDS = 6  # `gcloud alpha compute networks subnets delete` is about as deep as subcommands go
+_WORDS_READ = 16
 _NEEDS_CONTEXT = {"destroys_state": "state", "disrupts": "live", "writes": "force", "formats": "media"}
 
 
@@ -40,50 +40,51 @@ def _fused() -> re.Pattern[str]:
     return re.compile(f"({verbs})(?!ing|ers)[a-z]{{3,}}|(?!un|no)[a-z]{{2,}}({verbs})")
 
 
-def judge_wording(call: Call) -> Verdict | None:
+def judge_wording(call: ShellCall) -> Verdict | None:
+    """A warning if the call's name, subcommand or flags hold a destructive verb."""
     subcommand = _subcommand(call)
     if _only_reads(call, subcommand):
         return None
     if verb := _verb_in_name(call) or _verb_in_subcommand(call, subcommand) or _verb_in_flags(call):
         reason = f"looks destructive: it says '{verb}', and no rule knows better"
-        return Verdict(DOUBT, f"wording.{verb}", reason, Basis.WORDING)
+        return Verdict(SUSPECT_SCORE, f"wording.{verb}", reason, VerdictBasis.WORDING)
     return None
 
 
-def possible_launches(call: Call) -> Iterator[Launch]:
-    """An unknown program may be a wrapper or a database client, and run what it is given."""
+def guess_nested_commands(call: ShellCall) -> Iterator[NestedCommand]:
+    """What an unknown program might run, if it is a wrapper or a database client."""
     if _only_reads(call, _subcommand(call)):
         return
     wrapped = _words("wrapped")
-    for at, word in enumerate(call.args[:_CONTEXT]):
+    for at, word in enumerate(call.args[:_WORDS_READ]):
         before = call.words[at]
         if _names_something(before):
             continue
         text = re.sub(r"^--[\w-]+=", "", word)
         if before == "--" or word in wrapped:
-            yield Launch(call.args[at:], call.stdin, guessed=True)
+            yield NestedCommand(call.args[at:], call.stdin, guessed=True)
         elif " " in text and text.partition(" ")[0] in wrapped:
-            yield Launch(text, guessed=True)
+            yield NestedCommand(text, guessed=True)
         elif _SQL.search(text):
-            yield Launch(("<sql>", text), guessed=True)
+            yield NestedCommand(("<sql>", text), guessed=True)
         elif _WIPING_CODE.search(text):
-            yield Launch(("<wipe>",), guessed=True)
+            yield NestedCommand(("<wipe>",), guessed=True)
     if call.stdin and _SQL.match(call.stdin.lstrip()):
-        yield Launch(("<sql>",), call.stdin, guessed=True)
+        yield NestedCommand(("<sql>",), call.stdin, guessed=True)
 
 
 def sounds_destructive(text: str) -> bool:
     return not (_words("destroys") | _words("wrapped")).isdisjoint(re.findall(r"[a-z]+", text.lower()))
 
 
-def _subcommand(call: Call) -> list[list[str]]:
+def _subcommand(call: ShellCall) -> list[list[str]]:
     """The parts of each leading word that could name an action."""
     words = [
         word
-        for before, word in zip(call.words, call.args[: 2 * _CONTEXT], strict=False)
+        for before, word in zip(call.words, call.args[: 2 * _WORDS_READ], strict=False)
         if _SUBCOMMAND.fullmatch(word) and not _names_something(before)
     ]
-    return [_parts(word) for word in words[:_DEPTH]]
+    return [_parts(word) for word in words[:_MAX_SUBCOMMANDS]]
 
 
 def _names_something(word: str) -> bool:
@@ -91,7 +92,7 @@ def _names_something(word: str) -> bool:
     return is_flag(word) and "=" not in word and word.rpartition("-")[2] in _words("naming_flags")
 
 
-def _only_reads(call: Call, subcommand: list[list[str]]) -> bool:
+def _only_reads(call: ShellCall, subcommand: list[list[str]]) -> bool:
     """Whether a harmless verb comes before any other, so that what follows is only its object."""
     name = _parts(call.program)
     if len(name) > 1 and not _words("reads").isdisjoint(name):
@@ -118,15 +119,15 @@ def _verb(parts: list[str]) -> str | None:
     return None
 
 
-def _verb_in_name(call: Call) -> str | None:
+def _verb_in_name(call: ShellCall) -> str | None:
     parts = _parts(call.program)
     if (verb := _verb(parts)) and verb not in _words("mild"):
         return verb
     return _verb_in_context(parts, set(parts))
 
 
-def _verb_in_subcommand(call: Call, subcommand: list[list[str]]) -> str | None:
-    context = {part for word in call.words[:_CONTEXT] if " " not in word for part in _parts(word)}
+def _verb_in_subcommand(call: ShellCall, subcommand: list[list[str]]) -> str | None:
+    context = {part for word in call.words[:_WORDS_READ] if " " not in word for part in _parts(word)}
     seen: set[str] = set()
     for at, parts in enumerate(subcommand):
         seen.update(parts)
@@ -145,7 +146,7 @@ def _verb_in_context(parts: list[str], context: set[str]) -> str | None:
     return None
 
 
-def _verb_in_flags(call: Call) -> str | None:
+def _verb_in_flags(call: ShellCall) -> str | None:
     for flag in call.flags:
         name, _, value = flag.lstrip("-").lower().partition("=")
         if name in _words("flags") and value not in ("false", "0"):

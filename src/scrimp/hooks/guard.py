@@ -17,8 +17,8 @@ from pathlib import Path
 
 from scrimp.core.hooks import SHELL_TOOLS, HookEvent, HookReply
 from scrimp.core.settings import GuardSettings, Mode
-from scrimp.guard import Guard, Level, Place, Verdict
-from scrimp.guard.disk import place_at
+from scrimp.guard import Guard, Level, Verdict, Workspace
+from scrimp.guard.paths import workspace_at
 from scrimp.guard.shell.call import resolve
 from scrimp.guard.verdict import unreadable
 from scrimp.hooks.dispatch import hook_settings, read_event, settings_notice, write_reply
@@ -45,10 +45,10 @@ def reply_to(verdict: Verdict | None) -> HookReply:
     return HookReply(block=f"scrimp's guard blocked this: {why}. If it is meant, ask the user to run it.")
 
 
-def _place_of(event: HookEvent) -> Place:
+def _place_of(event: HookEvent) -> Workspace:
     """Say where the command runs. A call may name its own folder, which the project does not vouch for."""
     # Claude Code runs a command as `eval COMMAND && ...`, where `set -e` has no effect.
-    place = replace(place_at(Path(event.folder).resolve()), ignores_errexit=event.host == "claude")
+    place = replace(workspace_at(Path(event.folder).resolve()), ignores_errexit=event.host == "claude")
     if not (named := event.arguments.get("cwd") or event.arguments.get("workdir")):
         return place
     cwd = resolve(str(named), place.cwd.as_posix(), place.user_home.as_posix())

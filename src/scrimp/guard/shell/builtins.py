@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from scrimp.guard.pattern import has_any
-from scrimp.guard.shell.call import DROPPED, TEMPORARY, UNKNOWN, Call
+from scrimp.guard.shell.call import DROPPED, TEMPORARY, UNKNOWN, ShellCall
 from scrimp.guard.shell.flow import EXIT, Ending, Flow
-from scrimp.guard.shell.output import output_of
-from scrimp.guard.shell.scope import Scope
-from scrimp.guard.shell.state import ERREXIT, PARAMETERS, UNSET, Kind, Location, array, items_of
+from scrimp.guard.shell.programs import output_of
+from scrimp.guard.shell.state import ERREXIT, PARAMETERS, UNSET, KeyKind, Location, Scope, array, items_of
 from scrimp.syntax.shell import is_flag
 
 _READ_VALUED = re.compile(r"-[a-z]*[dinNptu]")
 
 
-def run_builtin(call: Call, scope: Scope) -> Flow | None:
+def run_builtin(call: ShellCall, scope: Scope) -> Flow | None:
     """Follow the call if the shell itself carries it out."""
     if "/" in call.words[0]:
         return None
@@ -31,31 +29,33 @@ def run_builtin(call: Call, scope: Scope) -> Flow | None:
     return None
 
 
-def note_disk_changes(call: Call, scope: Scope) -> None:
+def note_disk_changes(call: ShellCall, scope: Scope) -> None:
     """Remember the files that a program writes, and which folders a later `cd` is sure to find."""
     if call.program == "tee":
         for name in call.operands:
-            kept = scope.file(name) or "" if has_any(call, ("-a", "--append")) else ""
-            scope.set((Kind.FILE, scope.path(name)), kept + (call.stdin or UNKNOWN))
+            kept = scope.file(name) or "" if call.has_any("-a", "--append") else ""
+            scope.set((KeyKind.FILE, scope.path(name)), kept + (call.stdin or UNKNOWN))
     elif call.program == "mkdir":
         for name in call.operands:
             _note_folder(name, scope)
-    elif call.program in ("rm", "rmdir", "mv") and (folders := scope.state.names(Kind.FOLDER)):
+    elif call.program in ("rm", "rmdir", "mv") and (folders := scope.state.names(KeyKind.FOLDER)):
         gone = tuple(scope.path(name).partition("*")[0] for name in call.operands)
         scope.state = scope.state.updated(
-            {(Kind.FOLDER, path): UNSET for path in folders if path.startswith(gone)}
+            {(KeyKind.FOLDER, path): UNSET for path in folders if path.startswith(gone)}
         )
 
 
 def _note_folder(word: str, scope: Scope) -> None:
     if UNKNOWN not in (path := scope.path(word)) and not scope.context.elsewhere:
-        scope.set((Kind.FOLDER, path), "yes")
+        scope.set((KeyKind.FOLDER, path), "yes")
 
 
 def _exists(path: str, scope: Scope) -> bool:
     known = [scope.cwd, scope.context.home, scope.context.project, TEMPORARY]
     known += [
-        name for name in scope.state.names(Kind.FOLDER) if None not in scope.state.get((Kind.FOLDER, name))
+        name
+        for name in scope.state.names(KeyKind.FOLDER)
+        if None not in scope.state.get((KeyKind.FOLDER, name))
     ]
     return UNKNOWN not in path and any(f"{folder}/".startswith(path.rstrip("/") + "/") for folder in known)
 
@@ -66,9 +66,9 @@ def _enter(word: str, stack: tuple[str, ...], scope: Scope, visited: bool = Fals
         path = DROPPED
     # `*/` is a folder that a loop has just found.
     if visited or word in ("..", "*/", "./*/") or _exists(path, scope) or scope.choose((True, False)):
-        astray = here.after_failed_cd and not word.startswith(("/", "~"))
-        scope.move(Location(path, here.cwd, stack, astray))
-        for key in {(Kind.VARIABLE, "PWD"), (Kind.VARIABLE, "OLDPWD")} & scope.state.values.keys():
+        after_failed_cd = here.after_failed_cd and not word.startswith(("/", "~"))
+        scope.move(Location(path, here.cwd, stack, after_failed_cd))
+        for key in {(KeyKind.VARIABLE, "PWD"), (KeyKind.VARIABLE, "OLDPWD")} & scope.state.values.keys():
             scope.set(key, None)
         return True
     scope.move(here._replace(after_failed_cd=True))
@@ -77,7 +77,7 @@ def _enter(word: str, stack: tuple[str, ...], scope: Scope, visited: bool = Fals
     return False
 
 
-def _cd(call: Call, scope: Scope) -> bool:
+def _cd(call: ShellCall, scope: Scope) -> bool:
     here = scope.location
     target = call.operands[0] if call.operands else scope.variable("HOME")
     if target != "-":
@@ -88,7 +88,7 @@ def _cd(call: Call, scope: Scope) -> bool:
     return _enter(back, here.stack, scope, visited=back == here.previous != UNKNOWN)
 
 
-def _pushd(call: Call, scope: Scope) -> bool:
+def _pushd(call: ShellCall, scope: Scope) -> bool:
     here = scope.location
     if "-n" in call.args:
         scope.move(here._replace(stack=(*map(scope.path, call.operands[:1]), *here.stack)))
@@ -102,7 +102,7 @@ def _pushd(call: Call, scope: Scope) -> bool:
     return _enter(top, (here.cwd, *rest), scope, visited=bool(here.stack))
 
 
-def _popd(call: Call, scope: Scope) -> bool:
+def _popd(call: ShellCall, scope: Scope) -> bool:
     here = scope.location
     if call.args:
         return _reorder(scope)
@@ -117,60 +117,60 @@ def _reorder(scope: Scope) -> bool:
     return _enter(scope.choose(folders), (DROPPED,) * len(folders), scope, visited=True)
 
 
-def _declare(call: Call, scope: Scope) -> bool:
+def _declare(call: ShellCall, scope: Scope) -> bool:
     function = scope.context.function
-    is_local = function and call.program not in ("export", "readonly") and not has_any(call, ["-g"])
-    for word in () if has_any(call, ("-f", "-F", "-p")) else call.operands:
+    is_local = function and call.program not in ("export", "readonly") and not call.has_any("-g")
+    for word in () if call.has_any("-f", "-F", "-p") else call.operands:
         name = re.split(r"\W", word)[0]
         if not name:
-            _doubt_variables(word, scope)
+            _mark_variables_unknown(word, scope)
             continue
-        if is_local and scope.get(shadowed := (Kind.SHADOWED, f"{function} {name}")) is None:
-            hidden = scope.state.get((Kind.VARIABLE, name))
+        if is_local and scope.get(shadowed := (KeyKind.SHADOWED, f"{function} {name}")) is None:
+            hidden = scope.state.get((KeyKind.VARIABLE, name))
             inherited = scope.context.home if name == "HOME" else UNKNOWN
             scope.state = scope.state.updated(
                 {shadowed: tuple(inherited if v is None else v for v in hidden)}
             )
             if word == name:
                 scope.assign(name, "")
-        if call.program != "export" and has_any(call, ["-n"]):
-            scope.set((Kind.REFERENCE, name), word.partition("=")[2])
-        elif call.program == "export" or has_any(call, ["-x"]):
+        if call.program != "export" and call.has_any("-n"):
+            scope.set((KeyKind.REFERENCE, name), word.partition("=")[2])
+        elif call.program == "export" or call.has_any("-x"):
             scope.export(word)
         else:
             scope.apply_assignment(word)
-        if call.program == "readonly" or (has_any(call, ["-r"]) and not is_local):
-            scope.set((Kind.READONLY, name), "yes")
+        if call.program == "readonly" or (call.has_any("-r") and not is_local):
+            scope.set((KeyKind.READONLY, name), "yes")
     return True
 
 
-def _doubt_variables(word: str, scope: Scope) -> None:
+def _mark_variables_unknown(word: str, scope: Scope) -> None:
     if UNKNOWN in word:
-        scope.state = scope.state.doubting(scope.state.names(Kind.VARIABLE))
+        scope.state = scope.state.with_unknown(scope.state.names(KeyKind.VARIABLE))
 
 
-def _unset(call: Call, scope: Scope) -> bool:
+def _unset(call: ShellCall, scope: Scope) -> bool:
     for word in call.operands:
         if "[" in word:
             scope.apply_assignment(f"{word}=")
-        elif has_any(call, ["-f"]):
-            scope.set((Kind.FUNCTION, word), None)
+        elif call.has_any("-f"):
+            scope.set((KeyKind.FUNCTION, word), None)
         else:
             scope.assign(word, "")
     return True
 
 
-def _read(call: Call, scope: Scope) -> None:
+def _read(call: ShellCall, scope: Scope) -> None:
     names = [
         word
         for before, word in zip(call.words, call.args, strict=False)
         if not is_flag(word) and not _READ_VALUED.fullmatch(before)
     ] or ["REPLY"]
-    text = UNKNOWN if has_any(call, ["-u"]) else call.stdin or UNKNOWN
+    text = UNKNOWN if call.has_any("-u") else call.stdin or UNKNOWN
     # Earlier reads may have taken any number of lines.
     line = scope.choose_text(list(dict.fromkeys(filter(None, re.split("[\n\0]", text)))) or [""]).strip()
     separators = re.escape(scope.variable("IFS").replace(UNKNOWN, "").replace(" ", " \t"))
-    as_array = has_any(call, ["-a"])
+    as_array = call.has_any("-a")
     splits = separators and (as_array or len(names) > 1)
     fields = (
         re.split(f"[{separators}]+", line, maxsplit=0 if as_array else len(names) - 1) if splits else [line]
@@ -182,16 +182,16 @@ def _read(call: Call, scope: Scope) -> None:
         scope.assign(name, value)
 
 
-def _mapfile(call: Call, scope: Scope) -> None:
+def _mapfile(call: ShellCall, scope: Scope) -> None:
     scope.assign((call.operands or ["MAPFILE"])[-1], array((call.stdin or UNKNOWN).splitlines()))
 
 
-def _getopts(call: Call, scope: Scope) -> None:
+def _getopts(call: ShellCall, scope: Scope) -> None:
     for name in (*call.args[1:2], "OPTARG"):
         scope.assign(name, UNKNOWN)
 
 
-def _set(call: Call, scope: Scope) -> bool:
+def _set(call: ShellCall, scope: Scope) -> bool:
     words = iter(enumerate(call.args))
     for at, word in words:
         if word == "--" or not word.startswith(("-", "+")):
@@ -203,7 +203,7 @@ def _set(call: Call, scope: Scope) -> bool:
     return True
 
 
-def _shift(call: Call, scope: Scope) -> None:
+def _shift(call: ShellCall, scope: Scope) -> None:
     items = items_of(scope.variable("@"))
     count = next(iter(call.args), "1")
     steps = int(count) if re.fullmatch("[0-9]{1,4}", count) else scope.choose(range(len(items) + 1))
@@ -211,19 +211,21 @@ def _shift(call: Call, scope: Scope) -> None:
     scope.set(PARAMETERS, array(items[steps:] or [item for item in items[-1:] if UNKNOWN in item]))
 
 
-def _trap(call: Call, scope: Scope) -> bool:
+def _trap(call: ShellCall, scope: Scope) -> bool:
     action, *signals = call.operands or [""]
     for signal in signals:
-        scope.set((Kind.TRAP, "EXIT" if signal == "0" else signal.upper()), None if action == "-" else action)
+        scope.set(
+            (KeyKind.TRAP, "EXIT" if signal == "0" else signal.upper()), None if action == "-" else action
+        )
     return True
 
 
-def _alias(call: Call, scope: Scope) -> None:
+def _alias(call: ShellCall, scope: Scope) -> None:
     for name, _, text in (word.partition("=") for word in call.operands if "=" in word):
-        scope.set((Kind.ALIAS, name), text)
+        scope.set((KeyKind.ALIAS, name), text)
 
 
-def _test(call: Call, scope: Scope) -> bool | None:
+def _test(call: ShellCall, scope: Scope) -> bool | None:
     """Only an empty word decides a test: other values may be stand-ins, such as that for `mktemp`."""
     args = call.args if call.program == "test" else call.args[:-1]
     negated = len(args) > 1 and args[0] == "!"
@@ -239,7 +241,7 @@ def _test(call: Call, scope: Scope) -> bool | None:
     return None
 
 
-def _jump(call: Call, scope: Scope) -> Flow:
+def _jump(call: ShellCall, scope: Scope) -> Flow:
     context, state = scope.context, scope.state
     number = int(call.args[0]) if call.args and re.fullmatch("[0-9]{1,3}", call.args[0]) else None
     if call.program == "exit":
@@ -254,7 +256,7 @@ def _jump(call: Call, scope: Scope) -> Flow:
 
 
 # Each returns whether it succeeds, or None if it may or may not.
-_BUILTINS: dict[str, Callable[[Call, Scope], bool | None]] = {
+_BUILTINS: dict[str, Callable[[ShellCall, Scope], bool | None]] = {
     **dict.fromkeys(("cd", "chdir", "set-location"), _cd),
     **dict.fromkeys(("pushd", "push-location"), _pushd),
     **dict.fromkeys(("popd", "pop-location"), _popd),

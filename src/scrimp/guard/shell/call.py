@@ -1,10 +1,11 @@
-"""One program and its arguments, as the shell would start it."""
+"""The calls that evaluating a script yields, and the marks that stand for unknown text in them."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from scrimp.syntax.shell import is_flag
@@ -17,9 +18,10 @@ DROPPED = UNKNOWN + "\ue003"  # stands for values that were too many to follow
 TEMPORARY = "/tmp/tmp.XXXXXX"  # stands for what `mktemp` makes
 _HIDDEN_PROGRAMS = {DOWNLOADED: "<downloaded>", DECODED: "<decoded>", UNKNOWN: "<unknown>"}
 
-MAX_TEXT = 128_000  # about the most that Linux lets `bash -c` be given
+MAX_TEXT_CHARS = 128_000  # about the most that Linux lets `bash -c` be given
 MAX_WORDS = 2_000
-_MAX_PATH = 1_024
+_MAX_PATH_CHARS = 1_024
+_CLUSTER = re.compile(r"-[a-zA-Z0-9]+")
 _DRIVE = re.compile(r"[A-Z]:|[a-z]:[\\/]")  # a Windows drive is judged as the root
 
 
@@ -28,8 +30,8 @@ class TooComplexError(Exception):
 
 
 @dataclass(frozen=True)
-class Call:
-    """A redirection is a call too, of the program `>` or `>>`."""
+class ShellCall:
+    """One program and its arguments. A redirection is a call too, of the program `>` or `>>`."""
 
     words: tuple[str, ...]
     cwd: str
@@ -69,7 +71,7 @@ class Call:
         return [word for word, _ in self.positions]
 
     def values_of(self, flag: str) -> list[str]:
-        """From `--flag v`, `--flag=v`, `-f v`, `-fv`, `-abf v` and `-abFv`."""
+        """The flag's values, from `--flag v`, `--flag=v`, `-f v`, `-fv`, `-abf v` and `-abFv`."""
         short = len(flag) == 2
         values = []
         for word, following in zip(self.args, (*self.args[1:], ""), strict=False):
@@ -81,9 +83,23 @@ class Call:
                 values.append(found[1])
         return values
 
+    def has_any(self, *choices: str) -> bool:
+        """Whether it has one of these flags or operands. Each is a glob, and `--flag=glob` tests a value."""
+        return any(map(self._has, choices))
+
+    def _has(self, choice: str) -> bool:
+        if not choice.startswith("-"):
+            return any(fnmatchcase(word.lower(), choice.lower()) for word in self.operands)
+        flag, valued, glob = choice.partition("=")
+        if valued:
+            return any(fnmatchcase(value.lower(), glob.lower()) for value in self.values_of(flag))
+        if len(flag) == 2 and flag != "--":
+            return any(flag[1] in word and _CLUSTER.fullmatch(word) for word in self.flags)
+        return any(fnmatchcase(word.partition("=")[0].lower(), flag.lower()) for word in self.flags)
+
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class NestedCommand:
     """What a call starts in turn: shell text, or a program with its arguments."""
 
     command: str | tuple[str, ...]
@@ -99,8 +115,8 @@ class Launch:
 
 
 def resolve(path: str, cwd: str, home: str) -> str:
-    """By spelling alone. The result is absolute, or starts with `UNKNOWN`."""
-    if len(path) > _MAX_PATH or len(cwd) > _MAX_PATH:
+    """Resolve a path without looking at the disk. The result is absolute, or starts with `UNKNOWN`."""
+    if len(path) > _MAX_PATH_CHARS or len(cwd) > _MAX_PATH_CHARS:
         return UNKNOWN
     path = path.replace(DOWNLOADED, UNKNOWN).replace(DECODED, UNKNOWN)
     if _DRIVE.match(path):

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Literal
 
-from scrimp.guard.datafiles import Table, load
-from scrimp.guard.pattern import Index, has_any
-from scrimp.guard.shell.call import DOWNLOADED, UNKNOWN, Call, Launch
-from scrimp.guard.shell.find import fd_launches, find_launches
-from scrimp.guard.shell.inline import console_launches, inline_launches, is_interpreter
-from scrimp.guard.shell.scope import Scope
+from scrimp.guard.patterns import DataTable, PatternIndex, load
+from scrimp.guard.shell.call import DOWNLOADED, UNKNOWN, NestedCommand, ShellCall
+from scrimp.guard.shell.languages import interpreted_by, run_by_console, run_by_interpreter
+from scrimp.guard.shell.programs import run_by_fd, run_by_find
+from scrimp.guard.shell.state import Scope
 from scrimp.syntax.shell import ASSIGNMENT, after_options
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh", "source", ".", "iex"}
@@ -21,8 +20,8 @@ _WINDOWS_SHELLS = {"cmd": "//?[ck]", **dict.fromkeys(("powershell", "pwsh"), "--
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --jobs"
 
 
-class _Launcher(Table, frozen=True):
-    """Its keys are explained in data/launchers.toml."""
+class _Launcher(DataTable, frozen=True):
+    """A program that runs another. Its keys are explained in data/launchers.toml."""
 
     match: tuple[str, ...]
     skip: int = 0
@@ -38,71 +37,69 @@ class _Launcher(Table, frozen=True):
 
 
 @cache
-def _launchers() -> Index[_Launcher]:
-    index = Index[_Launcher]()
-    for launcher in load("launchers", dict[str, list[_Launcher]])["launcher"]:
-        for pattern in launcher.match:
-            index.add(pattern, launcher)
-    return index
+def _launchers() -> PatternIndex[_Launcher]:
+    launchers = load("launchers", dict[str, list[_Launcher]])["launcher"]
+    return PatternIndex((pattern, launcher) for launcher in launchers for pattern in launcher.match)
 
 
-def launches_of(call: Call, scope: Scope) -> Iterator[Launch]:
+def nested_commands(call: ShellCall, scope: Scope) -> Iterator[NestedCommand]:
+    """The commands that a call is known to run."""
     if call.program in _SHELLS:
         yield from _shell(call, scope)
     elif call.program in ("find", "gfind"):
-        yield from find_launches(call)
+        yield from run_by_find(call)
     elif call.program in ("fd", "fdfind"):
-        yield from fd_launches(call)
+        yield from run_by_fd(call)
     elif call.program in ("xargs", "parallel"):
         yield from _xargs(call)
     elif call.program in _WINDOWS_SHELLS:
         yield from _windows_shell(call)
-    elif is_interpreter(call):
-        yield from inline_launches(call, scope)
+    elif language := interpreted_by(call.program):
+        yield from run_by_interpreter(call, language, scope)
     elif "/" in call.words[0] and (script := scope.file(call.words[0])):
-        yield Launch(script, parameters=call.words, errexit=bool(re.match(r"#!\S+ -[a-z]*e", script)))
+        yield NestedCommand(script, parameters=call.words, errexit=bool(re.match(r"#!\S+ -[a-z]*e", script)))
     elif launcher := next(_launchers().find(call), None):
-        yield from _described(call, launcher)
+        yield from _launcher(call, launcher)
     else:
-        yield from console_launches(call)
+        yield from run_by_console(call)
 
 
-def _shell(call: Call, scope: Scope) -> Iterator[Launch]:
+def _shell(call: ShellCall, scope: Scope) -> Iterator[NestedCommand]:
     rest = after_options(call.args, "-o -O --rcfile --init-file", assignments=False)
     options = scope.call(call.words[: len(call.words) - len(rest)])
-    if has_any(options, ["-n"]):
+    if options.has_any("-n"):
         return
     sources = call.program in ("source", ".")
-    errexit = has_any(options, ["-e", "-o=errexit"])
-    launch = partial(Launch, same_shell=sources, errexit=errexit)
-    if has_any(options, ["-c", "--command"]):
-        yield launch("".join(rest[:1]), call.stdin, parameters=rest[1:])
-    elif not rest or rest[0] in ("-", "/dev/stdin") or has_any(options, ["-s"]):
-        yield launch(call.stdin or "")
+    errexit = options.has_any("-e", "-o=errexit")
+    nested = partial(NestedCommand, same_shell=sources, errexit=errexit)
+    if options.has_any("-c", "--command"):
+        yield nested("".join(rest[:1]), call.stdin, parameters=rest[1:])
+    elif not rest or rest[0] in ("-", "/dev/stdin") or options.has_any("-s"):
+        yield nested(call.stdin or "")
     elif "\n" in rest[0] or rest[0] == DOWNLOADED:  # a process substitution stands as its output
-        yield launch(rest[0])
+        yield nested(rest[0])
     elif (script := scope.file(rest[0])) is not None:
-        yield launch(script, call.stdin, parameters=rest)
+        yield nested(script, call.stdin, parameters=rest)
     else:
-        yield Launch(rest, call.stdin)
+        yield NestedCommand(rest, call.stdin)
         # A virtual environment's script sets only its own variables.
         if sources and not rest[0].endswith("/activate"):
-            yield launch(UNKNOWN)
+            yield nested(UNKNOWN)
 
 
-def _windows_shell(call: Call) -> Iterator[Launch]:
+def _windows_shell(call: ShellCall) -> Iterator[NestedCommand]:
     switch = _WINDOWS_SHELLS[call.program]
     starts = [at + 1 for at, word in enumerate(call.args) if re.fullmatch(switch, word, re.IGNORECASE)]
     script = " ".join(call.args[starts[0] :]) if starts else "-"
     folders = call.values_of("-WorkingDirectory") + call.values_of("-wd")
     if text := call.stdin if script == "-" else script:
         # A backslash separates folders there, and escapes nothing.
-        yield Launch(text.replace("\\", "/"), folder=(folders or ["."])[-1])
+        yield NestedCommand(text.replace("\\", "/"), folder=(folders or ["."])[-1])
 
 
-def _xargs(call: Call) -> Iterator[Launch]:
+def _xargs(call: ShellCall) -> Iterator[NestedCommand]:
     command = after_options(call.args, _XARGS_VALUED)
-    options = Call(call.words[: len(call.words) - len(command)], call.cwd)
+    options = ShellCall(call.words[: len(call.words) - len(command)], call.cwd)
     items = (call.stdin or UNKNOWN).replace("\0", " ").split()
     if ":::" in command:
         at = command.index(":::")
@@ -111,20 +108,20 @@ def _xargs(call: Call) -> Iterator[Launch]:
         command = ("sh", "-c", command[0] if "{}" in command[0] else command[0] + " {}")
     slot = next(iter(options.values_of("-I") + options.values_of("-J")), "") or "{}"
     if any(slot in word for word in command):
-        yield from (Launch(tuple(word.replace(slot, item) for word in command)) for item in items)
+        yield from (NestedCommand(tuple(word.replace(slot, item) for word in command)) for item in items)
     elif command:
-        yield Launch((*command, *items))
+        yield NestedCommand((*command, *items))
 
 
-def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
+def _launcher(call: ShellCall, launcher: _Launcher) -> Iterator[NestedCommand]:
     valued = f"{launcher.valued} {launcher.script} {launcher.folder}"
     rest = after_options(
         call.args, valued, launcher.skip, assignments=launcher.rest not in ("script", "first")
     )
     if launcher.rest == "after--" and "--" in call.args:
         rest = call.args[call.args.index("--") + 1 :]
-    own = call if launcher.rest == "none" else Call(call.words[: len(call.words) - len(rest)], call.cwd)
-    if has_any(own, launcher.only_asks.split()):
+    own = call if launcher.rest == "none" else ShellCall(call.words[: len(call.words) - len(rest)], call.cwd)
+    if own.has_any(*launcher.only_asks.split()):
         return
     assignments = tuple(filter(ASSIGNMENT.match, own.args))
     folders = [value for flag in launcher.folder.split() for value in own.values_of(flag)]
@@ -139,7 +136,7 @@ def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
         commands.append(rest)
     # With no command, `ssh host` and `sudo -i` start a shell that reads their input.
     for command in list(filter(None, commands)) or [("sh",)] * (call.stdin is not None):
-        yield Launch(
+        yield NestedCommand(
             command,
             call.stdin,
             assignments=assignments,
@@ -150,6 +147,6 @@ def _described(call: Call, launcher: _Launcher) -> Iterator[Launch]:
         )
 
 
-def _has_flag(call: Call, flags: str) -> bool:
+def _has_flag(call: ShellCall, flags: str) -> bool:
     """A lone dash counts as one, as in `su -`."""
-    return has_any(call, flags.split()) or ("-" in call.args and "-" in flags.split())
+    return call.has_any(*flags.split()) or ("-" in call.args and "-" in flags.split())

@@ -1,17 +1,16 @@
-"""Turn a word's syntax into its text: quotes, escapes, variables, substitutions and braces."""
+"""Expand words and redirections: quotes, escapes, variables, substitutions, braces and here-documents."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile
 
 from tree_sitter import Node
 
-from scrimp.guard.shell.call import DROPPED, MAX_TEXT, UNKNOWN, TooComplexError
-from scrimp.guard.shell.scope import Scope
-from scrimp.guard.shell.state import array, items_of
+from scrimp.guard.shell.call import DROPPED, MAX_TEXT_CHARS, UNKNOWN, TooComplexError
+from scrimp.guard.shell.state import Scope, array, items_of
 from scrimp.syntax.shell import source_of
 
 # Unquoted blanks and braces are marked, since only they split or multiply a word.
@@ -28,6 +27,8 @@ _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "arithme
 
 @dataclass(slots=True)
 class Expander:
+    """Turns the syntax of words into their text, with the values of one scope."""
+
     scope: Scope
     output_of: Callable[[Node], str]  # follows the commands under a node
 
@@ -156,7 +157,7 @@ def _unquote(source: bytes) -> str:
 
 
 def _bounded(parts: list[str]) -> list[str]:
-    if sum(map(len, parts)) > MAX_TEXT:
+    if sum(map(len, parts)) > MAX_TEXT_CHARS:
         raise TooComplexError
     return parts
 
@@ -182,3 +183,68 @@ def _alternatives(text: str) -> list[str]:
         if len(done) + len(pending) > _MAX_ALTERNATIVES:
             raise TooComplexError
     return done
+
+
+@dataclass(slots=True)
+class Redirects:
+    """What a statement's redirections feed it, and where they write."""
+
+    stdin: str | None = None
+    writes: list[tuple[str, str]] = field(default_factory=list)  # `>` or `>>`, and the target
+    # The grammar hangs the arguments that follow a redirection under it.
+    words: list[str] = field(default_factory=list)
+    unparsed: list[str] = field(default_factory=list)  # substitutions that it misses in a here-document
+
+
+def read_redirects(nodes: Iterable[Node], expander: Expander) -> Redirects:
+    found = Redirects()
+    pending = list(nodes)
+    for node in pending:
+        if node.type == "file_redirect":
+            _read_file_redirect(node, found, expander)
+        elif node.type == "herestring_redirect":
+            found.stdin = expander.text(node.children[-1]) + "\n"
+        elif node.type == "heredoc_redirect":
+            pending += node.children_by_field_name("redirect")
+            _read_heredoc(node, found, expander)
+    return found
+
+
+def _read_file_redirect(node: Node, found: Redirects, expander: Expander) -> None:
+    operator = next((child.type for child in node.children if not child.is_named), "")
+    destinations = node.children_by_field_name("destination")
+    target, *rest = expander.words(destinations) or [""]
+    found.words += rest
+    if operator == "<":
+        substituted = destinations and destinations[0].type == "process_substitution"
+        found.stdin = target if substituted else expander.scope.file_or_unknown(target)
+    elif target and not (operator.endswith("&") and target.isdigit()):
+        found.writes.append((">>" if ">>" in operator else ">", target))
+
+
+def _read_heredoc(node: Node, found: Redirects, expander: Expander) -> None:
+    parts = {child.type: child for child in node.named_children}
+    found.words += expander.words(node.children_by_field_name("argument"))
+    body, start = parts.get("heredoc_body"), parts.get("heredoc_start")
+    if body and start and re.search(r"""['"\\]""", source_of(start)):
+        found.stdin = source_of(body)
+    elif body:
+        found.stdin = expander.text(body)
+        found.unparsed += re.findall(r"`([^`]*)`", re.sub(r"\\.", "", source_of(body)))
+        # It also misses one that follows blanks at the start of a line.
+        text = source_of(body)
+        if re.search(r"(?m)^[ \t]*\$\(", text):
+            found.unparsed += _substitutions(text)
+
+
+def _substitutions(text: str) -> list[str]:
+    """The scripts of the outermost `$(...)` in the text, going by parentheses alone."""
+    scripts, start, depth = [], 0, 0
+    for token in re.finditer(r"\\.|\$\(|[()]", text):
+        if token[0] == "$(" and not depth:
+            start, depth = token.end(), 1
+        elif depth and token[0][0] != "\\":
+            depth += -1 if token[0] == ")" else 1
+            if not depth:
+                scripts.append(text[start : token.start()])
+    return scripts

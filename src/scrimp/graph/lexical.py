@@ -1,4 +1,4 @@
-"""Signals from shared words: BM25 over a file's path, its names and its text.
+"""Signals from shared words: BM25 over a file's path, its names and its text, and words in the same order.
 
 FTS5's own BM25 takes no weight for a term, so it only picks candidates.
 """
@@ -8,16 +8,23 @@ from __future__ import annotations
 import json
 import math
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scrimp.graph.counts import NAMES_PART, PATH_PART, Codes, unpack_counts
-from scrimp.graph.roles import Role
-from scrimp.graph.search.query import Query
-from scrimp.graph.terms import term_codes
+from scrimp.graph.files import FileRole
+from scrimp.graph.query import Query
+from scrimp.graph.terms import (
+    NAMES_PART,
+    PATH_PART,
+    Codes,
+    phrase_codes,
+    term_codes,
+    unpack_counts,
+    unpack_phrases,
+)
 
 Floats = NDArray[np.float64]
 
@@ -25,6 +32,9 @@ _FIELDS = ("path", "names", "body")
 _SEARCH_TERMS = 32
 _USUAL_DEFINITION = 80  # terms
 _BEST_PARTS = 5
+
+_TITLE_PHRASE_WEIGHT = 3.0
+_LONG_FILE = 2000  # phrases
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +72,7 @@ class Lexicon:
         self._indexed = holders["path"] + holders["body"] > 0
         self._title = in_title * rarity["body"]
 
-    def candidates(self, priors: Mapping[Role, float], limit: int) -> list[int]:
+    def candidates(self, priors: Mapping[FileRole, float], limit: int) -> list[int]:
         worth = self._worth["body"] * self._indexed
         best = [index for index in np.argsort(-worth, kind="stable")[:_SEARCH_TERMS] if worth[index]]
         if not best:
@@ -126,3 +136,19 @@ def _saturate(found: NDArray[np.generic], length: Floats, saturation: float, dam
     """BM25's term frequency, with k1 and b spelled out. `length` is relative to the usual one."""
     frequency = found.astype(np.float64)
     return frequency / (frequency + saturation * (1 - damping + damping * length))
+
+
+def phrase_scores(query: Query, packed: Sequence[bytes]) -> list[float]:
+    """A score for each candidate's phrases. A phrase is worth more when few of the candidates hold it."""
+    wanted = phrase_codes(term_codes(query.terms))
+    files = list(map(unpack_phrases, packed))
+    held = np.zeros((len(files), len(wanted)), bool)
+    for row, phrases in zip(held, files, strict=True):
+        if len(phrases):
+            row[:] = phrases[np.searchsorted(phrases, wanted) % len(phrases)] == wanted
+    worth = np.log((len(files) + 1) / (held.sum(axis=0) + 0.5))
+    worth[np.isin(wanted, phrase_codes(term_codes(query.title)))] *= _TITLE_PHRASE_WEIGHT
+    return [
+        float(worth[row].sum() / (1 + len(phrases) / _LONG_FILE) ** 0.5)
+        for row, phrases in zip(held, files, strict=True)
+    ]

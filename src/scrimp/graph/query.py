@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from scrimp.core.errors import ScrimpError
-from scrimp.graph.roles import Role
+from scrimp.graph.files import FileRole
 from scrimp.graph.terms import IDENTIFIER, identifier_terms, terms_of
 from scrimp.syntax.source import split_identifiers
 
@@ -28,14 +28,16 @@ _MEMBER = re.compile(r"\b(\w++)(?:\.|::|#)(?=(\w+))")
 _PATH = re.compile(r"""(?P<path>[\w./\\@-]++)(?P<frame>", line \d|:\d| in [\w<]+[(>]|\(\d+[,)])?""")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,7}$")
 _ASKS_FOR = {
-    Role.TEST: re.compile(r"\b(tests?|specs?)(\b|_)", re.IGNORECASE),
-    Role.DOCS: re.compile(r"\b(docs?|documentation|readme|guide|changelog|examples?)\b", re.IGNORECASE),
-    Role.DATA: re.compile(r"\b(json|ya?ml|toml|csv|tsv|sql|columns?|schema)\b|\[\]", re.IGNORECASE),
+    FileRole.TEST: re.compile(r"\b(tests?|specs?)(\b|_)", re.IGNORECASE),
+    FileRole.DOCS: re.compile(r"\b(docs?|documentation|readme|guide|changelog|examples?)\b", re.IGNORECASE),
+    FileRole.DATA: re.compile(r"\b(json|ya?ml|toml|csv|tsv|sql|columns?|schema)\b|\[\]", re.IGNORECASE),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """What was read from a query's text."""
+
     terms: tuple[str, ...]  # in order
     weights: dict[str, float]  # by term
     spellings: dict[str, str]  # a term as the user wrote it
@@ -44,7 +46,7 @@ class Query:
     members: tuple[tuple[str, str], ...]  # two of those names, written as `Cart.total`
     paths: tuple[str, ...]
     frames: tuple[str, ...]  # paths in stack traces, innermost first
-    wanted_roles: frozenset[Role]
+    wanted_roles: frozenset[FileRole]
     few_words: bool
 
 

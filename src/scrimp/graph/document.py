@@ -13,13 +13,10 @@ from pathlib import Path
 
 from scrimp.core.encoding import decode_file
 from scrimp.core.secrets import is_secret_file, without_secrets
-from scrimp.graph.counts import LOOSE_PART, NAMES_PART, PATH_PART, pack_terms
-from scrimp.graph.reading.keys import json_keys, toml_keys, yaml_keys
-from scrimp.graph.reading.tables import csv_columns, sql_tables
-from scrimp.graph.reading.walk import UNREADABLE
+from scrimp.graph.data_files import csv_columns, json_keys, sql_tables, toml_keys, yaml_keys
+from scrimp.graph.files import UNREADABLE, is_prose, is_source
 from scrimp.graph.results import Symbol
-from scrimp.graph.roles import is_prose, is_source
-from scrimp.graph.terms import terms_of
+from scrimp.graph.terms import LOOSE_PART, NAMES_PART, PATH_PART, pack_terms, terms_of
 from scrimp.syntax.source import Outline, language_of, outline
 
 MAX_BYTES = 1_000_000
@@ -28,7 +25,7 @@ _MAX_REPEATS = 6  # BM25 has all but saturated by here, and FTS5 pays for every 
 _LOOSE_LINES = 60
 _SHORT_HELPER = 15  # lines
 _MAX_DATA_NAMES = 1000  # past this, the keys are themselves data
-_MAX_NAME = 200
+_MAX_NAME_CHARS = 200
 _MINIFIED_LINE = 400
 
 _DATA_READERS: dict[str, tuple[str, Callable[[str], Iterator[tuple[str, int]]]]] = {
@@ -43,6 +40,8 @@ _READ_FROM_THE_TOP = (".csv", ".tsv", ".jsonl", ".ndjson")  # the first rows tel
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """What the index keeps of one file."""
+
     path: str
     skipped: str | None = None
     symbols: tuple[Symbol, ...] = ()
@@ -66,7 +65,9 @@ def read_document(root: Path, path: str) -> Document:
     text = without_secrets(_text_of(data))
     if is_source(path) or is_prose(path):
         found = outline(text, language_of(path) or "")
-        symbols = [Symbol(d.name[:_MAX_NAME], d.kind, d.first_line, d.last_line) for d in found.definitions]
+        symbols = [
+            Symbol(d.name[:_MAX_NAME_CHARS], d.kind, d.first_line, d.last_line) for d in found.definitions
+        ]
         return _document(path, symbols, _text_parts(text, found), found)
     symbols = _data_symbols(path, text)
     parts = {number: terms_of(symbol.name) for number, symbol in enumerate(symbols)}
@@ -102,7 +103,7 @@ def _data_symbols(path: str, text: str) -> list[Symbol]:
     kind, reader = _DATA_READERS[suffix]
     first_lines: dict[str, int] = {}
     for name, line in reader(text):
-        first_lines.setdefault(name[:_MAX_NAME].encode(errors="replace").decode(), line)
+        first_lines.setdefault(name[:_MAX_NAME_CHARS].encode(errors="replace").decode(), line)
         if len(first_lines) == _MAX_DATA_NAMES:
             break
     return [Symbol(name, kind, line, line) for name, line in first_lines.items()]

@@ -1,6 +1,7 @@
-"""Scripts given to an interpreter in the command itself, read as the shell calls that they amount to.
+"""Read code in other languages as the shell calls that it amounts to.
 
-The reading is lexical: strings are told from code, and the code is searched for calls that act on them.
+PowerShell is rewritten as bash. An interpreter's inline script is read lexically: strings are told from code,
+and the code is searched for calls that act on them.
 """
 
 from __future__ import annotations
@@ -10,11 +11,29 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 
-from scrimp.guard.datafiles import Table, load
-from scrimp.guard.pattern import Index
-from scrimp.guard.shell.call import DECODED, DOWNLOADED, UNKNOWN, Call, Launch, TooComplexError
-from scrimp.guard.shell.scope import Scope
+from tree_sitter import Node
+
+from scrimp.guard.patterns import DataTable, PatternIndex, load
+from scrimp.guard.shell.call import DECODED, DOWNLOADED, UNKNOWN, NestedCommand, ShellCall, TooComplexError
+from scrimp.guard.shell.state import Scope
 from scrimp.guard.shell.words import unescape
+from scrimp.syntax.shell import parse
+
+_CMDLET = re.compile(r"\b(?:Get|Set|New|Remove|Test|Write|Copy|Move|Invoke|Start)-[A-Z][a-z]|\$env:")
+_STATEMENT = r"(?:^|(?<=[;{}|\n]))[ \t]*"  # its start
+_POWERSHELL_TOKEN = re.compile(
+    rf"""(?P<string>"(?:`.|[^"`])*"?|'[^']*'?)
+    |(?P<comment>(?<!\S)\#.*)
+    |(?P<call>{_STATEMENT}&(?!&))
+    |{_STATEMENT}foreach[ ]*\(\$(?P<item>\w+)[ ]+in\b
+    |(?P<keyword>{_STATEMENT}(?:if|elseif|else|while|try|catch|finally)\b(?!-))
+    |{_STATEMENT}\$(?P<name>\w+)[ ]*=[ ]*(?P<literal>(?=["']))?
+    |(?P<group>(?<=[ (])\()
+    |(?P<plain>\$\{{\w+\}}|\$env:\w+|`\n|[{{}}\\,;])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Any block may run any number of times.
+_AS_BASH = {"{": "\nwhile test -e .; do :\n", "}": "\ndone\n", ",": " ", ";": "\n", "`\n": " "}
 
 _STRING = r'"""[\s\S]*?"""|' r"'''[\s\S]*?'''|" r'"(?:\\.|[^"\\\n])*"|' r"'(?:\\.|[^'\\\n])*'|`[^`]*`"
 _QUOTED_COMMAND = r"(?:%x|\bqx)(?:\([^()\n]*\)|\{[^{}\n]*\}|/[^/\n]*/)"
@@ -28,7 +47,35 @@ _MAX_SINKS = 200
 _MAX_ALIASES = 8
 
 
-class _Language(Table, frozen=True):
+def parse_bash_or_powershell(script: str) -> Node:
+    """Parse as bash, or else as PowerShell where the script looks like it and that gives no errors."""
+    root = parse(script)
+    if root.has_error and _CMDLET.search(script):
+        other = parse(_POWERSHELL_TOKEN.sub(_token_as_bash, script))
+        return root if other.has_error else other
+    return root
+
+
+def _token_as_bash(token: re.Match[str]) -> str:
+    if token["string"]:
+        return _with_bash_paths(re.sub(r"`(.)", r"\\\1", token[0].replace("\\", "/")))
+    if token["plain"]:
+        return _AS_BASH.get(token[0]) or _with_bash_paths(token[0].replace("\\", "/"))
+    if token["item"]:
+        return f"\n{token['item']}=$_\n("
+    if token["name"]:
+        return f" {token['name']}=" + ("" if token["literal"] is not None else "$_\n")
+    return "$( " if token["group"] else " "
+
+
+def _with_bash_paths(text: str) -> str:
+    text = re.sub(r"(?i)\$env:te?mp\b", "/tmp", text)
+    return re.sub(r"(?i)\$env:(\w+)", lambda found: f"${{{found[1].upper()}}}", text)
+
+
+class ScriptLanguage(DataTable, frozen=True):
+    """An interpreted language, as data/inline.toml describes it."""
+
     programs: str
     code_flags: str
     comment: str
@@ -37,13 +84,15 @@ class _Language(Table, frozen=True):
     code_first: bool = False  # the first operand is the script itself, as with awk
 
 
-class _Sink(Table, frozen=True):
+class _Sink(DataTable, frozen=True):
+    """A function that acts on the system, and the shell call that does the same."""
+
     code: str
     acts_as: tuple[str, ...]
 
 
-class _Data(Table, frozen=True):
-    language: tuple[_Language, ...]
+class _Data(DataTable, frozen=True):
+    language: tuple[ScriptLanguage, ...]
     sink: tuple[_Sink, ...]
 
 
@@ -53,56 +102,47 @@ def _data() -> _Data:
 
 
 @cache
-def _consoles() -> Index[_Language]:
-    index = Index[_Language]()
-    for language in _data().language:
-        for pattern in language.consoles:
-            index.add(pattern, language)
-    return index
+def _consoles() -> PatternIndex[ScriptLanguage]:
+    return PatternIndex((pattern, language) for language in _data().language for pattern in language.consoles)
 
 
-def console_launches(call: Call) -> Iterator[Launch]:
+def run_by_console(call: ShellCall) -> Iterator[NestedCommand]:
     """What the code given to a framework's console does, in an argument or on its input."""
     if language := next(_consoles().find(call), None):
         for code in (*call.args, call.stdin or ""):
-            yield from _Script(code, language).launches()
+            yield from _InlineScript(code, language).commands()
 
 
-def is_interpreter(call: Call) -> bool:
-    return _language_of(call.program) is not None
-
-
-def _language_of(program: str) -> _Language | None:
+def interpreted_by(program: str) -> ScriptLanguage | None:
     name = program.rstrip("0123456789.")
     return next((language for language in _data().language if name in language.programs.split()), None)
 
 
-def inline_launches(call: Call, scope: Scope) -> Iterator[Launch]:
-    language = _language_of(call.program)
-    assert language is not None
+def run_by_interpreter(call: ShellCall, language: ScriptLanguage, scope: Scope) -> Iterator[NestedCommand]:
+    """What the script given to an interpreter does, in an argument, a file or on its input."""
     given = [code for flag in language.code_flags.split() for code in call.values_of(flag)]
     first = next(iter(call.operands), "-")
-    script = Call(call.args or ("",), call.cwd)
+    script = ShellCall(call.args or ("",), call.cwd)
     if any(_consoles().find(script)):  # the `-c` of `python manage.py shell -c` is not Python's own
         given = []
     if language.code_first:
         given = [word for word in call.operands[:4] if "(" in word]
     if call.args[:1] == ("-m",):
-        yield Launch(call.args[1:], call.stdin)
+        yield NestedCommand(call.args[1:], call.stdin)
     elif given:
-        yield from _Script("\n".join(given), language).launches()
+        yield from _InlineScript("\n".join(given), language).commands()
     elif language.code_first:
         return
     elif first == "-" and call.stdin == DOWNLOADED:
-        yield Launch(DOWNLOADED)
+        yield NestedCommand(DOWNLOADED)
     elif code := call.stdin if first == "-" else scope.file(first):
-        yield from _Script(code, language).launches()
+        yield from _InlineScript(code, language).commands()
     elif first != "-":
-        yield Launch(call.args[call.args.index(first) :], call.stdin)
+        yield NestedCommand(call.args[call.args.index(first) :], call.stdin)
 
 
-class _Script:
-    def __init__(self, source: str, language: _Language) -> None:
+class _InlineScript:
+    def __init__(self, source: str, language: ScriptLanguage) -> None:
         self._language = language
         self._strings: list[str] = []
         source = source.replace("\ue020", UNKNOWN)  # so that only masking can make a slot
@@ -114,7 +154,7 @@ class _Script:
         for name, alias in aliases:
             self._code = re.sub(rf"(?<![\w.]){alias}(?=\()", name, self._code)
 
-    def launches(self) -> Iterator[Launch]:
+    def commands(self) -> Iterator[NestedCommand]:
         unresolved: set[tuple[str, ...]] = set()
         for sink in _data().sink:
             uses = list(islice(re.finditer(sink.code, self._code), _MAX_SINKS))
@@ -122,12 +162,14 @@ class _Script:
                 raise TooComplexError
             for use in uses:
                 value = self._argument(use)
-                yield _launch(sink.acts_as, value)
+                yield NestedCommand((*sink.acts_as, value))
                 if UNKNOWN in value and sink.acts_as[-1] == "-c":
                     unresolved.add(sink.acts_as)
         # A command was built in a way that we cannot follow, so any string here may be part of it.
         for acts_as in sorted(unresolved):
-            yield from (_launch(acts_as, text, guessed=True) for text in self._strings if " " in text)
+            yield from (
+                NestedCommand((*acts_as, text), guessed=True) for text in self._strings if " " in text
+            )
 
     def _mask(self, found: re.Match[str]) -> str:
         if not (literal := found[1]):
@@ -169,7 +211,3 @@ class _Script:
         while joined := re.match(rf"\s*[+.]?\s*{_SLOT.pattern}", rest):
             text, rest = text + self._strings[int(joined[1])], rest[joined.end() :]
         return text + UNKNOWN * bool(re.match(r"\)*\s*[+%/]", rest))
-
-
-def _launch(acts_as: tuple[str, ...], value: str, guessed: bool = False) -> Launch:
-    return Launch((*acts_as, value), guessed=guessed)

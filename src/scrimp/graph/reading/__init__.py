@@ -1,1 +1,0 @@
-"""From a folder to documents: which files count, and what is taken from each."""
