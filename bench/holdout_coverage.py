@@ -11,7 +11,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scrimp.reports.holdout import Verdict, compare
+from scrimp.reports.saving import Difference, compare
 
 PRICES = {
     "input_tokens": 1,
@@ -45,7 +45,7 @@ def simulate(costs: Sequence[float], effect: Effect, threads: int) -> str:
         if comparison := compare(edited, draw.choices(costs, k=held)):
             found.append(comparison)
     covered = statistics.fmean(one.low_share <= truth <= one.high_share for one in found)
-    claimed = statistics.fmean(one.verdict != Verdict.NO_DIFFERENCE for one in found)
+    claimed = statistics.fmean(one.verdict != Difference.NO_DIFFERENCE for one in found)
     width = statistics.median(one.high_share - one.low_share for one in found)
     return f"{threads:8,} {truth:7.1%} {covered:8.1%} {claimed:8.1%} {width:7.0%}"
 

@@ -20,7 +20,6 @@ from faults.workload import Workload
 from support.provider import Provider
 
 from scrimp.core.runs import LOCAL_USER
-from scrimp.store.examine import examine
 from scrimp.store.store import Store
 
 KILLS_IN_A_ROUND = 100  # the stand-in keeps every request, so each round has its own
@@ -48,7 +47,7 @@ def main(kills: int, seed: str) -> int:
             counts, problems = counts + more, problems + found
             print(f"{counts['kills']} kills, {len(problems)} problems", file=sys.stderr)
         with closing(Store(Path(folder))) as store:
-            examined = examine(store, LOCAL_USER)
+            examined = store.check_integrity(LOCAL_USER)
     problems += [f"{ref} is lost" for ref in examined.lost]
     totals = {"pins": examined.pins, "originals": examined.originals, "problems": len(problems)}
     for name, count in (*sorted(counts.items()), *totals.items()):

@@ -12,7 +12,6 @@ from support.provider import Call, Say, Usage
 from support.rig import Rig, write
 
 from scrimp.store import open_store
-from scrimp.store.history import newest_decisions
 
 pytestmark = pytest.mark.e2e
 each_host = pytest.mark.parametrize("agent", ["claude", "omp"])
@@ -62,7 +61,7 @@ def last_request(rig):
 
 def recorded(rig, kind):
     with closing(open_store(rig.home)) as store:
-        return newest_decisions(store.database, "local", 100, kind=kind)
+        return store.decisions.newest("local", 100, kind=kind)
 
 
 @each_host

@@ -18,7 +18,6 @@ from scrimp.core.features import Recovery, parse_features
 from scrimp.engine.planner import Option, Proposal
 from scrimp.engine.request import PinsUnreadableError
 from scrimp.store import database
-from scrimp.store.examine import examine
 from scrimp.store.store import Store
 
 SEED = os.environ.get("FAULTS_SEED", "")
@@ -120,7 +119,7 @@ def test_under_kills_of_two_processes_on_one_store(proxy_for, provider, home):
         workload.step()
     assert not workload.problems() + killer.problems()
     with closing(Store(home)) as store:
-        assert not examine(store, "local").lost
+        assert not store.check_integrity("local").lost
 
 
 def test_on_a_disk_that_fills_up(proxy_for, provider, home):

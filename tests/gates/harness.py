@@ -5,7 +5,6 @@ from contextlib import closing
 from hooks.harness import TRANSCRIPT, fresh_id, shim, until
 
 from scrimp.store import open_store
-from scrimp.store.history import newest_decisions
 
 
 class Agent:
@@ -51,6 +50,4 @@ class Agent:
     def recorded(self, kind):
         """The gate's decision on the last event."""
         with closing(open_store(self.home)) as store:
-            return until(
-                lambda: newest_decisions(store.database, "local", 1, kind=kind, subject=self.call_id)
-            )[0]
+            return until(lambda: store.decisions.newest("local", 1, kind=kind, subject=self.call_id))[0]

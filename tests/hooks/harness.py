@@ -13,7 +13,6 @@ from support.command import SCRIMP, clean_environment
 from scrimp.daemon.lifecycle import shim_command
 from scrimp.daemon.proxy import running_proxy, stop_proxy
 from scrimp.store import open_store
-from scrimp.store.history import newest_decisions
 
 TRANSCRIPT = Path(__file__).with_name("transcript.jsonl")  # of a session that has the expand tool
 _NUMBERS = itertools.count()
@@ -75,7 +74,7 @@ def replaced(home, event, **how):
 
 def last_decision(home):
     with closing(open_store(home)) as store:
-        return newest_decisions(store.database, "local", 1)[0]
+        return store.decisions.newest("local", 1)[0]
 
 
 def until(condition):

@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from scrimp.reports.holdout import compare
+from scrimp.reports.saving import compare
 
 
 def simulated(saving, trials=1000):

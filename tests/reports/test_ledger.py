@@ -8,9 +8,8 @@ from sqlalchemy import func, select
 
 from scrimp.core.exchanges import Miss
 from scrimp.store import open_store
-from scrimp.store.ledger import Period
+from scrimp.store.ledger import DailySums, Period
 from scrimp.store.schema import chunks
-from scrimp.store.tallies import Tallies
 
 
 @pytest.fixture
@@ -29,8 +28,8 @@ def test_the_running_sums_equal_the_rows_for_any_period(store):
     midnights = [NOON + 43200 + 86400 * day for day in range(6)]
     for _ in range(60):
         period = Period(*sorted(draw.sample(moments[:12] + midnights, 2)))
-        expected = Tallies(row for row in rows if row.at in period).total()
-        assert dict(store.ledger.tallies("local", period).total()) == pytest.approx(dict(expected))
+        expected = DailySums(row for row in rows if row.at in period).total()
+        assert dict(store.ledger.daily_sums("local", period).total()) == pytest.approx(dict(expected))
     assert list(store.ledger.exchanges("local")) == sorted(rows, key=lambda row: row.at)
 
 

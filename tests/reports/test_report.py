@@ -9,7 +9,7 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Arm, Fault, Miss
 from scrimp.core.usage import Usage
 from scrimp.engine.planner import Reason
-from scrimp.reports.closing import closing_line
+from scrimp.reports.live import closing_line
 from scrimp.reports.privacy import PrivacyError, check_shareable
 from scrimp.reports.saving import RECOVERY_RISK
 from scrimp.store import open_store

@@ -20,14 +20,11 @@ from scrimp.core.text import digest, to_bytes
 from scrimp.core.usage import Usage
 from scrimp.engine.planner import Reason
 from scrimp.store import open_store
-from scrimp.store.examine import examine
 from scrimp.store.feedback import Label
-from scrimp.store.history import decisions_outside_requests, newest_decisions
-from scrimp.store.ledger import ALL_TIME, Period
+from scrimp.store.ledger import ALL_TIME, DailySums, Period
 from scrimp.store.pins import Continuation
 from scrimp.store.purge import Live, purge
 from scrimp.store.schema import metadata
-from scrimp.store.tallies import Tallies
 
 DAY = 86400
 NOW = time.time()
@@ -95,11 +92,11 @@ def test_no_read_gives_one_user_what_another_stored(store):
         "run": lambda user: store.runs.get(user, "run1"),
         "run's end": lambda user: store.runs.end(user, "run1"),
         "decisions": lambda user: store.decisions.since(user, 0),
-        "history": lambda user: newest_decisions(store.database, user, 5),
+        "history": lambda user: store.decisions.newest(user, 5),
         "exchanges": lambda user: list(store.ledger.exchanges(user)),
         "latest": lambda user: store.ledger.latest(user),
-        "tallies": lambda user: store.ledger.tallies(user),
-        "arms": lambda user: store.ledger.drawn_threads(user),
+        "tallies": lambda user: store.ledger.daily_sums(user),
+        "arms": lambda user: store.ledger.holdout_threads(user),
         "body": lambda user: store.bodies.get(user, "e1"),
         "bodies": lambda user: store.bodies.exchange_ids(user),
         "tools": lambda user: store.tool_uses.recent(user, NOW),
@@ -125,7 +122,7 @@ def test_purge_empties_one_users_tables_and_no_others(store):
     assert purge(store, "ann", later, Live(), everything=False, dry_run=False) == counted
     assert (counted.conversations, counted.originals, counted.original_bytes) == (1, 1, len("original"))
     assert tables_with_rows(store, "ann") == {"members", "attempts"} and not store.vault.has("ann", ref)
-    assert tables_with_rows(store, "bob") == full and examine(store, "bob")[:3] == (1, 1, [])
+    assert tables_with_rows(store, "bob") == full and store.check_integrity("bob")[:3] == (1, 1, [])
 
 
 def test_purge_keeps_an_old_conversation_that_is_still_in_use(store):
@@ -170,9 +167,9 @@ def test_decisions_come_back_in_order_whatever_their_measures(store):
     first, second = store.decisions.since("ann", 0)
     assert first["features"] == {"note": AWKWARD} and set(second["options"]) == {"cut", "leave"}
     assert [row["id"] for row in store.decisions.since("ann", first["id"])] == [second["id"]]
-    assert [one.kind for one in newest_decisions(store.database, "ann", 5, kind=["guard"])] == ["guard"]
+    assert [one.kind for one in store.decisions.newest("ann", 5, kind=["guard"])] == ["guard"]
     assert [bets for _, bets in store.feedback.decisions("ann", kind="codec")] == [[bet]]
-    assert decisions_outside_requests(store.database, "ann", ALL_TIME)[0] == ("codec", "applied", 1, 0.5, 0)
+    assert store.decisions.outside_requests("ann", ALL_TIME)[0] == ("codec", "applied", 1, 0.5, 0)
 
 
 def test_the_running_sums_equal_the_rows_in_any_period(store):
@@ -185,15 +182,15 @@ def test_the_running_sums_equal_the_rows_in_any_period(store):
     assert list(store.ledger.exchanges("ann")) == sorted(rows, key=lambda row: row.at)
     for _ in range(8):
         period = Period(*sorted(NOW - chance.uniform(0, 6 * DAY) for _ in range(2)))
-        assert store.ledger.tallies("ann", period) == Tallies(row for row in rows if row.at in period)
+        assert store.ledger.daily_sums("ann", period) == DailySums(row for row in rows if row.at in period)
 
 
 def test_a_batch_that_is_written_again_counts_once(store):
     first, second = (("ann", exchange(name, arm=Arm.EDITED)) for name in ("e1", "e2"))
     for batch in ([first], [first], [first, second]):
         store.ledger.add(batch)
-    assert store.ledger.tallies("ann").total()["requests"] == 2
-    assert store.ledger.drawn_threads("ann") == [("edited", 2, 0.5, 0)]
+    assert store.ledger.daily_sums("ann").total()["requests"] == 2
+    assert store.ledger.holdout_threads("ann") == [("edited", 2, 0.5, 0)]
 
 
 def test_bodies_come_back_exactly(store):

@@ -49,7 +49,7 @@ def test_processes_that_start_together_migrate_once_and_agree_on_every_pin(url, 
     said = {racer.stdout.read() for racer in racers}
     assert [racer.wait() for racer in racers] == [0] * 4 and len(said) == 1
     with closing(open_store(tmp_path, url)) as store:
-        assert store.ledger.tallies("bob").total()["requests"] == 80
+        assert store.ledger.daily_sums("bob").total()["requests"] == 80
 
 
 def test_the_migrations_lead_to_the_schema(store):

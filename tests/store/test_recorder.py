@@ -47,7 +47,7 @@ def test_spend_that_stopped_workers_left_is_booked_once_by_the_next(store):
         assert sorted(one.id for one in successors[0].unbooked("ann")) == list("abc")
     for recorder in successors:
         recorder.close()
-    assert store.ledger.tallies("ann").total()["cost_usd"] == 3
+    assert store.ledger.daily_sums("ann").total()["cost_usd"] == 3
     assert not list(store.home.glob("unbooked/*"))
 
 
@@ -73,4 +73,4 @@ def test_a_row_that_the_store_refuses_takes_no_other_with_it(store, caplog):
     with closing(Recorder(store)) as recorder, locked(store):
         for user, name in ("ann", "one"), (None, "bad"), ("ann", "two"):
             recorder.add(user, exchange(name))
-    assert store.ledger.tallies("ann").total()["requests"] == 2 and "request bad is lost" in caplog.text
+    assert store.ledger.daily_sums("ann").total()["requests"] == 2 and "request bad is lost" in caplog.text

@@ -1,4 +1,4 @@
-from scrimp.store.tool_uses import ToolUses
+from scrimp.store.activity import ToolUses
 
 DAY = 86_400
 NOW = 20_000 * DAY

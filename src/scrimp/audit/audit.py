@@ -17,9 +17,8 @@ from scrimp.core.text import digest
 from scrimp.providers.prices import FEED_FILE, PriceBook
 from scrimp.reports.build import build_report
 from scrimp.reports.model import Audited, Report
-from scrimp.store.ledger import Period
+from scrimp.store.ledger import DailySums, Period
 from scrimp.store.store import Store
-from scrimp.store.tallies import Tallies
 from scrimp.transcripts.files import Transcript
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
@@ -100,9 +99,9 @@ class Audit:
 
 def _tally(
     conversations: Sequence[Conversation], estimates: dict[tuple[str, str], Exchange]
-) -> tuple[Tallies, float]:
+) -> tuple[DailySums, float]:
     """With the share of the dollars that was replayed. Savings are scaled up to the whole."""
-    tallies, sample = Tallies(), Tallies()
+    tallies, sample = DailySums(), DailySums()
     for one in conversations:
         for billed in one.exchanges():
             if found := estimates.get((one.name, billed.id)):

@@ -25,7 +25,7 @@ from scrimp.engine.planner import Reason
 from scrimp.engine.preview import request_for
 from scrimp.features.context import best_of, confident_files, task_of
 from scrimp.reports.preview import Compiled, Item, Verdict, compile_request
-from scrimp.reports.units import counted
+from scrimp.reports.text import counted
 from scrimp.store import read_store
 
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024

@@ -16,8 +16,8 @@ from scrimp.core.text import sanitize
 from scrimp.judge.text import as_text
 from scrimp.learning.export import DecisionTexts
 from scrimp.learning.loop import Learning
+from scrimp.store.decisions import StoredDecision
 from scrimp.store.feedback import Label
-from scrimp.store.history import Recorded, newest_decisions
 
 _REVIEWED = 10
 _MAX_ID_LENGTH, _MAX_REASON_LENGTH = 18, 1000
@@ -75,16 +75,16 @@ def command(
         click.echo("Grade one with `scrimp label ID good`, or each with `scrimp label --review`.")
 
 
-def _find(learning: Learning, wanted: str) -> Recorded:
+def _find(learning: Learning, wanted: str) -> StoredDecision:
     is_number = wanted.isdecimal() and len(wanted) <= _MAX_ID_LENGTH
     named = {"id": int(wanted)} if is_number else {"subject": wanted}
-    if found := newest_decisions(learning.store.database, learning.user, 1, **named):
+    if found := learning.store.decisions.newest(learning.user, 1, **named):
         return found[0]
     raise ScrimpError(f"no decision {wanted!r} in {learning.store.home}; `scrimp label` lists some")
 
 
 def _grade(
-    learning: Learning, decision: Recorded, grade: Grade, reason: str = "", as_json: bool = False
+    learning: Learning, decision: StoredDecision, grade: Grade, reason: str = "", as_json: bool = False
 ) -> None:
     learning.store.feedback.add(learning.user, {decision.id: Label(grade, LabelSource.PERSON, reason)})
     if as_json:
@@ -93,7 +93,7 @@ def _grade(
         click.echo(f"Decision {decision.id} is labelled {grade}.")
 
 
-def _most_doubtful(learning: Learning) -> list[Recorded]:
+def _most_doubtful(learning: Learning) -> list[StoredDecision]:
     feedback = learning.store.feedback
     graded = {
         decision
@@ -105,11 +105,11 @@ def _most_doubtful(learning: Learning) -> list[Recorded]:
     return heapq.nsmallest(_REVIEWED, doubtful, key=lambda one: (one.confidence or 0, -one.id))
 
 
-def _heading(decision: Recorded) -> str:
+def _heading(decision: StoredDecision) -> str:
     return f"{decision.id} {decision.kind}: {decision.choice} ({decision.outcome})"
 
 
-def _review(learning: Learning, doubtful: list[Recorded]) -> None:
+def _review(learning: Learning, doubtful: list[StoredDecision]) -> None:
     texts = DecisionTexts(learning.store, learning.user)
     for decision in doubtful:
         click.echo(printable(f"{_heading(decision)}, confidence {decision.confidence:.2f}"))

@@ -77,7 +77,7 @@ def _regrets(learning: Learning) -> dict[str, Regret]:
         for outcome in (Outcome.APPLIED, Outcome.OBSERVED)
     )
     return {
-        "applied": with_ledger_dollars(applied, learning.store.ledger.tallies(learning.user).total()),
+        "applied": with_ledger_dollars(applied, learning.store.ledger.daily_sums(learning.user).total()),
         "observed": observed,
         "transcripts": regret_of([one for one in learning.examples() if one.decision is None]),
     }

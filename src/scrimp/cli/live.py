@@ -20,11 +20,9 @@ from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.providers import dialects
 from scrimp.providers.dialect import as_dict, as_str
-from scrimp.reports.formats.decision import decision_row
-from scrimp.reports.formats.document import Row, Section
-from scrimp.reports.formats.text import as_text
-from scrimp.reports.meter import Meter, read_meter
-from scrimp.reports.units import dollars, percent
+from scrimp.reports.details import decision_row
+from scrimp.reports.live import LiveStatus, read_live_status
+from scrimp.reports.text import Figure, Section, as_text, dollars, percent
 from scrimp.store import read_store
 
 _REFRESH_SECONDS = 1
@@ -57,7 +55,7 @@ def live_command(
         while True:
             with closing(read_store(home, url)) as opened:  # each time, since the first request makes it
                 name = opened.team.users(user)[0] if user else LOCAL_USER
-                fresh = render(read_meter(opened, name, by_name, session))
+                fresh = render(read_live_status(opened, name, by_name, session))
             if fresh != shown:
                 if not (once or line or as_json):
                     click.clear()
@@ -78,45 +76,49 @@ def _session_on_input() -> str:
     return identify({"x-claude-code-session-id": session}, "").session
 
 
-def _as_json(meter: Meter | None) -> str:
-    return json.dumps(msgspec.to_builtins(meter))
+def _as_json(status: LiveStatus | None) -> str:
+    return json.dumps(msgspec.to_builtins(status))
 
 
-def _as_line(meter: Meter | None) -> str:
-    if meter is None:
+def _as_line(status: LiveStatus | None) -> str:
+    if status is None:
         return "scrimp: no requests yet"
-    parts = [f"{dollars(meter.cost_usd)} spent" if meter.cost_usd is not None else "price unknown"]
-    if meter.saved_usd:
-        parts.append(f"~{dollars(meter.saved_usd)} saved")
-    elif meter.potential_usd > 0:
-        parts.append(f"could save ~{dollars(meter.potential_usd)}")
-    cache = state(_cache(meter), "good" if meter.warm_seconds else "warn")
+    parts = [f"{dollars(status.cost_usd)} spent" if status.cost_usd is not None else "price unknown"]
+    if status.saved_usd:
+        parts.append(f"~{dollars(status.saved_usd)} saved")
+    elif status.potential_usd > 0:
+        parts.append(f"could save ~{dollars(status.potential_usd)}")
+    cache = state(_cache(status), "good" if status.warm_seconds else "warn")
     return "scrimp: " + " | ".join([*parts, f"cache {cache}"])
 
 
-def _as_screen(meter: Meter | None) -> str:
-    if meter is None:
+def _as_screen(status: LiveStatus | None) -> str:
+    if status is None:
         return "No request has gone through the proxy yet. Start with `scrimp run AGENT`."
     rows = [
-        Row("requests", f"{meter.requests:,}"),
-        Row("spent, at list prices" if meter.subscription else "spent", dollars(meter.cost_usd)),
-        Row("saved, estimated", dollars(meter.saved_usd)),
-        *([Row("could also save, estimated", dollars(meter.potential_usd))] if meter.potential_usd else []),
-        Row("last prompt, tokens", f"{meter.prompt_tokens:,}"),
-        Row("last prompt, read from the cache", percent(meter.cached_share)),
-        Row("cache", _cache(meter)),
-        Row("last request", meter.last_request),
+        Figure("requests", f"{status.requests:,}"),
+        Figure("spent, at list prices" if status.subscription else "spent", dollars(status.cost_usd)),
+        Figure("saved, estimated", dollars(status.saved_usd)),
+        *(
+            [Figure("could also save, estimated", dollars(status.potential_usd))]
+            if status.potential_usd
+            else []
+        ),
+        Figure("last prompt, tokens", f"{status.prompt_tokens:,}"),
+        Figure("last prompt, read from the cache", percent(status.cached_share)),
+        Figure("cache", _cache(status)),
+        Figure("last request", status.last_request),
     ]
-    sections = [Section("meter", printable(f"{meter.agent}, {meter.model}"), rows)]
-    if meter.decisions:
+    sections = [Section("meter", printable(f"{status.agent}, {status.model}"), rows)]
+    if status.decisions:
         hint = "`scrimp show ID` explains a decision or a request."
         sections.append(
-            Section("decisions", "Latest decisions", list(map(decision_row, meter.decisions)), [hint])
+            Section("decisions", "Latest decisions", list(map(decision_row, status.decisions)), [hint])
         )
     return as_text(sections)
 
 
-def _cache(meter: Meter) -> str:
-    if meter.warm_seconds is None:
+def _cache(status: LiveStatus) -> str:
+    if status.warm_seconds is None:
         return "unused"
-    return f"warm for {math.ceil(meter.warm_seconds / 60)} min" if meter.warm_seconds else "cold"
+    return f"warm for {math.ceil(status.warm_seconds / 60)} min" if status.warm_seconds else "cold"

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import click
 
-from scrimp.reports.units import dollars as dollars
+from scrimp.reports.text import dollars as dollars
 
 _STATE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 _MAX_NAMED = 10

@@ -25,11 +25,10 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
 from scrimp.providers.prices import PriceBook
 from scrimp.reports.build import traffic_report
-from scrimp.reports.formats.markdown import as_markdown
-from scrimp.reports.formats.outline import outline, title_of
-from scrimp.reports.formats.text import as_text
 from scrimp.reports.model import Report
+from scrimp.reports.outline import outline, title_of
 from scrimp.reports.privacy import check_shareable
+from scrimp.reports.text import as_markdown, as_text
 from scrimp.store.ledger import ALL_TIME, Period
 from scrimp.store.store import DATABASE_FILE
 
@@ -138,7 +137,7 @@ def _print_report(report: Report, form: str, **private: object) -> None:
 def _shareable(report: Report, form: str) -> str:
     if form == "markdown":
         return as_markdown(title_of(report), outline(report))
-    from scrimp.reports.formats.page import as_page  # only it needs the template engine
+    from scrimp.reports.page import as_page
 
     return as_page(report)
 

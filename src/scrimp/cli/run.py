@@ -29,7 +29,7 @@ from scrimp.core.settings import load_settings
 from scrimp.daemon import files, proxy
 from scrimp.gateway.launch import run_through_gateway
 from scrimp.learning.remote import judge_urls, judge_variables
-from scrimp.reports.closing import closing_line
+from scrimp.reports.live import closing_line
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 

@@ -25,10 +25,17 @@ from scrimp.core.settings import load_settings
 from scrimp.core.text import sanitize
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
 from scrimp.providers.parser import RequestParser
-from scrimp.reports.cuts import Cut, Piece, pieces_of
-from scrimp.reports.formats.decision import cut_heading, decision_sections, prompt_section, request_sections
-from scrimp.reports.formats.text import as_text
-from scrimp.store.history import Recorded, newest_decisions
+from scrimp.reports.details import (
+    PromptPart,
+    ShortenedResult,
+    compare_prompts,
+    cut_heading,
+    decision_sections,
+    prompt_section,
+    request_sections,
+)
+from scrimp.reports.text import as_text
+from scrimp.store.decisions import StoredDecision
 from scrimp.store.store import Store
 
 _MAX_DECISIONS = 10_000
@@ -71,25 +78,25 @@ def show_command(
         click.echo(as_text(decision_sections(found)))
 
 
-def _find(store: Store, user: str, wanted: str) -> Exchange | Recorded:
+def _find(store: Store, user: str, wanted: str) -> Exchange | StoredDecision:
     if exchange := store.ledger.latest(user, id=wanted):
         return exchange
     is_number = wanted.isdecimal() and len(wanted) <= _MAX_DECISION_ID_LENGTH
-    if is_number and (found := newest_decisions(store.database, user, 1, id=int(wanted))):
+    if is_number and (found := store.decisions.newest(user, 1, id=int(wanted))):
         return found[0]
-    if found := newest_decisions(store.database, user, 1, subject=wanted):
+    if found := store.decisions.newest(user, 1, subject=wanted):
         return found[0]
     raise ScrimpError(
         f"no request or decision {wanted!r} in {store.home}; `scrimp live --once` lists recent ones"
     )
 
 
-def _latest(store: Store, user: str, is_route: bool) -> Exchange | Recorded:
+def _latest(store: Store, user: str, is_route: bool) -> Exchange | StoredDecision:
     if not is_route:
         if exchange := store.ledger.latest(user):
             return exchange
         raise ScrimpError("no request has gone through the proxy yet; start with `scrimp run AGENT`")
-    if found := newest_decisions(store.database, user, 1, kind="route"):
+    if found := store.decisions.newest(user, 1, kind="route"):
         return found[0]
     raise ScrimpError(
         "the router has decided nothing yet; give an ID, or see the latest request with `scrimp show`"
@@ -97,14 +104,14 @@ def _latest(store: Store, user: str, is_route: bool) -> Exchange | Recorded:
 
 
 def _print_request(store: Store, user: str, exchange: Exchange, full: bool, as_json: bool) -> None:
-    decisions = newest_decisions(store.database, user, _MAX_DECISIONS, exchange=exchange.id)[::-1]
-    pieces = _pieces(store, user, exchange)
+    decisions = store.decisions.newest(user, _MAX_DECISIONS, exchange=exchange.id)[::-1]
+    parts = _prompt_parts(store, user, exchange)
     if as_json:
-        shown = {"request": exchange, "decisions": decisions, "bodies_stored": pieces is not None}
-        print_json(msgspec.to_builtins(shown | {"prompt": pieces or []}))
+        shown = {"request": exchange, "decisions": decisions, "bodies_stored": parts is not None}
+        print_json(msgspec.to_builtins(shown | {"prompt": parts or []}))
         return
-    click.echo(as_text([*request_sections(exchange, decisions), prompt_section(pieces)]))
-    if cuts := [piece for piece in pieces or () if isinstance(piece, Cut)]:
+    click.echo(as_text([*request_sections(exchange, decisions), prompt_section(parts)]))
+    if cuts := [part for part in parts or () if isinstance(part, ShortenedResult)]:
         click.echo("\nCuts (`scrimp expand REF` prints an original)")
     for cut in cuts:
         click.echo("  " + printable(cut_heading(cut)))
@@ -112,7 +119,7 @@ def _print_request(store: Store, user: str, exchange: Exchange, full: bool, as_j
             _print_difference(cut, full)
 
 
-def _pieces(store: Store, user: str, exchange: Exchange) -> list[Piece] | None:
+def _prompt_parts(store: Store, user: str, exchange: Exchange) -> list[PromptPart] | None:
     body = store.bodies.get(user, exchange.id)
     if body is None:
         return None
@@ -121,14 +128,12 @@ def _pieces(store: Store, user: str, exchange: Exchange) -> list[Piece] | None:
         received, sent = (RequestParser().read(by_name[exchange.dialect], "", raw) for raw in body)
     except (KeyError, NotJsonError, WrongShapeError):
         return []
-    of_thread = newest_decisions(
-        store.database, user, _MAX_DECISIONS, thread=exchange.thread, outcome="applied"
-    )
+    of_thread = store.decisions.newest(user, _MAX_DECISIONS, thread=exchange.thread, outcome="applied")
     by_subject = {one.subject: one for one in reversed(of_thread) if one.at <= exchange.at}
-    return pieces_of(received, sent, by_subject.get)
+    return compare_prompts(received, sent, by_subject.get)
 
 
-def _print_difference(cut: Cut, full: bool) -> None:
+def _print_difference(cut: ShortenedResult, full: bool) -> None:
     sides = (text.split("\n") for text in (cut.agent_sent, cut.model_saw))
     lines = list(
         difflib.unified_diff(next(sides), next(sides), "the agent sent", "the model saw", n=1, lineterm="")

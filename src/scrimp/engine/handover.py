@@ -18,8 +18,8 @@ from scrimp.core.text import digest
 from scrimp.engine.cache import CacheState
 from scrimp.engine.history import History
 from scrimp.engine.threads import Thread
+from scrimp.store.activity import Handovers
 from scrimp.store.errors import StoreError
-from scrimp.store.handovers import Handovers
 
 
 class _State(msgspec.Struct):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scrimp.core.runs import LOCAL_USER
 from scrimp.engine.engine import Engine
-from scrimp.reports.units import dollars
+from scrimp.reports.text import dollars
 from scrimp.store.team import Member
 
 # Paid routes that are relayed with no count of their tokens.

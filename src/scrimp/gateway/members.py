@@ -23,7 +23,7 @@ from scrimp.engine.engine import Engine
 from scrimp.gateway import protocol
 from scrimp.gateway.budgets import Standing, is_unmetered, standing_of
 from scrimp.gateway.policy import Policy
-from scrimp.reports.closing import closing_line
+from scrimp.reports.live import closing_line
 from scrimp.server.proxy.app import RUN_PREFIX, Proxy
 from scrimp.server.proxy.relay import Relay, refusal
 from scrimp.store.errors import StoreError

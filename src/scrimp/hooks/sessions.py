@@ -24,7 +24,6 @@ from scrimp.engine.results import Session
 from scrimp.hooks.dispatch import HookContext
 from scrimp.hooks.gates.activity import SessionActivity
 from scrimp.hooks.gates.checks import Gate
-from scrimp.store.history import newest_decisions
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +107,7 @@ class SessionTracker:
             self._writer.submit(self._parts.store.feedback.note, LOCAL_USER, sign, time.time())
 
     def newest_id(self) -> int:
-        return max((one.id for one in newest_decisions(self._parts.store.database, LOCAL_USER, 1)), default=0)
+        return max((one.id for one in self._parts.store.decisions.newest(LOCAL_USER, 1)), default=0)
 
     def answers_after(self, last_id: int) -> list[str]:
         """Describe the judge's answers since that decision, but for those to the gates' own questions."""

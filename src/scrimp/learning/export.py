@@ -23,14 +23,14 @@ from scrimp.learning.traffic import LabelledDecision
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
 from scrimp.providers.parser import RequestParser
 from scrimp.providers.tools import tools_in
+from scrimp.store.decisions import StoredDecision
 from scrimp.store.feedback import Label
-from scrimp.store.history import Recorded
 from scrimp.store.store import Store
 
 SCHEMA = 1  # add fields freely; any other change needs a new number
 
 JsonLine = dict[str, object]
-TextOf = Callable[[Recorded, str], object]
+TextOf = Callable[[StoredDecision, str], object]
 
 
 def decision_line(
@@ -67,7 +67,7 @@ class DecisionTexts:
         self._dialects = {dialect.name: dialect for dialect in all_dialects()}
         self._request = lru_cache(1)(self._read)
 
-    def of(self, decision: Recorded, subject: str = "") -> object:
+    def of(self, decision: StoredDecision, subject: str = "") -> object:
         """Return the text of a decision, or of its prediction about `subject`. None if it was not kept."""
         is_whole = not subject or decision.kind == Feature.CODEC
         if is_whole and re.fullmatch(REF_PATTERN, decision.subject):

@@ -34,10 +34,10 @@ from scrimp.features.route.situation import RouteReason
 from scrimp.features.route.tier import tier_of
 from scrimp.providers.models import Tier, profile_of
 from scrimp.providers.prices import PriceBook
+from scrimp.store.decisions import StoredDecision
 from scrimp.store.feedback import Label
-from scrimp.store.history import Recorded
+from scrimp.store.ledger import Sums
 from scrimp.store.store import Store
-from scrimp.store.tallies import Sums
 
 # Text that was not needed in so many steps, or before so long a silence, counts as never needed.
 _STEPS_TO_MOVE_ON, _SECONDS_TO_MOVE_ON = 5, 1800
@@ -50,7 +50,7 @@ _WITHHOLDING = (CODEC, COMPACT, TOOL_GATE)
 class LabelledDecision(NamedTuple):
     """A decision, its label so far, and an example for each of its predictions."""
 
-    decision: Recorded
+    decision: StoredDecision
     label: Label | None = None  # what the traffic says
     examples: Sequence[Example] = ()
     is_open: bool = False  # it may yet get a label
@@ -97,7 +97,7 @@ class Traffic:
         self._store, self._user, self._prices = store, user, prices
         self._signals, self.labels = store.feedback.signs(user), store.feedback.labels(user)
         self._threads: dict[str, list[_Step]] = defaultdict(list)
-        self._routes: dict[str, list[Recorded]] = defaultdict(list)
+        self._routes: dict[str, list[StoredDecision]] = defaultdict(list)
         for exchange in store.ledger.exchanges(user):
             if exchange.kind in (RequestKind.TURN, RequestKind.CONTINUATION):
                 self._threads[exchange.thread].append(self._step(exchange))
@@ -128,13 +128,13 @@ class Traffic:
         family, is_long = exchange.family or exchange.thread, usage.cache_write_long > 0
         return _Step(exchange.at, exchange.step, is_turn, family, rates, usage.prompt, is_long)
 
-    def _sequel(self, decision: Recorded) -> _Aftermath | None:
+    def _sequel(self, decision: StoredDecision) -> _Aftermath | None:
         steps = self._threads.get(decision.thread, [])
         after = bisect_right(steps, decision.at, key=lambda step: step.at)
         return _Aftermath(steps[after - 1], steps[after:]) if after else None
 
     def _withholding(
-        self, decision: Recorded, bets: Sequence[Bet], aftermath: _Aftermath, grade: Grade | None
+        self, decision: StoredDecision, bets: Sequence[Bet], aftermath: _Aftermath, grade: Grade | None
     ) -> LabelledDecision:
         by_ref = self._signals.get(decision.subject) if decision.kind == Feature.CODEC else None
         signals = [self._signals.get(bet.subject, by_ref) for bet in bets]
@@ -155,7 +155,7 @@ class Traffic:
         return LabelledDecision(decision, label, examples, is_open=label is None)
 
     def _route(
-        self, decision: Recorded, bet: Bet, aftermath: _Aftermath, grade: Grade | None
+        self, decision: StoredDecision, bet: Bet, aftermath: _Aftermath, grade: Grade | None
     ) -> LabelledDecision:
         forecast = Tier(max(decision.options, key=decision.options.__getitem__))
         tier, source = self._needed_tier(decision, forecast, aftermath)
@@ -173,7 +173,7 @@ class Traffic:
         return LabelledDecision(decision, label, examples, is_open=label is None)
 
     def _needed_tier(
-        self, decision: Recorded, forecast: Tier, aftermath: _Aftermath
+        self, decision: StoredDecision, forecast: Tier, aftermath: _Aftermath
     ) -> tuple[Tier | None, LabelSource]:
         by_length = None if (steps := aftermath.turn_steps) is None else tier_of(steps)
         following = next((one for one in self._routes[decision.thread] if one.turn > decision.turn), None)
@@ -217,7 +217,7 @@ def _answers(
 
 
 def _example(
-    decision: Recorded, bet: Bet, aftermath: _Aftermath, predictor: str, label: str, source: LabelSource
+    decision: StoredDecision, bet: Bet, aftermath: _Aftermath, predictor: str, label: str, source: LabelSource
 ) -> Example:
     measures = {name: value for name, value in decision.features.items() if name not in _NOT_MEASURES}
     return Example(

@@ -17,7 +17,7 @@ from scrimp.core.settings import LearnSettings
 from scrimp.learning.learners import Learner, cross_validated, evaluate
 from scrimp.learning.registry import RULES, Registry
 from scrimp.learning.scoring import Evaluation, lead
-from scrimp.store.training import Training
+from scrimp.store.feedback import Training
 
 _DAY = 86_400
 _DAYS_BETWEEN_RUNS = 7  # before another is advised

@@ -29,7 +29,6 @@ from scrimp.features.route.resolver import catalogue_of
 from scrimp.maintenance.status import Alarm, installed, ledger_alarms, proxy_alarms
 from scrimp.store import existing_store
 from scrimp.store.errors import StoreError
-from scrimp.store.examine import examine
 from scrimp.store.store import DATABASE_FILE
 from scrimp.store.vault import Vault
 
@@ -98,7 +97,7 @@ def _store(flag: str | None, home: Path) -> _Results:
         return
     with closing(store):
         try:
-            found = examine(store, LOCAL_USER)
+            found = store.check_integrity(LOCAL_USER)
         except StoreError as error:
             raise ScrimpError(
                 f"{error}; {_store_fix(str(store.database.name), store.database.is_sqlite, error)}"

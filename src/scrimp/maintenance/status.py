@@ -24,10 +24,8 @@ from scrimp.daemon.files import pause_file
 from scrimp.daemon.proxy import RunningProxy, running_proxy
 from scrimp.store import existing_store
 from scrimp.store.errors import MissingStoreError
-from scrimp.store.history import newest_decisions
-from scrimp.store.ledger import Period
+from scrimp.store.ledger import Period, date_of
 from scrimp.store.store import Store
-from scrimp.store.tallies import date_of
 
 SCOPES = ("user", "project")
 _WARNING_SECONDS = 7 * 86400
@@ -99,7 +97,7 @@ def installed(home: Path, name: str | None = None) -> Iterator[tuple[Host, Targe
 
 def last_hook_decision(store: Store, host: str) -> str | None:
     """The local time at which an agent's hook last decided on a tool result."""
-    found = newest_decisions(store.database, LOCAL_USER, 1, kind=Feature.CODEC.value, agent=host, exchange="")
+    found = store.decisions.newest(LOCAL_USER, 1, kind=Feature.CODEC.value, agent=host, exchange="")
     return datetime.fromtimestamp(found[0].at).isoformat(" ", "seconds") if found else None
 
 
@@ -125,7 +123,7 @@ def _acknowledged_at(home: Path) -> float:
 
 
 def ledger_alarms(store: Store) -> list[Alarm]:
-    tallies = store.ledger.tallies(LOCAL_USER, Period(since=_acknowledged_at(store.home)))
+    tallies = store.ledger.daily_sums(LOCAL_USER, Period(since=_acknowledged_at(store.home)))
 
     def seen(fault: Fault, since: float) -> str:
         days = [(cell.day, n) for cell, sums in tallies.items() if (n := sums.get(f"faults.{fault}"))]

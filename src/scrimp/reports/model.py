@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Totals(Struct):
+    """Requests, their tokens and their cost."""
+
     requests: int
     input_tokens: int  # uncached
     cache_read_tokens: int
@@ -14,13 +16,17 @@ class Totals(Struct):
     cost_usd: float | None
 
 
-class Group(Totals):
+class ReportGroup(Totals):
+    """The totals of one project, model, agent, user or day."""
+
     name: str
     share: float  # of the dollars, or of the tokens where dollars are withheld
     saved_usd: float | None
 
 
-class Part(Struct):
+class ReportPart(Struct):
+    """One line of a breakdown, such as the tokens of one source."""
+
     name: str
     count: int  # of tokens or of requests, as its list has it
     share: float
@@ -28,6 +34,8 @@ class Part(Struct):
 
 
 class Coverage(Struct):
+    """How much of the traffic the dollars leave out, or only stand for."""
+
     unpriced_requests: int
     unpriced_share: float  # of the tokens
     dollars_withheld: bool
@@ -47,6 +55,8 @@ class Band(Struct):
 
 
 class FeatureSaving(Struct):
+    """What one feature saved, what it could save, and the command that turns it on."""
+
     name: str
     delivered: Band
     potential: Band
@@ -54,6 +64,8 @@ class FeatureSaving(Struct):
 
 
 class Saving(Struct):
+    """The estimated saving of all features."""
+
     before_recoveries: Band
     recoveries: int
     recovery_usd: float | None
@@ -74,6 +86,8 @@ class Comparison(Struct):
 
 
 class Holdout(Struct):
+    """The measured difference between edited threads and those left unedited."""
+
     edited_threads: int
     held_out_threads: int
     unpriced_threads: int  # left out of both arms
@@ -89,6 +103,8 @@ class Latency(Struct):
 
 
 class HookDecisions(Struct):
+    """The decisions of one kind and outcome that were made outside any request."""
+
     name: str
     outcome: str
     count: int
@@ -96,7 +112,9 @@ class HookDecisions(Struct):
     mean_ms: float
 
 
-class Version(Struct):
+class VersionCounts(Struct):
+    """The decisions that one version of a predictor made."""
+
     kind: str
     name: str
     decisions: int
@@ -106,6 +124,8 @@ class Version(Struct):
 
 
 class Audited(Struct):
+    """How much of the transcripts `scrimp audit` read and replayed."""
+
     files: int
     skipped_rows: int
     unread_files: int
@@ -115,20 +135,22 @@ class Audited(Struct):
 
 
 class Report(Struct, kw_only=True):
+    """Where the money went in a period, and what scrimp saved."""
+
     totals: Totals
     coverage: Coverage
-    spend: list[Part]  # tokens
-    by_project: list[Group]
-    by_model: list[Group]
-    by_agent: list[Group]
-    by_day: list[Group]
-    by_user: list[Group] = []  # of a gateway's store
-    sources: list[Part]  # tokens
-    misses: list[Part]  # requests
-    faults: list[Part]  # requests
+    spend: list[ReportPart]  # tokens
+    by_project: list[ReportGroup]
+    by_model: list[ReportGroup]
+    by_agent: list[ReportGroup]
+    by_day: list[ReportGroup]
+    by_user: list[ReportGroup] = []  # of a gateway's store
+    sources: list[ReportPart]  # tokens
+    misses: list[ReportPart]  # requests
+    faults: list[ReportPart]  # requests
     saving: Saving
     latency: Latency | None
     holdout: Holdout | None = None
     hooks: list[HookDecisions] = []
-    versions: list[Version] = []
+    versions: list[VersionCounts] = []
     audited: Audited | None = None

@@ -59,7 +59,7 @@ class PrivacyError(ScrimpError):
 
 
 def check_shareable(report: object) -> None:
-    """`report` is made of JSON's own types."""
+    """Raise `PrivacyError` unless all of `report`, in JSON's own types, is on the list above."""
     _check(report, _ALLOWED, "report")
 
 

@@ -1,13 +1,16 @@
-"""The estimated saving, as a band."""
+"""The saving: estimated from the removed tokens, with a band, and measured by a holdout."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
+from scrimp.core.exchanges import Arm
 from scrimp.core.features import SAFE, Feature
-from scrimp.reports.model import Band, FeatureSaving, Saving
-from scrimp.store.tallies import Sums
+from scrimp.reports.model import Band, Comparison, FeatureSaving, Holdout, Saving
+from scrimp.store.ledger import HoldoutThread, Sums
 
 TOKEN_ERROR = 0.15  # how far our count of the removed tokens may be from the provider's
 RECOVERY_RISK = 0.5  # the most of a saving from withheld text that fetching it back is taken to cost
@@ -15,6 +18,8 @@ WITHHOLDING = (Feature.CODEC, Feature.COMPACT, Feature.TOOL_GATE)
 OVERLAPPING = (Feature.CODEC, Feature.COMPACT)
 
 Dollars = Callable[[float], float | None]
+MIN_HOLDOUT_THREADS = 20  # in each arm
+_T_95 = 2.02  # Student's t at the fewest threads; with more it falls only to 1.96
 
 
 class _Range(NamedTuple):
@@ -24,11 +29,14 @@ class _Range(NamedTuple):
 
 
 def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
+    """Estimate what was saved, and what could be. `dollars` rounds an amount, or withholds it."""
     saved, potential = sums.family("saved_usd"), sums.family("potential_usd")
     names = sorted(saved.keys() | potential.keys(), key=lambda n: -saved.get(n, 0) - potential.get(n, 0))
     gross = {name: _around(saved.get(name, 0)) for name in names}
-    net = {name: _less(gross[name], sums["recovery_usd"] * _blame(name, saved)) for name in names}
-    open_ = {name: _at_risk(name, potential.get(name, 0)) for name in names}
+    net = {
+        name: _less(gross[name], sums["recovery_usd"] * _share_of_recoveries(name, saved)) for name in names
+    }
+    possible = {name: _less_expected_recoveries(name, potential.get(name, 0)) for name in names}
     bill = sums["cost_usd"]
     bill_without_us = bill + sum(saved.values()) - sums["recovery_usd"]
 
@@ -41,9 +49,9 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
         recoveries=round(sums["recoveries"]),
         recovery_usd=dollars(sums["recovery_usd"]),
         delivered=band(_less(_total(gross), sums["recovery_usd"]), bill_without_us),
-        potential=band(_total(_attainable(open_)), bill),
+        potential=band(_total(_attainable(possible)), bill),
         features=[
-            FeatureSaving(name, band(net[name], bill_without_us), band(open_[name], bill), _command(name))
+            FeatureSaving(name, band(net[name], bill_without_us), band(possible[name], bill), _command(name))
             for name in names
         ],
     )
@@ -57,8 +65,8 @@ def _less(amounts: _Range, cost: float) -> _Range:
     return _Range(*(amount - cost for amount in amounts))
 
 
-def _at_risk(feature: str, amount: float) -> _Range:
-    """What was only observed has met no recovery yet."""
+def _less_expected_recoveries(feature: str, amount: float) -> _Range:
+    """Discount a saving that was only observed, since it has not yet paid for any recovery."""
     amounts = _around(amount)
     if feature not in WITHHOLDING or amount <= 0:
         return amounts
@@ -66,14 +74,14 @@ def _at_risk(feature: str, amount: float) -> _Range:
 
 
 def _attainable(ranges: dict[str, _Range]) -> dict[str, _Range]:
-    """Nobody would turn on a loss. Two that overlap are each priced as if the other were off."""
+    """Leave out the losses, and the smaller of two that overlap, as each is priced without the other."""
     gains = {name: amounts for name, amounts in ranges.items() if amounts.middle > 0}
     if all(feature in gains for feature in OVERLAPPING):
         del gains[min(OVERLAPPING, key=gains.__getitem__)]
     return gains
 
 
-def _blame(feature: str, saved: dict[str, float]) -> float:
+def _share_of_recoveries(feature: str, saved: dict[str, float]) -> float:
     """A feature's share of the recoveries is its share of what withholding saved."""
     withheld = {name: max(0.0, amount) for name, amount in saved.items() if name in WITHHOLDING}
     return withheld.get(feature, 0) / whole if (whole := sum(withheld.values())) else 0.0
@@ -85,3 +93,46 @@ def _total(ranges: dict[str, _Range]) -> _Range:
 
 def _command(feature: str) -> str:
     return "scrimp run AGENT" if feature in SAFE else f"scrimp run AGENT --apply safe,{feature}"
+
+
+class Difference(StrEnum):
+    """How the edited threads compare with those held out."""
+
+    LOWER = "lower"
+    HIGHER = "higher"
+    NO_DIFFERENCE = "no_difference"
+
+
+def measure_holdout(threads: Sequence[HoldoutThread]) -> Holdout | None:
+    """Compare the holdout's two arms, if any thread was held out. One with no step does not count."""
+    worked = [thread for thread in threads if thread.steps]
+    if all(thread.arm == Arm.EDITED for thread in worked):
+        return None
+    priced = [thread for thread in worked if not thread.unpriced]
+    edited, held = ([t for t in priced if t.arm == arm] for arm in (Arm.EDITED, Arm.HELD_OUT))
+    return Holdout(
+        edited_threads=len(edited),
+        held_out_threads=len(held),
+        unpriced_threads=len(worked) - len(priced),
+        cost=compare([t.cost_usd for t in edited], [t.cost_usd for t in held]),
+        steps=compare([t.steps for t in edited], [t.steps for t in held]),
+    )
+
+
+def compare(edited: Sequence[float], held_out: Sequence[float]) -> Comparison | None:
+    """Compare two means. The interval is that of the logarithm of their ratio.
+
+    A few threads hold most of the cost, and a small arm that has drawn none of them looks steadier
+    than it is. So both arms are given the relative spread of all the threads together.
+    """
+    arms = (edited, held_out)
+    if min(map(len, arms)) < MIN_HOLDOUT_THREADS or min(map(sum, arms)) <= 0:
+        return None
+    means = [sum(arm) / len(arm) for arm in arms]
+    squares = sum((one / mean - 1) ** 2 for arm, mean in zip(arms, means, strict=True) for one in arm)
+    spread = squares / (len(edited) + len(held_out) - 2)
+    reach = math.exp(_T_95 * math.sqrt(spread * (1 / len(edited) + 1 / len(held_out))))
+    ratio = means[0] / means[1]
+    saved, low, high = (round(1 - bound, 6) for bound in (ratio, ratio * reach, ratio / reach))
+    verdict = Difference.LOWER if low > 0 else Difference.HIGHER if high < 0 else Difference.NO_DIFFERENCE
+    return Comparison(round(means[0], 6), round(means[1], 6), saved, low, high, verdict.value)

@@ -15,22 +15,23 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Executable, bindparam, select
 
 from scrimp.core.text import digest
-from scrimp.store.database import Database
+from scrimp.store.database import StorePart, in_batches
 from scrimp.store.errors import StoreError
 from scrimp.store.schema import bodies, chunks
 
-_SEAM = re.compile(rb'[}\]], ?[{"]|[}\]],\r?\n')  # after a message, a block, a tool or a list of them
+_BOUNDARY = re.compile(rb'[}\]], ?[{"]|[}\]],\r?\n')  # after a message, a block, a tool or a list of them
 _LONG_TEXT = re.compile(rb'"[^"]{128}')
 _LONG_PIECE = 1024
 _KEY_BYTES = 16
 _FAN_OUT = 8
-_KEYS_PER_QUERY = 500
 _NAMED = (chunks.c.user == bindparam("user"), chunks.c.key.in_(bindparam("keys", expanding=True)))
 _SELECT_KEYS = select(chunks.c.key).where(*_NAMED)
 _SELECT_CHUNKS = select(chunks.c.key, chunks.c.height, chunks.c.data).where(*_NAMED)
 
 
-class Body(NamedTuple):
+class StoredBodies(NamedTuple):
+    """One request, before and after scrimp's edits."""
+
     received: bytes  # from the agent
     sent: bytes  # to the provider
 
@@ -40,16 +41,15 @@ class _Chunk(NamedTuple):
     data: bytes
 
 
-class Bodies:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Bodies(StorePart):
+    """Whole requests, as the agent sent them and as the provider got them."""
 
     def add(self, user: str, exchange_id: str, received: bytes, sent: bytes) -> None:
-        """Both bodies are given without their content encoding."""
+        """Store a request's two bodies, given without their content encoding."""
         tree: dict[bytes, _Chunk] = {}
-        root = _plant(received, tree)
+        root = _add_chunks(received, tree)
         row = {"user": user, "exchange": exchange_id, "received": root}
-        row["sent"] = root if sent == received else _plant(sent, tree)
+        row["sent"] = root if sent == received else _add_chunks(sent, tree)
         with self._database.write() as connection:
             known = {bytes(found[0]) for found in _look_up(connection, _SELECT_KEYS, user, list(tree))}
             if new := [
@@ -59,15 +59,17 @@ class Bodies:
                 connection.execute(self._database.insert_new(chunks), new)
             connection.execute(self._database.insert_new(bodies), row)
 
-    def get(self, user: str, exchange_id: str) -> Body | None:
+    def get(self, user: str, exchange_id: str) -> StoredBodies | None:
         query = select(bodies.c.received, bodies.c.sent).filter_by(user=user, exchange=exchange_id)
         with self._database.read() as connection:
             roots = connection.execute(query).first()
             if roots is None:
                 return None
-            received = _gather(connection, user, bytes(roots.received))
+            received = _read_body(connection, user, bytes(roots.received))
             same = roots.sent == roots.received
-            return Body(received, received if same else _gather(connection, user, bytes(roots.sent)))
+            return StoredBodies(
+                received, received if same else _read_body(connection, user, bytes(roots.sent))
+            )
 
     def exchange_ids(self, user: str) -> set[str]:
         with self._database.read() as connection:
@@ -83,12 +85,12 @@ def chunks_under(connection: Connection, user: str, roots: set[bytes]) -> set[by
             joined = b"".join(zlib.decompress(row.data) for row in rows)
         except zlib.error as error:
             raise StoreError("the store holds a damaged request body") from error
-        level = {joined[start : start + _KEY_BYTES] for start in range(0, len(joined), _KEY_BYTES)} - found
+        level = set(_keys_in(joined)) - found
         found |= level
     return found
 
 
-def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
+def _add_chunks(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
     """Add the body's chunks to `tree`, and return the key of its root."""
     height, pieces = 0, _cut_text(body)
     while True:
@@ -102,9 +104,9 @@ def _plant(body: bytes, tree: dict[bytes, _Chunk]) -> bytes:
 
 
 def _cut_text(body: bytes) -> list[bytes]:
-    """A long piece stands alone, and short ones run together up to one whose checksum says so."""
+    """Cut a body into chunks. A long piece stands alone; short ones run on until a checksum ends them."""
     cuts = {0, len(body)}
-    for start, end in pairwise([0, *(seam.end() for seam in _SEAM.finditer(body)), len(body)]):
+    for start, end in pairwise([0, *(found.end() for found in _BOUNDARY.finditer(body)), len(body)]):
         if end - start >= _LONG_PIECE:
             text = _LONG_TEXT.search(body, start, start + _LONG_PIECE)  # what precedes it may change
             cuts |= {start, text.start() if text else start, end}
@@ -121,7 +123,7 @@ def _cut_keys(keys: Sequence[bytes]) -> list[bytes]:
     return [b"".join(keys[start:end]) for start, end in pairwise([*cuts, len(keys)])]
 
 
-def _gather(connection: Connection, user: str, root: bytes) -> bytes:
+def _read_body(connection: Connection, user: str, root: bytes) -> bytes:
     keys = [root]
     while True:
         rows = _look_up(connection, _SELECT_CHUNKS, user, list(set(keys)))
@@ -132,9 +134,13 @@ def _gather(connection: Connection, user: str, root: bytes) -> bytes:
             raise StoreError("the store holds a damaged request body") from error
         if level[keys[0]].height == 0:
             return joined
-        keys = [joined[start : start + _KEY_BYTES] for start in range(0, len(joined), _KEY_BYTES)]
+        keys = _keys_in(joined)
+
+
+def _keys_in(chunk: bytes) -> list[bytes]:
+    return [chunk[start : start + _KEY_BYTES] for start in range(0, len(chunk), _KEY_BYTES)]
 
 
 def _look_up(connection: Connection, query: Executable, user: str, keys: list[bytes]) -> Iterator[Any]:
-    for start in range(0, len(keys), _KEYS_PER_QUERY):
-        yield from connection.execute(query, {"user": user, "keys": keys[start : start + _KEYS_PER_QUERY]})
+    for batch in in_batches(keys):
+        yield from connection.execute(query, {"user": user, "keys": batch})

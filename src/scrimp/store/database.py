@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import json
 import math
-import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import (
     URL,
     Connection,
-    Engine,
     Insert,
-    QueuePool,
     Table,
-    create_engine,
-    event,
     inspect,
     make_url,
     text,
@@ -31,8 +26,8 @@ from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, Operational
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import make_private, private_folder
+from scrimp.store import sqlite
 from scrimp.store.errors import BadRowError, DiskFullError, MissingStoreError, NewerSchemaError, StoreError
-from scrimp.store.rescue import OpenFile, Rows
 from scrimp.store.schema import REVISION, metadata
 
 LOCK_WAIT_SECONDS = 2
@@ -40,21 +35,23 @@ _SHORT_WAIT_SECONDS = 0.2  # for a lock, just after a full wait has failed
 _STATEMENT_SECONDS, _PATIENT_STATEMENT_SECONDS = 4, 600
 _SILENCE_SECONDS = 1  # how long a server that gave no answer is not asked again
 _MIGRATION_WAIT_SECONDS = 10
-_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 _MIGRATION_LOCK = 0x5C21
-_POSTGRES_CONNECTIONS = 8  # of one process, at most
-_POSTGRES_WAIT_SECONDS = 5
-# A host that has gone silent must fail a query, not hold it. The URL's own options win.
-_POSTGRES_OPTIONS = {
-    "application_name": "scrimp",
-    "connect_timeout": "3",
-    "keepalives_idle": "5",
-    "keepalives_interval": "2",
-    "tcp_user_timeout": "10000",
-}
+_MAX_KEYS_PER_QUERY = 500
+
+T = TypeVar("T")
+
+
+class _HeldFile(NamedTuple):
+    """A connection that is kept open, since it can still read the SQLite file after that is deleted."""
+
+    path: Path
+    inode: int
+    connection: Connection
 
 
 class Database:
+    """Hands out connections and transactions, with a limit on every wait. It migrates on first use."""
+
     def __init__(
         self, location: str | Path | None, *, may_create: bool = True, is_patient: bool = False
     ) -> None:
@@ -67,16 +64,19 @@ class Database:
         # SQLite's own wait for a lock sleeps in long steps; our threads queue on this instead.
         self._one_writer = threading.Lock()
         self._is_migrated = self._is_readable = False
-        self._one_user, self._local = threading.Lock(), threading.local()  # see `_alone`
-        self._open_file: OpenFile | None = None
+        self._one_exclusive, self._local = threading.Lock(), threading.local()  # see `_exclusive_connection`
+        self._held: _HeldFile | None = None
         self._holding = threading.Lock()
-        self._rescued: Rows = {}
+        self._carried_over: sqlite.TableRows = {}
         self._locked_until = self._silent_until = 0.0
         seconds = _PATIENT_STATEMENT_SECONDS if is_patient else _STATEMENT_SECONDS
         try:
-            self._engine = (
-                _sqlite_engine(url, may_create) if self.is_sqlite else _postgres_engine(url, seconds)
-            )
+            if self.is_sqlite:
+                self._engine = sqlite.open_engine(url, may_create, LOCK_WAIT_SECONDS)
+            else:
+                from scrimp.store import postgres  # its driver is optional
+
+                self._engine = postgres.open_engine(url, seconds)
         except ImportError as error:
             raise ScrimpError(
                 'PostgreSQL needs its driver; in scrimp\'s folder, run `pip install ".[postgres]"`'
@@ -106,7 +106,7 @@ class Database:
         On PostgreSQL, a commit whose answer is lost raises `StoreError` and may land all the same.
         """
         self.migrate()
-        with self._turn() as seconds, self._connect() as connection:
+        with self._writer_turn() as seconds, self._connect() as connection:
             if self.is_sqlite and connection.info.get("is_durable") is not durable:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 connection.info["is_durable"] = durable
@@ -137,15 +137,15 @@ class Database:
 
     def insert_new(self, table: Table) -> Insert:
         """An insert that leaves an existing row as it is."""
-        return _insert_new(table, self.is_sqlite)
+        return _insert(table, self.is_sqlite)
 
     def insert_adding(self, table: Table, *columns: str) -> Insert:
         """An insert that adds `columns` to those of an existing row."""
-        return _upsert(table, columns, self.is_sqlite, adds=True)
+        return _insert(table, self.is_sqlite, columns, adds=True)
 
     def insert_replacing(self, table: Table, *columns: str) -> Insert:
         """An insert that sets `columns` in an existing row."""
-        return _upsert(table, columns, self.is_sqlite, adds=False)
+        return _insert(table, self.is_sqlite, columns)
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -154,7 +154,7 @@ class Database:
     def migrate(self) -> None:
         if self._is_migrated and not self._is_gone:
             return
-        with self._turn() as seconds:
+        with self._writer_turn() as seconds:
             if self._is_gone:
                 self._leave_old_file()
             self._prepare_file()
@@ -162,40 +162,48 @@ class Database:
                 revision = self._revision(connection)
                 if revision is None and not self._may_create:
                     raise self._missing()
-                self._is_readable = revision is not None and not self._rescued
+                self._is_readable = revision is not None and not self._carried_over
                 if revision != REVISION:  # with no schema yet, the lock's holder is making it
                     self._upgrade(connection, seconds if revision else _MIGRATION_WAIT_SECONDS)
-                if self._rescued:
+                if self._carried_over:
                     self._begin(connection, seconds)
-                    for table, rows in self._rescued.items():
+                    for table, rows in self._carried_over.items():
                         connection.execute(self.insert_new(table), rows)
                     connection.commit()
-                self._rescued, self._is_migrated, self._is_readable = {}, True, True
+                self._carried_over, self._is_migrated, self._is_readable = {}, True, True
 
     def close(self) -> None:
-        if open_file := self._open_file:
-            self._open_file, self._is_migrated = None, False
-            open_file.close()
+        if held := self._held:
+            self._held, self._is_migrated = None, False
+            held.connection.close()
         self._engine.dispose()
 
     @property
     def _is_gone(self) -> bool:
-        return (open_file := self._open_file) is not None and open_file.is_gone
+        """Whether the SQLite file's path now names another file, or none."""
+        if (held := self._held) is None:
+            return False
+        try:
+            return held.path.stat().st_ino != held.inode
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
 
     def _hold_file(self) -> None:
-        if self._file and self._may_create and not self._open_file:
+        if self._file and self._may_create and not self._held:
             with self._holding:
-                self._open_file = self._open_file or OpenFile(self._file, self._engine.connect())
+                if not self._held:
+                    connection = self._engine.connect()
+                    self._held = _HeldFile(self._file, self._file.stat().st_ino, connection)
 
     def _leave_old_file(self) -> None:
-        assert self._open_file and self._file
+        assert self._held and self._file
         self._is_migrated = self._is_readable = False
-        self._rescued = self._open_file.rescue() | self._rescued
+        self._carried_over = sqlite.read_deleted_file(self._file, self._held.connection) | self._carried_over
         self.close()
         with suppress(OSError):  # the next step names the cause
             if not self._file.exists():
                 private_folder(self._file.parent)
-                for path in _side_files(self._file):  # they would be read as the new file's
+                for path in sqlite.side_files(self._file):  # they would be read as the new file's
                     path.unlink(missing_ok=True)
 
     def _prepare_file(self) -> None:
@@ -207,13 +215,13 @@ class Database:
                     raise self._missing()
                 self._file.touch(0o600)  # its side files take the same mode
             if self._may_create and self._file.is_file():
-                for path in (self._file, *_side_files(self._file)):
+                for path in (self._file, *sqlite.side_files(self._file)):
                     make_private(path)
         except OSError as error:
             raise self._unavailable(str(error.strerror)) from error
 
     @contextmanager
-    def _turn(self) -> Iterator[float]:
+    def _writer_turn(self) -> Iterator[float]:
         """Queue behind this process's other SQLite writers, and yield what is left of the wait for a lock.
 
         Once a full wait has failed, the next ones are short, so that queued requests' waits do not add up.
@@ -257,9 +265,9 @@ class Database:
                 try:
                     connection = held.enter_context(self._engine.connect())
                 except OperationalError as error:
-                    if not _is_disk_full(error):
+                    if not sqlite.is_disk_full(error):
                         raise
-                    connection = held.enter_context(self._alone())
+                    connection = held.enter_context(self._exclusive_connection())
                 else:
                     self._hold_file()
                 yield connection
@@ -267,7 +275,7 @@ class Database:
             cause = getattr(error, "orig", None) or error
             if type(cause).__name__ == "ConnectionTimeout":  # by name, since the driver is optional
                 self._silent_until = time.monotonic() + _SILENCE_SECONDS
-            if _is_disk_full(error):
+            if sqlite.is_disk_full(error):
                 problem = f"the store {self.name} cannot be written: its disk is full"
                 raise DiskFullError(f"{problem}; free some space, or run `scrimp purge`") from error
             if isinstance(error, DataError | IntegrityError):
@@ -275,15 +283,17 @@ class Database:
             raise self._unavailable(str(cause).partition("\n")[0]) from error
 
     @contextmanager
-    def _alone(self) -> Iterator[Connection]:
+    def _exclusive_connection(self) -> Iterator[Connection]:
         """Connect on a full disk, where SQLite cannot make the index that its connections share.
 
         This connection keeps the index in memory. It shuts out all others, so it lasts for one use.
         """
-        if not self._one_user.acquire(timeout=LOCK_WAIT_SECONDS):
+        if not self._one_exclusive.acquire(timeout=LOCK_WAIT_SECONDS):
             raise self._unavailable("its disk is full")
         try:
-            engine = _sqlite_engine(self._engine.url, self._may_create, is_exclusive=True)
+            engine = sqlite.open_engine(
+                self._engine.url, self._may_create, LOCK_WAIT_SECONDS, is_exclusive=True
+            )
             try:
                 with engine.connect() as connection:
                     self._local.connection = connection
@@ -292,21 +302,21 @@ class Database:
                 self._local.connection = None
                 engine.dispose()
         finally:
-            self._one_user.release()
+            self._one_exclusive.release()
 
     @contextmanager
     def _in_place(self) -> Iterator[Connection]:
         """Connect with the journal in memory. No other process may have the file open."""
         self.close()
         try:
-            with self._alone() as connection:
+            with self._exclusive_connection() as connection:
                 try:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
                 except OperationalError as error:
-                    if not _is_disk_full(error):
+                    if not sqlite.is_disk_full(error):
                         raise
-                    _fold_log(connection)
-            with self._alone() as connection:
+                    sqlite.fold_log(connection)
+            with self._exclusive_connection() as connection:
                 for setting in ("journal_mode=MEMORY", "temp_store=MEMORY", "cache_spill=OFF"):
                     connection.exec_driver_sql(f"PRAGMA {setting}")
                 yield connection
@@ -341,6 +351,18 @@ class Database:
         connection.commit()
 
 
+class StorePart:
+    """Reads and writes a few of the tables."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+
+def in_batches(keys: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Split a list, since a query takes only so many parameters."""
+    return (keys[start : start + _MAX_KEYS_PER_QUERY] for start in range(0, len(keys), _MAX_KEYS_PER_QUERY))
+
+
 def _url_of(location: str | Path) -> URL:
     if isinstance(location, Path):
         return URL.create("sqlite", database=str(location))
@@ -354,110 +376,15 @@ def _url_of(location: str | Path) -> URL:
     return url
 
 
-def _fold_log(connection: Connection) -> None:
-    """Move the write-ahead log's pages into the file, using the log's own room, which a checkpoint cannot.
-
-    The connection must be exclusive, and is of no use afterwards.
-    """
-    path, driver = Path(connection.engine.url.database or ""), connection.connection.driver_connection
-    assert driver
-    image, size = memoryview(driver.serialize()), path.stat().st_size
-    with path.open("r+b") as file:
-        file.write(image[:size])
-        file.flush()
-        os.fsync(file.fileno())
-        os.truncate(_side_files(path)[0], 0)
-        file.write(image[size:])
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _is_disk_full(error: Exception) -> bool:
-    code = getattr(getattr(error, "orig", error), "sqlite_errorcode", None)
-    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_SHMOPEN)
-
-
-def _side_files(file: Path) -> list[Path]:
-    return [file.with_name(file.name + suffix) for suffix in ("-wal", "-shm")]
-
-
-def _sqlite_engine(url: URL, is_ours: bool, *, is_exclusive: bool = False) -> Engine:
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise ScrimpError(
-            f"this Python has SQLite {sqlite3.sqlite_version}, and scrimp needs 3.35 or later; "
-            "install scrimp with a newer Python, such as one from `uv python install`"
-        )
-    engine = create_engine(
-        url,
-        hide_parameters=True,  # they hold tool output, which no error may quote
-        poolclass=QueuePool,
-        max_overflow=-1,  # no thread waits for a connection
-        pool_use_lifo=True,  # a connection loses its cached pages whenever another writes
-    )
-    event.listen(engine, "connect", partial(_tune_sqlite, is_ours, is_exclusive))
-    return engine
-
-
-def _postgres_engine(url: URL, statement_seconds: int) -> Engine:
-    from scrimp.store.postgres import connect
-
-    engine = create_engine(
-        url.set(drivername="postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query}),
-        hide_parameters=True,
-        isolation_level="AUTOCOMMIT",  # a read is one round trip; `write` begins its own transactions
-        json_serializer=_strict_json,
-        pool_pre_ping=True,  # so that no request fails over a restart that has already ended
-        pool_size=_POSTGRES_CONNECTIONS,
-        max_overflow=0,
-        pool_timeout=_POSTGRES_WAIT_SECONDS,
-    )
-    event.listen(
-        engine,
-        "do_connect",
-        lambda _dialect, _record, arguments, options: connect(statement_seconds, *arguments, **options),
-    )
-    return engine
-
-
-def _strict_json(value: object) -> str:
-    """PostgreSQL refuses NaN and Infinity, so they become null."""
-    try:
-        return json.dumps(value, allow_nan=False)
-    except ValueError:
-        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
-
-
-def _tune_sqlite(is_ours: bool, is_exclusive: bool, connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # `write` begins its own transactions
-    connection.execute(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
-    try:
-        if is_exclusive:
-            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
-        connection.execute("PRAGMA schema_version")  # a first read, which fails here if the disk is full
-        if is_ours:  # the mode lasts, and a mistyped --store may name another program's file
-            connection.execute("PRAGMA journal_mode=WAL")
-    except sqlite3.OperationalError as error:
-        # The last pragma does not wait for a lock. Whoever holds it is setting the same, lasting, mode.
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            connection.close()
-            raise
-
-
 @cache
-def _insert_new(table: Table, is_sqlite: bool) -> Insert:
-    if is_sqlite:
-        from sqlalchemy.dialects import sqlite
-
-        return sqlite.insert(table).on_conflict_do_nothing()
-    from sqlalchemy.dialects import postgresql
-
-    return postgresql.insert(table).on_conflict_do_nothing()
-
-
-@cache
-def _upsert(table: Table, columns: tuple[str, ...], is_sqlite: bool, adds: bool) -> Insert:
+def _insert(table: Table, is_sqlite: bool, columns: tuple[str, ...] = (), adds: bool = False) -> Insert:
+    """Build an insert that sets, or adds to, `columns` of an existing row."""
     insert = import_module(f"sqlalchemy.dialects.{'sqlite' if is_sqlite else 'postgresql'}").insert(table)
     new = insert.excluded
     values = {name: table.c[name] + new[name] if adds else new[name] for name in columns}
-    statement: Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+    statement: Insert = (
+        insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+        if values
+        else insert.on_conflict_do_nothing()
+    )
     return statement

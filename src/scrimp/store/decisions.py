@@ -3,23 +3,60 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import func, or_, select
 
 from scrimp.core.decisions import Decision
-from scrimp.store.database import Database
-from scrimp.store.schema import decisions
+from scrimp.core.examples import LabelSource
+from scrimp.store.database import StorePart
+from scrimp.store.ledger import Period
+from scrimp.store.pins import insert_decisions
+from scrimp.store.schema import decisions, feedback
 
-_INSERT = decisions.insert()
+_ROWS = decisions.c
+_PREDICTED_KINDS = ("codec", "compact", "tool_gate", "route", "effort", "judge")
 _PUBLIC_COLUMNS = [column for column in decisions.columns if column.name != "user"]
 
 
-class Decisions:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class StoredDecision(msgspec.Struct):
+    """A `core.decisions.Decision`, as it was stored."""
+
+    id: int
+    at: float
+    exchange: str
+    kind: str
+    agent: str
+    thread: str
+    turn: int
+    subject: str
+    choice: str
+    outcome: str
+    reason: str
+    decider: str
+    version: str
+    features: dict[str, Any]
+    options: dict[str, Any]
+    confidence: float | None
+    expected_usd: float | None
+    latency_ms: float
+
+
+class DecisionCount(NamedTuple):
+    """The sums over decisions of one kind and outcome."""
+
+    kind: str
+    outcome: str
+    decisions: int
+    expected_usd: float | None
+    mean_ms: float
+
+
+class Decisions(StorePart):
+    """Adds decisions to the log, and reads them back."""
 
     def add(self, user: str, made: Iterable[Decision]) -> None:
         with self._database.write() as connection:
@@ -29,27 +66,60 @@ class Decisions:
         self, user: str, last_id: int, kind: str | None = None, limit: int = 1000
     ) -> list[dict[str, Any]]:
         """The decisions after `last_id`, oldest first, each with its `id`, `at` and `exchange`."""
-        query = select(*_PUBLIC_COLUMNS).where(decisions.c.user == user, decisions.c.id > last_id)
+        query = select(*_PUBLIC_COLUMNS).where(_ROWS.user == user, _ROWS.id > last_id)
         if kind:
-            query = query.where(decisions.c.kind == kind)
+            query = query.where(_ROWS.kind == kind)
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(decisions.c.id).limit(limit))
+            rows = connection.execute(query.order_by(_ROWS.id).limit(limit))
             return [dict(row) for row in rows.mappings()]
 
+    def newest(self, user: str, limit: int, **equal: object) -> list[StoredDecision]:
+        """List the latest decisions, newest first. `equal` gives columns a value, or a list of values."""
+        wanted = [
+            _ROWS[name].in_(one) if isinstance(one, list) else _ROWS[name] == one
+            for name, one in equal.items()
+        ]
+        query = select(*(_ROWS[name] for name in StoredDecision.__struct_fields__)).where(
+            _ROWS.user == user, *wanted
+        )
+        with self._database.read() as connection:
+            return [
+                StoredDecision(*row)
+                for row in connection.execute(query.order_by(_ROWS.id.desc()).limit(limit))
+            ]
 
-def insert_decisions(
-    connection: Connection, user: str, made: Iterable[Decision], at: float, exchange: str = ""
-) -> None:
-    if rows := [{"user": user, "at": at, "exchange": exchange, **_columns(one)} for one in made]:
-        connection.execute(_INSERT, rows)
+    def outside_requests(self, user: str, period: Period) -> list[DecisionCount]:
+        """Count the decisions of the hooks, the gates and the judge, which belong to no billed request."""
+        sums = (func.count(), func.sum(_ROWS.expected_usd), func.avg(_ROWS.latency_ms))
+        query = (
+            select(_ROWS.kind, _ROWS.outcome, *sums)
+            .where(_ROWS.user == user, _ROWS.exchange == "", *period.holds(_ROWS.at))
+            .group_by(_ROWS.kind, _ROWS.outcome)
+            .order_by(_ROWS.kind, _ROWS.outcome)
+        )
+        with self._database.read() as connection:
+            return [DecisionCount(*row) for row in connection.execute(query)]
 
-
-def _columns(decision: Decision) -> Mapping[str, object]:
-    columns = {name: getattr(decision, name) for name in Decision.__dataclass_fields__}
-    return columns | {
-        "features": dict(decision.features),
-        "options": dict(decision.options),
-        "bets": msgspec.to_builtins(decision.bets),
-        "outcome": decision.outcome.value,
-        "reason": decision.reason.value,
-    }
+    def counts_by_version(self, users: Sequence[str], period: Period) -> dict[tuple[str, str], Counter[str]]:
+        """Count `decisions`, each outcome and each label, by kind and by the version of the predictor."""
+        was_weighed = or_(_ROWS.confidence.is_not(None), _ROWS.reason == "does_not_pay")
+        wanted = (
+            _ROWS.user.in_(users),
+            _ROWS.kind.in_(_PREDICTED_KINDS),
+            was_weighed,
+            *period.holds(_ROWS.at),
+        )
+        groups = (_ROWS.kind, _ROWS.version, _ROWS.outcome)
+        outcomes = select(*groups, func.count()).where(*wanted).group_by(*groups).order_by(*groups)
+        labels = select(_ROWS.id, _ROWS.kind, _ROWS.version, feedback.c.label).where(
+            feedback.c.decision == _ROWS.id, *wanted
+        )
+        # The last label counts, and a person's comes last.
+        labels = labels.order_by(feedback.c.source == LabelSource.PERSON.value, feedback.c.id)
+        counts: dict[tuple[str, str], Counter[str]] = {}
+        with self._database.read() as connection:
+            for kind, version, outcome, count in connection.execute(outcomes):
+                counts.setdefault((kind, version), Counter()).update({"decisions": count, outcome: count})
+            for _, kind, version, label in {row.id: row for row in connection.execute(labels)}.values():
+                counts.setdefault((kind, version), Counter())[label] += 1
+        return counts

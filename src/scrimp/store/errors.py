@@ -1,3 +1,5 @@
+"""What can go wrong with the store."""
+
 from scrimp.core.errors import ScrimpError
 
 

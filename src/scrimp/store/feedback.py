@@ -1,47 +1,48 @@
-"""What people and later traffic said of decisions."""
+"""What training learns from: the labels of decisions, imported examples, and past attempts."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import select
 
 from scrimp.core.decisions import Bet
-from scrimp.core.examples import Grade, LabelSource
-from scrimp.store.database import Database
-from scrimp.store.history import Recorded
-from scrimp.store.schema import decisions, feedback, signs
+from scrimp.core.examples import Attempt, Example, Grade, LabelSource
+from scrimp.store.database import StorePart, in_batches
+from scrimp.store.decisions import StoredDecision
+from scrimp.store.schema import attempts, decisions, examples, feedback, signs
 
 _PAGE = 2000
 
 
 class Label(NamedTuple):
+    """Whether a decision was good, and who or what says so."""
+
     grade: Grade
     source: LabelSource
     note: str = ""
 
 
-class Feedback:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Feedback(StorePart):
+    """The labels of decisions, and the later events that labels are made from."""
 
     def note(self, user: str, seen: Collection[tuple[str, LabelSource]], at: float) -> None:
-        """Each subject with what became of it."""
+        """Record what became of each subject, such as that its original was fetched."""
         rows = [{"user": user, "subject": one, "sign": sign.value, "at": at} for one, sign in sorted(seen)]
         with self._database.write() as connection:
             connection.execute(self._database.insert_new(signs), rows)
 
     def signs(self, user: str) -> dict[str, LabelSource]:
-        """The first of each subject."""
+        """The first event that `note` recorded for each subject."""
         query = select(signs.c.subject, signs.c.sign).where(signs.c.user == user).order_by(signs.c.at.desc())
         with self._database.read() as connection:
             return {subject: LabelSource(sign) for subject, sign in connection.execute(query)}
 
     def add(self, user: str, labels: Mapping[int, Label], times: Mapping[int, float] | None = None) -> None:
-        """By decision. An earlier label stays on record, and the last added counts."""
+        """Add labels, by decision. An earlier label stays on record, and the last added counts."""
         now, times = time.time(), times or {}
         rows = [
             {
@@ -59,7 +60,7 @@ class Feedback:
                 connection.execute(feedback.insert(), rows)
 
     def labels(self, user: str) -> dict[int, Label]:
-        """The one that counts for each decision: a person's beats any other, however old."""
+        """The label that counts for each decision: a person's beats any other, however old."""
         rows = feedback.c
         query = select(rows.decision, rows.label, rows.source, rows.note).where(rows.user == user)
         with self._database.read() as connection:
@@ -68,15 +69,52 @@ class Feedback:
                 decision: Label(Grade(grade), LabelSource(by), note) for decision, grade, by, note in found
             }
 
-    def decisions(self, user: str, **equal: str) -> Iterator[tuple[Recorded, list[Bet]]]:
-        """Each with its bets, oldest first. `equal` names columns."""
+    def decisions(self, user: str, **equal: str) -> Iterator[tuple[StoredDecision, list[Bet]]]:
+        """Yield each decision with its predictions, oldest first. `equal` filters by column."""
         rows, last = decisions.c, 0
-        columns = select(*(rows[name] for name in Recorded.__struct_fields__), rows.bets).filter_by(**equal)
+        fields = (rows[name] for name in StoredDecision.__struct_fields__)
+        columns = select(*fields, rows.bets).filter_by(**equal)
         while True:
             query = columns.where(rows.user == user, rows.id > last).order_by(rows.id).limit(_PAGE)
             with self._database.read() as connection:
                 page = connection.execute(query).all()
             if not page:
                 return
-            yield from ((Recorded(*row), msgspec.convert(bets, list[Bet])) for *row, bets in page)
+            yield from ((StoredDecision(*row), msgspec.convert(bets, list[Bet])) for *row, bets in page)
             last = page[-1].id
+
+
+class Training(StorePart):
+    """Imported examples, and every attempt to train."""
+
+    def put_examples(self, user: str, found: Sequence[Example]) -> None:
+        """Add examples. They replace those with the same keys, as a longer transcript may show more."""
+        rows = [{"user": user, "key": one.key, "at": one.at, "example": _textless(one)} for one in found]
+        with self._database.write() as connection:
+            for batch in in_batches(rows):
+                is_known = examples.c.key.in_([row["key"] for row in batch])
+                connection.execute(examples.delete().where(examples.c.user == user, is_known))
+                connection.execute(self._database.insert_new(examples), batch)
+
+    def examples(self, user: str) -> list[Example]:
+        rows = examples.c
+        query = select(rows.example).where(rows.user == user).order_by(rows.at, rows.key)
+        with self._database.read() as connection:
+            return list(map(msgspec.json.Decoder(Example).decode, connection.scalars(query)))
+
+    def record(self, user: str, *made: Attempt) -> None:
+        """Add attempts. An attempt's end is a second row, with the time of its start."""
+        rows = [{"user": user, "at": one.at, "attempt": msgspec.json.encode(one).decode()} for one in made]
+        with self._database.write(durable=True) as connection:
+            connection.execute(attempts.insert(), rows)
+
+    def attempts(self, user: str) -> list[Attempt]:
+        """List the attempts, oldest first, each as it last stood."""
+        query = select(attempts.c.attempt).where(attempts.c.user == user).order_by(attempts.c.id)
+        with self._database.read() as connection:
+            found = map(msgspec.json.Decoder(Attempt).decode, connection.scalars(query))
+            return list({(one.at, one.predictor): one for one in found}.values())
+
+
+def _textless(example: Example) -> str:
+    return msgspec.json.encode(msgspec.structs.replace(example, state=None)).decode()

@@ -2,49 +2,113 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, Select, select
 
-from scrimp.core.exchanges import Arm, Exchange, RequestKind
-from scrimp.store.database import Database
+from scrimp.core.exchanges import Arm, Exchange, Metering, RequestKind
+from scrimp.core.usage import Usage
+from scrimp.store.database import StorePart
 from scrimp.store.schema import arms, exchanges, tallies
-from scrimp.store.tallies import MAX_DAY_LENGTH, Cell, Tallies, day_start, is_unpriced
 
 _DECODER = msgspec.json.Decoder(Exchange)
 _ROWS = exchanges.c
 _END_OF_TIME = 2.0**40
+MAX_DAY_LENGTH = 25 * 3600
+LATENCY_BANDS_PER_DOUBLING = 2
+_SHORTEST_LATENCY_MS = 0.25
+_QUARTER_HOUR = 900  # every time zone's midnight falls on one
 
 
 @dataclass(frozen=True, slots=True)
 class Period:
+    """A span of time, in seconds since 1970."""
+
     since: float = 0.0
     until: float = _END_OF_TIME  # the first moment left out
 
     def __contains__(self, at: float) -> bool:
         return self.since <= at < self.until
 
+    def holds(self, column: ColumnElement[float]) -> tuple[ColumnElement[bool], ...]:
+        """The SQL conditions under which a column's time is in the period."""
+        return column >= self.since, column < self.until
+
 
 ALL_TIME = Period()
 
 
-class DrawnThread(NamedTuple):
+class HoldoutThread(NamedTuple):
+    """The sums of one thread that was drawn for either arm of the holdout."""
+
     arm: str
     steps: int
     cost_usd: float
     unpriced: int
 
 
-class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class SumKey(NamedTuple):
+    """What sums are kept apart by."""
+
+    day: int  # when it began
+    model: str
+    agent: str
+    project: str
+
+
+class Sums(defaultdict[str, float]):
+    """Amounts by measure. A family of measures shares a prefix, as in `saved_usd.codec`."""
+
+    def __init__(self) -> None:
+        super().__init__(float)
+
+    def add(self, amounts: Iterable[tuple[str, float]]) -> None:
+        for measure, amount in amounts:
+            self[measure] += amount
+
+    def family(self, name: str) -> dict[str, float]:
+        prefix = name + "."
+        return {key.removeprefix(prefix): amount for key, amount in self.items() if key.startswith(prefix)}
+
+    def total(self, name: str) -> float:
+        return sum(self.family(name).values())
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*(round(self[f"tokens.{name}"]) for name in Usage.__dataclass_fields__))
+
+
+class DailySums(defaultdict[SumKey, Sums]):
+    """Exchanges as sums: the one form that every report reads, from the store or from transcripts."""
+
+    def __init__(self, exchanges: Iterable[Exchange] = ()) -> None:
+        super().__init__(Sums)
+        for exchange in exchanges:
+            self.add(exchange)
+
+    def add(self, exchange: Exchange) -> None:
+        cell = SumKey(day_start(exchange.at), exchange.model, exchange.agent, exchange.project)
+        self[cell].add(pair for pair in measures_of(exchange) if pair[1])
+
+    def total(self) -> Sums:
+        total = Sums()
+        for sums in self.values():
+            total.add(sums.items())
+        return total
+
+
+class Ledger(StorePart):
+    """Adds requests with their sums, and reads either back."""
 
     def add(self, rows: Iterable[tuple[str, Exchange]]) -> None:
-        """Each exchange comes with its user."""
+        """Add exchanges, each given with its user, and update the sums."""
         # The sums are written in one order, so that two writers cannot deadlock.
         ordered = sorted(rows, key=lambda row: (row[0], row[1].thread, row[1].arm or "", row[1].at))
         if not ordered:
@@ -54,42 +118,42 @@ class Ledger:
             # A batch comes again if its commit landed and the answer was lost. It must count once.
             written = set(map(tuple, connection.execute(insert, [_exchange_row(*row) for row in ordered])))
             if new := [(user, exchange) for user, exchange in ordered if (user, exchange.id) in written]:
-                connection.execute(self._database.insert_adding(tallies, "amount"), _tally_rows(new))
+                connection.execute(self._database.insert_adding(tallies, "amount"), _sum_rows(new))
             if drawn := [_arm_row(user, exchange, exchange.arm) for user, exchange in new if exchange.arm]:
                 connection.execute(self._database.insert_adding(arms, "steps", "unpriced", "cost_usd"), drawn)
 
-    def tallies(self, user: str, period: Period = ALL_TIME) -> Tallies:
-        """Whole days come from the running sums, and the days that `period` cuts from their rows."""
+    def daily_sums(self, user: str, period: Period = ALL_TIME) -> DailySums:
+        """Sum a period: whole days from the running sums, and partial days from their rows."""
         first, last = period.since, period.until - MAX_DAY_LENGTH
-        found = Tallies(self._cut_days(user, period))
-        query = select(*(tallies.c[name] for name in Cell._fields), tallies.c.measure, tallies.c.amount)
+        found = DailySums(self._partial_days(user, period))
+        query = select(*(tallies.c[name] for name in SumKey._fields), tallies.c.measure, tallies.c.amount)
         query = query.where(tallies.c.user == user, tallies.c.day >= first, tallies.c.day <= last)
         with self._database.read() as connection:
             for *cell, measure, amount in connection.execute(query):
-                found[Cell._make(cell)][measure] += amount
+                found[SumKey._make(cell)][measure] += amount
         return found
 
-    def drawn_threads(self, user: str, period: Period = ALL_TIME) -> list[DrawnThread]:
+    def holdout_threads(self, user: str, period: Period = ALL_TIME) -> list[HoldoutThread]:
         """The threads that began in `period` under a holdout, each whole."""
-        query = select(*(arms.c[name] for name in DrawnThread._fields))
-        query = query.where(arms.c.user == user, arms.c.at >= period.since, arms.c.at < period.until)
+        query = select(*(arms.c[name] for name in HoldoutThread._fields))
+        query = query.where(arms.c.user == user, *period.holds(arms.c.at))
         with self._database.read() as connection:
-            return [DrawnThread(*row) for row in connection.execute(query)]
+            return [HoldoutThread(*row) for row in connection.execute(query)]
 
     def exchanges(self, user: str, period: Period = ALL_TIME, **equal: str) -> Iterator[Exchange]:
-        """Oldest first. `equal` may name an `id`, a `run`, a `session` or a `thread`."""
-        return self._load(_select(user, *_within(period), **equal).order_by(_ROWS.at))
+        """Yield exchanges, oldest first. `equal` may name an `id`, a `run`, a `session` or a `thread`."""
+        return self._load(_select(user, *period.holds(_ROWS.at), **equal).order_by(_ROWS.at))
 
     def latest(self, user: str, **equal: str) -> Exchange | None:
         found = list(self._load(_select(user, **equal).order_by(_ROWS.at.desc()).limit(1)))
         return found[0] if found else None
 
-    def _cut_days(self, user: str, period: Period) -> Iterator[Exchange]:
+    def _partial_days(self, user: str, period: Period) -> Iterator[Exchange]:
         first, last = period.since, period.until - MAX_DAY_LENGTH
         early = (_ROWS.at < first + MAX_DAY_LENGTH, _ROWS.day < first)
         late = (_ROWS.at > last, _ROWS.day > last, _ROWS.day >= first)
-        yield from self._load(_select(user, *early, *_within(period)))
-        yield from self._load(_select(user, *late, *_within(period)))
+        yield from self._load(_select(user, *early, *period.holds(_ROWS.at)))
+        yield from self._load(_select(user, *late, *period.holds(_ROWS.at)))
 
     def _load(self, query: Select[Any]) -> Iterator[Exchange]:
         with self._database.read() as connection:
@@ -98,10 +162,6 @@ class Ledger:
 
 def _select(user: str, *conditions: ColumnElement[bool], **equal: str) -> Select[Any]:
     return select(_ROWS.exchange).where(*conditions).filter_by(user=user, **equal)
-
-
-def _within(period: Period) -> tuple[ColumnElement[bool], ...]:
-    return _ROWS.at >= period.since, _ROWS.at < period.until
 
 
 def _exchange_row(user: str, exchange: Exchange) -> dict[str, object]:
@@ -115,8 +175,8 @@ def _exchange_row(user: str, exchange: Exchange) -> dict[str, object]:
     }
 
 
-def _tally_rows(rows: Sequence[tuple[str, Exchange]]) -> list[dict[str, object]]:
-    by_user: defaultdict[str, Tallies] = defaultdict(Tallies)
+def _sum_rows(rows: Sequence[tuple[str, Exchange]]) -> list[dict[str, object]]:
+    by_user: defaultdict[str, DailySums] = defaultdict(DailySums)
     for user, exchange in rows:
         by_user[user].add(exchange)
     return [
@@ -137,3 +197,53 @@ def _arm_row(user: str, exchange: Exchange, arm: Arm) -> dict[str, object]:
         "unpriced": int(is_unpriced(exchange)),
         "cost_usd": exchange.cost_usd or 0.0,
     }
+
+
+def measures_of(exchange: Exchange) -> Iterator[tuple[str, float]]:
+    """Yield what an exchange adds to each measure. The names are stored, so none can change."""
+    usage = exchange.usage
+    yield "requests", 1
+    yield "partial", exchange.metering is Metering.PARTIAL
+    yield "subscription", exchange.subscription
+    for name in Usage.__dataclass_fields__:
+        yield f"tokens.{name}", getattr(usage, name)
+    if exchange.cost_usd is not None:
+        yield "cost_usd", exchange.cost_usd
+    elif is_unpriced(exchange):
+        yield "unpriced", 1
+        yield "unpriced_tokens", usage.prompt + usage.output
+    yield "assumed_usd", exchange.assumed_usd
+    if exchange.fault:
+        yield f"faults.{exchange.fault}", 1
+    if exchange.miss:
+        yield f"misses.{exchange.miss}", 1
+        yield f"miss_usd.{exchange.miss}", exchange.miss_usd
+    if exchange.engine_ms:
+        yield f"latency.{_latency_band(exchange.engine_ms)}", 1
+    for family in ("sources", "saved_usd", "potential_usd"):
+        yield from ((f"{family}.{name}", amount) for name, amount in getattr(exchange, family).items())
+    yield "saved_tokens", exchange.saved_tokens
+    yield "recoveries", exchange.recoveries
+    yield "recovery_usd", exchange.recovery_usd
+
+
+def is_unpriced(exchange: Exchange) -> bool:
+    """Whether it was billed for, at a price that we do not know."""
+    return exchange.cost_usd is None and exchange.usage.prompt + exchange.usage.output > 0
+
+
+def day_start(at: float) -> int:
+    return _midnight_before(int(at // _QUARTER_HOUR))
+
+
+def date_of(day: int) -> date:
+    return date.fromtimestamp(day + 12 * 3600)  # noon, in case the clock's zone has changed since
+
+
+@lru_cache(maxsize=4096)
+def _midnight_before(quarter: int) -> int:
+    return int(datetime.combine(date.fromtimestamp(quarter * _QUARTER_HOUR), time()).timestamp())
+
+
+def _latency_band(milliseconds: float) -> int:
+    return math.ceil(LATENCY_BANDS_PER_DOUBLING * math.log2(max(milliseconds, _SHORTEST_LATENCY_MS)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,11 +13,11 @@ from scrimp.core.exchanges import Exchange
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.text import digest
 from scrimp.store.database import Database
-from scrimp.store.decisions import insert_decisions
 from scrimp.store.errors import StoreError
-from scrimp.store.schema import continuations, pins
+from scrimp.store.schema import continuations, decisions, pins
 
 _KEYS_PER_QUERY = 500
+_INSERT_DECISIONS = decisions.insert()
 _DECODER = msgspec.msgpack.Decoder(Pin)
 _SELECT = select(pins.c.key, pins.c.pin).where(
     pins.c.user == bindparam("user"), pins.c.key.in_(bindparam("keys", expanding=True))
@@ -135,3 +135,22 @@ def _read(connection: Connection, user: str, keys: list[bytes]) -> dict[bytes, P
         rows = connection.execute(_SELECT, {"user": user, "keys": keys[start : start + _KEYS_PER_QUERY]})
         found.update({bytes(key): decode_pin(pin) for key, pin in rows})
     return found
+
+
+def insert_decisions(
+    connection: Connection, user: str, made: Iterable[Decision], at: float, exchange: str = ""
+) -> None:
+    """Add decisions to the log. Those of a request go in one transaction with its pins."""
+    if rows := [{"user": user, "at": at, "exchange": exchange, **_decision_row(one)} for one in made]:
+        connection.execute(_INSERT_DECISIONS, rows)
+
+
+def _decision_row(decision: Decision) -> Mapping[str, object]:
+    columns = {name: getattr(decision, name) for name in Decision.__dataclass_fields__}
+    return columns | {
+        "features": dict(decision.features),
+        "options": dict(decision.options),
+        "bets": msgspec.to_builtins(decision.bets),
+        "outcome": decision.outcome.value,
+        "reason": decision.reason.value,
+    }

@@ -20,14 +20,12 @@ from scrimp.core.exchanges import Exchange
 from scrimp.core.home import LIVE_SECONDS
 from scrimp.store import schema
 from scrimp.store.bodies import chunks_under
+from scrimp.store.database import in_batches
 from scrimp.store.errors import DiskFullError
+from scrimp.store.ledger import MAX_DAY_LENGTH
 from scrimp.store.pins import decode_pin
-from scrimp.store.store import Store
-from scrimp.store.tallies import MAX_DAY_LENGTH
+from scrimp.store.store import SECONDS_TO_PIN, Store
 from scrimp.store.vault import Vault
-
-_KEYS_PER_QUERY = 500
-_SECONDS_TO_PIN = 60  # an original is written before its pin
 
 
 @dataclass
@@ -92,6 +90,8 @@ class _Idle(NamedTuple):
 
 @dataclass
 class _Sweep:
+    """One pass over a user's records. A family is a conversation together with its forks."""
+
     connection: Connection
     user: str
     purged: Purged
@@ -120,7 +120,7 @@ class _Sweep:
         return _Idle(before, settled, threads, times.keys() - idle)
 
     def originals(self, vault: Vault, idle: _Idle, everything: bool) -> None:
-        """Equal texts share one original, across pins, stubs and conversations."""
+        """Delete the originals that only idle conversations name. Equal texts share one original."""
         released, needed, edited = set[str](), set[str](), set[str]()
         for thread, stored in self._rows(schema.pins, "thread", "pin"):
             pin, family = decode_pin(stored), idle.threads.get(thread)
@@ -129,7 +129,7 @@ class _Sweep:
                 edited.add(family)
         self.purged.edited_conversations = len(edited)
         old = dict(vault.untouched_since(self.user, idle.since))
-        pinned_by = max(idle.settled, idle.since - _SECONDS_TO_PIN)
+        pinned_by = max(idle.settled, idle.since - SECONDS_TO_PIN)
         awaiting_pins = old.keys() - dict(vault.untouched_since(self.user, pinned_by)).keys()
         for ref, size in old.items():
             if ref in needed:
@@ -159,15 +159,13 @@ class _Sweep:
         }
         old = {run for (run,) in self._rows(runs, "id", where=runs.c.at < idle.settled)}
         self._delete_each(runs.c.id, old - in_use - set(live.runs))
-        anchors = {
-            anchor for (anchor,) in self._rows(held, "thread") if anchor[:12] not in idle.families_in_use
-        }
-        self._delete_each(held.c.thread, anchors, held.c.at < idle.settled)
+        thread_keys = {key for (key,) in self._rows(held, "thread") if key[:12] not in idle.families_in_use}
+        self._delete_each(held.c.thread, thread_keys, held.c.at < idle.settled)
         for table in (schema.pins, schema.arms, schema.exchanges):
             self._delete_each(table.c.thread, idle.threads)
 
     def records(self, before: float) -> None:
-        """A decision stays while it has newer feedback, and a day's sums until the whole day is old."""
+        """Delete old rows. A decision stays while it has newer feedback, and sums until their day is old."""
         decisions, feedback = schema.decisions, schema.feedback
         judged = select(feedback.c.decision).where(feedback.c.user == self.user, feedback.c.at >= before)
         self._delete(decisions, decisions.c.at < before, decisions.c.id.not_in(judged))
@@ -200,9 +198,8 @@ class _Sweep:
         yield from self.connection.execute(query if where is None else query.where(where))
 
     def _delete_each(self, column: Column[Any], values: Collection[Any], *also: ColumnElement[bool]) -> None:
-        ordered = sorted(values)
-        for start in range(0, len(ordered), _KEYS_PER_QUERY):
-            self._delete(column.table, column.in_(ordered[start : start + _KEYS_PER_QUERY]), *also)
+        for batch in in_batches(sorted(values)):
+            self._delete(column.table, column.in_(batch), *also)
 
     def _delete(self, table: Table, *conditions: ColumnElement[bool]) -> None:
         where = and_(table.c.user == self.user, *conditions)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import logging
+import secrets
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
+
+import msgspec
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
+from scrimp.core.home import write_private
 from scrimp.core.logs import without_text
+from scrimp.core.text import digest
 from scrimp.store.errors import BadRowError
-from scrimp.store.spool import Row, Spool
 from scrimp.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -24,12 +29,16 @@ _BATCH = 500
 _MAX_WAITING_BYTES = 256 * 2**20
 _SMALL_WRITE_BYTES = 4096
 
+UserExchange = tuple[str, Exchange]
+
 
 class Recorder:
+    """A background thread that writes ledger rows and other queued records to the store."""
+
     def __init__(self, store: Store, before_batch: Callable[[], None] = lambda: None) -> None:
         self._store, self._before_batch = store, before_batch
         self._spool = Spool(store.home, str(store.database.name))
-        self._exchanges: deque[Row] = deque()
+        self._exchanges: deque[UserExchange] = deque()
         self._spooled = 0  # how many of them, from the left, are in the spool too
         self._writes: deque[tuple[Callable[[], None], int]] = deque()
         self._waiting_bytes = self._dropped = 0
@@ -137,7 +146,7 @@ class Recorder:
             self._spooled = max(0, self._spooled - len(batch))
         self._spool.clear()
 
-    def _book(self, batch: Sequence[Row]) -> None:
+    def _book(self, batch: Sequence[UserExchange]) -> None:
         """One bad row must not take the others with it."""
         what = f"the record of request {batch[0][1].id}" if len(batch) == 1 else None
         if not self._attempt(lambda: self._store.ledger.add(batch), what) and len(batch) > 1:
@@ -156,7 +165,7 @@ class Recorder:
             return False
         return True
 
-    def _unspooled(self) -> list[Row]:
+    def _unspooled(self) -> list[UserExchange]:
         return list(islice(self._exchanges.copy(), self._spooled, None))
 
     def _read_spool(self) -> None:
@@ -175,3 +184,41 @@ class Recorder:
             count, self._dropped = self._dropped + unwritten, 0
         if count:
             log.error("%d request bodies, decisions or other records are lost: the store was away", count)
+
+
+class Spool:
+    """Exchanges that the ledger could not take, kept as files in the home until it can.
+
+    A file never changes, and the ledger ignores an exchange that it has. So any process may book any file.
+    """
+
+    def __init__(self, home: Path, store_name: str) -> None:
+        self.folder = home / "unbooked"
+        # A home may serve several stores, and may be moved with its own.
+        self._prefix = digest(store_name.removeprefix(str(home))).hex()[:8]
+        self._known: set[Path] = set()
+
+    def add(self, rows: Sequence[UserExchange]) -> None:
+        """Write the rows durably. Raises `OSError`."""
+        path = self.folder / f"{self._prefix}-{secrets.token_hex(8)}.json"
+        write_private(path, msgspec.json.encode(rows))
+        self._known.add(path)
+
+    def read_new(self) -> list[UserExchange]:
+        """Read the files that other processes have left since the last call."""
+        rows: list[UserExchange] = []
+        for path in set(self.folder.glob(f"{self._prefix}-*.json")) - self._known:
+            try:
+                rows += msgspec.json.decode(path.read_bytes(), type=list[UserExchange])
+            except OSError:  # another process has just booked it, or a later call can read it
+                continue
+            except msgspec.DecodeError:
+                log.error("the spend in %s is lost: the file is damaged", path)
+            self._known.add(path)
+        return rows
+
+    def clear(self) -> None:
+        """Delete the files that were added or read here, once their rows are booked."""
+        while self._known:
+            with suppress(OSError):  # booking it again does no harm
+                self._known.pop().unlink()

@@ -92,7 +92,7 @@ tallies = Table(
     Column("model", Text, primary_key=True),
     Column("agent", Text, primary_key=True),
     Column("project", Text, primary_key=True),
-    Column("measure", Text, primary_key=True),  # see store.tallies.measures_of
+    Column("measure", Text, primary_key=True),  # see store.ledger.measures_of
     Column("amount", Double, nullable=False),
     sqlite_with_rowid=False,
 )

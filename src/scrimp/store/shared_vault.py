@@ -22,7 +22,7 @@ _SELECT = select(_ROWS.data).where(_ROWS.user == bindparam("user"), _ROWS.ref ==
 
 
 class SharedVault(Vault):
-    """The local user also gets the plain files, for a sandbox that cannot reach the database."""
+    """A vault in the database. The local user also gets plain files, for a sandbox that cannot reach it."""
 
     def __init__(self, home: Path, database: Database) -> None:
         super().__init__(home)

@@ -15,9 +15,9 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import to_bytes
-from scrimp.store.database import Database
+from scrimp.store.database import StorePart
+from scrimp.store.ledger import day_start
 from scrimp.store.schema import exchanges, members, tallies
-from scrimp.store.tallies import day_start
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,63}")
 _DAY = 86400
@@ -33,6 +33,8 @@ _BY_TOKEN = _ALL.where(_ROWS.token == bindparam("token"), _ROWS.revoked_at.is_(N
 
 
 class Member(NamedTuple):
+    """Someone who has, or had, a token for the gateway."""
+
     name: str
     added_at: float
     revoked_at: float | None
@@ -40,12 +42,11 @@ class Member(NamedTuple):
     spent_today_usd: float
 
 
-class Team:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+class Team(StorePart):
+    """Adds, revokes and looks up members."""
 
     def add(self, name: str, daily_usd: float | None = None) -> str:
-        """The new token. A revoked member who is added again finds their conversations as they were."""
+        """Add a member, and return their token. A revoked one finds their conversations as they were."""
         if not _NAME.fullmatch(name) or name == LOCAL_USER:
             raise ScrimpError(
                 f"{name[:80]!r} cannot name a member; use up to 64 small letters, digits and ._@+-, "
@@ -69,18 +70,18 @@ class Team:
         self._change(name, daily_usd=daily_usd)
 
     def members(self) -> list[Member]:
-        """Revoked ones too."""
+        """List the members, revoked ones too."""
         with self._database.read() as connection:
             return sorted(Member(*row) for row in connection.execute(_ALL, _today()))
 
     def holder_of(self, token: str) -> Member | None:
-        """Never cached, so that a revocation holds on every replica at once."""
+        """Find a token's member. Never cached, so that a revocation holds on every replica at once."""
         with self._database.read() as connection:
             row = connection.execute(_BY_TOKEN, {"token": hash_of(token), **_today()}).first()
         return Member(*row) if row else None
 
     def has_members(self) -> bool:
-        """Revoked ones too."""
+        """Whether there are any members, revoked or not."""
         with self._database.read() as connection:
             return connection.scalar(select(_ROWS.user).limit(1)) is not None
 
@@ -127,7 +128,7 @@ class Team:
 
 
 def hash_of(token: str) -> bytes:
-    """A token is 192 random bits, so a slow hash would add nothing."""
+    """Hash a token. It is 192 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(to_bytes(token)).digest()
 
 

@@ -17,6 +17,8 @@ _PLAIN_NAME = re.compile(r"[a-z0-9_-]{1,40}")
 
 
 class Vault:
+    """Keeps the original of each shortened text, under a reference that is its hash."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._root = home / "originals"
@@ -29,7 +31,7 @@ class Vault:
         return self._was_used
 
     def mark_used(self) -> None:
-        """Call before any edit is pinned, whether or not it has an original."""
+        """Note that this home makes edits. Call it before any is pinned, with or without an original."""
         try:
             private_folder(self._root)
             self._was_used = True
@@ -37,7 +39,7 @@ class Vault:
             raise StoreError(f"cannot create {self._root}: {error.strerror}") from error
 
     def put(self, user: str, ref: str, text: str) -> None:
-        """Returns once the text is on disk and reads back exactly."""
+        """Store a text, and return once it is on disk and reads back exactly."""
         data, path = to_bytes(text), self._path(user, ref)
         try:
             if not path.exists() or ref_from_hash(path.read_bytes()) != ref:
@@ -72,7 +74,7 @@ class Vault:
                 yield path.name, status.st_size
 
     def remove(self, user: str, ref: str, untouched_since: float) -> None:
-        """The folder stays, even empty: it is the mark that `was_ever_used` reads."""
+        """Delete an original, unless it was put since. The folder stays, for `was_ever_used` to find."""
         path = self._path(user, ref)
         try:
             if path.exists() and path.stat().st_mtime < untouched_since:
@@ -88,6 +90,7 @@ class Vault:
 
 
 def verified(ref: str, data: bytes) -> str:
+    """Return an original as text, after checking it against its reference."""
     if ref_from_hash(data) != ref:
         raise StoreError(f"the original {ref} is damaged; run the tool that made it again")
     return to_text(data)

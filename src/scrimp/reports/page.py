@@ -11,9 +11,9 @@ from typing import NamedTuple
 import jinja2
 
 from scrimp.core.text import sanitize
-from scrimp.reports.formats.outline import amount, holdout_finding, outline, period_of, span, title_of
 from scrimp.reports.model import Report
-from scrimp.reports.units import counted, dollars, percent
+from scrimp.reports.outline import amount, holdout_finding, outline, period_of, span, title_of
+from scrimp.reports.text import counted, dollars, percent
 
 _MAX_COLUMNS = 62
 

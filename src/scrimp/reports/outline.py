@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from scrimp.reports.formats.document import Row, Section
-from scrimp.reports.holdout import FEWEST_THREADS, Verdict
-from scrimp.reports.model import Audited, Band, Comparison, Group, Holdout, Part, Report
-from scrimp.reports.saving import OVERLAPPING, RECOVERY_RISK, TOKEN_ERROR, WITHHOLDING
-from scrimp.reports.units import counted, dollars, percent
-from scrimp.reports.versions import versions_section
+from scrimp.reports.model import (
+    Audited,
+    Band,
+    Comparison,
+    Holdout,
+    Report,
+    ReportGroup,
+    ReportPart,
+    VersionCounts,
+)
+from scrimp.reports.saving import (
+    MIN_HOLDOUT_THREADS,
+    OVERLAPPING,
+    RECOVERY_RISK,
+    TOKEN_ERROR,
+    WITHHOLDING,
+    Difference,
+)
+from scrimp.reports.text import Figure, Section, counted, dollars, percent
 
 _MAX_ROWS = 8
-_LEAST_SHARE = 0.0005
+_MIN_SHARE = 0.0005
 _LABELS = {
     "system": "system prompt",
     "tools": "tool definitions",
@@ -28,6 +42,9 @@ _LABELS = {
     "compacted": "compacted by scrimp",
     "no_markers": "no cache markers",
 }
+_VERSIONS_NOTE = (
+    "Each version saw different traffic. `scrimp models --measure` scores them on the same decisions."
+)
 
 
 def title_of(report: Report) -> str:
@@ -44,7 +61,7 @@ def outline(report: Report) -> list[Section]:
     if report.totals.requests:
         sections += [_delivered(report), _potential(report), _holdout(report), *_prompts(report)]
         sections += _breakdowns(report)
-    sections += [_engine(report), _hooks(report), versions_section(report.versions)]
+    sections += [_engine(report), _hooks(report), _versions(report.versions)]
     if report.audited:
         sections.append(_files(report.audited))
     return [section for section in sections if section.rows or section.notes]
@@ -71,7 +88,7 @@ def _spend(report: Report) -> Section:
         return Section("spend", "Spend", notes=[hint])
     withheld = report.coverage.dollars_withheld
     rows = [
-        Row(
+        Figure(
             part.name.replace("_", " "),
             counted(part.count, "token") if withheld else dollars(part.cost_usd),
             part.share,
@@ -79,7 +96,7 @@ def _spend(report: Report) -> Section:
         for part in report.spend
     ]
     total = "withheld" if withheld else dollars(report.totals.cost_usd)
-    rows.append(Row(f"total, {counted(report.totals.requests, 'request')}", total))
+    rows.append(Figure(f"total, {counted(report.totals.requests, 'request')}", total))
     return Section("spend", f"Spend, billed ({period_of(report)})", rows, list(_spend_notes(report)))
 
 
@@ -151,12 +168,12 @@ def _potential(report: Report) -> Section:
     return Section("potential", title, rows + _total_rows(saving.potential), notes)
 
 
-def _band_row(name: str, band: Band) -> Row:
-    return Row(name, "withheld" if band.usd is None else dollars(band.usd), band.share)
+def _band_row(name: str, band: Band) -> Figure:
+    return Figure(name, "withheld" if band.usd is None else dollars(band.usd), band.share)
 
 
-def _total_rows(band: Band) -> list[Row]:
-    return [_band_row("total", band), Row("band", span(band))]
+def _total_rows(band: Band) -> list[Figure]:
+    return [_band_row("total", band), Figure("band", span(band))]
 
 
 def _holdout(report: Report) -> Section:
@@ -166,48 +183,48 @@ def _holdout(report: Report) -> Section:
         hint = "Not measured. `--holdout 10%` leaves that share of threads unedited, to compare with."
         return Section("holdout", title, notes=[hint] if is_worth_measuring else [])
     rows = [
-        Row("threads edited", f"{holdout.edited_threads:,}"),
-        Row("threads held out", f"{holdout.held_out_threads:,}"),
+        Figure("threads edited", f"{holdout.edited_threads:,}"),
+        Figure("threads held out", f"{holdout.held_out_threads:,}"),
     ]
     if holdout.unpriced_threads:
-        rows.append(Row("threads left out for want of a price", f"{holdout.unpriced_threads:,}"))
+        rows.append(Figure("threads left out for lack of a price", f"{holdout.unpriced_threads:,}"))
     if cost := holdout.cost:
         if cost.edited is not None:
-            rows.append(Row("cost per thread, edited", dollars(cost.edited)))
-            rows.append(Row("cost per thread, held out", dollars(cost.held_out)))
+            rows.append(Figure("cost per thread, edited", dollars(cost.edited)))
+            rows.append(Figure("cost per thread, held out", dollars(cost.held_out)))
         rows += _interval_rows("cost saved", cost)
     if steps := holdout.steps:
-        rows.append(Row("steps per thread, edited", f"{steps.edited:,.1f}"))
-        rows.append(Row("steps per thread, held out", f"{steps.held_out:,.1f}"))
+        rows.append(Figure("steps per thread, edited", f"{steps.edited:,.1f}"))
+        rows.append(Figure("steps per thread, held out", f"{steps.held_out:,.1f}"))
         rows += _interval_rows("steps saved", steps)
     return Section("holdout", title, rows, [holdout_finding(holdout)])
 
 
-def _interval_rows(name: str, found: Comparison) -> list[Row]:
+def _interval_rows(name: str, found: Comparison) -> list[Figure]:
     interval = f"{percent(found.low_share)} to {percent(found.high_share)}"
-    return [Row(name, percent(found.saved_share)), Row(f"{name}, 95% interval", interval)]
+    return [Figure(name, percent(found.saved_share)), Figure(f"{name}, 95% interval", interval)]
 
 
 def holdout_finding(holdout: Holdout) -> str:
     if not (holdout.cost and holdout.steps):
-        return f"Too little data: each arm needs {FEWEST_THREADS} priced threads."
+        return f"Too little data: each arm needs {MIN_HOLDOUT_THREADS} priced threads."
     cost = {
-        Verdict.LOWER: "Edited threads cost less.",
-        Verdict.HIGHER: "Edited threads cost more.",
-        Verdict.NO_DIFFERENCE: "No difference in cost is shown: the interval holds zero.",
-    }[Verdict(holdout.cost.verdict)]
-    return cost + (" Edited threads take more steps." if holdout.steps.verdict == Verdict.HIGHER else "")
+        Difference.LOWER: "Edited threads cost less.",
+        Difference.HIGHER: "Edited threads cost more.",
+        Difference.NO_DIFFERENCE: "No difference in cost is shown: the interval holds zero.",
+    }[Difference(holdout.cost.verdict)]
+    return cost + (" Edited threads take more steps." if holdout.steps.verdict == Difference.HIGHER else "")
 
 
 def _prompts(report: Report) -> list[Section]:
     sampled = " in the replay" if report.audited and report.audited.replayed_share < 1 else ""
     sources = [
-        Row(_label(part), f"{part.count:,}", part.share)
+        Figure(_label(part), f"{part.count:,}", part.share)
         for part in report.sources
-        if part.share >= _LEAST_SHARE
+        if part.share >= _MIN_SHARE
     ]
     misses = [
-        Row(
+        Figure(
             f"{_label(part)} ({part.count:,})",
             "withheld" if part.cost_usd is None else dollars(part.cost_usd),
             part.share,
@@ -232,27 +249,27 @@ def _breakdowns(report: Report) -> list[Section]:
     ]
 
 
-def _group_rows(groups: Sequence[Group], others: str) -> list[Row]:
+def _group_rows(groups: Sequence[ReportGroup], others: str) -> list[Figure]:
     if not any(group.name for group in groups):
         return []
     shown = groups if len(groups) <= _MAX_ROWS + 1 else groups[:_MAX_ROWS]
-    rows = [Row(group.name or "(unnamed)", _cost([group]), group.share, is_name=True) for group in shown]
+    rows = [Figure(group.name or "(unnamed)", _cost([group]), group.share, is_name=True) for group in shown]
     if rest := groups[len(shown) :]:
-        rows.append(Row(f"{len(rest):,} {others}", _cost(rest), sum(group.share for group in rest)))
+        rows.append(Figure(f"{len(rest):,} {others}", _cost(rest), sum(group.share for group in rest)))
     return rows
 
 
-def _cost(groups: Sequence[Group]) -> str:
+def _cost(groups: Sequence[ReportGroup]) -> str:
     if known := [group.cost_usd for group in groups if group.cost_usd is not None]:
         return dollars(sum(known))
     return counted(sum(group.requests for group in groups), "request")
 
 
 def _engine(report: Report) -> Section:
-    rows = [Row(f"fault: {_label(part)}", counted(part.count, "request")) for part in report.faults]
+    rows = [Figure(f"fault: {_label(part)}", counted(part.count, "request")) for part in report.faults]
     if latency := report.latency:
-        rows.append(Row("time to decide, half of requests", f"under {latency.median_ms:g} ms"))
-        rows.append(Row("time to decide, 99% of requests", f"under {latency.p99_ms:g} ms"))
+        rows.append(Figure("time to decide, half of requests", f"under {latency.median_ms:g} ms"))
+        rows.append(Figure("time to decide, 99% of requests", f"under {latency.p99_ms:g} ms"))
     return Section("engine", "Proxy", rows)
 
 
@@ -260,23 +277,23 @@ def _hooks(report: Report) -> Section:
     rows = []
     for kind in report.hooks:
         name = f"{kind.name}, {kind.outcome.replace('_', ' ')}"
-        rows.append(Row(f"{name} ({kind.mean_ms:,.1f} ms each)", f"{kind.count:,}", is_name=True))
+        rows.append(Figure(f"{name} ({kind.mean_ms:,.1f} ms each)", f"{kind.count:,}", is_name=True))
         if kind.expected_usd:
-            rows.append(Row(f"{name}, expected saving", dollars(kind.expected_usd), is_name=True))
+            rows.append(Figure(f"{name}, expected saving", dollars(kind.expected_usd), is_name=True))
     note = "A hook sees no bill, so what it expected to save is no part of the figures above."
     has_dollars = any(kind.expected_usd for kind in report.hooks)
     return Section("hooks", "Decisions of the hooks, gates and judge", rows, [note] if has_dollars else [])
 
 
 def _files(audited: Audited) -> Section:
-    rows = [Row("files read", f"{audited.files:,}")]
+    rows = [Figure("files read", f"{audited.files:,}")]
     if audited.unread_files:
-        rows.append(Row("files damaged or in no known format", f"{audited.unread_files:,}"))
+        rows.append(Figure("files damaged or in no known format", f"{audited.unread_files:,}"))
     if audited.skipped_rows:
-        rows.append(Row("rows skipped as torn or unknown", f"{audited.skipped_rows:,}"))
+        rows.append(Figure("rows skipped as incomplete or unknown", f"{audited.skipped_rows:,}"))
     if not audited.replayed_requests:
         return Section("files", "Transcripts", rows)
-    rows.append(Row("requests replayed", f"{audited.replayed_requests:,}"))
+    rows.append(Figure("requests replayed", f"{audited.replayed_requests:,}"))
     note = (
         f"The saving is scaled up from a random {counted(audited.replayed_conversations, 'conversation')}, "
         f"{percent(audited.replayed_share)} of the spend; its band leaves out the luck of that draw. "
@@ -285,5 +302,18 @@ def _files(audited: Audited) -> Section:
     return Section("files", "Transcripts", rows, [note] if audited.replayed_share < 0.995 else [])
 
 
-def _label(part: Part) -> str:
+def _label(part: ReportPart) -> str:
     return _LABELS.get(part.name, part.name.replace("_", " "))
+
+
+def _versions(versions: Sequence[VersionCounts]) -> Section:
+    """Compare versions, for each kind of decision that more than one has made."""
+    kinds, rows = Counter(one.kind for one in versions), []
+    for one in (one for one in versions if kinds[one.kind] > 1):
+        name, labelled = f"{one.kind}, version {one.name}", one.good + one.bad
+        rows.append(Figure(f"{name}: acted on, of {one.decisions:,}", f"{one.acted:,}", is_name=True))
+        if labelled:
+            rows.append(
+                Figure(f"{name}: good, of {labelled:,} labelled", percent(one.good / labelled), is_name=True)
+            )
+    return Section("versions", "Decisions by version", rows, [_VERSIONS_NOTE] if rows else [])

@@ -1,4 +1,4 @@
-"""One conversation, as it stands now."""
+"""The spend and saving of one conversation: for `scrimp live`, and for the end of `scrimp run`."""
 
 from __future__ import annotations
 
@@ -12,16 +12,19 @@ from scrimp.providers import caching
 from scrimp.providers.dialect import Dialect
 from scrimp.providers.models import profile_of
 from scrimp.reports.build import MAX_UNPRICED
-from scrimp.store.history import Recorded, newest_decisions
+from scrimp.reports.text import counted, dollars, percent
+from scrimp.store.decisions import StoredDecision
+from scrimp.store.ledger import DailySums, Sums
 from scrimp.store.store import Store
-from scrimp.store.tallies import Tallies
 
-_DECISIONS = 5
+_MAX_DECISIONS = 5
 _RECENT_REQUESTS = 50
-_WARMING = (RequestKind.TURN, RequestKind.CONTINUATION, RequestKind.KEEPALIVE)
+_KINDS_THAT_CACHE = (RequestKind.TURN, RequestKind.CONTINUATION, RequestKind.KEEPALIVE)
 
 
-class Meter(Struct):
+class LiveStatus(Struct):
+    """One conversation, as it stands now."""
+
     agent: str
     model: str
     last_request: str
@@ -33,11 +36,13 @@ class Meter(Struct):
     prompt_tokens: int  # of the last request, as is the next
     cached_share: float
     warm_seconds: float | None  # left; None where no cache is in use
-    decisions: list[Recorded]
+    decisions: list[StoredDecision]
 
 
-def read_meter(store: Store, user: str, dialects: Mapping[str, Dialect], session: str = "") -> Meter | None:
-    """Of `session`, or else of the conversation that was last heard from."""
+def read_live_status(
+    store: Store, user: str, dialects: Mapping[str, Dialect], session: str = ""
+) -> LiveStatus | None:
+    """Sum up `session`, or else the conversation that made the latest request."""
     newest = store.ledger.latest(user, **({"session": session} if session else {}))
     if newest is None:
         return None
@@ -46,11 +51,13 @@ def read_meter(store: Store, user: str, dialects: Mapping[str, Dialect], session
         {"id": newest.id},
     )
     exchanges = list(store.ledger.exchanges(user, **belonging))
-    last = next((one for one in reversed(exchanges) if one.kind in _WARMING and one.usage.prompt), newest)
-    sums = Tallies(exchanges).total()
+    last = next(
+        (one for one in reversed(exchanges) if one.kind in _KINDS_THAT_CACHE and one.usage.prompt), newest
+    )
+    sums = DailySums(exchanges).total()
     is_priced = sums["unpriced_tokens"] <= MAX_UNPRICED * sums.total("tokens")
     recent = [one.id for one in exchanges[-_RECENT_REQUESTS:]]
-    return Meter(
+    return LiveStatus(
         agent=last.agent,
         model=last.model,
         last_request=last.id,
@@ -61,17 +68,40 @@ def read_meter(store: Store, user: str, dialects: Mapping[str, Dialect], session
         potential_usd=sums.total("potential_usd"),
         prompt_tokens=last.usage.prompt,
         cached_share=last.usage.cache_read / (last.usage.prompt or 1),
-        warm_seconds=_warmth(
+        warm_seconds=_cache_seconds_left(
             last, [one for one in exchanges if one.thread == last.thread], dialects.get(last.dialect)
         ),
-        decisions=newest_decisions(store.database, user, _DECISIONS, exchange=recent),
+        decisions=store.decisions.newest(user, _MAX_DECISIONS, exchange=recent),
     )
 
 
-def _warmth(last: Exchange, thread: Sequence[Exchange], dialect: Dialect | None) -> float | None:
+def _cache_seconds_left(last: Exchange, thread: Sequence[Exchange], dialect: Dialect | None) -> float | None:
     if dialect is None or not any(one.usage.cache_read or one.usage.cache_write for one in thread):
         return None
     written = next((one.usage for one in reversed(thread) if one.usage.cache_write), last.usage)
     is_long = written.cache_write_long > written.cache_write_short
     lifetime = caching.lifetime(dialect, profile_of(last.model).takes_cache_options, is_long)
     return max(0.0, round(lifetime - max(0.0, time.time() - last.at)))
+
+
+def closing_line(store: Store, user: str, run_id: str) -> str:
+    """What the run spent, and its estimated saving. The caller adds any "scrimp: " prefix."""
+    sums = DailySums(store.ledger.exchanges(user, run=run_id)).total()
+    if not sums["requests"]:
+        return "no request went through the proxy"
+    requests = counted(sums["requests"], "request")
+    if sums["unpriced"]:
+        return f"{requests}, {sums['unpriced']:,.0f} with no known price; see `scrimp report`"
+    spent = f"{dollars(sums['cost_usd'])}{' at list prices' if sums['subscription'] else ''}"
+    return f"spent {spent} on {requests}; {_saving_in_words(sums)}"
+
+
+def _saving_in_words(sums: Sums) -> str:
+    net, potential = sums.total("saved_usd") - sums["recovery_usd"], sums.total("potential_usd")
+    if net > 0:
+        return f"saved about {dollars(net)} ({percent(net / (sums['cost_usd'] + net))}, estimated)"
+    if net < 0:
+        return f"scrimp added about {dollars(-net)} (estimated)"
+    if potential > 0:
+        return f"observed features would have saved about {dollars(potential)} (estimated)"
+    return "nothing was saved"

@@ -1,1 +1,0 @@
-"""One outline of a report, printed as text, as Markdown or as a page."""
