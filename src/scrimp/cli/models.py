@@ -20,7 +20,7 @@ from scrimp.features.route.build import build_router
 from scrimp.features.route.resolver import Resolver
 from scrimp.learning.backends import MAX_LATENCY_MS, Measurement, PredictorStatus, measure, pick, statuses
 from scrimp.learning.loop import Learning
-from scrimp.learning.registry import RULES, Registry, RegistryFile, RemoteJudge
+from scrimp.learning.registry import RULES, JudgeEndpoint, Registry, RegistryFile
 from scrimp.learning.rows import read_rows
 from scrimp.providers.models import Profile, Tier
 
@@ -30,17 +30,10 @@ _MILLION = 1e6
 @click.command("models")
 @click.option("--add", metavar="NAME", help="Register a judge at --url, for `tier` and `tool_gate`.")
 @click.option(
-    "--url",
-    metavar="URL",
-    callback=check_url,
-    help="The judge's base URL, or a URL that ends in /score.",
+    "--url", metavar="URL", callback=check_url, help="The judge's base URL, or a URL that ends in /score."
 )
 @click.option("--key-variable", metavar="NAME", help="The variable that holds its key.")
-@click.option(
-    "--use",
-    metavar="NAME",
-    help="Use this backend: `rules`, a trained version or a judge.",
-)
+@click.option("--use", metavar="NAME", help="Use this backend: `rules`, a trained version or a judge.")
 @click.option("--rollback", is_flag=True, help="Undo the last change of backend.")
 @click.option("--slot", "predictor", metavar="PREDICTOR", help="Narrow --use or --rollback to one predictor.")
 @click.option("--measure", is_flag=True, help="Score every backend on the labelled decisions.")
@@ -152,7 +145,7 @@ def _add(home: Path, name: str, url: str | None, key_variable: str | None) -> No
         raise ScrimpError("--add needs --url: a System One base URL, or one that ends in /score")
     judge = validate({"judge": {"url": url, "key_variable": key_variable}}, "--add").judge
     with Registry(home).changing() as registry:
-        registry.add(name, RemoteJudge(url, judge.url_model, key_variable))
+        registry.add(name, JudgeEndpoint(url, judge.url_model, key_variable))
 
 
 def _use(home: Path, name: str, predictor: str | None) -> None:

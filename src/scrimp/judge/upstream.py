@@ -34,11 +34,11 @@ class Access:
 
 
 def key_variable_of(url: str, named: str | None) -> str | None:
-    """The variable that holds the key of the judge at `url`, if it takes one."""
+    """Name the variable that holds the key of the judge at `url`, if it takes one."""
     return named or _USUAL_KEY_VARIABLES.get(urlsplit(url)[:2])
 
 
-class Upstream:
+class RemoteJudge:
     """A `Judge` at a URL. Any fault becomes a flat answer that says why."""
 
     def __init__(
@@ -99,11 +99,11 @@ class Upstream:
         return {ESCALATED: "1", "Authorization": f"Bearer {self.key}"}
 
 
-def configured_upstream(settings: JudgeSettings, trusted_network: bool = False) -> Upstream | None:
+def configured_upstream(settings: JudgeSettings, trusted_network: bool = False) -> RemoteJudge | None:
     if not settings.url:
         return None
     seconds, access = settings.timeout_ms / 1000, Access(trusted_network)
-    return Upstream(settings.url, seconds, settings.url_model, settings.key_variable, access)
+    return RemoteJudge(settings.url, seconds, settings.url_model, settings.key_variable, access)
 
 
 def ask_system_one(

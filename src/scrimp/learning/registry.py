@@ -30,7 +30,7 @@ _FORMAT = 2
 HeldOut = Mapping[str, Sequence[float]]  # by example: the answer of a fit that had not seen it
 
 
-class RemoteJudge(msgspec.Struct, frozen=True):
+class JudgeEndpoint(msgspec.Struct, frozen=True):
     """Where a judge at a URL is. The fields mean what they do in the `[judge]` table."""
 
     url: str
@@ -43,7 +43,7 @@ class RegistryFile(msgspec.Struct):
 
     format: int = 1
     runs: int = 0
-    remotes: dict[str, RemoteJudge] = {}
+    remotes: dict[str, JudgeEndpoint] = {}
     learned: dict[str, list[str]] = {}  # versions, by predictor
     questions: dict[str, Any] = {}  # of each of the judge's predictors, as the wire has it
     changes: list[dict[str, str]] = []  # each gives some predictors a backend; oldest first
@@ -68,7 +68,7 @@ class RegistryFile(msgspec.Struct):
         self.runs += 1
         return f"{_LEARNED}{self.runs}"
 
-    def add(self, name: str, remote: RemoteJudge) -> None:
+    def add(self, name: str, remote: JudgeEndpoint) -> None:
         if not _NAME.fullmatch(name) or name == RULES or name.startswith(_LEARNED):
             raise ScrimpError(
                 f"{name[:40]!r} cannot name a backend; use letters, digits and hyphens, "

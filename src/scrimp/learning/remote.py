@@ -16,8 +16,8 @@ from scrimp.core.examples import TIER
 from scrimp.core.questions import Answer, Basis, Content, Judge, Question
 from scrimp.core.settings import JudgeSettings, Settings
 from scrimp.features.route.tier import prompt_in
-from scrimp.judge.upstream import Access, Upstream, key_variable_of
-from scrimp.learning.registry import Registry, RemoteJudge
+from scrimp.judge.upstream import Access, RemoteJudge, key_variable_of
+from scrimp.learning.registry import JudgeEndpoint, Registry
 
 _FAULTS = (
     Basis.NO_KEY,
@@ -55,13 +55,13 @@ class MonitoredJudge:
         return answers
 
 
-def configured_remote(settings: JudgeSettings) -> RemoteJudge | None:
+def configured_remote(settings: JudgeSettings) -> JudgeEndpoint | None:
     """Return the judge that the user has chosen in the settings. A key in the environment chooses none."""
-    return RemoteJudge(settings.url, settings.url_model, settings.key_variable) if settings.url else None
+    return JudgeEndpoint(settings.url, settings.url_model, settings.key_variable) if settings.url else None
 
 
-def remote_for(predictor: str, remote: RemoteJudge, access: Access) -> Judge:
-    upstream = Upstream(remote.url, _SECONDS_A_TRY, remote.url_model, remote.key_variable, access)
+def remote_for(predictor: str, remote: JudgeEndpoint, access: Access) -> Judge:
+    upstream = RemoteJudge(remote.url, _SECONDS_A_TRY, remote.url_model, remote.key_variable, access)
     return _PromptJudge(upstream) if predictor == TIER else upstream
 
 
@@ -77,7 +77,7 @@ def judge_variables(home: Path, settings: Settings) -> set[str]:
     return keys.union(NETWORK_VARIABLES if settings.tool_gate.judge else ())
 
 
-def _remotes(home: Path, settings: Settings) -> list[RemoteJudge]:
+def _remotes(home: Path, settings: Settings) -> list[JudgeEndpoint]:
     remotes = list(filter(None, [configured_remote(settings.judge)]))
     with suppress(ScrimpError):  # a damaged registry names no judge
         remotes += Registry(home).read().remotes.values()
@@ -87,7 +87,7 @@ def _remotes(home: Path, settings: Settings) -> list[RemoteJudge]:
 class _PromptJudge:
     """A remote judge that is shown only the prompt, and cannot hold a turn up for long."""
 
-    def __init__(self, upstream: Upstream) -> None:
+    def __init__(self, upstream: RemoteJudge) -> None:
         self._upstream = upstream
 
     def ask(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:

@@ -17,7 +17,7 @@ from scrimp.core.questions import Answer
 from scrimp.core.text import to_bytes
 from scrimp.judge.chain import Chain
 from scrimp.judge.client import Info
-from scrimp.judge.upstream import ESCALATED, Upstream
+from scrimp.judge.upstream import ESCALATED, RemoteJudge
 from scrimp.judge.wire import (
     MAX_BODY,
     MAX_QUESTIONS,
@@ -95,7 +95,7 @@ class JudgeApi:
     def _may_use_upstream(self, http: web.Request) -> bool:
         """An upstream's key is spent only for the owner, or for a caller who has that key anyway."""
         upstream = self._chain.backends.get("upstream")
-        key = upstream.key if isinstance(upstream, Upstream) else ""
+        key = upstream.key if isinstance(upstream, RemoteJudge) else ""
         return ESCALATED not in http.headers and (not key or _bears(http, key) or self._is_owner(http))
 
     def _is_owner(self, http: web.Request) -> bool:
