@@ -4,7 +4,7 @@ PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 
-.PHONY: demo test e2e lint bench
+.PHONY: demo test e2e lint reference bench
 
 demo: .venv/.product
 	$(BIN)/scrimp demo
@@ -21,6 +21,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.product
+	$(BIN)/python scripts/reference.py > docs/reference.md
 
 # docs/performance.md has these figures. Other pages name the benchmarks behind their own.
 bench: .venv/.dev .agents/headroom

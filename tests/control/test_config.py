@@ -1,12 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
-from scrimp.cli.app import ALIASES, MODULES
-from scrimp.core.settings import setting_keys, variable_for
+from scrimp.core.settings import variable_for
 
-DOCS = (Path(__file__).parents[2] / "docs/control.md").read_text(encoding="utf-8")
 WRITTEN = "# Mine.\nport = 9000  # the usual one is taken\n\n[judge]\n# Be sure.\ngate = 0.8\n"
 
 
@@ -88,16 +83,6 @@ def test_a_misspelt_key_can_be_removed(home, say):
     (home / "config.toml").write_text("prot = 1\n")
     say("config", "unset", "prot")
     say("config")
-
-
-def test_the_docs_list_exactly_the_settings():
-    assert set(re.findall(r"(?m)^\| `([\w.]+)` \|", DOCS.partition("## Settings")[2])) == set(setting_keys())
-
-
-def test_the_docs_list_exactly_the_commands():
-    table = DOCS.partition("## Commands")[2].partition("\n## ")[0]
-    commands = {*MODULES, *ALIASES}
-    assert set(re.findall(r"`scrimp (\w+)", table)) == commands
 
 
 def test_a_bad_value_in_the_file_is_told_what_the_setting_takes(home, say):

@@ -13,8 +13,8 @@ import click
 import msgspec
 
 from scrimp.build import build_engine
-from scrimp.cli.options import colour_option, home_option, json_option
-from scrimp.cli.output import dollars, print_json, print_rows, printable
+from scrimp.cli.options import home_option, json_option
+from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Feature
@@ -25,7 +25,7 @@ from scrimp.engine.planner import Reason
 from scrimp.engine.preview import request_for
 from scrimp.features.context import best_of, confident_files, task_of
 from scrimp.reports.preview import Compiled, Item, Verdict, compile_request
-from scrimp.reports.text import counted
+from scrimp.reports.text import counted, dollars
 from scrimp.store import read_store
 
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -56,7 +56,6 @@ _WHY_KEPT = {
     help="Index REPO, and consider adding a note of the files that the task is about.",
 )
 @json_option
-@colour_option
 @home_option
 def compile_command(
     words: tuple[str, ...], budget: int | None, repository: Path | None, as_json: bool, home: Path
@@ -153,8 +152,15 @@ def _print_changes(verdict: Verdict, items: Sequence[Item]) -> None:
         click.echo(f"\n{verdict.capitalize()}")
     for item in items:
         click.echo(f"  {item.name}  {item.tokens_before:,} -> {item.tokens_after:,}")
-        choice = "" if verdict is Verdict.LEFT_OUT else f"{item.choice}; "
+        choice = "" if verdict is Verdict.LEFT_OUT else f"{_action(item)}; "
         click.echo(f"    {item.ref}  {choice}{_why(item)}")
+
+
+def _action(item: Item) -> str:
+    if item.feature is not Feature.CODEC:
+        return item.choice
+    codecs, _, share = item.choice.rpartition(" ")  # as in `passes 100%`; otherwise `lossless`
+    return f"hid {share} of it (codec: {codecs})" if codecs else "shortened it without loss"
 
 
 def _why(item: Item) -> str:

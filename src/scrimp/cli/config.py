@@ -14,7 +14,7 @@ import click
 import msgspec
 import tomlkit
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import parse_features
@@ -46,7 +46,6 @@ _PASSWORD = re.compile(r"(:/+[^:/@\s]*:)\S+(?=@)|(password=)[^&\s]+")
 @click.argument("action", type=click.Choice(list(_ARGUMENTS)), default="list")
 @click.argument("words", metavar="[KEY [VALUE]]", nargs=-1)
 @json_option
-@colour_option
 @home_option
 def config_command(action: str, words: tuple[str, ...], as_json: bool, home: Path) -> None:
     """List the settings in force, get one, or set or unset one in your config.toml.

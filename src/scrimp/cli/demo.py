@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from scrimp.cli.options import colour_option, json_option
+from scrimp.cli.options import json_option
 from scrimp.cli.output import print_json, print_rows, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import find_home, prepare_home
@@ -31,7 +31,6 @@ _LINES_SHOWN = 14
     help="Keep the demo's records here, for `scrimp report`.  [default: a scratch folder]",
 )
 @json_option
-@colour_option
 def demo_command(home: Path | None, as_json: bool) -> None:
     """Play one conversation with and without scrimp, and compare the bills. It needs no key or network."""
     with tempfile.TemporaryDirectory(prefix="scrimp-") as scratch:

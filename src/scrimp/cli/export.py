@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
+from scrimp.cli.options import home_option, json_option, store_option, user_option
 from scrimp.learning.export import DecisionTexts, decision_line, example_line
 from scrimp.learning.loop import Learning
 
@@ -17,7 +17,6 @@ from scrimp.learning.loop import Learning
     "--text", is_flag=True, help="Add the text that was judged, where it was kept. It may hold secrets."
 )
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import Progress, print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
@@ -27,7 +27,6 @@ _MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # so many are too long a query in any enc
 @click.option("--save", metavar="FILE", type=click.Path(path_type=Path), help="Also copy the index to FILE.")
 @click.option("--rebuild", is_flag=True, help="Read every file again.")
 @json_option
-@colour_option
 @home_option
 def graph_command(
     repository: Path, name: str | None, save: Path | None, rebuild: bool, as_json: bool, home: Path
@@ -104,7 +103,6 @@ def _print_usage(usage: NameUsage, as_json: bool) -> None:
     "--top", metavar="N", type=click.IntRange(1, 10_000), default=10, help="Files to show.  [default: 10]"
 )
 @json_option
-@colour_option
 @home_option
 def where_command(
     words: tuple[str, ...], path: Path | None, saved: Path | None, top: int, as_json: bool, home: Path

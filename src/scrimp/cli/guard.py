@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import printable, state
 from scrimp.core.encoding import decode_file
 from scrimp.core.settings import load_settings
@@ -35,7 +35,6 @@ class _Line(msgspec.Struct):
     help="Check it as if it ran in this folder.",
 )
 @json_option
-@colour_option
 @home_option
 def guard_command(words: tuple[str, ...], cwd: Path, as_json: bool, home: Path) -> None:
     """Check whether a shell command is destructive. It is never run.

@@ -14,7 +14,7 @@ from scrimp.agents.agent import Agent, Invocation
 from scrimp.agents.arguments import Arguments
 from scrimp.agents.launch import Launch
 from scrimp.agents.registry import agent_named
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
@@ -44,7 +44,6 @@ class Instructions:
     "--port", type=click.IntRange(1, 65535), metavar="PORT", help="The proxy's port.  [default: 8787]"
 )
 @json_option
-@colour_option
 @home_option
 def inject_command(name: str, port: int | None, as_json: bool, home: Path) -> None:
     """Print the settings that point an agent at `scrimp up`, as lines for a shell.

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
+from scrimp.cli.options import home_option, json_option, judge_url_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
@@ -81,7 +81,6 @@ def serve(home: Path, judge_url: str | None, on_demand: str | None, **flags: obj
 )
 @_url_option
 @json_option
-@colour_option
 @home_option
 def ask(
     words: tuple[str, ...],
@@ -114,7 +113,6 @@ def ask(
 
 @command.command()
 @json_option
-@colour_option
 @home_option
 def info(as_json: bool, home: Path) -> None:
     """Show the servers that are running for this home."""

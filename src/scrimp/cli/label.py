@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
+from scrimp.cli.options import home_option, json_option, store_option, user_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Grade, LabelSource
@@ -33,7 +33,6 @@ _KEYS = {"g": Grade.GOOD, "b": Grade.BAD, "u": Grade.UNCERTAIN}
 @click.option("--reason", default="", metavar="TEXT", help="Kept with the label.")
 @click.option("--review", is_flag=True, help="Ask about each of the most doubtful decisions.")
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

@@ -8,13 +8,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
-from scrimp.cli.output import Progress, dollars, name_unread, print_json, print_rows
+from scrimp.cli.options import home_option, json_option, store_option, user_option
+from scrimp.cli.output import Progress, name_unread, print_json, print_rows
 from scrimp.core.decisions import Outcome
 from scrimp.core.examples import PREDICTORS
 from scrimp.learning.importing import import_transcripts
 from scrimp.learning.loop import Learning
 from scrimp.learning.traffic import Regret, regret_of, with_ledger_dollars
+from scrimp.reports.text import dollars
 from scrimp.transcripts.files import transcripts_at, usual_transcripts
 
 _TITLES = {
@@ -28,7 +29,6 @@ _TITLES = {
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @click.option("--transcripts", is_flag=True, help="Also import the transcripts in the agents' usual places.")
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option, user_option
+from scrimp.cli.options import home_option, json_option, store_option, user_option
 from scrimp.cli.output import printable, state
 from scrimp.core.agents import identify
 from scrimp.core.plugins import collect
@@ -32,7 +32,6 @@ _REFRESH_SECONDS = 1
 @click.option("--once", is_flag=True, help="Print once and exit.")
 @click.option("--line", is_flag=True, help="Print one line and exit, for Claude Code's status line.")
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import check_url, colour_option, home_option, json_option, rows_option
-from scrimp.cli.output import dollars, predictor_name, print_json, print_rows, printable, state
+from scrimp.cli.options import check_url, home_option, json_option, rows_option
+from scrimp.cli.output import predictor_name, print_json, print_rows, printable, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings, validate
@@ -23,6 +23,7 @@ from scrimp.learning.loop import Learning
 from scrimp.learning.registry import RULES, JudgeEndpoint, Registry, RegistryFile
 from scrimp.learning.rows import read_rows
 from scrimp.providers.models import Profile, Tier
+from scrimp.reports.text import dollars
 
 _MILLION = 1e6
 
@@ -45,7 +46,6 @@ _MILLION = 1e6
 @rows_option
 @click.option("--all", "everything", is_flag=True, help="Also list the models that the router never chooses.")
 @json_option
-@colour_option
 @home_option
 def command(
     add: str | None,

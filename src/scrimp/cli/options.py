@@ -63,15 +63,6 @@ def judge_url_option(summary: str) -> Callable[[Command], Command]:
     return click.option("--judge-url", metavar="URL", callback=check_url, help=summary)
 
 
-colour_option = click.option(
-    "--color/--no-color",
-    default=None,
-    expose_value=False,
-    callback=_choose_colour,
-    help="Force colour on or off.",
-)
-
-
 home_option = click.option(
     "--home",
     type=click.Path(path_type=Path),
@@ -93,4 +84,13 @@ rows_option = click.option(
 gateway_option = click.option(
     "--gateway", metavar="URL", help="Use a team's gateway, with the token in $SCRIMP_GATEWAY_TOKEN."
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = bundle(  # a readout is either JSON or text, which may be coloured
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option(
+        "--color/--no-color",
+        default=None,
+        expose_value=False,
+        callback=_choose_colour,
+        help="Force colour on or off.",
+    ),
+)

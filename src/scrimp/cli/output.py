@@ -10,8 +10,6 @@ from contextlib import suppress
 
 import click
 
-from scrimp.reports.text import dollars as dollars
-
 _STATE_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 _MAX_NAMED = 10
 

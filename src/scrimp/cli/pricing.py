@@ -11,7 +11,7 @@ from urllib.request import Request, urlopen
 import click
 
 from scrimp import __version__
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home, write_private
@@ -47,7 +47,6 @@ def pricing_command() -> None:
 @pricing_command.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
 @json_option
-@colour_option
 @home_option
 def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
     """Show today's prices, in dollars per million tokens."""
@@ -76,7 +75,6 @@ def show(models: tuple[str, ...], as_json: bool, home: Path) -> None:
     help="A price list in genai-prices' format.  [default: genai-prices' own]",
 )
 @json_option
-@colour_option
 @home_option
 def update(source: str | None, as_json: bool, home: Path) -> None:
     """Download the newest prices. scrimp never does so by itself."""

@@ -10,7 +10,6 @@ import click
 
 from scrimp.cli.options import (
     age_in_seconds,
-    colour_option,
     home_option,
     json_option,
     store_option,
@@ -35,7 +34,6 @@ _LABELS = {"exchanges": "requests", "bodies": "request bodies", "decisions": "de
 @store_option
 @user_option
 @json_option
-@colour_option
 @home_option
 def purge_command(
     age: str, dry_run: bool, store: str | None, user: str | None, as_json: bool, home: Path

@@ -13,7 +13,6 @@ import msgspec
 from scrimp.cli.options import (
     age_in_seconds,
     bundle,
-    colour_option,
     home_option,
     json_option,
     store_option,
@@ -40,7 +39,6 @@ _report_options = bundle(
     json_option,
     click.option("--markdown", is_flag=True, help="Print Markdown, to share."),
     click.option("--html", is_flag=True, help="Print one self-contained page, to share."),
-    colour_option,
     home_option,
 )
 

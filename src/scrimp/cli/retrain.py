@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
-from scrimp.cli.output import dollars, predictor_name, print_json, print_rows, printable, state
+from scrimp.cli.options import home_option, json_option, rows_option, store_option, user_option
+from scrimp.cli.output import predictor_name, print_json, print_rows, printable, state
 from scrimp.core.examples import Attempt, AttemptResult, Scores
 from scrimp.daemon.files import home_option as home_as_typed
 from scrimp.judge.text import as_text
@@ -20,6 +20,7 @@ from scrimp.learning.backends import why_unused
 from scrimp.learning.loop import Learning
 from scrimp.learning.rows import read_rows
 from scrimp.learning.training import TrainingSet
+from scrimp.reports.text import dollars
 
 _MAX_LISTED = 12
 _ATTEMPTS_SHOWN = 8
@@ -30,7 +31,6 @@ _TONES = {AttemptResult.PROMOTED: "good", AttemptResult.STARTED: "bad"}
 @click.option("--run", is_flag=True, help="Train, however recent the last run, and promote what wins.")
 @rows_option
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, judge_url_option
-from scrimp.cli.output import dollars, print_json, print_rows, printable
+from scrimp.cli.options import home_option, json_option, judge_url_option
+from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
@@ -18,6 +18,7 @@ from scrimp.features.route.build import build_router
 from scrimp.features.route.explicit import model_called
 from scrimp.features.route.situation import EXPLANATIONS, RouteChoice, RouteInput
 from scrimp.providers.models import Catalogue, Tier, plain_name
+from scrimp.reports.text import dollars
 
 _MAX_INPUT_BYTES = 8 * 2**20
 
@@ -38,7 +39,6 @@ _MAX_INPUT_BYTES = 8 * 2**20
 )
 @judge_url_option("Ask this remote judge (a System One API) in place of the local model.")
 @json_option
-@colour_option
 @home_option
 def route_command(
     words: tuple[str, ...], model: str | None, cached: int, judge_url: str | None, as_json: bool, home: Path

@@ -19,7 +19,7 @@ from scrimp.agents.launch import Launch
 from scrimp.agents.process import exit_as
 from scrimp.agents.registry import agent_named, known_agents
 from scrimp.agents.task import on_task
-from scrimp.cli.options import colour_option, gateway_option, home_option, json_option
+from scrimp.cli.options import gateway_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, state, warn
 from scrimp.cli.up import proxy_options, settings_flags
 from scrimp.core.errors import ScrimpError
@@ -122,7 +122,6 @@ def _last_line(launch: Launch, store: Store, run: Run) -> str:
 
 @click.command("agents")
 @json_option
-@colour_option
 @home_option
 def agents_command(as_json: bool, home: Path) -> None:
     """List the agents that `scrimp run` can launch, and what scrimp does for each."""

@@ -14,7 +14,7 @@ import click
 from scrimp.agents import hosts
 from scrimp.agents.executable import find_program
 from scrimp.agents.hosts.host import Change, Host, Target
-from scrimp.cli.options import colour_option, home_option, json_option
+from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable, warn
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
@@ -49,7 +49,6 @@ Plan = Sequence[tuple[Host, Target, list[Change]]]
     "--verify-only", is_flag=True, help="Install nothing, and say whether each agent has called its hooks."
 )
 @json_option
-@colour_option
 @home_option
 def setup_command(
     name: str | None,
@@ -139,7 +138,6 @@ def _verify(name: str | None, home: Path, as_json: bool) -> bool:
 )
 @dry_run_option
 @json_option
-@colour_option
 @home_option
 def uninstall_command(name: str | None, scope: str | None, dry_run: bool, as_json: bool, home: Path) -> None:
     """Remove what `scrimp setup` added, for you and for this project. Your data stays."""

@@ -10,7 +10,6 @@ import msgspec
 
 from scrimp.build import all_dialects
 from scrimp.cli.options import (
-    colour_option,
     home_option,
     json_option,
     store_option,
@@ -47,7 +46,6 @@ _DIFF_LINES = 24
 @click.argument("wanted", metavar="[ID]", required=False)
 @click.option("--full", is_flag=True, help="Print every cut in full, earlier ones too.")
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

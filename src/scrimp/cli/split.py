@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, rows_option, store_option, user_option
+from scrimp.cli.options import home_option, json_option, rows_option, store_option, user_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import write_private
@@ -27,7 +27,6 @@ from scrimp.learning.scoring import split
     help="Where to write.  [default: `split` in the home]",
 )
 @json_option
-@colour_option
 @home_option
 @store_option
 @user_option

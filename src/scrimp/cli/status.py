@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option
+from scrimp.cli.options import home_option, json_option, store_option
 from scrimp.cli.output import print_json, print_rows, printable, state
 from scrimp.core.home import prepare_home, write_private
 from scrimp.daemon import files
@@ -22,7 +22,6 @@ _TONES = {"ok": "good", "warn": "warn", "FAIL": "bad"}
 @click.command("status")
 @click.option("--acknowledge", is_flag=True, help="Clear the faults and warnings so far. New ones will show.")
 @json_option
-@colour_option
 @home_option
 def status_command(acknowledge: bool, as_json: bool, home: Path) -> None:
     """Show the proxy, the hooks, and any fault that needs you. It starts nothing."""
@@ -91,7 +90,6 @@ def stop_command(home: Path) -> None:
 @click.command("doctor")
 @store_option
 @json_option
-@colour_option
 @home_option
 def doctor_command(store: str | None, as_json: bool, home: Path) -> None:
     """Check each part of scrimp, and say how to fix what fails. It repairs nothing itself."""

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import click
 
-from scrimp.cli.options import colour_option, home_option, json_option, store_option
-from scrimp.cli.output import dollars, print_json, print_rows
+from scrimp.cli.options import home_option, json_option, store_option
+from scrimp.cli.output import print_json, print_rows
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
+from scrimp.reports.text import dollars
 from scrimp.store import open_store, read_store
 from scrimp.store.team import Member, Team
 
@@ -30,7 +31,6 @@ def team_command() -> None:
 )
 @store_option
 @json_option
-@colour_option
 @home_option
 def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home: Path) -> None:
     """Add a member, and print their token. It is never shown again."""
@@ -47,7 +47,6 @@ def add(name: str, daily_usd: str | None, store: str | None, as_json: bool, home
 @team_command.command("list")
 @store_option
 @json_option
-@colour_option
 @home_option
 def list_members(store: str | None, as_json: bool, home: Path) -> None:
     """Show each member, with what they have spent today."""

@@ -74,7 +74,7 @@ class Handovers(StorePart):
         return state
 
 
-class ToolUses(StorePart):
+class ToolUseLog(StorePart):
     """Which tools each user's agents have called lately: names and days, nothing more."""
 
     def __init__(self, database: Database) -> None:

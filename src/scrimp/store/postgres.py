@@ -47,11 +47,8 @@ def open_engine(url: URL, statement_seconds: int) -> Engine:
 
 
 def _strict_json(value: object) -> str:
-    """PostgreSQL refuses NaN and Infinity, so they become null."""
-    try:
-        return json.dumps(value, allow_nan=False)
-    except ValueError:
-        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
+    """Write null for NaN and Infinity, which PostgreSQL refuses. msgspec fails on lone surrogates."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 class _LimitedConnection(psycopg.Connection[Any]):

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
-from scrimp.store.activity import Handovers, Pauses, Reservations, Runs, ToolUses
+from scrimp.store.activity import Handovers, Pauses, Reservations, Runs, ToolUseLog
 from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
@@ -62,7 +62,7 @@ class Store:
         self.runs = Runs(self.database)
         self.team = Team(self.database)
         self.handovers = Handovers(self.database)
-        self.tool_uses = ToolUses(self.database)
+        self.tool_uses = ToolUseLog(self.database)
         self.feedback = Feedback(self.database)
         self.training = Training(self.database)
 
