@@ -18,7 +18,7 @@ from support.proxy import Proxy
 _PARENT = """
 import gc, json, os, signal, sys, tempfile, time
 from pathlib import Path
-import alembic.command, scrimp.cli.up, scrimp.server.proxy.serve
+import alembic.command, scrimp.cli.up, scrimp.gateway.serve
 from scrimp.cli.app import main
 from scrimp.core.settings import Settings
 from scrimp.providers.prices import PriceBook

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import brotli
-import zstandard
 
 from scrimp.codecs import folds
 from scrimp.codecs.envelope import RecoveryMethod, headings, render
@@ -24,6 +23,7 @@ from scrimp.core.references import Reference
 from scrimp.engine.history import History
 from scrimp.features.codec.runner import Codecs
 from scrimp.providers import dialects, json_spans
+from scrimp.providers.compression import zstd
 from scrimp.providers.meter import Meter
 from scrimp.providers.parser import RequestParser
 from scrimp.transcripts import files
@@ -32,7 +32,7 @@ from scrimp.transcripts.rebuild import rebuild, sized_steps
 
 DIALECTS = collect("register_dialects", dialects)
 CODECS = collect("register_codecs", folds)
-ENCODINGS = {"": bytes, "gzip": gzip.compress, "zstd": zstandard.compress, "br": brotli.compress}
+ENCODINGS = {"": bytes, "gzip": gzip.compress, "zstd": zstd.compress, "br": brotli.compress}
 CALLS = [
     *(
         ("Bash", {"command": one})

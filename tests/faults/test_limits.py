@@ -5,14 +5,13 @@ import resource
 
 import brotli
 import pytest
-import zstandard
 from faults.targets import CALLS
 from support.clients import Chat
 from support.provider import Provider, Raw
 from support.proxy import SHORTENING
 
 from scrimp.core.exchanges import Fault
-from scrimp.providers.compression import LARGEST_BODY
+from scrimp.providers.compression import MAX_BODY_BYTES, zstd
 from scrimp.providers.parser import MAX_MESSAGES
 
 MIB = 2**20
@@ -42,7 +41,7 @@ def brotli_bomb():
 
 BOMBS = {
     "gzip": lambda: gzip.compress(b" " * MIB) * 4096,
-    "zstd": lambda: zstandard.compress(b" " * MIB) * 4096,
+    "zstd": lambda: zstd.compress(b" " * MIB) * 4096,
     "br": brotli_bomb,
 }
 
@@ -55,7 +54,7 @@ def test_a_small_body_that_decodes_to_a_huge_one_gets_413(proxy, provider):
 
 def test_a_body_of_unstated_length_gets_413_once_it_passes_the_limit(proxy, provider):
     with proxy.connect() as connection:
-        connection.request("POST", Chat.PATH, (b" " * MIB for _ in range(LARGEST_BODY // MIB + 1)))
+        connection.request("POST", Chat.PATH, (b" " * MIB for _ in range(MAX_BODY_BYTES // MIB + 1)))
         assert (connection.getresponse().status, provider.requests) == (413, [])
 
 

@@ -9,7 +9,7 @@ from hooks.harness import daemon, shim, stop_any, until
 
 from scrimp.daemon.proxy import running_proxy
 from scrimp.hooks.dispatch import FAILED, HookDispatcher
-from scrimp.hooks.serve import LARGEST_EVENT
+from scrimp.hooks.serve import MAX_EVENT_BYTES
 
 CATASTROPHE, DOUBTFUL = "rm -rf ~", "docker compose down -v"
 SHIP = "[[guard.rules]]\nid = 'ship'\nmatch = 'ship'\nreason = 'ships'\n"
@@ -112,7 +112,7 @@ def test_an_event_that_cannot_be_read_asks_unless_the_guard_is_off(agent, host):
 
 
 def test_an_event_past_the_daemons_limit_is_checked(agent):
-    call = {"tool_name": "Bash", "tool_input": {"command": CATASTROPHE}, "padding": "x" * LARGEST_EVENT}
+    call = {"tool_name": "Bash", "tool_input": {"command": CATASTROPHE}, "padding": "x" * MAX_EVENT_BYTES}
     assert agent.send("PreToolUse", **call)["permissionDecision"] == "deny"
 
 

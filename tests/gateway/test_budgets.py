@@ -10,7 +10,7 @@ from support.provider import Call, Fail, Raw, Usage
 
 from scrimp.core.exchanges import Exchange
 from scrimp.core.settings import Settings
-from scrimp.gateway.budgets import standing_of
+from scrimp.gateway.policy import budget_status
 
 LARGE = Usage(uncached=100_000)
 
@@ -94,4 +94,4 @@ def test_an_exchange_counts_once_whenever_it_is_booked(store, is_booked, is_wait
 
     parts, recorder = SimpleNamespace(settings=Settings()), SimpleNamespace(unbooked=unbooked)
     engine = SimpleNamespace(parts=parts, store=store, recorder=recorder)
-    assert "spent $1.25 " in standing_of(member, engine).warning
+    assert "spent $1.25 " in budget_status(member, engine).warning

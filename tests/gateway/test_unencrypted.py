@@ -4,7 +4,7 @@ import pytest
 from support.command import scrimp
 
 from scrimp.core.settings import GatewaySettings
-from scrimp.gateway.client import Gateway
+from scrimp.gateway.client import GatewayClient
 
 URL, TOKEN = "http://gateway.invalid", "scrimp_dummy"
 
@@ -23,4 +23,4 @@ def test_plain_http_to_another_machine_is_refused(tmp_path, command):
 
 
 def test_the_user_may_trust_the_network():
-    assert Gateway(GatewaySettings(url=URL, token=TOKEN), trusted_network=True).url == URL
+    assert GatewayClient(GatewaySettings(url=URL, token=TOKEN), trusted_network=True).url == URL

@@ -7,7 +7,7 @@ from mcp import Client
 from mcp.server.mcpserver import MCPServer
 from support.command import SCRIMP, scrimp
 
-from scrimp.server.mcp.where import add_where_tool
+from scrimp.server.mcp import add_where_tool
 
 
 def run(project, *args, **options):

@@ -17,7 +17,7 @@ from scrimp.core.hooks import HookReply
 from scrimp.daemon.lifecycle import shim_command
 from scrimp.daemon.proxy import running_proxy
 from scrimp.hooks.dispatch import HookDispatcher
-from scrimp.hooks.serve import LARGEST_EVENT
+from scrimp.hooks.serve import MAX_EVENT_BYTES
 
 
 @pytest.mark.parametrize("host", ["claude", "omp"])
@@ -29,7 +29,7 @@ def test_a_malformed_event_gets_no_reply(home, host):
 
 
 def test_an_event_past_the_limit_gets_no_reply(home):
-    assert shim(home, bash_event(passing(), padding="x" * LARGEST_EVENT)) is None
+    assert shim(home, bash_event(passing(), padding="x" * MAX_EVENT_BYTES)) is None
 
 
 def test_a_killed_daemon_gives_the_original_and_is_started_again(tmp_path):

@@ -7,11 +7,11 @@ from contextlib import closing
 import httpx2
 import pytest
 import typesafe_sdk as sdk
-import zstandard
 from judge.harness import TOPIC, judge_server, scripted_upstream
 from support.command import scrimp
 
 from scrimp.core.runs import LOCAL_USER
+from scrimp.providers.compression import zstd
 from scrimp.store import open_store
 
 
@@ -123,7 +123,7 @@ def test_malformed_input_gets_422_in_the_documented_shape(server, body, location
     assert (status, detail["loc"], set(detail)) == (422, ["body", *location], {"loc", "msg", "type"})
 
 
-@pytest.mark.parametrize(("encoding", "compress"), [("zstd", zstandard.compress), ("gzip", gzip.compress)])
+@pytest.mark.parametrize(("encoding", "compress"), [("zstd", zstd.compress), ("gzip", gzip.compress)])
 def test_compressed_bodies_are_read_and_capped(server, encoding, compress):
     headers = {"Content-Encoding": encoding}
     assert server.call("/v1/systemone", compress(json.dumps(one(TOPIC)).encode()), headers)[0] == 200

@@ -14,7 +14,7 @@ from support.command import clean_environment, scrimp
 from scrimp.core.questions import Basis, YesNo
 from scrimp.core.settings import load_settings
 from scrimp.judge.client import JudgeClient
-from scrimp.server.mcp.judge import add_judge_tools
+from scrimp.server.mcp import add_judge_tools
 
 ODD = {"q": YesNo("Is it odd?")}
 

@@ -4,13 +4,13 @@ import gzip
 import json
 
 import pytest
-import zstandard
 from support.clients import Responses, build_log
 from support.provider import Call, Fail, Raw, Say, Usage
 from support.proxy import ref_in
 
 from scrimp.core import usage
 from scrimp.core.exchanges import Fault, Metering
+from scrimp.providers.compression import zstd
 
 LOG = build_log()
 
@@ -65,7 +65,7 @@ def test_usage_is_metered_as_disjoint_counts(kind, proxy, provider, is_streamed)
     assert exchange.cost_usd > 0
 
 
-@pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("zstd", zstandard.compress)])
+@pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("zstd", zstd.compress)])
 def test_a_compressed_body_is_understood(kind, proxy, provider, encoding, compress):
     client = kind(proxy, provider, headers={"content-encoding": encoding})
     client.encode = lambda: compress(json.dumps(client.body()).encode())
@@ -106,7 +106,7 @@ def test_a_bad_body_is_relayed_untouched_with_the_reason(kind, proxy, provider, 
 
 
 def test_a_body_past_the_limit_gets_413_in_the_providers_shape(kind, proxy, provider):
-    bomb = zstandard.compress(b" " * (64 * 2**20 + 1))
+    bomb = zstd.compress(b" " * (64 * 2**20 + 1))
     answer = proxy.post(kind(proxy, provider).path, bomb, {"content-encoding": "zstd"})
     assert answer.status == 413
     assert "64 MiB" in answer.json["error"]["message"]

@@ -129,6 +129,23 @@ def test_the_first_byte_comes_at_once_and_leaving_cancels_upstream(tmp_path):
     assert (exchange.metering, exchange.usage.uncached) == (Metering.PARTIAL, 900)
 
 
+def test_no_request_is_sent_twice_and_no_reply_header_is_made_up(tmp_path):
+    """This upstream hangs up on its first request, and answers its second."""
+
+    def answer(listener):
+        for reply in (b"", b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"):
+            with listener.accept()[0] as connection:
+                connection.recv(65536)
+                connection.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, args=(listener,), daemon=True).start()
+        with Proxy(tmp_path, f"http://127.0.0.1:{listener.getsockname()[1]}") as proxy:
+            assert proxy.request("GET", "/v1/files").status == 502
+            second = proxy.request("GET", "/v1/files")
+    assert second.body == b"ok" and not {"server", "content-type"} & {name.lower() for name in second.headers}
+
+
 def test_a_stream_cut_upstream_is_cut_for_the_client_too(client, proxy, provider):
     provider.queue.append(Say(cut_after=2))
     with pytest.raises(http.client.IncompleteRead):

@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import zstandard
 from reports.samples import (
     NOON,
     as_json,
@@ -22,6 +21,8 @@ from reports.samples import (
     write_rows,
 )
 from support.command import scrimp
+
+from scrimp.providers.compression import zstd
 
 
 @pytest.fixture
@@ -135,7 +136,7 @@ def test_a_file_reads_the_same_however_it_was_saved(logs, spend):
         "bom.jsonl": lambda data: b"\xef\xbb\xbf" + data,
         "crlf.jsonl": lambda data: data.replace(b"\n", b"\r\n\r\n"),
         "packed.jsonl.gz": gzip.compress,
-        "packed.jsonl.zst": zstandard.compress,
+        "packed.jsonl.zst": zstd.compress,
     }
     for name, saved in forms.items():
         path = write_rows(logs / name, [claude_reply(name, "half an emoji: \ud83d")])

@@ -61,7 +61,7 @@ def demo_command(home: Path | None, as_json: bool) -> None:
     click.echo("For your own figures, run `scrimp audit`. To start saving, run `scrimp run claude`.")
 
 
-def _bill(outcome: play.Outcome) -> dict[str, Any]:
+def _bill(outcome: play.DemoResult) -> dict[str, Any]:
     rates = PriceBook().rates(play.MODEL, time.time())
     if rates is None:
         raise ScrimpError(f"the price of {play.MODEL} is missing; install scrimp again")
@@ -72,7 +72,7 @@ def _bill(outcome: play.Outcome) -> dict[str, Any]:
     }
 
 
-def _print_results(steps: Sequence[work.Step], ours: play.Outcome) -> None:
+def _print_results(steps: Sequence[work.Step], ours: play.DemoResult) -> None:
     click.echo(f"The task: {work.TASK}\n")
     sizes = (
         (step.title, count_tokens(step.output), count_tokens(seen))

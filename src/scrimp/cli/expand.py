@@ -56,20 +56,15 @@ def mcp_command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     from mcp.server.mcpserver import MCPServer  # `expand` must start without these
 
     from scrimp.core.settings import load_settings
-    from scrimp.server.mcp.expand import add_expand_tool
-    from scrimp.server.mcp.load_tools import add_load_tool
+    from scrimp.server.mcp import add_expand_tool, add_judge_tools, add_load_tool, add_where_tool
 
     server = MCPServer("scrimp", version=__version__, log_level="WARNING")
     add_expand_tool(server, partial(_find_original, home))
     if load_tools:
         add_load_tool(server)
     if judge:
-        from scrimp.server.mcp.judge import add_judge_tools
-
         add_judge_tools(server, home, load_settings(home))
     if where:
-        from scrimp.server.mcp.where import add_where_tool
-
         add_where_tool(server, home, Path.cwd())
     server.run()
 
@@ -86,9 +81,9 @@ def _find_original(
 
         settings = load_settings(home, {"store": store, "gateway.url": gateway})
         if settings.gateway.url and not store and user == LOCAL_USER:
-            from scrimp.gateway.client import Gateway
+            from scrimp.gateway.client import GatewayClient
 
-            return Gateway(settings.gateway, settings.trusted_network).original(ref)
+            return GatewayClient(settings.gateway, settings.trusted_network).original(ref)
         if not settings.store:
             raise
     with closing(read_store(home, settings.store)) as opened:

@@ -131,7 +131,7 @@ def up_command(
     listener = _listen(home, settings)
     log_as_lines("scrimp")
     # Slow, so it is imported once the port is bound and early clients can queue.
-    from scrimp.server.proxy.serve import serve_until_stopped
+    from scrimp.gateway.serve import serve_until_stopped
 
     doing = f"applying {applied}; recovery: {settings.recovery or 'none'}" if applied else "observing only"
     host, port = listener.getsockname()[:2]
@@ -147,8 +147,8 @@ def up_command(
 def _as_gateway(
     work: Callable[[socket.socket], None], listener: socket.socket, settings: Settings, opening: str
 ) -> None:
-    from scrimp.gateway.logs import log_as_json
-    from scrimp.gateway.workers import supervise
+    from scrimp.core.logs import log_as_json
+    from scrimp.gateway.serve import supervise
 
     log_as_json()
     logging.getLogger(__name__).info("%s%s", opening, "; tokens required" * settings.gateway.needs_tokens)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import traceback
+from datetime import UTC, datetime
 from pathlib import Path
 
 
 def without_text(error: BaseException) -> str:
-    """Its kind and its place."""
+    """Describe an error by its type and line, without its text."""
     places = [f"{Path(one.filename).name}:{one.lineno}" for one in traceback.extract_tb(error.__traceback__)]
     return " in ".join([type(error).__name__, *places[-1:]])
 
 
-def safe_message(record: logging.LogRecord) -> str:
+def _safe_message(record: logging.LogRecord) -> str:
+    """Return our own message, or only the name of the library that logged one."""
     return record.getMessage() if record.name.startswith("scrimp.") else f"reported by {record.name}"
 
 
@@ -24,10 +27,34 @@ class _Lines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None
-        return f"{self._speaker}: {safe_message(record)}" + (f": {without_text(error)}" if error else "")
+        return f"{self._speaker}: {_safe_message(record)}" + (f": {without_text(error)}" if error else "")
 
 
 def log_as_lines(speaker: str) -> None:
+    """Log warnings to standard error, each as `SPEAKER: message`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines(speaker))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "pid": record.process,
+            "message": _safe_message(record),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info and record.exc_info[0]:
+            line["error"] = record.exc_info[0].__name__
+        return json.dumps(line)
+
+
+def log_as_json() -> None:
+    """Log one JSON object a line to standard error, as a gateway does."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("scrimp").setLevel(logging.INFO)
+    logging.captureWarnings(True)

@@ -18,7 +18,7 @@ from scrimp.core.runs import LOCAL_USER
 from scrimp.core.usage import Usage
 from scrimp.daemon.lifecycle import SCRIMP_COMMAND
 from scrimp.demo import work
-from scrimp.demo.provider import Json, Provider
+from scrimp.demo.provider import DemoProvider, Json
 from scrimp.server.listen import bind, serving
 from scrimp.store.vault import Vault
 
@@ -30,25 +30,27 @@ _GAP = re.compile(r"\[… lines (\d+-\d+) hidden")
 
 
 @dataclass
-class Outcome:
+class DemoResult:
+    """What one playing of the job cost, and what the model saw."""
+
     bill: Usage = field(default_factory=Usage)
     requests: int = 0
     seen: list[str] = field(default_factory=list)  # each step's result, as the model saw it
     recovered: str = ""  # the reference that the model fetched
 
 
-async def direct(steps: Sequence[work.Step]) -> Outcome:
+async def direct(steps: Sequence[work.Step]) -> DemoResult:
     async with _stand_in() as (provider, url):
         return await _converse(steps, provider, url, None)
 
 
-async def through_scrimp(steps: Sequence[work.Step], home: Path) -> Outcome:
+async def through_scrimp(steps: Sequence[work.Step], home: Path) -> DemoResult:
     async with _stand_in() as (provider, url):
         with _proxy(home, url) as proxy:
             return await _converse(steps, provider, proxy, Vault(home))
 
 
-def exact_originals(steps: Sequence[work.Step], outcome: Outcome, home: Path) -> list[bool]:
+def exact_originals(steps: Sequence[work.Step], outcome: DemoResult, home: Path) -> list[bool]:
     """For each result that was shortened: whether its reference gives back every byte."""
     changed = [
         (step.output, seen) for step, seen in zip(steps, outcome.seen, strict=True) if seen != step.output
@@ -56,8 +58,10 @@ def exact_originals(steps: Sequence[work.Step], outcome: Outcome, home: Path) ->
     return [Vault(home).get(LOCAL_USER, _ref_in(seen)) == original for original, seen in changed]
 
 
-async def _converse(steps: Sequence[work.Step], provider: Provider, url: str, vault: Vault | None) -> Outcome:
-    outcome = Outcome()
+async def _converse(
+    steps: Sequence[work.Step], provider: DemoProvider, url: str, vault: Vault | None
+) -> DemoResult:
+    outcome = DemoResult()
     messages: list[Json] = [{"role": "user", "content": [{"type": "text", "text": work.TASK}]}]
 
     async def ask(reply: Json) -> None:
@@ -111,8 +115,8 @@ def _ref_in(envelope: str) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _stand_in() -> AsyncIterator[tuple[Provider, str]]:
-    provider, listener = Provider(), bind(0)
+async def _stand_in() -> AsyncIterator[tuple[DemoProvider, str]]:
+    provider, listener = DemoProvider(), bind(0)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     async with serving(provider.application(), listener):
         yield provider, url

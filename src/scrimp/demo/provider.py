@@ -23,7 +23,7 @@ class RefusedError(Exception):
     """The real API would answer 400."""
 
 
-class Provider:
+class DemoProvider:
     """One account. Set `reply` to the blocks that the model should answer with next."""
 
     def __init__(self) -> None:

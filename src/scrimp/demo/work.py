@@ -36,6 +36,8 @@ for width in range(5, 65):
 
 
 class Step(NamedTuple):
+    """One tool call of the job, with its real output."""
+
     title: str
     tool: str
     arguments: dict[str, Any]

@@ -14,16 +14,15 @@ from aiohttp import web
 
 from scrimp.core.connection import Connection
 from scrimp.core.runs import Run
-from scrimp.gateway.protocol import TOKEN_HEADER
-from scrimp.providers.compression import LARGEST_BODY
-from scrimp.server.listen import bind, serving
-from scrimp.server.origin import refuse_foreign
+from scrimp.gateway.client import TOKEN_HEADER
+from scrimp.providers.compression import MAX_BODY_BYTES
+from scrimp.server.listen import bind, refuse_foreign, serving
 from scrimp.server.proxy.upstream import Upstream, request_headers, stream_back
 
 
 @contextmanager
 def bridged(url: str, token: str, connection: Connection) -> Iterator[str]:
-    """Yields a URL that stands for `url`. Its path is a secret, since anyone here can reach the port."""
+    """Yield a local URL that relays to `url`. Its path is a secret, as any user can reach the port."""
     listener, prefix, done = bind(0), f"/run/{secrets.token_hex(16)}", threading.Event()
     thread = threading.Thread(
         target=asyncio.run, args=[_serve(listener, prefix, url, token, connection, done)], daemon=True
@@ -52,7 +51,7 @@ async def _serve(
             return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)
         return await stream_back(request, answer, lambda chunk: None)
 
-    app = web.Application(middlewares=[refuse_foreign], client_max_size=LARGEST_BODY)
+    app = web.Application(middlewares=[refuse_foreign], client_max_size=MAX_BODY_BYTES)
     app.router.add_route("*", prefix + "/{path:.*}", forward)
     try:
         async with serving(app, listener):

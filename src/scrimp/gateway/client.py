@@ -1,4 +1,7 @@
-"""A member's side of a gateway. It imports little, since every `scrimp expand` may start it."""
+"""A member's side of a gateway, and the messages between the two.
+
+Their releases may differ, so only ever add to the messages. `scrimp expand` loads this, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -19,10 +22,14 @@ from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
 from scrimp.core.settings import GatewaySettings
 from scrimp.core.text import sanitize
-from scrimp.gateway import protocol
 from scrimp.store.vault import verified
 
 T = TypeVar("T")
+
+TOKEN_HEADER = "x-scrimp-token"
+WARNING_HEADER = "x-scrimp-warning"
+RUNS_PATH = "/scrimp/runs"
+ORIGINALS_PATH = "/scrimp/originals"
 
 _URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
 _TOKEN = re.compile(r"scrimp_\w{1,200}", re.ASCII)
@@ -31,7 +38,23 @@ _SECONDS = 30
 _WAITS = (0.5, 2, 0)  # after each try that finds the gateway away
 
 
-class Gateway:
+class RunStarted(msgspec.Struct):
+    """A gateway's answer to `POST /scrimp/runs`."""
+
+    run: Run  # as granted
+    warning: str = ""
+
+
+class RunEnded(msgspec.Struct):
+    """A gateway's answer to `DELETE /scrimp/runs/ID`."""
+
+    summary: str
+    warning: str = ""
+
+
+class GatewayClient:
+    """Starts and ends runs at a gateway, and fetches originals from it."""
+
     def __init__(
         self,
         settings: GatewaySettings,
@@ -56,17 +79,17 @@ class Gateway:
                 "a gateway cannot be reached by SOCKS; name an HTTP proxy, or add it to NO_PROXY"
             )
 
-    def start(self, asked: Run) -> protocol.Started:
-        return self._read(self._call("POST", protocol.RUNS, msgspec.json.encode(asked)), protocol.Started)
+    def start(self, asked: Run) -> RunStarted:
+        return self._read(self._call("POST", RUNS_PATH, msgspec.json.encode(asked)), RunStarted)
 
-    def end(self, run_id: str) -> protocol.Ended:
-        return self._read(self._call("DELETE", f"{protocol.RUNS}/{run_id}"), protocol.Ended)
+    def end(self, run_id: str) -> RunEnded:
+        return self._read(self._call("DELETE", f"{RUNS_PATH}/{run_id}"), RunEnded)
 
     def original(self, ref: str) -> str:
-        return verified(ref, self._call("GET", f"{protocol.ORIGINALS}/{ref}"))
+        return verified(ref, self._call("GET", f"{ORIGINALS_PATH}/{ref}"))
 
     def _call(self, method: str, path: str, body: bytes | None = None) -> bytes:
-        url, headers = self.url + path, {protocol.TOKEN_HEADER: self.token}
+        url, headers = self.url + path, {TOKEN_HEADER: self.token}
         for wait in _WAITS:
             try:
                 response = http.request(

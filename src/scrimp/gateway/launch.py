@@ -19,8 +19,7 @@ from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import USER_FILE, Upstreams, variable_for
 from scrimp.core.text import sanitize
-from scrimp.gateway.client import Gateway
-from scrimp.gateway.protocol import TOKEN_HEADER
+from scrimp.gateway.client import TOKEN_HEADER, GatewayClient
 
 _OPERATOR_FLAGS = ("upstream", "holdout", "store_bodies", "judge_url")
 
@@ -31,7 +30,7 @@ def run_through_gateway(
     """Run the agent, and return its exit status. `say` must escape the gateway's control characters."""
     if given := next((name for name in _OPERATOR_FLAGS if flags[name] is not None), None):
         raise ScrimpError(f"--{given.replace('_', '-')} is for a gateway's operator to set; leave it out")
-    gateway = Gateway(launch.settings.gateway, launch.settings.trusted_network, launch.connection)
+    gateway = GatewayClient(launch.settings.gateway, launch.settings.trusted_network, launch.connection)
     asked = launch.describe(launch.recovery(flags["recovery"] and Recovery(flags["recovery"])), Upstreams())
     started = gateway.start(asked)
     run = msgspec.structs.replace(asked, upstreams=started.run.upstreams)
@@ -52,7 +51,7 @@ def run_through_gateway(
     return status
 
 
-def _check_provider(launch: Launch, gateway: Gateway, theirs: Upstreams) -> None:
+def _check_provider(launch: Launch, gateway: GatewayClient, theirs: Upstreams) -> None:
     """Refuse a gateway that relays to another host than the one that the agent's key is for."""
 
     def behind(base: BaseUrl) -> Upstreams | None:
@@ -75,7 +74,7 @@ def _notes(asked: Run, granted: Run) -> Iterator[str]:
 
 
 @contextmanager
-def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Link]:
+def _linked(launch: Launch, gateway: GatewayClient, run: Run, url: str) -> Iterator[Link]:
     """Agents keep secrets from their tools, so recovery gets a home of its own that names the gateway."""
     link = launch.link(url, run)
     link = replace(link, home=link.folder)
@@ -88,7 +87,7 @@ def _linked(launch: Launch, gateway: Gateway, run: Run, url: str) -> Iterator[Li
         yield replace(link, url=local)
 
 
-def _recovery_settings(launch: Launch, gateway: Gateway) -> str:
+def _recovery_settings(launch: Launch, gateway: GatewayClient) -> str:
     address = {"url": gateway.url, "token": gateway.token}
     return tomlkit.dumps({"trusted_network": launch.settings.trusted_network, "gateway": address})
 

@@ -20,9 +20,15 @@ from scrimp.core.runs import Run
 from scrimp.core.settings import Upstreams
 from scrimp.core.text import to_bytes
 from scrimp.engine.engine import Engine
-from scrimp.gateway import protocol
-from scrimp.gateway.budgets import Standing, is_unmetered, standing_of
-from scrimp.gateway.policy import Policy
+from scrimp.gateway.client import (
+    ORIGINALS_PATH,
+    RUNS_PATH,
+    TOKEN_HEADER,
+    WARNING_HEADER,
+    RunEnded,
+    RunStarted,
+)
+from scrimp.gateway.policy import BudgetStatus, LaunchPolicy, budget_status, is_unmetered
 from scrimp.reports.live import closing_line
 from scrimp.server.proxy.app import RUN_PREFIX, Proxy
 from scrimp.server.proxy.relay import Relay, refusal
@@ -35,15 +41,14 @@ T = TypeVar("T")
 USER = web.RequestKey("user", str)  # these two are for the log and the metrics
 REFUSED = web.RequestKey("refused", str)
 _MEMBER = web.RequestKey("member", Member)
-_STANDING = web.RequestKey("standing", Standing)
+_BUDGET = web.RequestKey("budget", BudgetStatus)
 _OPEN_TO_ALL = ("/health", "/ready")
-_LARGEST_LAUNCH = 64 * 1024
-_REMEMBERED_RUNS = 4096
+_MAX_LAUNCH_BYTES = 64 * 1024
+_RUN_CACHE_SIZE = 4096
 _STORE_SECONDS = 10
 _SECONDS_TO_FIND_MEMBERS = 1  # the owner's own requests wait for this
 _NO_TOKEN = (
-    f"this gateway needs a valid token in {protocol.TOKEN_HEADER}; "
-    "its operator makes one with `scrimp team add`"
+    f"this gateway needs a valid token in {TOKEN_HEADER}; its operator makes one with `scrimp team add`"
 )
 _STORE_AWAY = "the gateway cannot read its store just now; nothing was sent, so try again"
 _CANNOT_BOOK = "the gateway cannot write your spend to its store just now; nothing was sent, so try again"
@@ -54,38 +59,34 @@ class _UnknownRunError(Exception):
     pass
 
 
-def application(engine: Engine, relay: Relay, proxy: Proxy) -> web.Application:
-    """The proxy's routes and the members', or only the members' where the settings require tokens."""
-    members = Members(engine, relay, Policy(engine.parts.settings, proxy.default_run), proxy.on_run_ended)
-    return (
-        members.alone() if engine.parts.settings.gateway.needs_tokens else members.beside(proxy.application())
-    )
+class MemberRoutes:
+    """Checks each request's token and budget, and serves the routes under /scrimp/."""
 
-
-class Members:
-    def __init__(self, engine: Engine, relay: Relay, policy: Policy, on_run_ended: Callable[[str], None]):
-        self._engine, self._relay, self._policy, self._on_run_ended = engine, relay, policy, on_run_ended
+    def __init__(self, engine: Engine, relay: Relay, proxy: Proxy) -> None:
+        self._engine, self._relay, self._proxy = engine, relay, proxy
+        self._policy = LaunchPolicy(engine.parts.settings, proxy.default_run)
         self._store = engine.store
-        self._run_of = lru_cache(_REMEMBERED_RUNS)(self._stored_run)
+        self._run_of = lru_cache(_RUN_CACHE_SIZE)(self._stored_run)
         self._has_members = False
 
-    def alone(self) -> web.Application:
-        app = web.Application(middlewares=[self._admit], client_max_size=_LARGEST_LAUNCH)
-        app.router.add_get("/health", _alive)
-        self._add_routes(app)
-        app.router.add_route("*", "/{path:.*}", self._to_provider)
+    def application(self) -> web.Application:
+        """Return the members' routes, beside the owner's unless the settings require tokens."""
+        if self._engine.parts.settings.gateway.needs_tokens:
+            app = web.Application(middlewares=[self._admit], client_max_size=_MAX_LAUNCH_BYTES)
+            app.router.add_get("/health", _alive)
+            self._add_routes(app)
+            app.router.add_route("*", "/{path:.*}", self._to_provider)
+        else:
+            app = self._proxy.application()
+            app.middlewares.append(self._admit_owner_too)
+            self._add_routes(app)
         return app
-
-    def beside(self, owners: web.Application) -> web.Application:
-        owners.middlewares.append(self._admit_owner_too)
-        self._add_routes(owners)
-        return owners
 
     def _add_routes(self, app: web.Application) -> None:
         app.on_response_prepare.append(self._warn)
-        app.router.add_post(protocol.RUNS, self._start_run)
-        app.router.add_delete(protocol.RUNS + "/{run:[0-9a-f]{16}}", self._end_run)
-        app.router.add_get(f"{protocol.ORIGINALS}/{{ref:{REF_PATTERN}}}", self._original)
+        app.router.add_post(RUNS_PATH, self._start_run)
+        app.router.add_delete(RUNS_PATH + "/{run:[0-9a-f]{16}}", self._end_run)
+        app.router.add_get(f"{ORIGINALS_PATH}/{{ref:{REF_PATTERN}}}", self._original)
         app.router.add_route("*", "/scrimp/{rest:.*}", self._unknown)
 
     @web.middleware
@@ -93,14 +94,14 @@ class Members:
         """Once the store has members, only the owner's launches need no token: their ids are secret."""
         if request.path.startswith("/scrimp/") or _is_probe(request):
             return await self._admit(request, handler)
-        if protocol.TOKEN_HEADER not in request.headers and (
+        if TOKEN_HEADER not in request.headers and (
             RUN_PREFIX.match(request.rel_url.raw_path_qs) or not await self._finds_members()
         ):
             return await handler(request)
         return await self._admit(request, handler if _is_scrape(request) else self._to_provider)
 
     async def _finds_members(self) -> bool:
-        """Revoked ones count, or the last of them would be served again by leaving the token out."""
+        """Whether the store has members. Revoked ones count, or they could get in by sending no token."""
         if not self._has_members:
             with suppress(StoreError, TimeoutError):  # a store that had none when last asked
                 finding = self._relay.in_thread(self._store.team.has_members)
@@ -110,37 +111,37 @@ class Members:
 
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Before any of the body is read."""
+        """Check the token and look up the budget, before any of the body is read."""
         if _is_probe(request):
             return await handler(request)
-        token = request.headers.get(protocol.TOKEN_HEADER, "")
+        token = request.headers.get(TOKEN_HEADER, "")
         if _is_scrape(request):
             token = token or request.headers.get("authorization", "").removeprefix("Bearer ")
         try:
-            if (member := await self._holder(token)) is None:
-                return self._refuse_token(request)
+            if not token or (member := await self._in_thread(self._store.team.holder_of, token)) is None:
+                return self._refuse(request, 401, _NO_TOKEN, "token")
             request[_MEMBER], request[USER] = member, member.name
-            request[_STANDING] = await self._ask(standing_of, member, self._engine)
+            request[_BUDGET] = await self._in_thread(budget_status, member, self._engine)
             return await handler(request)
         except StoreError as error:
             log.warning("%s", error)
             return self._refuse(request, 503, _STORE_AWAY, "store")
 
-    async def _holder(self, token: str) -> Member | None:
-        return await self._ask(self._store.team.holder_of, token) if token else None
-
     async def _to_provider(self, request: web.Request) -> web.StreamResponse:
         member, target = request[_MEMBER], request.rel_url.raw_path_qs
-        standing = request[_STANDING]
-        is_budgeted = standing.has_budget and request.method == "POST"
-        if is_budgeted and standing.is_spent:
-            return self._refuse(request, 402, standing.warning, "budget")
+        budget = request[_BUDGET]
+        is_budgeted = budget.has_budget and request.method == "POST"
+        if is_budgeted and budget.is_spent:
+            return self._refuse(request, 402, budget.warning, "budget")
         if is_budgeted and self._engine.recorder.is_failing:  # other workers' spend is then out of sight
             return self._refuse(request, 503, _CANNOT_BOOK, "store")
-        run = self._policy.by_hand(member.name)
+        run = self._policy.default_run(member.name)
         if prefix := RUN_PREFIX.match(target):
             try:
-                run, target = await self._ask(self._run_of, member.name, prefix[1]), target[prefix.end() :]
+                run, target = (
+                    await self._in_thread(self._run_of, member.name, prefix[1]),
+                    target[prefix.end() :],
+                )
             except _UnknownRunError:
                 return self._refuse(request, 404, "this launch is unknown; start it again with `scrimp run`")
         call = self._relay.place(request, run, target)
@@ -161,22 +162,22 @@ class Members:
             )
         run = self._policy.granted(member.name, secrets.token_hex(8), asked)
         run = msgspec.structs.replace(run, upstreams=_without_passwords(run.upstreams))
-        await self._ask(self._store.runs.add, run)
-        return _json(protocol.Started(run, request[_STANDING].warning))
+        await self._in_thread(self._store.runs.add, run)
+        return _json(RunStarted(run, request[_BUDGET].warning))
 
     async def _end_run(self, request: web.Request) -> web.Response:
         user, run_id = request[_MEMBER].name, request.match_info["run"]
-        await self._ask(self._engine.recorder.flush)
-        if not await self._ask(self._store.runs.end, user, run_id):
+        await self._in_thread(self._engine.recorder.flush)
+        if not await self._in_thread(self._store.runs.end, user, run_id):
             return await self._unknown(request)
-        self._on_run_ended(run_id)
-        summary = await self._ask(closing_line, self._store, user, run_id)
-        return _json(protocol.Ended(summary, request[_STANDING].warning))
+        self._proxy.on_run_ended(run_id)
+        summary = await self._in_thread(closing_line, self._store, user, run_id)
+        return _json(RunEnded(summary, request[_BUDGET].warning))
 
     async def _original(self, request: web.Request) -> web.Response:
         ref = request.match_info["ref"]
         try:
-            text = await self._ask(self._store.vault.get, request[_MEMBER].name, ref)
+            text = await self._in_thread(self._store.vault.get, request[_MEMBER].name, ref)
         except UnknownReferenceError:
             return self._refuse(
                 request, 404, f"you have no original {ref} at this gateway; check the reference"
@@ -188,23 +189,20 @@ class Members:
         return self._refuse(request, 404, "the gateway has nothing of yours by that name; check it")
 
     async def _warn(self, request: web.Request, response: web.StreamResponse) -> None:
-        if _STANDING in request and (warning := request[_STANDING].warning):
-            response.headers[protocol.WARNING_HEADER] = warning
+        if _BUDGET in request and (warning := request[_BUDGET].warning):
+            response.headers[WARNING_HEADER] = warning
 
     def _stored_run(self, user: str, run_id: str) -> Run:
-        """Granted afresh, so that a launch made under older settings follows today's."""
+        """Read a run and grant it afresh, so that it follows the current settings."""
         if (stored := self._store.runs.get(user, run_id)) is None:
             raise _UnknownRunError
         return self._policy.granted(user, run_id, stored)
 
-    async def _ask(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         try:
             return await asyncio.wait_for(self._relay.in_thread(work, *arguments), _STORE_SECONDS)
         except TimeoutError:
             raise StoreError(f"the store gave no answer in {_STORE_SECONDS} seconds") from None
-
-    def _refuse_token(self, request: web.Request) -> web.Response:
-        return self._refuse(request, 401, _NO_TOKEN, "token")
 
     def _refuse(self, request: web.Request, status: int, message: str, why: str = "") -> web.Response:
         request[REFUSED] = why

@@ -1,29 +1,42 @@
-"""What a member may choose for a launch."""
+"""What a member may choose for a launch, and how much they may still spend today."""
 
 from __future__ import annotations
+
+import re
+from typing import NamedTuple
 
 import msgspec
 
 from scrimp.core.features import SAFE, Feature
-from scrimp.core.runs import Run
+from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import CodecSettings, Settings
 from scrimp.core.text import sanitize
+from scrimp.engine.engine import Engine
+from scrimp.reports.text import dollars
+from scrimp.store.team import Member
 
 _MAX_PROJECT_LENGTH = 300  # it is part of a key, and PostgreSQL bounds those
+# Paid routes that are relayed with no count of their tokens.
+_UNMETERED = re.compile(
+    r"/(batches|embeddings|complete|completions|interactions|images/\w+|audio/\w+|videos)/?$"
+    r"|:(\w*[eE]mbedContents?|batchGenerateContent|predict\w*)$"
+)
 
 
-class Policy:
+class LaunchPolicy:
+    """Combines what a member asks for with what the gateway allows."""
+
     def __init__(self, settings: Settings, own: Run) -> None:
         # `context` needs the repository, and the way to this home means nothing on a member's machine.
         self._own = msgspec.structs.replace(own, apply=own.apply - {Feature.CONTEXT}, expand_options="")
         self._allowed = SAFE if settings.apply is None else self._own.apply
 
-    def by_hand(self, user: str) -> Run:
-        """For a client that was pointed at the gateway without a launch."""
+    def default_run(self, user: str) -> Run:
+        """Return the run for a client that was pointed at the gateway without a launch."""
         return msgspec.structs.replace(self._own, user=user)
 
     def granted(self, user: str, run_id: str, asked: Run) -> Run:
-        """Whatever is not named here stays the gateway's: the upstreams above all."""
+        """Return the run that the member gets. All that is not named here, such as upstreams, is ours."""
         own = self._own.codec
         return msgspec.structs.replace(
             self._own,
@@ -48,3 +61,39 @@ class Policy:
 
 def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*first, *second)))
+
+
+class BudgetStatus(NamedTuple):
+    """How a member's spend today compares with their budget."""
+
+    has_budget: bool = False
+    warning: str = ""
+    is_spent: bool = False
+
+
+def budget_status(member: Member, engine: Engine) -> BudgetStatus:
+    """Compare a member's budget with their spend, booked or waiting here. It blocks on the store."""
+    settings = engine.parts.settings.gateway
+    budget = settings.daily_usd if member.daily_usd is None else member.daily_usd
+    if budget is None:
+        return BudgetStatus()
+    # The recorder is asked before the ledger, or an exchange that is booked in between would be in neither.
+    spent = engine.store.team.spent_today(member.name, engine.recorder.unbooked(member.name))
+    warning = f"{member.name} has spent {dollars(spent)} of a daily {dollars(budget)}"
+    if spent >= budget:
+        return BudgetStatus(
+            True, f"{warning}; wait for the gateway's midnight, or ask its operator for more", True
+        )
+    return BudgetStatus(True, warning if spent >= settings.warn_at * budget else "")
+
+
+def may_spend(user: str, engine: Engine) -> bool:
+    """Whether scrimp may send a request of its own for this user. It blocks on the store."""
+    if user == LOCAL_USER:
+        return True
+    member = engine.store.team.active(user)
+    return member is not None and not budget_status(member, engine).is_spent
+
+
+def is_unmetered(path: str) -> bool:
+    return _UNMETERED.search(path) is not None

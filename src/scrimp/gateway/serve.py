@@ -1,79 +1,116 @@
-"""Serve the proxy as a gateway, and let open replies finish before it stops."""
+"""Run the proxy with its members' routes, in this process or in several that share one socket."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
+import multiprocessing
+import os
+import signal
 import socket
+import sys
+import tempfile
+import threading
 import time
-from collections.abc import AsyncIterator
-from functools import partial
-
-from aiohttp import web
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
+from scrimp.core.logs import log_as_json
+from scrimp.core.settings import Settings
 from scrimp.engine.engine import Engine
-from scrimp.engine.request import PreparedRequest
-from scrimp.gateway.members import application
-from scrimp.gateway.watch import EXCHANGE, Watch
-from scrimp.providers.dialect import Reply
+from scrimp.gateway.members import MemberRoutes
+from scrimp.gateway.policy import may_spend
 from scrimp.server.listen import serving
 from scrimp.server.proxy.app import Proxy
-from scrimp.server.proxy.relay import Call, OnAnswer, Relay
+from scrimp.server.proxy.relay import Relay
+from scrimp.server.proxy.serve import serve
 
 log = logging.getLogger(__name__)
 
-_READY_SECONDS = 2
-_DRAIN_POLL_SECONDS = 0.05
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # that library reads it as it is imported
+_CANNOT_START = 78
+_POLL_SECONDS = 0.2
+_RESTART_SECONDS = 1
+
+Work = Callable[[socket.socket], None]
 
 
-@contextlib.asynccontextmanager
-async def serving_gateway(
-    engine: Engine, relay: Relay, proxy: Proxy, listener: socket.socket
-) -> AsyncIterator[None]:
-    settings, watch = engine.parts.settings, Watch()
-    app = application(engine, relay, proxy)
-    app.middlewares.insert(0, watch.middleware)
-    app.router.add_get("/metrics", watch.metrics)
-    app.router.add_get("/ready", partial(_ready, engine, relay, watch))
-    relay.on_answer = partial(_keep_exchange, relay.on_answer)
-    async with serving(app, listener) as runner:
-        yield
-        await _drain(runner, watch, settings.gateway.drain_seconds)
+def serve_until_stopped(
+    home: Path, settings: Settings, idle_exit: float | None, listener: socket.socket
+) -> None:
+    """Serve in this process. Any proxy has the members' routes, since its store may gain members."""
+
+    def serving_http(engine: Engine, relay: Relay, proxy: Proxy) -> AbstractAsyncContextManager[object]:
+        app = MemberRoutes(engine, relay, proxy).application()
+        if not settings.is_gateway:
+            return serving(app, listener)
+        from scrimp.gateway.monitoring import serving_gateway  # a laptop need not load the metrics
+
+        return serving_gateway(app, engine, relay, listener)
+
+    asyncio.run(serve(home, settings, listener.getsockname()[1], idle_exit, serving_http, may_spend))
 
 
-async def _ready(engine: Engine, relay: Relay, watch: Watch, request: web.Request) -> web.Response:
+def supervise(work: Work, listener: socket.socket, count: int) -> None:
+    """Run `work`, which must pickle, in `count` processes, and replace any that dies.
+
+    Returns after SIGTERM or SIGINT, once every worker has finished its replies.
+    """
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with tempfile.TemporaryDirectory(prefix="scrimp-metrics-") as folder:
+        os.environ[_METRICS_FOLDER] = folder
+        workers = [_start(work, listener) for _ in range(count)]
+        try:
+            while not stop.is_set():
+                if wait([worker.sentinel for worker in workers], _POLL_SECONDS):
+                    time.sleep(_RESTART_SECONDS)
+                    workers = [
+                        one if stop.is_set() else _alive_or_replaced(one, work, listener) for one in workers
+                    ]
+        finally:
+            listener.close()  # so that a new connection is refused, and goes to another replica
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            for worker in multiprocessing.active_children():
+                worker.join()
+
+
+def _alive_or_replaced(worker: BaseProcess, work: Work, listener: socket.socket) -> BaseProcess:
+    from prometheus_client.multiprocess import mark_process_dead
+
+    if worker.is_alive():
+        return worker
+    if worker.exitcode == _CANNOT_START:
+        raise ScrimpError("a worker cannot start; the log above says why")
+    log.warning("worker %s ended with status %s, and is replaced", worker.pid, worker.exitcode)
+    mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+    return _start(work, listener)
+
+
+def _start(work: Work, listener: socket.socket) -> BaseProcess:
+    worker = multiprocessing.get_context("spawn").Process(target=_run_worker, args=(work, listener))
+    worker.start()
+    return worker
+
+
+def _run_worker(work: Work, listener: socket.socket) -> None:
+    log_as_json()
+    threading.Thread(target=_stop_if_orphaned, daemon=True).start()
     try:
-        can_book = await asyncio.wait_for(relay.in_thread(_can_book, engine), _READY_SECONDS)
-    except (ScrimpError, TimeoutError):
-        can_book = False
-    is_ready = can_book and not watch.is_draining
-    return web.json_response({"ready": is_ready}, status=200 if is_ready else 503)
+        with suppress(KeyboardInterrupt):
+            work(listener)
+    except ScrimpError as error:
+        log.error("%s", error)
+        sys.exit(_CANNOT_START)
 
 
-def _can_book(engine: Engine) -> bool:
-    engine.store.database.ping()
-    engine.store.team.check_bookable()
-    return (
-        not engine.recorder.is_failing or engine.recorder.flush()
-    )  # a full disk passes the two checks above
-
-
-def _keep_exchange(then: OnAnswer, call: Call, prepared: PreparedRequest, reply: Reply) -> None:
-    call.request[EXCHANGE] = prepared.exchange
-    then(call, prepared, reply)
-
-
-async def _drain(runner: web.AppRunner, watch: Watch, seconds: float) -> None:
-    """aiohttp's own shutdown stops reading, which would strand a request whose body is still arriving."""
-    watch.is_draining, deadline = True, time.monotonic() + seconds
-    for site in list(runner.sites):
-        await site.stop()
-    log.info("stopping", extra={"fields": {"open_requests": watch.open_requests}})
-    while watch.open_requests and time.monotonic() < deadline:
-        await asyncio.sleep(_DRAIN_POLL_SECONDS)
-    if watch.open_requests and runner.server:
-        log.warning("%d replies are cut off; gateway.drain_seconds sets the wait", watch.open_requests)
-        for connection in runner.server.connections:
-            connection.force_close()
+def _stop_if_orphaned() -> None:
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -16,13 +16,13 @@ from scrimp.hooks.handlers import all_handlers
 
 log = logging.getLogger(__name__)
 
-LARGEST_EVENT = 32 * 1024 * 1024
+MAX_EVENT_BYTES = 32 * 1024 * 1024
 _SECONDS_TO_SEND = 10
 
 
 @contextlib.asynccontextmanager
 async def serving_hooks(home: Path, engine: Engine, on_use: Callable[[], None]) -> AsyncIterator[None]:
-    """The newest proxy of a home takes the socket over. One that cannot have it still relays."""
+    """Answer hook events. A home's newest proxy takes the socket over; one that cannot still relays."""
     dispatcher, path = HookDispatcher(home, all_handlers(engine)), files.hook_socket(home)
 
     async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -58,12 +58,12 @@ def _bind(path: Path) -> socket.socket:
 
 
 async def _read(reader: asyncio.StreamReader) -> bytes:
-    """Empty where it is too large. It is read to its end all the same, so that the shim can finish."""
+    """Read an event to its end, so that the shim can finish. Return nothing if it is too large."""
     pieces, size = [], 0
     while piece := await reader.read(1 << 20):
-        if (size := size + len(piece)) <= LARGEST_EVENT:
+        if (size := size + len(piece)) <= MAX_EVENT_BYTES:
             pieces.append(piece)
-    if size > LARGEST_EVENT:
-        log.warning("a hook failed: its event is over %d MB", LARGEST_EVENT >> 20)
+    if size > MAX_EVENT_BYTES:
+        log.warning("a hook failed: its event is over %d MB", MAX_EVENT_BYTES >> 20)
         return b""
     return b"".join(pieces)

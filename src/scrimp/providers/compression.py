@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import gzip
+import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import brotli
-import zstandard
 
-LARGEST_BODY = 64 * 1024 * 1024
-_STEP = 1024 * 1024
-# zstd cannot cap its output, but a block takes 4 bytes at least and gives 128 KiB at most.
-_ZSTD_INPUT_STEP = 256
-_ZLIB_INPUT_STEP = 16 * 1024  # zlib copies all the input that it has not used, after each piece
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+MAX_BODY_BYTES = 64 * 1024 * 1024
+_MAX_PIECE_BYTES = 1024 * 1024
+_INPUT_STEP = 16 * 1024  # a decompressor copies all the input that it has not used, after each piece
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class TooLargeError(Exception):
@@ -24,69 +28,75 @@ class UndecodableError(Exception):
     """The encoding is unknown, or the data is not in it."""
 
 
-class Inflater:
+class StreamDecoder:
     """Decodes a stream piece by piece, so that a small input cannot claim much memory."""
 
     def __init__(self, encoding: str) -> None:
         self._encoding = encoding.strip().lower() or "identity"
-        steps: dict[str, Callable[[bytes], Iterator[bytes]]] = {
-            "identity": lambda data: iter((data,)),
-            "gzip": self._zlib_steps,
-            "deflate": self._zlib_steps,
-            "zstd": self._zstd_steps,
-            "br": self._brotli_steps,
-        }
-        if self._encoding not in steps:
+        if self._encoding not in _DECODERS:
             raise UndecodableError(f"unknown content encoding {encoding!r}")
-        self._steps = steps[self._encoding]
-        self._zlib = self._new_zlib() if self._encoding in ("gzip", "deflate") else None
-        self._zstd = self._new_zstd() if self._encoding == "zstd" else None
-        self._brotli = brotli.Decompressor() if self._encoding == "br" else None
+        self._pieces = _DECODERS[self._encoding]()
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         try:
-            yield from self._steps(data)
-        except (zlib.error, zstandard.ZstdError, brotli.error) as error:
+            yield from self._pieces(data)
+        except (zlib.error, zstd.ZstdError, brotli.error) as error:
             raise UndecodableError(f"the body is not valid {self._encoding}") from error
 
-    @staticmethod
-    def _new_zlib() -> zlib._Decompress:
-        return zlib.decompressobj(zlib.MAX_WBITS | 32)
 
-    @staticmethod
-    def _new_zstd() -> zstandard.ZstdDecompressionObj:
-        return zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
+class _Zlib:
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(_GZIP_OR_ZLIB)
 
-    def _zlib_steps(self, data: bytes) -> Iterator[bytes]:
-        for start in range(0, len(data), _ZLIB_INPUT_STEP):
-            yield from self._zlib_pieces(data[start : start + _ZLIB_INPUT_STEP])
+    def __call__(self, whole: bytes) -> Iterator[bytes]:
+        for data in _steps(whole):
+            piece = b""
+            while data or len(piece) == _MAX_PIECE_BYTES:
+                yield (piece := self._member.decompress(data, _MAX_PIECE_BYTES))
+                data = self._member.unconsumed_tail
+                if self._member.eof:
+                    data, self._member = self._member.unused_data, zlib.decompressobj(_GZIP_OR_ZLIB)
 
-    def _zlib_pieces(self, data: bytes) -> Iterator[bytes]:
-        assert self._zlib
-        while True:
-            piece = self._zlib.decompress(data, _STEP)
-            yield piece
-            data = self._zlib.unconsumed_tail
-            if self._zlib.eof:
-                data, self._zlib = self._zlib.unused_data, self._new_zlib()
-            if not data and len(piece) < _STEP:
-                return
 
-    def _zstd_steps(self, data: bytes) -> Iterator[bytes]:
-        assert self._zstd
-        for start in range(0, len(data), _ZSTD_INPUT_STEP):
-            yield self._zstd.decompress(data[start : start + _ZSTD_INPUT_STEP])
+class _Zstd:
+    def __init__(self) -> None:
+        self._frame = zstd.ZstdDecompressor()
 
-    def _brotli_steps(self, data: bytes) -> Iterator[bytes]:
-        assert self._brotli
-        while piece := self._brotli.process(data, output_buffer_limit=_STEP):
+    def __call__(self, whole: bytes) -> Iterator[bytes]:
+        for data in _steps(whole):
+            while data or not self._frame.needs_input:
+                yield self._frame.decompress(data, _MAX_PIECE_BYTES)
+                data = b""
+                if self._frame.eof:
+                    data, self._frame = self._frame.unused_data, zstd.ZstdDecompressor()
+
+
+class _Brotli:
+    def __init__(self) -> None:
+        self._stream = brotli.Decompressor()
+
+    def __call__(self, data: bytes) -> Iterator[bytes]:
+        while piece := self._stream.process(data, output_buffer_limit=_MAX_PIECE_BYTES):
             yield piece
             data = b""
 
 
-def decode(body: bytes, encoding: str, limit: int = LARGEST_BODY) -> bytes:
+_DECODERS: dict[str, Callable[[], Callable[[bytes], Iterable[bytes]]]] = {
+    "identity": lambda: lambda data: (data,),
+    "gzip": _Zlib,
+    "deflate": _Zlib,
+    "zstd": _Zstd,
+    "br": _Brotli,
+}
+
+
+def _steps(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + _INPUT_STEP] for start in range(0, len(data), _INPUT_STEP))
+
+
+def decode(body: bytes, encoding: str, limit: int = MAX_BODY_BYTES) -> bytes:
     pieces, size = [], 0
-    for piece in Inflater(encoding).feed(body):
+    for piece in StreamDecoder(encoding).feed(body):
         size += len(piece)
         if size > limit:
             raise TooLargeError(f"the body is over {limit // 2**20} MiB when decoded")
@@ -101,7 +111,7 @@ def encode(body: bytes, encoding: str) -> bytes:
         case "deflate":
             return zlib.compress(body, level=1)
         case "zstd":
-            return zstandard.compress(body)
+            return zstd.compress(body)
         case "br":
             return bytes(brotli.compress(body, quality=1))
     return body

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from scrimp.providers.compression import Inflater, UndecodableError
+from scrimp.providers.compression import StreamDecoder, UndecodableError
 from scrimp.providers.dialect import Dialect, Reply, as_dicts
 
 _MAX_EVENT_LENGTH = 32 * 1024 * 1024
@@ -23,9 +23,9 @@ class Meter:
         self._pending = bytearray()
         self._data: list[bytes] = []
         self._data_size = 0
-        self._inflater: Inflater | None
+        self._inflater: StreamDecoder | None
         try:
-            self._inflater = Inflater(encoding)
+            self._inflater = StreamDecoder(encoding)
         except UndecodableError:
             self._inflater = None
 

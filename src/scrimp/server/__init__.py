@@ -1,1 +1,1 @@
-"""HTTP servers: the proxy and the judge's API."""
+"""The servers: the proxy, the judge's API and the MCP tools."""

@@ -1,24 +1,30 @@
-"""Serve an application until told to stop."""
+"""What every HTTP server of scrimp needs: a port, aiohttp's settings, a stop signal and an origin check."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import errno
+import re
 import signal
 import socket
 from collections.abc import AsyncIterator
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from scrimp.core.connection import is_this_machine
 from scrimp.core.errors import ScrimpError
 
-DRAIN_SECONDS = 30
-_MAX_HEADER_LENGTH = 64 * 1024
+_DRAIN_SECONDS = 30
+MAX_HEADER_BYTES = 64 * 1024
+_HOST_HEADER = re.compile(r"(?:\[([0-9a-f:]+)\]|([\w.]+))(?::\d+)?", re.ASCII)
+# Set on a response, it names the headers that aiohttp must not make up for it.
+OMITTED_HEADERS = web.ResponseKey[list[str]]("omitted_headers")
 
 
 def bind(port: int, host: str = "127.0.0.1") -> socket.socket:
-    """Port 0 takes any free port."""
+    """Open a listening socket. Port 0 takes any free port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=1024)
@@ -33,15 +39,16 @@ def bind(port: int, host: str = "127.0.0.1") -> socket.socket:
 
 @contextlib.asynccontextmanager
 async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[web.AppRunner]:
-    """Request bodies arrive still compressed, and a handler is cancelled when its client leaves."""
+    """Serve `app`. Bodies arrive still compressed, and a handler is cancelled when its client leaves."""
+    app.on_response_prepare.append(_omit_headers)
     runner = web.AppRunner(
         app,
         access_log=None,
         auto_decompress=False,
         handler_cancellation=True,
-        max_field_size=_MAX_HEADER_LENGTH,
-        max_line_size=_MAX_HEADER_LENGTH,
-        shutdown_timeout=DRAIN_SECONDS,
+        max_field_size=MAX_HEADER_BYTES,
+        max_line_size=MAX_HEADER_BYTES,
+        shutdown_timeout=_DRAIN_SECONDS,
     )
     await runner.setup()
     try:
@@ -51,11 +58,34 @@ async def serving(app: web.Application, listener: socket.socket) -> AsyncIterato
         await runner.cleanup()
 
 
+async def _omit_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name in response.get(OMITTED_HEADERS, ()):
+        response.headers.pop(name, None)
+
+
 def stop_on_signal() -> asyncio.Event:
-    """An event that SIGINT and SIGTERM set."""
+    """Return an event that SIGINT and SIGTERM set."""
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         with contextlib.suppress(NotImplementedError):  # Windows: Ctrl-C raises instead
             loop.add_signal_handler(number, stop.set)
     return stop
+
+
+@web.middleware
+async def refuse_foreign(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Keep web pages away. A foreign Host is DNS rebinding; a foreign Origin spends the user's money."""
+    host = request.headers.get("Host", "")
+    if not (name := _HOST_HEADER.fullmatch(host)) or not is_this_machine(name[1] or name[2]):
+        return _refusal("Host")
+    is_cross_site = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+    if is_cross_site or request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+        return _refusal("Origin")
+    return await handler(request)
+
+
+def _refusal(header: str) -> web.Response:
+    message = f"scrimp refuses a foreign {header}; call it directly, at 127.0.0.1"
+    error = {"type": "permission_error", "message": message}
+    return web.json_response({"type": "error", "error": error}, status=403)

@@ -18,7 +18,7 @@ _START_SECONDS = 8
 _START_SECONDS_FOR_A_CALL = 4
 _SECONDS_IN_ALL = 13  # installed hooks are killed after 15, and Claude Code then runs the command
 _SECONDS_BETWEEN_STARTS = 5
-_LARGEST_LOG = 1 << 20
+_MAX_LOG_BYTES = 1 << 20
 _FAILED = b"failed\n"
 # The call's settings, and what tells whether a repository has set them.
 _SENT_VARIABLES = (b"SCRIMP_", b"CLAUDE_PROJECT_DIR", b"PWD", b"DIRENV_DI")
@@ -139,7 +139,7 @@ def _note(home: str, problem: str) -> None:
 
 def _open_log(home: str) -> int:
     log = posix.open(f"{home}/{LOG}", posix.O_WRONLY | posix.O_CREAT | posix.O_APPEND, 0o600)
-    if posix.fstat(log).st_size > _LARGEST_LOG:
+    if posix.fstat(log).st_size > _MAX_LOG_BYTES:
         posix.ftruncate(log, 0)
     return log
 

@@ -16,11 +16,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-import zstandard
-
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.text import digest, sanitize
+from scrimp.providers.compression import zstd
 from scrimp.providers.dialect import Json
 from scrimp.transcripts.claude import ClaudeReader
 from scrimp.transcripts.codex import CodexReader
@@ -33,8 +32,8 @@ READERS: tuple[type[FormatReader], ...] = (ClaudeReader, CodexReader, GeminiRead
 UNKNOWN_FORMAT = "no known format"
 _MAX_ROW_LENGTH = 128 * 1024 * 1024
 _ROWS_TO_RECOGNISE = 50
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstandard.open}
-_DAMAGE = (OSError, EOFError, zlib.error, zstandard.ZstdError, sqlite3.Error)
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstd.open}
+_DAMAGE = (OSError, EOFError, zlib.error, zstd.ZstdError, sqlite3.Error)
 _SUFFIXES = (".jsonl", ".json", ".gz", ".zst", ".db")
 
 

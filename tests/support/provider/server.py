@@ -10,8 +10,7 @@ from collections import deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import zstandard
-
+from scrimp.providers.compression import zstd
 from support.provider import anthropic, chat, gemini, responses
 from support.provider.cache import PromptCache
 from support.provider.prefix import prefix_breaks
@@ -19,7 +18,7 @@ from support.provider.request import Refusal, Request
 from support.provider.script import Fail, Raw, next_step
 
 _DIALECTS = {"/messages": anthropic, "/completions": chat, "/responses": responses, "enerateContent": gemini}
-_DECODERS = {"gzip": gzip.decompress, "zstd": lambda data: zstandard.decompress(data, 2**30)}
+_DECODERS = {"gzip": gzip.decompress, "zstd": zstd.decompress}
 
 
 class Provider:

@@ -1,22 +1,27 @@
-"""The routes."""
+"""The judge's HTTP routes, and the log of the answers that they give."""
 
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.errors import ScrimpError
-from scrimp.core.questions import Answer
-from scrimp.core.text import to_bytes
+from scrimp.core.questions import Answer, Question
+from scrimp.core.runs import LOCAL_USER
+from scrimp.core.text import sanitize, to_bytes
 from scrimp.judge.chain import Chain
 from scrimp.judge.client import Info
+from scrimp.judge.heads import fingerprint
 from scrimp.judge.upstream import ESCALATED, RemoteJudge
 from scrimp.judge.wire import (
     MAX_BODY,
@@ -31,10 +36,12 @@ from scrimp.judge.wire import (
     write_reply,
 )
 from scrimp.providers.compression import TooLargeError, UndecodableError, decode
-from scrimp.server.judge.record import Recorder
-from scrimp.server.origin import refuse_foreign
+from scrimp.server.listen import refuse_foreign
+from scrimp.store.store import Store
 
-_AT_ONCE = 32  # oh-my-pi's batch size; a thread may be waiting on the upstream
+_log = logging.getLogger(__name__)
+
+_THREADS = 32  # oh-my-pi's batch size; a thread may be waiting on the upstream
 _NO_TOKEN = "the log is private; send the text of judge/token in scrimp's home as `Authorization: Bearer`"
 _RELEASED = "2026-12-25"
 _MODEL_NAMES = {
@@ -43,12 +50,66 @@ _MODEL_NAMES = {
 }
 
 
+class AnswerLog:
+    """Writes answers to the decision log, off the request's path.
+
+    One thread does all the work, so a read sees every answer given before it.
+    """
+
+    def __init__(self, home: Path, store_url: str | None, gate: float) -> None:
+        self._home, self._store_url, self._gate = home, store_url, gate
+        self._store: Store | None = None
+        self._worker = ThreadPoolExecutor(1, "decisions")
+        self._worker.submit(self._write, {}, {})  # migrate now, not while the first questions are answered
+
+    def add(self, questions: Mapping[str, Question], answers: Mapping[str, Answer]) -> None:
+        self._worker.submit(self._write, questions, answers)
+
+    async def since(self, last_id: int, kind: str | None) -> list[dict[str, object]]:
+        read = self._worker.submit(lambda: self._opened().decisions.since(LOCAL_USER, last_id, kind))
+        return await asyncio.wrap_future(read)
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        if self._store:
+            self._store.close()
+
+    def _opened(self) -> Store:
+        self._store = self._store or Store(self._home, self._store_url)
+        return self._store
+
+    def _write(self, questions: Mapping[str, Question], answers: Mapping[str, Answer]) -> None:
+        made = [self._decision(key, questions[key], answer) for key, answer in answers.items()]
+        try:
+            self._opened().decisions.add(LOCAL_USER, made)
+        except ScrimpError as error:
+            _log.warning("%d answers were not recorded: %s", len(made), error)
+
+    def _decision(self, key: str, question: Question, answer: Answer) -> Decision:
+        doubted = Outcome.FELL_BACK if answer.abstained else Outcome.DECLINED
+        return Decision(
+            kind="judge",
+            choice="" if answer.abstained else sanitize(answer.choice),
+            outcome=Outcome.APPLIED if answer.clears(self._gate) else doubted,
+            reason=answer.basis,
+            decider=sanitize(answer.decider),
+            version=sanitize(answer.version),
+            subject=fingerprint(question),
+            features={"key": sanitize(key), "type": question.type},
+            options={sanitize(name): share for name, share in answer.probabilities.items()},
+            confidence=answer.confidence,
+            latency_ms=answer.latency_ms,
+        )
+
+
 class JudgeApi:
+    """System One's routes, and those of its local peers."""
+
     def __init__(
-        self, chain: Chain, recorder: Recorder, describe: Callable[[], Info], token: Callable[[], str]
+        self, chain: Chain, answer_log: AnswerLog, describe: Callable[[], Info], token: Callable[[], str]
     ) -> None:
-        self._chain, self._recorder, self._describe, self._token = chain, recorder, describe, token
-        self._workers = ThreadPoolExecutor(_AT_ONCE, "judge")
+        self._chain, self._answer_log, self._describe, self._token = chain, answer_log, describe, token
+        self._workers = ThreadPoolExecutor(_THREADS, "judge")
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[refuse_foreign, _refusals], client_max_size=MAX_BODY)
@@ -70,7 +131,7 @@ class JudgeApi:
         return web.json_response(write_reply(request, await self._ask(http, request)))
 
     async def _judge(self, http: web.Request) -> web.Response:
-        """As System One, or an array of such requests."""
+        """Answer a System One request, or an array of them."""
         body = await _body(http)
         requests = [read_request(one) for one in (body if isinstance(body, list) else [body])]
         check_count(sum(len(request.questions) for request in requests), MAX_QUESTIONS, ("questions",))
@@ -89,7 +150,7 @@ class JudgeApi:
     async def _ask(self, http: web.Request, request: JudgeRequest) -> Mapping[str, Answer]:
         chain = self._chain if self._may_use_upstream(http) else self._chain.without("upstream")
         answers = await asyncio.wrap_future(self._workers.submit(chain.ask, request.state, request.questions))
-        self._recorder.add(request.questions, answers)
+        self._answer_log.add(request.questions, answers)
         return answers
 
     def _may_use_upstream(self, http: web.Request) -> bool:
@@ -119,7 +180,7 @@ class JudgeApi:
                 "type": "int_parsing",
             }
             return web.json_response({"detail": [detail]}, status=422)
-        rows = await self._recorder.since(int(since), http.query.get("kind"))
+        rows = await self._answer_log.since(int(since), http.query.get("kind"))
         return web.json_response({"decisions": rows, "next": rows[-1]["id"] if rows else int(since)})
 
     async def _info(self, http: web.Request) -> web.Response:

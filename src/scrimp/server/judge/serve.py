@@ -1,4 +1,4 @@
-"""The server's life: take a port, say where it is, and leave when idle."""
+"""Run the judge's server: take a port, publish its address, and exit when idle."""
 
 from __future__ import annotations
 
@@ -23,8 +23,7 @@ from scrimp.judge.chain import Chain, build_chain
 from scrimp.judge.client import Info, JudgeDaemon, ModelInfo, create_token, read_token
 from scrimp.judge.local import LocalModels
 from scrimp.judge.models.network import ModelLoader
-from scrimp.server.judge.api import JudgeApi
-from scrimp.server.judge.record import Recorder
+from scrimp.server.judge.api import AnswerLog, JudgeApi
 from scrimp.server.listen import bind, serving, stop_on_signal
 
 _log = logging.getLogger(__name__)
@@ -52,9 +51,9 @@ async def _run(
     url = f"http://127.0.0.1:{port}"
     _log.info("listening on %s", url)
     chain = build_chain(home, settings.judge, settings.trusted_network)
-    with contextlib.closing(Recorder(home, settings.store, settings.judge.gate)) as recorder:
+    with contextlib.closing(AnswerLog(home, settings.store, settings.judge.gate)) as answer_log:
         describe = partial(_describe, chain, settings.judge, url, daemon.instance)
-        app = JudgeApi(chain, recorder, describe, partial(read_token, home)).application()
+        app = JudgeApi(chain, answer_log, describe, partial(read_token, home)).application()
         idleness = _Idleness()
         app.middlewares.append(idleness.watch)
         async with serving(app, listener):

@@ -1,1 +1,1 @@
-"""The proxy: the engine's door for HTTP."""
+"""The proxy: it runs each HTTP request through the engine, and relays it to its provider."""

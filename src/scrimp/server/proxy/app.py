@@ -16,7 +16,7 @@ from yarl import URL
 from scrimp import __version__
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine
-from scrimp.server.origin import refuse_foreign
+from scrimp.server.listen import refuse_foreign
 from scrimp.server.proxy.launches import Launches
 from scrimp.server.proxy.relay import Relay, refusal
 from scrimp.store.errors import StoreError
@@ -34,6 +34,8 @@ _NO_SECRETS = "the passwords for this launch's connection are gone; start the ag
 
 
 class Proxy:
+    """The routes for the home's owner: health, launches, and the relay."""
+
     def __init__(self, engine: Engine, relay: Relay, default_run: Run, *, is_background: bool) -> None:
         self._is_background = is_background  # it then lacks the upstreams and route of the user's shell
         self._engine, self._relay, self.default_run = engine, relay, default_run
@@ -101,7 +103,7 @@ class Proxy:
         return web.Response(status=204)
 
     async def _end_run(self, request: web.Request) -> web.Response:
-        """The agent has exited. Its books are complete when this returns."""
+        """The agent has exited. Its requests are in the ledger when this returns."""
         self._launches.end(request.match_info["run"])
         await self._relay.in_thread(self._engine.recorder.flush)
         return web.Response(status=204)

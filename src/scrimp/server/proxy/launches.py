@@ -11,13 +11,15 @@ import msgspec
 
 from scrimp.core.runs import Run
 
-_REMEMBERED = 1000
+_MAX_LAUNCHES = 1000
 _SILENT_SECONDS = 15  # a launcher calls twice a second
 _SECRETS_SECONDS = 5
 
 
 @dataclass(slots=True)
 class LaunchState:
+    """One launch, as the proxy knows it."""
+
     run: Run
     silence: asyncio.TimerHandle | None = None  # set while the launcher keeps calling
     has_ended: bool = False
@@ -46,7 +48,7 @@ class LaunchState:
             self._got_secrets.set()
 
     async def can_connect(self) -> bool:
-        """A proxy that has just been restarted waits a moment for the launcher to give the secrets again."""
+        """Whether the run's secrets are here. After a restart, wait a moment for the launcher's copy."""
         if self.run.connection is None and self.run.secrets_digest:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._got_secrets.wait(), _SECRETS_SECONDS)
@@ -55,6 +57,8 @@ class LaunchState:
 
 
 class Launches:
+    """The launches that the proxy has seen, each read from the store on its first request."""
+
     def __init__(self, read: Callable[[str], Awaitable[Run | None]], on_end: Callable[[str], None]) -> None:
         self._read, self._on_end = read, on_end
         self._known: dict[str, LaunchState] = {}
@@ -68,12 +72,12 @@ class Launches:
             return launch
         if (run := await self._read(run_id)) is None:
             return None
-        if len(self._known) >= _REMEMBERED:
+        if len(self._known) >= _MAX_LAUNCHES:
             self._known = {name: launch for name, launch in self._known.items() if launch.silence}
         return self._known.setdefault(run_id, LaunchState(run))
 
     def heard_from(self, launch: LaunchState) -> None:
-        """A launcher that is killed cannot say so, so its run ends when its calls stop."""
+        """Note a launcher's call. One that is killed cannot say so, so its run ends when its calls stop."""
         if launch.silence:
             launch.silence.cancel()
         launch.silence = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self.end, launch.run.id)

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,7 +20,6 @@ from scrimp.engine.engine import Engine
 from scrimp.engine.request import PreparedRequest
 from scrimp.features.keepalive.refresh import NO_ANSWER, CacheRefresher, RefreshReason
 from scrimp.features.keepalive.schedule import Refresh
-from scrimp.gateway.budgets import may_spend
 from scrimp.providers.dialect import Reply
 from scrimp.providers.meter import Meter
 from scrimp.server.proxy.relay import Call, Relay
@@ -43,7 +43,10 @@ class _Wait:
 
 
 class Refresher:
-    def __init__(self, engine: Engine, relay: Relay, upstream: Upstream) -> None:
+    def __init__(
+        self, engine: Engine, relay: Relay, upstream: Upstream, may_spend: Callable[[str], bool]
+    ) -> None:
+        self._may_spend = may_spend
         self._engine, self._relay, self._upstream = engine, relay, upstream
         self._waits: OrderedDict[str, _Wait] = OrderedDict()
         self._bytes = 0
@@ -113,7 +116,7 @@ class Refresher:
             wait.url, wait.headers = "", CIMultiDict()
 
     def _may_send(self, keeper: CacheRefresher, refresh: Refresh) -> bool:
-        if not may_spend(keeper.user, self._engine):
+        if not self._may_spend(keeper.user):
             keeper.stop(RefreshReason.MEMBER_REFUSED)
             return False
         return keeper.may_send(refresh, time.time())

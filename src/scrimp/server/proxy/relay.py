@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 _ENGINE_THREADS = 16  # they wait on the store, and on a judge
 _CLIENT_LEFT = 499
-_TOO_LARGE = f"the request is over {compression.LARGEST_BODY // 2**20} MiB or {MAX_MESSAGES:,} messages"
+_TOO_LARGE = f"the request is over {compression.MAX_BODY_BYTES // 2**20} MiB or {MAX_MESSAGES:,} messages"
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,12 +213,12 @@ def _unreachable(call: Call, error: Exception) -> web.Response:
 
 async def _read_body(request: web.Request) -> bytes | None:
     """None where it is too large."""
-    if (request.content_length or 0) > compression.LARGEST_BODY:
+    if (request.content_length or 0) > compression.MAX_BODY_BYTES:
         return None
     chunks, size = [], 0
     while chunk := await request.content.readany():
         size += len(chunk)
-        if size > compression.LARGEST_BODY:
+        if size > compression.MAX_BODY_BYTES:
             return None
         chunks.append(chunk)
     return b"".join(chunks)

@@ -6,19 +6,17 @@ import asyncio
 import contextlib
 import gc
 import logging
-import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from scrimp.build import all_dialects, build_engine, default_run
 from scrimp.core.settings import Settings
 from scrimp.daemon.proxy import proxy_daemon
 from scrimp.engine.engine import Engine
-from scrimp.gateway.members import application
 from scrimp.hooks.serve import serving_hooks
-from scrimp.server.listen import serving, stop_on_signal
+from scrimp.server.listen import stop_on_signal
 from scrimp.server.proxy.app import Proxy
 from scrimp.server.proxy.refresher import Refresher
 from scrimp.server.proxy.relay import Relay
@@ -31,18 +29,32 @@ log = logging.getLogger(__name__)
 _SWITCH_SECONDS = 0.001  # how long a busy engine thread may keep every stream waiting
 
 
-async def serve(home: Path, settings: Settings, listener: socket.socket, idle_exit: float | None) -> None:
+async def serve(
+    home: Path,
+    settings: Settings,
+    port: int,
+    idle_exit: float | None,
+    serving_http: Callable[[Engine, Relay, Proxy], contextlib.AbstractAsyncContextManager[object]],
+    may_spend: Callable[[str, Engine], bool],
+) -> None:
+    """Build the proxy and run it.
+
+    `serving_http` serves its routes on `port`. `may_spend` says whether a user's cache may be refreshed.
+    """
     stop = stop_on_signal()
     sys.setswitchinterval(_SWITCH_SECONDS)
     engine, upstream = build_engine(home, settings), Upstream()
     relay = Relay(engine, all_dialects(), upstream)
     proxy = Proxy(engine, relay, default_run(home, settings), is_background=idle_exit is not None)
-    refresher = Refresher(engine, relay, upstream)
+    refresher = Refresher(engine, relay, upstream, lambda user: may_spend(user, engine))
     relay.on_request, relay.on_answer = refresher.on_request, refresher.on_answer
     proxy.on_run_ended = refresher.end_run
     try:
         _open_store(engine)
-        async with _doors_open(engine, relay, proxy, listener):
+        async with serving_http(engine, relay, proxy), contextlib.AsyncExitStack() as for_owner:
+            if settings.gateway.workers == 1 and not settings.gateway.needs_tokens:  # this home's own proxy
+                await for_owner.enter_async_context(serving_hooks(home, engine, proxy.note_use))
+                for_owner.enter_context(_address_published(home, port))
             warming = asyncio.ensure_future(relay.in_thread(_warm_up, engine))
             await _until_stopped(stop, proxy, idle_exit)
             await warming
@@ -51,30 +63,6 @@ async def serve(home: Path, settings: Settings, listener: socket.socket, idle_ex
         await upstream.close()
         relay.close()
         engine.close()
-
-
-def serve_until_stopped(
-    home: Path, settings: Settings, idle_exit: float | None, listener: socket.socket
-) -> None:
-    asyncio.run(serve(home, settings, listener, idle_exit))
-
-
-@contextlib.asynccontextmanager
-async def _doors_open(
-    engine: Engine, relay: Relay, proxy: Proxy, listener: socket.socket
-) -> AsyncIterator[None]:
-    home, settings = engine.store.home, engine.parts.settings
-    async with contextlib.AsyncExitStack() as doors:
-        if settings.is_gateway:
-            from scrimp.gateway.serve import serving_gateway  # a laptop need not load the metrics
-
-            await doors.enter_async_context(serving_gateway(engine, relay, proxy, listener))
-        else:
-            await doors.enter_async_context(serving(application(engine, relay, proxy), listener))
-        if settings.gateway.workers == 1 and not settings.gateway.needs_tokens:  # it is this home's own proxy
-            await doors.enter_async_context(serving_hooks(home, engine, proxy.note_use))
-            doors.enter_context(_address_published(home, listener))
-        yield
 
 
 def _warm_up(engine: Engine) -> None:
@@ -106,11 +94,11 @@ async def _until_stopped(stop: asyncio.Event, proxy: Proxy, idle_exit: float | N
 
 
 @contextlib.contextmanager
-def _address_published(home: Path, listener: socket.socket) -> Iterator[None]:
+def _address_published(home: Path, port: int) -> Iterator[None]:
     daemon = proxy_daemon(home)
     with contextlib.ExitStack() as published:
         try:
-            published.enter_context(daemon.published(listener.getsockname()[1]))
+            published.enter_context(daemon.published(port))
         except OSError as error:  # earlier edits still apply from a full disk
             problem = f"cannot write {daemon.address_file} ({error.strerror})"
             log.warning("other commands will not find this proxy: %s", problem)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -17,13 +18,14 @@ from yarl import URL
 from scrimp.core.connection import Connection, connection_to, origin_of
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
+from scrimp.server.listen import MAX_HEADER_BYTES, OMITTED_HEADERS
 
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 _IDLE_CONNECTION_SECONDS = 15  # under the providers' own, since a request on a dead connection is not retried
-_MAX_HEADER_LENGTH = 64 * 1024
-OWN_HEADER_PREFIX = "x-scrimp-"  # for us alone; never forwarded
+_MAX_PLAIN_BODY_BYTES = 2**20  # aiohttp wants a larger one as a file, to write it in pieces
+_OWN_HEADER_PREFIX = "x-scrimp-"  # for us alone; never forwarded
 _PER_CONNECTION = frozenset(
     {
         "connection",
@@ -51,13 +53,15 @@ class RouteError(aiohttp.ClientError):
 
 
 class Upstream:
+    """Sends requests to providers, each by the web proxy and certificates of its run."""
+
     def __init__(self) -> None:
         self._sessions: dict[str | None, aiohttp.ClientSession] = {}  # by SOCKS proxy
 
     async def send(
         self, run: Run, method: str, url: str, headers: Mapping[str, str], body: bytes
     ) -> aiohttp.ClientResponse:
-        """Returns once the reply's headers are in. The caller must close or release it."""
+        """Send a request, and return once the reply's headers are in. The caller must release it."""
         target, origin = URL(url, encoded=True), origin_of(url)
         try:
             connection = run.connection or _own_connection(origin)
@@ -73,7 +77,8 @@ class Upstream:
                 method,
                 target,
                 headers=headers,
-                data=_Body(body) if body else None,
+                data=io.BytesIO(body) if len(body) > _MAX_PLAIN_BODY_BYTES else body or None,
+                middlewares=[_no_second_try()],
                 allow_redirects=False,
                 proxy=None if socks else proxy,
                 ssl=tls,
@@ -100,19 +105,35 @@ class Upstream:
 
 
 def _session(socks: str | None) -> aiohttp.ClientSession:
-    """Without `trust_env`, which would also send credentials from ~/.netrc."""
+    """Make a session without `trust_env`, which would also send credentials from ~/.netrc."""
     pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": _IDLE_CONNECTION_SECONDS}
-    session = aiohttp.ClientSession(
+    return aiohttp.ClientSession(
         connector=_socks_connector(URL(socks), pool) if socks else aiohttp.TCPConnector(**pool),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         auto_decompress=False,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        max_field_size=_MAX_HEADER_LENGTH,
-        max_line_size=_MAX_HEADER_LENGTH,
+        max_field_size=MAX_HEADER_BYTES,
+        max_line_size=MAX_HEADER_BYTES,
     )
-    session._retry_connection = False  # aiohttp would send an idempotent request twice
-    return session
+
+
+def _no_second_try() -> aiohttp.ClientMiddlewareType:
+    """Make a middleware for one request. Without it, aiohttp sends an idempotent one again if it is cut."""
+    failures: list[aiohttp.ClientError] = []
+
+    async def send(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if failures:
+            raise failures[0]
+        try:
+            return await handler(request)
+        except aiohttp.ClientError as error:
+            failures.append(error)
+            raise
+
+    return send
 
 
 def _socks_connector(proxy: URL, pool: Mapping[str, Any]) -> aiohttp.BaseConnector:
@@ -127,50 +148,23 @@ def _socks_connector(proxy: URL, pool: Mapping[str, Any]) -> aiohttp.BaseConnect
     )
 
 
-class _Body(aiohttp.BytesPayload):
-    """Without the warning that aiohttp gives for a large one."""
-
-    def __init__(self, body: bytes) -> None:
-        aiohttp.Payload.__init__(self, body, content_type="application/octet-stream")
-        self._size = len(body)
-
-
 @lru_cache(maxsize=64)
 def _own_connection(origin: str) -> Connection:
     return connection_to([origin], os.environ)
 
 
-def request_headers(
-    received: CIMultiDict[str] | Mapping[str, str], changes: Mapping[str, str | None]
-) -> CIMultiDict[str]:
-    dropped = _NOT_FORWARDED.union(changes, _named_by_connection(received))
-    headers = CIMultiDict(
-        pair for pair in _without(received, dropped) if not pair[0].lower().startswith(OWN_HEADER_PREFIX)
-    )
+def request_headers(received: Mapping[str, str], changes: Mapping[str, str | None]) -> CIMultiDict[str]:
+    """Return the client's headers as the provider gets them. A change of None removes one."""
+    ours = (name.lower() for name in received if name.lower().startswith(_OWN_HEADER_PREFIX))
+    headers = _end_to_end(received, _NOT_FORWARDED.union(changes, ours))
     headers.extend((name, value) for name, value in changes.items() if value is not None)
     return headers
 
 
-def reply_headers(received: Mapping[str, str]) -> CIMultiDict[str]:
-    return CIMultiDict(_without(received, _PER_CONNECTION.union(_named_by_connection(received))))
-
-
-def _named_by_connection(headers: Mapping[str, str]) -> Iterable[str]:
-    return (name.strip().lower() for name in headers.get("connection", "").split(","))
-
-
-def _without(headers: Mapping[str, str], dropped: frozenset[str]) -> Iterable[tuple[str, str]]:
-    return ((name, value) for name, value in headers.items() if name.lower() not in dropped)
-
-
-class _Relayed(web.StreamResponse):
-    """Without the headers that aiohttp would make up."""
-
-    async def _prepare_headers(self) -> None:
-        absent = [name for name in ("content-type", "server") if name not in self.headers]
-        await super()._prepare_headers()
-        for name in absent:
-            self.headers.pop(name, None)
+def _end_to_end(headers: Mapping[str, str], dropped: frozenset[str]) -> CIMultiDict[str]:
+    """Copy `headers` without `dropped`, and without those that the Connection header names."""
+    dropped = dropped.union(name.strip().lower() for name in headers.get("connection", "").split(","))
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in dropped)
 
 
 async def stream_back(
@@ -179,8 +173,13 @@ async def stream_back(
     copy_to: Callable[[bytes], None],
     on_end: Callable[[], None] = lambda: None,
 ) -> web.StreamResponse:
-    """`on_end` runs however the stream ends, and before the client can have sent its next request."""
-    response = _Relayed(status=answer.status, reason=answer.reason, headers=reply_headers(answer.headers))
+    """Relay a reply chunk by chunk.
+
+    `on_end` runs however the stream ends, and before the client can have sent its next request.
+    """
+    headers = _end_to_end(answer.headers, _PER_CONNECTION)
+    response = web.StreamResponse(status=answer.status, reason=answer.reason, headers=headers)
+    response[OMITTED_HEADERS] = [name for name in ("content-type", "server") if name not in headers]
     try:
         await response.prepare(request)
         while chunk := await answer.content.readany():

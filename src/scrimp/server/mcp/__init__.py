@@ -1,1 +1,0 @@
-"""Tools served over the Model Context Protocol."""
