@@ -108,7 +108,7 @@ def test_an_idle_conversation_goes_whole_and_the_cost_is_said(home, url, send, s
     assert before == row_counts(home, url)
     assert planned["rows"] == before, "a new table needs a rule in store/purge.py"
     assert (planned["originals"], planned["edited_conversations"]) == (1, 1)
-    assert "its prefix changes" in say(*PURGE, "--store", url)
+    assert "its history changes" in say(*PURGE, "--store", url)
 
     assert not any(row_counts(home, url).values())
     with closing(open_store(home, url)) as store:
