@@ -158,7 +158,7 @@ def test_agents_lists_what_is_installed(user):
     listed = {agent["name"]: agent for agent in json.loads(user.scrimp("agents", "--json").stdout)}
     assert [name for name, agent in listed.items() if not agent["installed"]] == ["omp"]
     assert (listed["claude"]["recovery"], listed["aider"]["recovery"]) == ("mcp", "none")
-    assert "omp       not found  metering" in user.scrimp("agents").stdout
+    assert "omp       not found  spend tracking" in user.scrimp("agents").stdout
 
 
 @pytest.mark.parametrize(
