@@ -18,7 +18,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
+from scrimp.agents.claude.hook_format import EXPAND_TOOL
 from scrimp.daemon.lifecycle import shim_command
 from scrimp.daemon.proxy import ensure_proxy, running_proxy, stop_proxy
 
@@ -86,7 +86,7 @@ def measure(home: Path, daemon: int, rounds: int) -> dict[str, list[tuple[float,
     samples = defaultdict(list)
     hook = ["sh", "-c", f"{shlex.join(shim_command('claude', home))} || exit 1"]  # as Claude Code runs it
     transcript = home / "transcript.jsonl"  # which must show that the session has the expand tool
-    shape = {"shapeHash": "a", "shape": {"tools": [{"name": CLAUDE_EXPAND_TOOL}]}}
+    shape = {"shapeHash": "a", "shape": {"tools": [{"name": EXPAND_TOOL}]}}
     transcript.write_text(
         "".join(json.dumps(shape | {"type": kind}) + "\n" for kind in ("api-request-shape", "api-request"))
     )

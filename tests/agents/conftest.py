@@ -14,8 +14,6 @@ from support.command import SCRIMP
 # Runs the Python in ACT, then prints what it was given.
 AGENT = """#!{python}
 import json, os, signal, sys, time
-if sys.argv[1:] == ["--version"]:
-    sys.exit(print(os.environ.get("VERSION", "9.0.0")))
 
 def ask(key="dummy", client="claude-cli/9.0.0", **fields):
     # One request, as Claude Code would send it.

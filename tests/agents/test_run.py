@@ -173,11 +173,9 @@ def test_inject_prints_settings_that_reach_the_proxy(new_user, name):
     assert all(line.startswith(("# ", "export ")) for line in done.stdout.splitlines())
 
 
-@pytest.mark.parametrize(("version", "is_told"), [("2.1.280 (Claude Code)", True), ("2.1.358", False)])
-def test_claude_code_is_never_made_to_send_a_checksum_of_its_body(user, version, is_told):
-    done = user.scrimp("run", "claude", VERSION=version)
+def test_claude_code_is_never_made_to_send_a_checksum_of_its_body(user):
+    done = user.scrimp("run", "claude")
     assert "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL" not in given(done)["environment"]
-    assert ("`claude update`" in done.stderr) == is_told
 
 
 BEDROCK = [

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from scrimp.agents.agent import Invocation, Link
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.executable import command_line
-from scrimp.agents.registry import agent_named, known_agents
-from scrimp.agents.upstreams import choose_upstreams
+from scrimp.agents.base import Arguments, Invocation, ProxyEndpoint
+from scrimp.agents.launch import choose_upstreams
+from scrimp.agents.process import command_line
+from scrimp.agents.registry import AGENTS, agent_named
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import Upstreams
 
@@ -32,7 +31,7 @@ def plan(user, monkeypatch):
             (user.folder / path).write_bytes((text if isinstance(text, str) else json.dumps(text)).encode())
         agent, invocation = agent_named(name), Invocation(Arguments(arguments), variables, user.project)
         upstreams = choose_upstreams(Upstreams(), agent.choices(invocation).base_urls, upstream)
-        link = Link(
+        endpoint = ProxyEndpoint(
             url=PROXY,
             upstreams=upstreams,
             recovery=agent.recoveries[0],
@@ -41,7 +40,7 @@ def plan(user, monkeypatch):
             folder=Path("/launch"),
             headers=dict(headers),
         )
-        return upstreams, agent.wire(invocation, link)
+        return upstreams, agent.wire(invocation, endpoint)
 
     return plan
 
@@ -83,6 +82,13 @@ def test_the_users_own_base_url_becomes_the_upstream(plan, name, provider, path,
 def test_a_broken_settings_file_is_named_rather_than_passed_over(plan):
     with pytest.raises(ScrimpError, match=r"cannot read .*config\.toml .*line 2"):
         plan("codex", files={".codex/config.toml": "\nmodel_provider = mine\n"})
+
+
+@pytest.mark.parametrize("path", [".claude/settings.json", ".claude.json"])
+def test_a_broken_json_file_is_named_with_its_line_and_never_quoted(plan, path):
+    with pytest.raises(ScrimpError, match=r"cannot read .*json \(a mistake on line 3\)") as caught:
+        plan("claude", files={path: '{\n"a": 1\n"key": "canary"}'})
+    assert "canary" not in str(caught.value)
 
 
 def test_a_cloned_project_does_not_redirect_a_key_before_it_is_trusted(plan, user):
@@ -153,16 +159,16 @@ def test_hermes_is_not_launched_where_that_would_cost_more_or_override_an_admini
         plan("hermes", HERMES_MANAGED_DIR=str(user.folder))
 
 
-@pytest.mark.parametrize("name", [name for name, agent in known_agents().items() if agent.sends_headers])
+@pytest.mark.parametrize("name", [agent.name for agent in AGENTS if agent.sends_headers])
 def test_a_token_for_the_proxy_stays_off_the_command_line(plan, name):
     _, wiring = plan(name, headers={"x-token": "hush"}, ANTHROPIC_API_KEY="k")
     assert "hush" in repr((wiring.environment, wiring.files)) and "hush" not in repr(wiring.arguments)
 
 
-@pytest.mark.parametrize("name", known_agents())
+@pytest.mark.parametrize("name", [agent.name for agent in AGENTS])
 def test_a_prompt_is_never_read_as_an_option(plan, user, name):
     agent = agent_named(name)
-    arguments = agent.with_task(Arguments(), "--model=other", "chosen")
+    arguments = agent.with_prompt(Arguments(["--model=chosen"]), "--model=other")
     assert agent.choices(Invocation(arguments, {}, user.project)).model == "chosen"
     assert arguments[-1].endswith("--model=other")
 
@@ -214,10 +220,10 @@ def test_the_version_in_a_gateways_path_is_kept(plan, version):
 
 def test_aiders_shell_has_the_same_path_in_every_launch(user):
     invocation = Invocation(Arguments(()), {"SHELL": "/bin/zsh"}, user.project)
-    link = Link(
+    endpoint = ProxyEndpoint(
         url=PROXY, upstreams=Upstreams(), recovery="none", scrimp=(), home=user.home, folder=Path("/a")
     )
-    wiring = agent_named("aider").wire(invocation, replace(link, restore_script=Path("/a/restore.sh")))
+    wiring = agent_named("aider").wire(invocation, replace(endpoint, restore_script=Path("/a/restore.sh")))
     assert wiring.environment["SHELL"] == str(user.home / "shells/zsh")
 
 

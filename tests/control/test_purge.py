@@ -13,7 +13,7 @@ from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Provider
 from support.proxy import SHORTENING, Proxy
 
-from scrimp.agents.launch_folders import launch_folder
+from scrimp.agents.process import launch_folder
 from scrimp.build import build_engine
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.home import write_private

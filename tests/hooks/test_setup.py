@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from importlib.resources import files
 
 import pytest
 from hooks.harness import bash_event, daemon, passing
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.command import scrimp
 
-from scrimp.agents.hosts.json_file import edited
+from scrimp.agents.json_file import edited
 
 HAND_WRITTEN = """{
 \t"model":   "opus", "note": "caf\u00e9 \\u00e9",
@@ -195,3 +196,17 @@ def test_any_edit_of_a_json_file_reads_back_as_meant(tmp_path_factory, old, new,
     for change in edited(path, lambda table: table.clear() or table.update(new)):
         change.make()
     assert json.loads(path.read_text()) == new
+
+
+@pytest.mark.parametrize(
+    ("agent", "path"),
+    [
+        ("claude", "shim/client.py"),
+        ("omp", "agents/hosts/clients/omp.mjs"),
+        ("opencode", "agents/hosts/clients/opencode.mjs"),
+    ],
+)
+def test_the_paths_that_installed_hooks_hold_never_move(user, agent, path):
+    user.scrimp("setup", agent)
+    assert (held := files("scrimp") / path).is_file()
+    assert any(str(held).encode() in content for content, _ in user.files().values())

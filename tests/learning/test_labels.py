@@ -13,8 +13,8 @@ from slots.talk import Talk, many_tools, tool
 from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Call, Say
 
+from scrimp.agents.claude.hook_format import EXPAND_TOOL
 from scrimp.core.features import Recovery
-from scrimp.core.hooks import CLAUDE_EXPAND_TOOL
 
 LOG = output_of(TESTS, 1)
 HIDDEN = "test_case_1_20"
@@ -226,7 +226,7 @@ def test_hooks_label_a_recovery_and_a_warning_that_was_waved_through(home, tmp_p
         )
         (cut,) = home.exported(kind="codec")
         agent.send(
-            "PostToolUse", tool_name=CLAUDE_EXPAND_TOOL, tool_input={"ref": cut["subject"]}, tool_response=LOG
+            "PostToolUse", tool_name=EXPAND_TOOL, tool_input={"ref": cut["subject"]}, tool_response=LOG
         )
         for _ in range(2):
             assert agent.send("PreToolUse", **doubtful)["permissionDecision"] == "ask"

@@ -12,45 +12,46 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
-from scrimp.agents import children
-from scrimp.agents.agent import Agent, BaseUrl, Choices, Invocation, Link, Wiring
-from scrimp.agents.cleanup import deleted_if_killed
-from scrimp.agents.executable import command_line
-from scrimp.agents.launch_folders import launch_folder
-from scrimp.agents.network import loopback_exception, network_variables
-from scrimp.agents.process import run_to_its_end
-from scrimp.agents.their_settings import environment_layer
-from scrimp.agents.upstreams import choose_upstreams
+from scrimp.agents.base import Agent, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.config_files import environment_layer, loopback_exception, network_variables
+from scrimp.agents.install import HookedAgent
+from scrimp.agents.process import command_line, deleted_if_killed, launch_folder, run_in_foreground
 from scrimp.core.connection import NODE_AUTHORITIES, Connection, connection_to
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import SAFE, Recovery, parse_features
 from scrimp.core.home import write_private
-from scrimp.core.hooks import HOSTS
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Settings, Upstreams
-from scrimp.core.upstreams import checked_upstreams, local_port
+from scrimp.core.upstreams import checked_upstream, checked_upstreams, local_port
 from scrimp.daemon import files as state
 from scrimp.daemon import proxy
 from scrimp.daemon.lifecycle import SCRIMP_COMMAND, is_free
 
 _UNDER_RUN = "SCRIMP_RUN"  # tells installed hooks to leave results to the proxy
 _RUN_URL = re.compile(r"http://(?:127\.0\.0\.1|localhost):\d+/run/(\w+)")
+_RESTORE_SCRIPT = "restore.sh"
+# The plugins for oh-my-pi and OpenCode read these two as well.
+_SAVED_NAMES = "SCRIMP_RESTORE"
+_SAVED_PREFIX = "SCRIMP_OWN_"
 
 
 @dataclass(frozen=True, slots=True)
 class Launch:
+    """One start of an agent: chooses its upstreams, describes it to the proxy, and runs it."""
+
     agent: Agent
     invocation: Invocation
-    choices: Choices
+    choices: UserChoices
     settings: Settings
     home: Path
     is_routed: bool = False  # `choices.model` is the router's
 
     def recovery(self, asked: Recovery | None) -> Recovery:
-        """One named on the command line must be possible. One from the settings is a preference."""
+        """Choose the way of recovery. One that was `asked` for must be possible; the setting is a wish."""
         possible = self.agent.recoveries
         if asked and asked not in possible:
             raise ScrimpError(f"{self.agent.title} cannot recover by {asked}; choose {' or '.join(possible)}")
@@ -124,8 +125,8 @@ class Launch:
             settings=None if settings.gateway.url else settings.for_launch(),
         )
 
-    def link(self, url: str, run: Run) -> Link:
-        return Link(
+    def endpoint(self, url: str, run: Run) -> ProxyEndpoint:
+        return ProxyEndpoint(
             url=url,
             upstreams=run.upstreams,
             recovery=run.recovery,
@@ -135,55 +136,105 @@ class Launch:
             no_proxy=loopback_exception(self._network),
         )
 
-    def wire(self, link: Link) -> Wiring:
-        """The agent's wiring with what all agents need, and its files written."""
-        wiring, own = self.agent.wire(self.invocation, link), self.invocation.environment
-        environment = {**wiring.environment, **link.no_proxy}
-        if link.recovery is Recovery.SHELL:
-            _write_script(link)
-            environment["PATH"] = link.path_with_scrimp(own.get("PATH", ""))
-        _write_files(link, wiring.files)
+    def wire(self, endpoint: ProxyEndpoint) -> Wiring:
+        """Add what all agents need to this agent's wiring, and write its files."""
+        wiring, own = self.agent.wire(self.invocation, endpoint), self.invocation.environment
+        environment = {**wiring.environment, **endpoint.no_proxy}
+        if endpoint.recovery is Recovery.SHELL:
+            _write_script(endpoint)
+            environment["PATH"] = endpoint.path_with_scrimp(own.get("PATH", ""))
+        _write_files(endpoint, wiring.files)
         return replace(wiring, environment=environment)
 
-    def run(
-        self, program: Path, link: Link, say: Callable[[str], None], files: Mapping[str, str] | None = None
-    ) -> int:
+    def run(self, program: Path, endpoint: ProxyEndpoint, files: Mapping[str, str] | None = None) -> int:
         """Run the agent. `files` go into the launch's folder, beside those of its wiring."""
-        with deleted_if_killed(link.folder), launch_folder(link.folder):
-            wiring = self.wire(replace(link, restore_script=link.folder / children.SCRIPT))
-            say(wiring.warning)
+        with deleted_if_killed(endpoint.folder), launch_folder(endpoint.folder):
+            wiring = self.wire(replace(endpoint, restore_script=endpoint.folder / _RESTORE_SCRIPT))
             added = dict(wiring.environment)
-            if self.agent.name in HOSTS and not self.choices.needs_hooks:
+            if isinstance(self.agent, HookedAgent) and not self.choices.needs_hooks:
                 added[_UNDER_RUN] = "1"
             # The longer PATH is meant for the agent's shell.
             own = {name: self._own_environment.get(name) for name in added if name != "PATH"} | {**wiring.own}
-            _write_files(link, {**(files or {}), children.SCRIPT: children.restore_script(own, wiring.hook)})
-            environment = {**self._own_environment, **added, **children.saved_variables(own)}
-            return run_to_its_end(command_line(program, wiring.arguments), environment)
+            _write_files(endpoint, {**(files or {}), _RESTORE_SCRIPT: _restore_script(own, wiring)})
+            environment = {**self._own_environment, **added, **_saved_variables(own)}
+            return run_in_foreground(command_line(program, wiring.arguments), environment)
 
     def run_directly(self, program: Path) -> int:
         """Run the agent as the user would have, with its installed hooks at work."""
-        return run_to_its_end(command_line(program, self.invocation.arguments), self._own_environment)
+        return run_in_foreground(command_line(program, self.invocation.arguments), self._own_environment)
 
     @property
     def _own_environment(self) -> dict[str, str]:
-        outer = (_UNDER_RUN, children.SAVED_PREFIX)  # of a launch that we are in
+        outer = (_UNDER_RUN, _SAVED_PREFIX)  # of a launch that we are in
         return {
             name: value for name, value in self.invocation.environment.items() if not name.startswith(outer)
         }
 
 
-def _write_files(link: Link, files: Mapping[str, str]) -> None:
+def choose_upstreams(
+    configured: Upstreams,
+    own: Mapping[str, BaseUrl],
+    given: str | None,
+    behind: Callable[[BaseUrl], Upstreams | None] = lambda _: None,
+) -> Upstreams:
+    """Choose `--upstream`, then the agent's own base URLs, then scrimp's settings.
+
+    `behind` looks through a URL that is scrimp's own proxy, which must not become its own upstream.
+    """
+    if given:
+        return Upstreams(**dict.fromkeys(Upstreams.__struct_fields__, checked_upstream(given, "--upstream")))
+    chosen = {}
+    for provider, base in own.items():
+        url = checked_upstream(base.url, base.source)
+        if not base.is_trusted:
+            host = urlsplit(url).hostname
+            raise ScrimpError(
+                f"{base.source} would send your key to {host!r}; if you trust it, give it as --upstream"
+            )
+        further = behind(BaseUrl(url, base.source))
+        chosen[provider] = getattr(further, provider) if further else url
+    if chosen.get("chatgpt") == Upstreams().openai:  # spelling out the default names no gateway
+        del chosen["chatgpt"]
+    return msgspec.structs.replace(checked_upstreams(configured), **chosen)
+
+
+def _write_files(endpoint: ProxyEndpoint, files: Mapping[str, str]) -> None:
     for name, text in files.items():
-        write_private(link.folder / name, text.encode())
+        write_private(endpoint.folder / name, text.encode())
         if text.startswith("#!"):
-            (link.folder / name).chmod(0o700)
+            (endpoint.folder / name).chmod(0o700)
 
 
-def _write_script(link: Link) -> None:
-    script = link.script
-    line = f'SCRIMP_HOME={shlex.quote(str(link.home))} exec {shlex.join(link.scrimp)} "$@"'
+def _write_script(endpoint: ProxyEndpoint) -> None:
+    script = endpoint.script
+    line = f'SCRIMP_HOME={shlex.quote(str(endpoint.home))} exec {shlex.join(endpoint.scrimp)} "$@"'
     write_private(script, os.fsencode(f"#!/bin/sh\n{line}\n"))
     script.chmod(0o700)
     if sys.platform == "win32":
-        write_private(script.with_suffix(".cmd"), f"@{subprocess.list2cmdline(link.scrimp)} %*\r\n".encode())
+        write_private(
+            script.with_suffix(".cmd"), f"@{subprocess.list2cmdline(endpoint.scrimp)} %*\r\n".encode()
+        )
+
+
+def _saved_variables(own: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the variables that carry the user's values, which may be keys and so go into no file."""
+    return {_SAVED_NAMES: " ".join(own)} | {
+        _SAVED_PREFIX + name: value for name, value in own.items() if value is not None
+    }
+
+
+def _restore_script(own: Mapping[str, str | None], wiring: Wiring) -> str:
+    """Write the script that gives the agent's shell the user's own variables, in place of those that wire it.
+
+    None in `own` means that the variable was not set. The user's own script at `wiring.hook` runs too.
+    """
+    lines = [
+        f"unset {name}"
+        if value is None
+        else f'export {name}="${_SAVED_PREFIX}{name}"; unset {_SAVED_PREFIX}{name}'
+        for name, value in own.items()
+    ]
+    if own.get(hook := wiring.hook):
+        lines.append(f'if [ -f "${hook}" ]; then . "${hook}"; fi')
+    conditions = [f'[ -n "${{{name}-}}" ]' for name in (_SAVED_NAMES, wiring.shell_marker) if name]
+    return "\n".join([f"if {' && '.join(conditions)}; then", f"unset {_SAVED_NAMES}", *lines, "fi\n"])

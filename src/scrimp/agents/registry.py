@@ -1,22 +1,26 @@
-"""The agents that can be launched, built in or from plugins."""
+"""The agents that scrimp knows."""
 
 from __future__ import annotations
 
-from scrimp.agents import launchers
-from scrimp.agents.agent import Agent
+from scrimp.agents.aider import Aider
+from scrimp.agents.base import Agent
+from scrimp.agents.claude.agent import ClaudeCode
+from scrimp.agents.codex import Codex
+from scrimp.agents.gemini import GeminiCli
+from scrimp.agents.hermes import Hermes
+from scrimp.agents.install import HookedAgent
+from scrimp.agents.omp import OhMyPi
+from scrimp.agents.opencode import OpenCode
 from scrimp.core.errors import ScrimpError
-from scrimp.core.plugins import collect
 
-_ALIASES = {"claude-code": "claude", "gemini-cli": "gemini", "oh-my-pi": "omp"}
-
-
-def known_agents() -> dict[str, Agent]:
-    return {agent.name: agent for agent in collect("register_agents", launchers)}
+AGENTS: list[Agent] = [ClaudeCode(), Codex(), GeminiCli(), OpenCode(), OhMyPi(), Aider(), Hermes()]
+HOOKED_AGENTS = dict(sorted((agent.name, agent) for agent in AGENTS if isinstance(agent, HookedAgent)))
 
 
 def agent_named(name: str, *others: str) -> Agent:
-    """`others` are further names that the caller accepts, for the error."""
-    agents = known_agents()
-    if agent := agents.get(_ALIASES.get(name, name)):
-        return agent
-    raise ScrimpError(f"unknown agent {name!r}; choose from {', '.join([*agents, *others])}")
+    """Find an agent by its name or alias. `others` are further names that the error should offer."""
+    for agent in AGENTS:
+        if name in (agent.name, *agent.aliases):
+            return agent
+    names = [*(agent.name for agent in AGENTS), *others]
+    raise ScrimpError(f"unknown agent {name!r}; choose from {', '.join(names)}")

@@ -23,19 +23,14 @@ from scrimp.features.route.standing import is_same
 from scrimp.providers.models import Catalogue, Tier
 from scrimp.store.store import Store
 
-_ONE_PROVIDER = {"claude": "anthropic", "codex": "openai"}
-_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-_ROUTES_ITSELF = ("gemini",)
-# Given a model newer than itself, aider sends it a temperature, and oh-my-pi takes one with a similar name.
-_LEFT_TO_THE_PROXY = ("aider", "omp")
-_NAMES_HAVE_A_PROVIDER = ("opencode",)
 # Gateways and clouds spell models in their own ways, and a wrong name at launch has nothing to fall back on.
 _PLAINLY_SPELLED = re.compile(r"((anthropic|openai)/)?(?!.*anthropic\.)[^/@:]*")
 
 
-def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launch:
+def start_on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launch:
+    """Add the prompt to a launch, and the router's model where the user has chosen none."""
     model = ""
-    if may_route and not launch.choices.model and launch.agent.name not in _ROUTES_ITSELF:
+    if may_route and not launch.choices.model and not launch.agent.routes_itself:
         routes = build_routes(store, launch.settings)
         catalogue, words = routes.router.catalogue, abridged(prompt.strip())
         if own := _own_model(launch, catalogue):
@@ -45,7 +40,7 @@ def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launc
             model = picked if picked != own or (named and is_same(named.name, own)) else ""
         else:
             launch = _routed_by_the_proxy(launch)
-    arguments = launch.agent.with_task(launch.invocation.arguments, prompt, model)
+    arguments = launch.agent.with_prompt(launch.invocation.arguments.with_option("--model", model), prompt)
     return replace(
         launch,
         invocation=replace(launch.invocation, arguments=arguments),
@@ -55,18 +50,15 @@ def on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launc
 
 
 def _own_model(launch: Launch, catalogue: Catalogue) -> str:
-    """As the agent spells it. Empty where its provider is in doubt, since a launch must not change that."""
-    name, configured = launch.agent.name, launch.choices.configured_model
-    if name in _LEFT_TO_THE_PROXY or launch.choices.bypass or not _PLAINLY_SPELLED.fullmatch(configured):
+    """Return the agent's own model as it spells it, or nothing if its provider is in doubt."""
+    agent, configured = launch.agent, launch.choices.configured_model
+    if not agent.takes_any_model or launch.choices.bypass or not _PLAINLY_SPELLED.fullmatch(configured):
         return ""
-    provider = _ONE_PROVIDER.get(name, "")
     if configured:
-        known = model_called(configured, catalogue, provider or catalogue.profile_of(configured).provider)
+        provider = agent.provider or catalogue.profile_of(configured).provider
+        known = model_called(configured, catalogue, provider)
         return spelled_like(configured, known.name) if known else ""
-    with_keys = [one for one, variable in _KEYS.items() if launch.invocation.environment.get(variable)]
-    prefix = ""
-    if name in _NAMES_HAVE_A_PROVIDER and len(with_keys) == 1:
-        provider, prefix = with_keys[0], f"{with_keys[0]}/"
+    provider, prefix = agent.default_provider(launch.invocation)
     strong = (one for one in catalogue.tiers[Tier.STRONG] if catalogue.profile_of(one).provider == provider)
     return next((prefix + one for one in strong), "")
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.agents.agent import Agent, Invocation
-from scrimp.agents.arguments import Arguments
+from scrimp.agents.base import Agent, Arguments, Invocation
 from scrimp.agents.launch import Launch
 from scrimp.agents.registry import agent_named
 from scrimp.cli.options import home_option, json_option
@@ -84,8 +83,10 @@ def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
     # Only a launch can tell the proxy of a tool that requests do not list.
     recovery = launch.recovery(Recovery.SHELL if agent.expand_tool else None)
     upstreams = launch.upstreams(None, lambda _: None)
-    link = launch.link(_url(settings), msgspec.structs.replace(launch.describe(recovery, upstreams), id=""))
-    wiring = launch.wire(link)
+    endpoint = launch.endpoint(
+        _url(settings), msgspec.structs.replace(launch.describe(recovery, upstreams), id="")
+    )
+    wiring = launch.wire(endpoint)
     own = [
         f"{variable_for(f'upstreams.{provider}')}={shlex.quote(url)}"
         for provider, url in msgspec.structs.asdict(upstreams).items()
@@ -93,11 +94,11 @@ def _for_agent(agent: Agent, home: Path, settings: Settings) -> Instructions:
     ]
     return Instructions(
         proxy=" ".join([*own, _up(home, settings, recovery)]),
-        url=link.url,
+        url=endpoint.url,
         environment=dict(wiring.environment),
         command=[agent.name, *wiring.arguments],
         notes=[
-            *filter(None, [launch.choices.warning, wiring.warning]),
+            *filter(None, [launch.choices.warning]),
             f"`scrimp run {agent.name}` does all of this for you.",
         ],
     )

@@ -12,13 +12,11 @@ from typing import Any
 import click
 import msgspec
 
-from scrimp.agents.agent import Invocation
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.executable import find_program
+from scrimp.agents.base import Arguments, Invocation
 from scrimp.agents.launch import Launch
-from scrimp.agents.process import exit_as
-from scrimp.agents.registry import agent_named, known_agents
-from scrimp.agents.task import on_task
+from scrimp.agents.process import exit_as, find_program
+from scrimp.agents.registry import AGENTS, agent_named
+from scrimp.agents.task import start_on_task
 from scrimp.cli.options import gateway_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, state, warn
 from scrimp.cli.up import proxy_options, settings_flags
@@ -70,7 +68,7 @@ def run_command(
     launch = Launch(agent, invocation, agent.choices(invocation), settings, home)
     with closing(Store(home, settings.store)) as store:
         if prompt:
-            launch = on_task(launch, store, prompt, may_route=not observe)
+            launch = start_on_task(launch, store, prompt, may_route=not observe)
         if launch.is_routed:
             warn(f"starting on {launch.choices.model}; `scrimp explain` says why")
         if launch.choices.bypass:
@@ -85,7 +83,7 @@ def run_command(
         port = proxy.ensure_proxy(home, settings.port, settings.store)
         warn(launch.choices.warning)
         with proxy.kept_alive(home, port, run.id, secrets, settings.store):
-            status = launch.run(program, launch.link(f"http://127.0.0.1:{port}/run/{run.id}", run), warn)
+            status = launch.run(program, launch.endpoint(f"http://127.0.0.1:{port}/run/{run.id}", run))
         warn(_last_line(launch, store, run))
     exit_as(status)
 
@@ -125,7 +123,7 @@ def _last_line(launch: Launch, store: Store, run: Run) -> str:
 @home_option
 def agents_command(as_json: bool, home: Path) -> None:
     """List the agents that `scrimp run` can launch, and what scrimp does for each."""
-    agents = [(agent, find_program(name)) for name, agent in known_agents().items()]
+    agents = [(agent, find_program(agent.name)) for agent in AGENTS]
     if as_json:
         print_json(
             [

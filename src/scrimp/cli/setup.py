@@ -11,9 +11,9 @@ from pathlib import Path
 
 import click
 
-from scrimp.agents import hosts
-from scrimp.agents.executable import find_program
-from scrimp.agents.hosts.host import Change, Host, Target
+from scrimp.agents.install import FileChange, HookedAgent, InstallTarget
+from scrimp.agents.process import find_program
+from scrimp.agents.registry import HOOKED_AGENTS
 from scrimp.cli.options import home_option, json_option
 from scrimp.cli.output import print_json, print_rows, printable, warn
 from scrimp.core.errors import ScrimpError
@@ -23,9 +23,11 @@ from scrimp.daemon import files
 from scrimp.maintenance.status import SCOPES, installed, last_hook_decision, target_for
 from scrimp.store import existing_store
 
-host_argument = click.argument("name", metavar="[AGENT]", type=click.Choice(list(hosts.ALL)), required=False)
+host_argument = click.argument(
+    "name", metavar="[AGENT]", type=click.Choice(list(HOOKED_AGENTS)), required=False
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
-Plan = Sequence[tuple[Host, Target, list[Change]]]
+Plan = Sequence[tuple[HookedAgent, InstallTarget, list[FileChange]]]
 
 
 @click.command("setup")
@@ -72,13 +74,13 @@ def setup_command(
     if judge_role and (judge is False or name not in (None, "omp")):
         raise ScrimpError("--judge-role is for omp, and needs the judge; drop it, or the other option")
     target = replace(target_for(home, scope), judge=judge_role or judge)
-    plan = [(host, target, host.changes(target, is_wanted=True)) for host in _chosen(name)]
+    plan = [(host, target, host.hook_changes(target, is_wanted=True)) for host in _chosen(name)]
     if not dry_run:
         prepare_home(home)
         _make_changes(plan)
         if target.judge is not None:
             edit_settings_file(home / USER_FILE, partial(_set_judge, target.judge, judge_role))
-    for obstacle in filter(None, (host.obstacle(target) for host, _, _ in plan)):
+    for obstacle in filter(None, (host.hook_obstacle(target) for host, _, _ in plan)):
         warn(obstacle)
     if as_json:
         print_json({"dry_run": dry_run, "hosts": _plan_as_json(plan)})
@@ -98,15 +100,15 @@ def _set_judge(is_wanted: bool, has_role: bool, document: TomlDocument) -> None:
         gates["judge_role"] = has_role
 
 
-def _chosen(name: str | None) -> list[Host]:
+def _chosen(name: str | None) -> list[HookedAgent]:
     if name:
-        return [hosts.ALL[name]]
+        return [HOOKED_AGENTS[name]]
     found = [
-        host for host in hosts.ALL.values() if find_program(host.name) or host.settings_folder().is_dir()
+        host for host in HOOKED_AGENTS.values() if find_program(host.name) or host.settings_folder().is_dir()
     ]
     if not found:
         raise ScrimpError(
-            f"found none of {', '.join(hosts.ALL)}; install one, or name it to set it up anyway"
+            f"found none of {', '.join(HOOKED_AGENTS)}; install one, or name it to set it up anyway"
         )
     return found
 
@@ -124,7 +126,7 @@ def _verify(name: str | None, home: Path, as_json: bool) -> bool:
     else:
         not_yet = "no decision yet; restart it and let it use a tool, or run `scrimp doctor`"
         rows = [
-            (hosts.ALL[host].title, f"verified: last decision {at}" if at else not_yet)
+            (HOOKED_AGENTS[host].title, f"verified: last decision {at}" if at else not_yet)
             for host, at in latest.items()
         ]
         print_rows(rows, align="<")
@@ -144,7 +146,7 @@ def uninstall_command(name: str | None, scope: str | None, dry_run: bool, as_jso
     plan = []
     for host, target in list(installed(home, name)):
         if scope in (None, target.scope):
-            plan.append((host, target, host.changes(target, is_wanted=False)))
+            plan.append((host, target, host.hook_changes(target, is_wanted=False)))
             if not dry_run:  # at once, since two scopes may share a file
                 _make_changes(plan[-1:])
     if as_json:

@@ -1,4 +1,4 @@
-"""What a host's hook reports and what it is told, in the same terms for every host.
+"""What an agent's hook reports and what it is told, in the same terms for every agent.
 
 oh-my-pi's extension and OpenCode's plugin send and read these as JSON: add fields, and never rename one.
 """
@@ -6,7 +6,7 @@ oh-my-pi's extension and OpenCode's plugin send and read these as JSON: add fiel
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -18,45 +18,22 @@ SUBTASK_TOOLS = ("Agent", "Task", "task")
 
 
 class EventKind(StrEnum):
+    """When a hook runs."""
+
     SESSION_START = "session_start"
     PROMPT = "prompt"
     TOOL_CALL = "tool_call"  # before it runs
     TOOL_RESULT = "tool_result"
-    TOOL_FAILURE = "tool_failure"  # where the host reports it apart, and its text cannot be replaced
+    TOOL_FAILURE = "tool_failure"  # where the agent reports it apart, and its text cannot be replaced
     COMPACTION = "compaction"  # after it
     STOP = "stop"
 
 
-class Subscription(NamedTuple):
-    hosts: tuple[str, ...] = HOSTS
-    waits: bool = False  # for a daemon that must be started first
-
-
-# The events that `scrimp setup` installs. `server.hooks.handlers` says who answers each.
-INSTALLED = {
-    EventKind.SESSION_START: Subscription(),
-    EventKind.PROMPT: Subscription(waits=True),
-    EventKind.TOOL_CALL: Subscription(GATED_HOSTS, waits=True),  # OpenCode's plugin uses the prompt's command
-    EventKind.TOOL_RESULT: Subscription(),
-    EventKind.TOOL_FAILURE: Subscription(("claude",)),
-    EventKind.COMPACTION: Subscription(("omp",)),  # Claude Code reports it as a session's start
-    EventKind.STOP: Subscription(GATED_HOSTS),
-}
-
-CLAUDE_EXPAND_TOOL = "mcp__scrimp__expand"
-CLAUDE_EVENTS = {
-    EventKind.SESSION_START: "SessionStart",
-    EventKind.PROMPT: "UserPromptSubmit",
-    EventKind.TOOL_CALL: "PreToolUse",
-    EventKind.TOOL_RESULT: "PostToolUse",
-    EventKind.TOOL_FAILURE: "PostToolUseFailure",
-    EventKind.STOP: "Stop",
-}
-
-
 class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
+    """What a hook reports."""
+
     kind: EventKind
-    host: str = ""
+    host: str = ""  # the agent's name
     session: str = ""
     subagent: str = ""  # its id, where it shares the session's
     folder: str = ""
@@ -68,12 +45,12 @@ class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
     is_error: bool = False
     is_scripted: bool = False  # a script of the model's made the call
     is_continued: bool = False  # a hook has kept this turn from ending before
-    is_renumbered: bool = False  # the host will number the lines afresh, so none may move
+    is_renumbered: bool = False  # the agent will number the lines afresh, so none may move
     expand_tool: str = ""  # empty where this model may have no way to get withheld text back
 
 
 class HookReply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An empty field asks for nothing. No field can grant a permission."""
+    """What the agent is to do. An empty field asks for nothing. No field can grant a permission."""
 
     shown: str = ""  # in place of the tool's output
     context: str = ""  # added for the model
@@ -81,8 +58,8 @@ class HookReply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     ask: str = ""  # why the user should confirm the call
     block: str = ""  # why the call must not run, or the turn must not end
     arguments: dict[str, Any] = {}  # in place of the call's
-    judge_url: str = ""  # where the host's own judge should be for this turn
-    judge_token: str = ""  # marks the host's questions there as the owner's
+    judge_url: str = ""  # where the agent's own judge should be for this turn
+    judge_token: str = ""  # marks the agent's questions there as the owner's
 
     def joined(self, other: HookReply) -> HookReply:
         """Messages add up. Of any other field the first holds."""

@@ -11,9 +11,8 @@ from typing import Any
 import msgspec
 import tomlkit
 
-from scrimp.agents.agent import BaseUrl, Link
-from scrimp.agents.launch import Launch
-from scrimp.agents.upstreams import choose_upstreams
+from scrimp.agents.base import BaseUrl, ProxyEndpoint
+from scrimp.agents.launch import Launch, choose_upstreams
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
@@ -37,9 +36,9 @@ def run_through_gateway(
     _check_provider(launch, gateway, run.upstreams)
     for note in (*_notes(asked, started.run), started.warning, launch.choices.warning):
         say(note)
-    with _linked(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as link:
+    with _connected(launch, gateway, run, f"{gateway.url}/run/{started.run.id}") as endpoint:
         status = _without_variables(launch).run(
-            program, link, say, {USER_FILE: _recovery_settings(launch, gateway)}
+            program, endpoint, {USER_FILE: _recovery_settings(launch, gateway)}
         )
     try:
         ended = gateway.end(started.run.id)
@@ -74,17 +73,17 @@ def _notes(asked: Run, granted: Run) -> Iterator[str]:
 
 
 @contextmanager
-def _linked(launch: Launch, gateway: GatewayClient, run: Run, url: str) -> Iterator[Link]:
+def _connected(launch: Launch, gateway: GatewayClient, run: Run, url: str) -> Iterator[ProxyEndpoint]:
     """Agents keep secrets from their tools, so recovery gets a home of its own that names the gateway."""
-    link = launch.link(url, run)
-    link = replace(link, home=link.folder)
+    endpoint = launch.endpoint(url, run)
+    endpoint = replace(endpoint, home=endpoint.folder)
     if launch.agent.sends_headers:
-        yield replace(link, headers={TOKEN_HEADER: gateway.token})
+        yield replace(endpoint, headers={TOKEN_HEADER: gateway.token})
         return
     from scrimp.gateway.bridge import bridged
 
     with bridged(url, gateway.token, launch.connection([url])) as local:
-        yield replace(link, url=local)
+        yield replace(endpoint, url=local)
 
 
 def _recovery_settings(launch: Launch, gateway: GatewayClient) -> str:

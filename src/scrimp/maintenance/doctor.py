@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scrimp import __version__
-from scrimp.agents import hosts
+from scrimp.agents.registry import HOOKED_AGENTS
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.references import REF_PATTERN
@@ -54,7 +54,7 @@ def run_checks(home: Path, store: str | None) -> Iterator[CheckOutcome]:
         "store": partial(_store, store),
         "proxy": _proxy,
         "self-test": _self_test,
-        **{name: partial(_hooks, name) for name in hosts.ALL},
+        **{name: partial(_hooks, name) for name in HOOKED_AGENTS},
     }
     for name, check in checks.items():
         try:
@@ -163,10 +163,10 @@ def _self_test(home: Path) -> _Results:
 def _hooks(name: str, home: Path) -> _Results:
     found = list(installed(home, name))
     for host, target in found:
-        if host.changes(target, is_wanted=True):
+        if host.hook_changes(target, is_wanted=True):
             setup = f"scrimp setup {name} --scope {target.scope} {files.home_option(home)}".strip()
             yield "FAIL", f"its {target.scope} hooks are not those of this scrimp and home; run `{setup}`"
-        elif obstacle := host.obstacle(target):
+        elif obstacle := host.hook_obstacle(target):
             yield "FAIL", obstacle
         else:
             yield "ok", f"its {target.scope} hooks are in place, and run the client that the self-test ran"

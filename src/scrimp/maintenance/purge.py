@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from scrimp.agents.launch_folders import launch_folders
+from scrimp.agents.process import launch_folders
 from scrimp.audit.memory import MEMORY_FILE
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import LOCAL_USER

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from scrimp.agents import hosts
-from scrimp.agents.hosts.host import Host, Target, is_installed
+from scrimp.agents.install import HookedAgent, InstallTarget
+from scrimp.agents.registry import HOOKED_AGENTS
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Fault
 from scrimp.core.features import Feature, parse_features
@@ -44,7 +44,7 @@ def read_status(home: Path) -> dict[str, Any]:
     proxy = running_proxy(home)
     alarms, hooks = proxy_alarms(proxy), []
     applies = _applied_by_proxy(proxy.health) if proxy and proxy.health else []
-    for name in hosts.ALL:
+    for name in HOOKED_AGENTS:
         try:
             hooks += [{"host": name, "scope": target.scope} for _, target in installed(home, name)]
         except ScrimpError as error:
@@ -84,15 +84,15 @@ def _applied_by_hooks(settings: Settings) -> list[dict[str, Any]]:
     return [{"to": "hooks", "apply": [*map(str, features), *gates]}]
 
 
-def target_for(home: Path, scope: str) -> Target:
-    return Target(home, git_root(Path.cwd()) if scope == "project" else None)
+def target_for(home: Path, scope: str) -> InstallTarget:
+    return InstallTarget(home, git_root(Path.cwd()) if scope == "project" else None)
 
 
-def installed(home: Path, name: str | None = None) -> Iterator[tuple[Host, Target]]:
+def installed(home: Path, name: str | None = None) -> Iterator[tuple[HookedAgent, InstallTarget]]:
     """Find the hooks that are installed for the user, and for the project around the current folder."""
-    for host in [hosts.ALL[name]] if name else hosts.ALL.values():
+    for host in [HOOKED_AGENTS[name]] if name else HOOKED_AGENTS.values():
         targets = (target_for(home, scope) for scope in SCOPES)
-        yield from ((host, target) for target in targets if is_installed(host, target))
+        yield from ((host, target) for target in targets if host.has_hooks(target))
 
 
 def last_hook_decision(store: Store, host: str) -> str | None:

@@ -11,11 +11,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scrimp.core.hooks import CLAUDE_EVENTS, CLAUDE_EXPAND_TOOL, EventKind, HookEvent, HookReply
+from scrimp.core.hooks import EventKind, HookEvent, HookReply
 from scrimp.providers.dialect import Json, as_dict, as_str
 
 HOST = "claude"
-_KINDS = {name: kind for kind, name in CLAUDE_EVENTS.items()}
+EXPAND_TOOL = "mcp__scrimp__expand"
+EVENT_NAMES = {  # it reports a compaction as a session's start
+    EventKind.SESSION_START: "SessionStart",
+    EventKind.PROMPT: "UserPromptSubmit",
+    EventKind.TOOL_CALL: "PreToolUse",
+    EventKind.TOOL_RESULT: "PostToolUse",
+    EventKind.TOOL_FAILURE: "PostToolUseFailure",
+    EventKind.STOP: "Stop",
+}
+_KINDS = {name: kind for kind, name in EVENT_NAMES.items()}
 _MAX_SEARCH_LENGTH, _MAX_MCP_RESULT_LENGTH = 20_000, 50_000  # characters that it shows without saving them
 _NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 _WANTED_ROWS = (b'"api-request"', b'"api-request-shape"', b'"deferred_tools_delta"')
@@ -51,7 +60,7 @@ def read(sent: Json) -> HookEvent:
         is_error=kind is EventKind.TOOL_FAILURE,
         is_continued=sent.get("stop_hook_active") is True,
         is_renumbered=output.is_renumbered,
-        expand_tool=CLAUDE_EXPAND_TOOL if can_expand else "",
+        expand_tool=EXPAND_TOOL if can_expand else "",
     )
 
 
@@ -160,7 +169,7 @@ class _ToolTracker:
             self._is_listed = self._shapes.get(row["shapeHash"], self._is_listed)
         elif _holds_ours((change := row["attachment"]).get("retractedTools", ())):
             self._is_retracted = True
-        elif CLAUDE_EXPAND_TOOL in change.get("restoredNames", ()):
+        elif EXPAND_TOOL in change.get("restoredNames", ()):
             self._is_retracted = False
 
 
@@ -170,4 +179,4 @@ def _tracker_of(path: Path, _inode: int) -> _ToolTracker:
 
 
 def _holds_ours(tools: list[dict[str, Any]]) -> bool:
-    return any(tool.get("name") == CLAUDE_EXPAND_TOOL for tool in tools)
+    return any(tool.get("name") == EXPAND_TOOL for tool in tools)

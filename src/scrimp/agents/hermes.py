@@ -11,16 +11,15 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.network import network_variables
-from scrimp.agents.their_settings import (
-    Layer,
+from scrimp.agents.base import Agent, Arguments, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.config_files import (
+    ConfigLayer,
     Table,
     base_url,
     dig,
     environment_layer,
-    found,
+    network_variables,
+    only_set,
     read_layer,
     text_at,
 )
@@ -43,42 +42,42 @@ _PROVIDERS = {
 class _Route(NamedTuple):
     provider: str
     own: BaseUrl | None
-    config: list[Layer]
-    variables: list[Layer]
+    config: list[ConfigLayer]
+    variables: list[ConfigLayer]
 
 
-class Hermes:
+class Hermes(Agent):
+    """Wired by a folder of managed settings."""
+
     name = "hermes"
     title = "Hermes"
     install = "pipx install hermes-agent"
-    resume = "--continue"
     recoveries = (Recovery.SHELL, Recovery.NONE)
-    expand_tool = ""
     sends_headers = False
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         route = _route(invocation)
-        return Choices(
-            base_urls=found(**{_upstream(route): route.own}),
+        return UserChoices(
+            base_urls=only_set(**{_upstream(route): route.own}),
             network=network_variables(route.variables, PYTHON_AUTHORITIES, "HERMES_CA_BUNDLE"),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
             configured_model=text_at(route.config, "model", "default"),
             can_recover=text_at(route.config, "terminal", "backend") in ("", "local"),
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         provider, own, config, _ = route = _route(invocation)
-        url = link.url if _upstream(route) == "anthropic" else link.url_for(own)
+        url = endpoint.url if _upstream(route) == "anthropic" else endpoint.url_for(own)
         model = {"base_url": url} if text_at(config, "model", "base_url") else {}
         if mode := _mode_by_host(route):
             model["api_mode"] = mode
         overlay: Table = {"model": model}
-        variables = {_PROVIDERS[provider][1]: url, **link.no_proxy}
+        variables = {_PROVIDERS[provider][1]: url, **endpoint.no_proxy}
         files = {".env": "".join(f"{name}={value}\n" for name, value in variables.items())}
-        scripts = [str(link.restore_script)] if link.restore_script else []
-        if link.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
-            files["path.sh"] = f'export PATH={shlex.quote(str(link.script.parent))}:"$PATH"\n'
-            scripts.append(str(link.folder / "path.sh"))
+        scripts = [str(endpoint.restore_script)] if endpoint.restore_script else []
+        if endpoint.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
+            files["path.sh"] = f'export PATH={shlex.quote(str(endpoint.script.parent))}:"$PATH"\n'
+            scripts.append(str(endpoint.folder / "path.sh"))
         if scripts:
             overlay["terminal"] = {"shell_init_files": [*_shell_files(config), *scripts]}
         files["config.yaml"] = json.dumps(overlay)
@@ -86,11 +85,10 @@ class Hermes:
         before = {
             name: text_at(route.variables, name) for name in (*variables, _OVERLAY) if name not in _HIDDEN
         }
-        return Wiring(invocation.arguments, {_OVERLAY: str(link.folder)}, files, before)
+        return Wiring(invocation.arguments, {_OVERLAY: str(endpoint.folder)}, files, before)
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        option = "--query" if "chat" in arguments else "--oneshot"
-        return arguments.with_option("--model", model).with_option(option, prompt)
+    def with_prompt(self, arguments: Arguments, prompt: str) -> Arguments:
+        return arguments.with_option("--query" if "chat" in arguments else "--oneshot", prompt)
 
 
 def _route(invocation: Invocation) -> _Route:
@@ -120,7 +118,7 @@ def _route(invocation: Invocation) -> _Route:
     return _Route(provider, own or (_OPENROUTER if provider == "openrouter" else None), config, variables)
 
 
-def _provider(arguments: Arguments, config: list[Layer], variables: list[Layer]) -> str:
+def _provider(arguments: Arguments, config: list[ConfigLayer], variables: list[ConfigLayer]) -> str:
     provider = (
         arguments.value("--provider")
         or text_at(config, "model", "provider")
@@ -137,7 +135,7 @@ def _provider(arguments: Arguments, config: list[Layer], variables: list[Layer])
     return provider
 
 
-def _shell_files(config: list[Layer]) -> list[str]:
+def _shell_files(config: list[ConfigLayer]) -> list[str]:
     terminal = dig(config[0].values, "terminal") if config else None
     usual = ["~/.profile", "~/.bash_profile", "~/.bashrc"]
     return dig(terminal, "shell_init_files") or (
@@ -152,7 +150,7 @@ def _upstream(route: _Route) -> str:
 
 
 def _mode_by_host(route: _Route) -> str:
-    """The API that Hermes would pick from a URL that it no longer sees."""
+    """Return the API that Hermes would pick from a URL that it no longer sees."""
     url = route.own.url.rstrip("/").removesuffix("/v1") if route.own else ""
     if text_at(route.config, "model", "api_mode") or route.provider in ("anthropic", "openrouter"):
         return ""

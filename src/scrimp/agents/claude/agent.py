@@ -11,19 +11,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scrimp.agents.agent import MCP_SERVER, Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.executable import version_of
-from scrimp.agents.network import network_variables, with_one_proxy
-from scrimp.agents.their_settings import (
-    Layer,
+from scrimp.agents.base import MCP_SERVER, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.claude import install as hook_files
+from scrimp.agents.claude.hook_format import EVENT_NAMES
+from scrimp.agents.config_files import (
+    ConfigLayer,
     base_url,
     dig,
-    found,
     merged,
+    network_variables,
+    only_set,
     parse_layer,
     read_layer,
     text_at,
+    with_one_proxy,
+)
+from scrimp.agents.install import (
+    FileChange,
+    HookedAgent,
+    InstallTarget,
 )
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE_VARIABLES, NODE_AUTHORITIES
@@ -36,7 +42,6 @@ _BASE_URL = "ANTHROPIC_BASE_URL"
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _SHELL_HOOK = "CLAUDE_ENV_FILE"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-_KEEPS_ITS_WINDOW = (2, 1, 358)  # behind a base URL; 2.1.280 falls from 1M to 200k
 _CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "ANTHROPIC_GOOGLE_CLOUD", "FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 # These start no conversation, and some are only recognised as the first argument.
@@ -46,19 +51,20 @@ _HOUSEKEEPING = (
 )
 
 
-class ClaudeCode:
+class ClaudeCode(HookedAgent):
+    """Wired by variables, and by a private copy of `--settings` where a file would override them."""
+
     name = "claude"
+    aliases = ("claude-code",)
     title = "Claude Code"
     install = "npm install -g @anthropic-ai/claude-code"
-    resume = "--continue"
-    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
-    expand_tool = ""
-    sends_headers = True
+    hook_events = tuple(EVENT_NAMES)
+    provider = "anthropic"
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         layers = _layers(invocation)
-        return Choices(
-            base_urls=found(anthropic=base_url(layers, "env", _BASE_URL)),
+        return UserChoices(
+            base_urls=only_set(anthropic=base_url(layers, "env", _BASE_URL)),
             network=with_one_proxy(
                 network_variables(_variables([_managed(), *layers]), NODE_AUTHORITIES, *CERTIFICATE_VARIABLES)
             ),
@@ -69,61 +75,68 @@ class ClaudeCode:
             bypass=_bypass(layers),
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         layers, arguments = _layers(invocation), invocation.arguments
-        route = {_BASE_URL: link.url, **link.no_proxy}
-        if link.headers:
+        route = {_BASE_URL: endpoint.url, **endpoint.no_proxy}
+        if endpoint.headers:
             trusted = [layer for layer in layers if layer.is_trusted]
-            route[_HEADERS] = link.header_lines(text_at(trusted, "env", _HEADERS))
-        if link.restore_script:
-            route[_SHELL_HOOK] = link.restore_script.as_posix()
+            route[_HEADERS] = endpoint.header_lines(text_at(trusted, "env", _HEADERS))
+        if endpoint.restore_script:
+            route[_SHELL_HOOK] = endpoint.restore_script.as_posix()
         own = {name: text_at(layers, "env", name) or None for name in route}
-        wiring = partial(Wiring, environment=_as_if_direct(layers, link) | route, own=own, hook=_SHELL_HOOK)
+        wiring = partial(
+            Wiring, environment=_as_if_direct(layers, endpoint) | route, own=own, hook=_SHELL_HOOK
+        )
         if arguments.starts_with(*_HOUSEKEEPING.split()):
             return wiring(arguments)
-        arguments, wiring = arguments.with_first(*_recovery(link)), partial(wiring, warning=_warning(link))
+        arguments = arguments.with_first(*_recovery(endpoint))
         # A settings file beats the environment, and only the last `--settings` counts.
         if not any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
             return wiring(arguments)
         settings = json.dumps(merged(_movable(invocation), {"env": route}))
-        arguments = arguments.without("--settings").with_first(f"--settings={link.folder / 'settings.json'}")
+        arguments = arguments.without("--settings").with_first(
+            f"--settings={endpoint.folder / 'settings.json'}"
+        )
         return wiring(arguments, files={"settings.json": settings})
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        return arguments.with_option("--model", model).with_operand(prompt)
+    def settings_folder(self) -> Path:
+        return hook_files.settings_folder()
+
+    def hook_changes(self, target: InstallTarget, is_wanted: bool) -> list[FileChange]:
+        return hook_files.changes(target, self.hook_commands(target) if is_wanted else {})
+
+    def hook_obstacle(self, target: InstallTarget) -> str:
+        return hook_files.obstacle(target)
 
 
-def _recovery(link: Link) -> list[str]:
-    """Both options add to the user's own. Without `=`, they would swallow a prompt that follows."""
-    if link.recovery is Recovery.MCP:
-        command, *arguments = link.mcp_command
+def _recovery(endpoint: ProxyEndpoint) -> list[str]:
+    """Return the options for recovery, which add to the user's. Without `=` they would swallow a prompt."""
+    if endpoint.recovery is Recovery.MCP:
+        command, *arguments = endpoint.mcp_command
         servers = {"mcpServers": {MCP_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}}
         return [f"--mcp-config={json.dumps(servers)}", f"--allowedTools=mcp__{MCP_SERVER}__expand"]
-    return ["--allowedTools=Bash(scrimp expand:*)"] if link.recovery is Recovery.SHELL else []
+    return ["--allowedTools=Bash(scrimp expand:*)"] if endpoint.recovery is Recovery.SHELL else []
 
 
-def _as_if_direct(layers: list[Layer], link: Link) -> dict[str, str]:
+def _as_if_direct(layers: list[ConfigLayer], endpoint: ProxyEndpoint) -> dict[str, str]:
     """Give back what Claude Code switches off behind a base URL, where the user has not decided."""
+    # Never set _CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL: it adds a checksum of the body, which scrimp edits.
     # With message threads, the provider would hold the history and scrimp could shorten little.
     wanted = {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1", "CLAUDE_CODE_TETHER_LIVE": "0"}
-    if not base_url(layers, "env", _BASE_URL) or _goes_to_anthropic(link):
+    if not base_url(layers, "env", _BASE_URL) or endpoint.upstreams.anthropic == Upstreams().anthropic:
         wanted["ENABLE_TOOL_SEARCH"] = "true"
     unset = [name for name in wanted if all(dig(layer.values, "env", name) is None for layer in layers)]
     return {name: wanted[name] for name in unset}
 
 
-def _goes_to_anthropic(link: Link) -> bool:
-    return link.upstreams.anthropic == Upstreams().anthropic
-
-
-def _identity(layers: list[Layer]) -> AgentIdentity | None:
+def _identity(layers: list[ConfigLayer]) -> AgentIdentity | None:
     layers = [_managed(), *layers]
     if "user-agent" in text_at(layers, "env", _HEADERS).lower():
         return None
     return AgentIdentity.of(("claude-cli/", "claude-code/"), (text_at(layers, "env", name) for name in _KEYS))
 
 
-def _bypass(layers: list[Layer]) -> str:
+def _bypass(layers: list[ConfigLayer]) -> str:
     managed = _managed()
     for name in (f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS):
         if text_at([managed, *layers], "env", name).lower() in ("1", "true", "yes", "on"):
@@ -131,26 +144,20 @@ def _bypass(layers: list[Layer]) -> str:
     return f"{managed.source} sets the base URL" if base_url([managed], "env", _BASE_URL) else ""
 
 
-def _warning(link: Link) -> str:
-    """The private variable that keeps the window also adds a checksum of the body, which scrimp edits."""
-    if _goes_to_anthropic(link) and () < version_of(ClaudeCode.name) < _KEEPS_ITS_WINDOW:
-        return "this Claude Code has only a 200k window behind a proxy; `claude update` gives it 1M"
-    return ""
-
-
-def _managed() -> Layer:
+def _managed() -> ConfigLayer:
     return read_layer(Path(_MANAGED.get(sys.platform, "/etc/claude-code")) / "managed-settings.json")
 
 
-def _variables(layers: list[Layer]) -> list[Layer]:
+def _variables(layers: list[ConfigLayer]) -> list[ConfigLayer]:
     tables = ((layer, layer.values.get("env")) for layer in layers)
     return [layer._replace(values=table) for layer, table in tables if isinstance(table, Mapping)]
 
 
-def _layers(invocation: Invocation) -> list[Layer]:
-    """Strongest first; the last is the environment."""
+def _layers(invocation: Invocation) -> list[ConfigLayer]:
+    """Read its settings, strongest first. The last is the environment."""
     arguments, folder = invocation.arguments, invocation.folder
-    state = read_layer(invocation.settings_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
+    state_file = invocation.settings_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+    state = read_layer(state_file, kind="strict json")
     user = invocation.settings_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     is_trusted = arguments.has("-p", "--print") or any(
         dig(state.values, "projects", parent.as_posix(), "hasTrustDialogAccepted")
@@ -169,10 +176,10 @@ def _layers(invocation: Invocation) -> list[Layer]:
         for kind, path in files
         if sources is None or kind in sources
     ]
-    return [_given(invocation), *read, state, Layer("the environment", {"env": invocation.environment})]
+    return [_given(invocation), *read, state, ConfigLayer("the environment", {"env": invocation.environment})]
 
 
-def _given(invocation: Invocation) -> Layer:
+def _given(invocation: Invocation) -> ConfigLayer:
     value = invocation.arguments.value("--settings")
     if not value or value.lstrip().startswith("{"):
         return parse_layer(value, "--settings")
@@ -183,7 +190,7 @@ def _given(invocation: Invocation) -> Layer:
 
 
 def _movable(invocation: Invocation) -> Mapping[str, Any]:
-    """The user's `--settings`, fit for another file: a rule's `/path` starts at its own file's folder."""
+    """Adapt the user's `--settings` to another file: a rule's `/path` starts at its own file's folder."""
     source, settings, _ = _given(invocation)
     folder = invocation.folder if source == "--settings" else Path(source).parent
 

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scrimp.agents.hosts.host import Change, read_if_there
+from scrimp.agents.install import FileChange, read_if_there
 from scrimp.core.errors import ScrimpError
 
 Table = dict[str, Any]
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"\s*")
 _COLON = re.compile(r"\s*:\s*")
 _DECODER = json.JSONDecoder()
 
 
 class WrongTypeError(Exception):
-    """Names a member that is not the object or the list that the host expects."""
+    """Names a member that is not the object or the list that the agent expects."""
 
 
 class _Item(NamedTuple):
@@ -30,8 +30,8 @@ class _Item(NamedTuple):
     value: Any
 
 
-def edited(path: Path, edit: Callable[[Table], None]) -> list[Change]:
-    """A file that the edit empties is removed, unless it is a link."""
+def edited(path: Path, edit: Callable[[Table], None]) -> list[FileChange]:
+    """Return the change that `edit` makes. A file that it empties is removed, unless it is a link."""
     before = read_if_there(path)
     text, old = _parse(path, before)
     new = _parse(path, before)[1]
@@ -47,7 +47,7 @@ def edited(path: Path, edit: Callable[[Table], None]) -> list[Change]:
         + _rewritten(text[start:stop], old, new, "\r\n" if "\r\n" in text else "\n")
         + text[stop:]
     )
-    return [Change(path, before, text.encode() if new or path.is_symlink() else None)]
+    return [FileChange(path, before, text.encode() if new or path.is_symlink() else None)]
 
 
 def read_table(path: Path) -> Table:
@@ -73,7 +73,7 @@ def update(table: Table, keys: list[str], empty: Any, change: Callable[[Any], An
 def _parse(path: Path, data: bytes | None) -> tuple[str, Table]:
     try:
         text = data.decode() if data and data.strip() else "{}\n"
-        table = json.loads(text.removeprefix("\ufeff"))
+        table = json.loads(text.encode())  # as bytes, it may start with a byte order mark
     except (ValueError, RecursionError) as error:
         raise ScrimpError(f"cannot read {path}: {error}; mend it, as nothing was changed") from None
     if not isinstance(table, dict):
@@ -82,7 +82,7 @@ def _parse(path: Path, data: bytes | None) -> tuple[str, Table]:
 
 
 def _rewritten(source: str, old: Any, new: Any, lead: str) -> str:
-    """`lead` is the white space before the value's line."""
+    """Turn the `source` of `old` into that of `new`. `lead` is the white space before the value's line."""
     if old == new:
         return source
     if not (old and new and type(old) is type(new) and isinstance(new, dict | list)):
@@ -110,7 +110,7 @@ def _written(value: Any, lead: str) -> str:
 
 
 def _items(source: str) -> tuple[list[_Item], str]:
-    """Of a valid object or list that is not empty, with all that follows the last."""
+    """Split a valid object or list that is not empty into its items, and all that follows the last."""
     items, at = [], 1
     while True:
         start = value_at = _end_of(_SPACE, source, at)

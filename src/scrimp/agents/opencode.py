@@ -7,22 +7,37 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from scrimp.agents.agent import MCP_SERVER, BaseUrl, Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.their_settings import (
-    Layer,
+from scrimp.agents.base import (
+    MCP_SERVER,
+    Arguments,
+    BaseUrl,
+    Invocation,
+    ProxyEndpoint,
+    UserChoices,
+    Wiring,
+)
+from scrimp.agents.config_files import (
+    ConfigLayer,
     Table,
     base_url,
     dig,
     environment_layer,
-    found,
     merged,
+    only_set,
     parse_layer,
     read_layer,
     text_at,
 )
+from scrimp.agents.install import (
+    FileChange,
+    HookedAgent,
+    InstallTarget,
+    loader_changes,
+    user_folder,
+)
 from scrimp.core.features import Recovery
 from scrimp.core.git import git_root
+from scrimp.core.hooks import EventKind
 
 _INLINE = "OPENCODE_CONFIG_CONTENT"
 _FILES = ("opencode.jsonc", "opencode.json")
@@ -35,21 +50,21 @@ _PROVIDERS = {
 _UPSTREAM_OF_PACKAGE = {"@ai-sdk/anthropic": "anthropic", "@ai-sdk/google": "gemini"}
 
 
-class OpenCode:
+class OpenCode(HookedAgent):
+    """Wired by settings in a variable. Its hooks are a plugin, `hosts/clients/opencode.mjs`."""
+
     name = "opencode"
     title = "OpenCode"
     install = "npm install -g opencode-ai"
-    resume = "--continue"
-    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
-    expand_tool = ""
-    sends_headers = True
+    # For a tool call, its plugin uses the prompt's command.
+    hook_events = (EventKind.SESSION_START, EventKind.PROMPT, EventKind.TOOL_RESULT)
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         providers, chosen = _providers(invocation), _chosen_provider(invocation, _layers(invocation))
         relayed = [name for name, _ in providers.values()]
         is_direct = chosen not in relayed if chosen else not relayed
-        return Choices(
-            base_urls=found(**{upstream: own for upstream, (_, own) in providers.items()}),
+        return UserChoices(
+            base_urls=only_set(**{upstream: own for upstream, (_, own) in providers.items()}),
             warning="this model's provider does not pass through scrimp" if is_direct else "",
             needs_hooks=is_direct,
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
@@ -57,42 +72,54 @@ class OpenCode:
             effort=invocation.arguments.has("--variant"),
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         ours: Table = {"provider": {}}
         for upstream, (provider, own) in _providers(invocation).items():
-            options = {"baseURL": link.url_for(own, _PROVIDERS[upstream][2]), "headers": dict(link.headers)}
+            options = {
+                "baseURL": endpoint.url_for(own, _PROVIDERS[upstream][2]),
+                "headers": dict(endpoint.headers),
+            }
             ours["provider"][provider] = {"options": options}
-        if link.recovery is Recovery.MCP:
+        if endpoint.recovery is Recovery.MCP:
             # With the tool gate applied or not: a resumed thread must find the tools that it had.
-            ours["mcp"] = {MCP_SERVER: {"type": "local", "command": [*link.mcp_command, "--load-tools"]}}
+            ours["mcp"] = {MCP_SERVER: {"type": "local", "command": [*endpoint.mcp_command, "--load-tools"]}}
         layers = _layers(invocation)
         # A single word stands for every tool, and our table would take its place.
-        if link.recovery is Recovery.MCP and not any(_has_one_rule(layer) for layer in layers):
+        if endpoint.recovery is Recovery.MCP and not any(_has_one_rule(layer) for layer in layers):
             ours["permission"] = {f"{MCP_SERVER}_{tool}": "allow" for tool in ("expand", "load_tools")}
-        if link.restore_script:
+        if endpoint.restore_script:
             plugin = Path(__file__).with_name("opencode.js").as_uri()
             ours["plugin"] = [*(layers[0].values.get("plugin") or []), plugin]
         return Wiring(invocation.arguments, {_INLINE: json.dumps(merged(layers[0].values, ours))})
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        arguments = arguments.with_option("--model", model)
-        return (
-            arguments.with_operand(prompt)
-            if "run" in arguments
-            else arguments.with_option("--prompt", prompt)
-        )
+    def with_prompt(self, arguments: Arguments, prompt: str) -> Arguments:
+        if "run" in arguments:
+            return arguments.with_operand(prompt)
+        return arguments.with_option("--prompt", prompt)
+
+    def default_provider(self, invocation: Invocation) -> tuple[str, str]:
+        providers = ("anthropic", "openai")
+        with_keys = [name for name in providers if invocation.environment.get(f"{name.upper()}_API_KEY")]
+        return (with_keys[0], f"{with_keys[0]}/") if len(with_keys) == 1 else ("", "")
+
+    def settings_folder(self) -> Path:
+        return user_folder("XDG_CONFIG_HOME", ".config") / "opencode"
+
+    def hook_changes(self, target: InstallTarget, is_wanted: bool) -> list[FileChange]:
+        folder = target.project / ".opencode" if target.project else self.settings_folder()
+        return loader_changes(self, folder / "plugins/scrimp.js", target, is_wanted)
 
 
-def _has_one_rule(layer: Layer) -> bool:
+def _has_one_rule(layer: ConfigLayer) -> bool:
     return isinstance(layer.values.get("permission"), str)
 
 
-def _chosen_provider(invocation: Invocation, layers: list[Layer]) -> str:
+def _chosen_provider(invocation: Invocation, layers: list[ConfigLayer]) -> str:
     return (invocation.arguments.value("-m", "--model") or text_at(layers, "model")).partition("/")[0]
 
 
 def _providers(invocation: Invocation) -> dict[str, tuple[str, BaseUrl | None]]:
-    """By upstream. Naming a provider enables it, so only those that the user has set up are named."""
+    """Return, by upstream, the providers that the user has set up. Naming any other would enable it."""
     layers, variables = _layers(invocation), [environment_layer(invocation.environment)]
     log_ins = read_layer(invocation.settings_folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
     chosen = _chosen_provider(invocation, layers)
@@ -112,7 +139,7 @@ def _providers(invocation: Invocation) -> dict[str, tuple[str, BaseUrl | None]]:
     return providers
 
 
-def _base_url(invocation: Invocation, layers: list[Layer], provider: str) -> BaseUrl | None:
+def _base_url(invocation: Invocation, layers: list[ConfigLayer], provider: str) -> BaseUrl | None:
     own = base_url(layers, "provider", provider, "options", "baseURL")
     if not own:
         return None
@@ -121,8 +148,8 @@ def _base_url(invocation: Invocation, layers: list[Layer], provider: str) -> Bas
     )
 
 
-def _layers(invocation: Invocation) -> list[Layer]:
-    """Strongest first."""
+def _layers(invocation: Invocation) -> list[ConfigLayer]:
+    """Read its settings, strongest first."""
     environment, root = invocation.environment, git_root(invocation.folder)
     project = [invocation.folder, *invocation.folder.parents]
     if (root / ".git").exists():  # outside a repository it reads every parent

@@ -6,16 +6,31 @@ Its requests list no MCP tools, and no variable moves every provider, so an exte
 from __future__ import annotations
 
 import json
+import os
 from importlib.resources import files
 from pathlib import Path
 
-from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.network import network_variables
-from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.agents.base import Arguments, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.config_files import (
+    ConfigLayer,
+    base_url,
+    environment_layer,
+    network_variables,
+    only_set,
+    read_layer,
+    text_at,
+)
+from scrimp.agents.install import (
+    FileChange,
+    HookedAgent,
+    InstallTarget,
+    loader_changes,
+    skill_changes,
+)
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import NODE_AUTHORITIES
 from scrimp.core.features import Recovery
+from scrimp.core.hooks import EventKind
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
 # By upstream: oh-my-pi's name for the provider, and the API's version.
@@ -28,19 +43,20 @@ _HOUSEKEEPING = (
 )
 
 
-class OhMyPi:
+class OhMyPi(HookedAgent):
+    """Wired by the extension `omp.js`. Its hooks are another extension, `hosts/clients/omp.mjs`."""
+
     name = "omp"
+    aliases = ("oh-my-pi",)
     title = "oh-my-pi"
     install = "bun install -g @oh-my-pi/pi-coding-agent"
-    resume = "--continue"
-    recoveries = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)
-    expand_tool = ""
-    sends_headers = True
+    takes_any_model = False  # for one that it does not know, it takes another with a similar name
+    hook_events = tuple(kind for kind in EventKind if kind is not EventKind.TOOL_FAILURE)
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         provider, is_named, _ = invocation.arguments.value("--model").partition("/")
         is_direct = bool(is_named) and provider not in dict(_PROVIDERS.values())
-        return Choices(
+        return UserChoices(
             warning="this model's provider does not pass through scrimp" if is_direct else "",
             needs_hooks=is_direct,
             base_urls=_base_urls(invocation),
@@ -50,31 +66,40 @@ class OhMyPi:
             effort=invocation.arguments.has("--thinking"),
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         if invocation.arguments.starts_with(*_HOUSEKEEPING.split()):
-            return Wiring(invocation.arguments, {_ANTHROPIC: link.url})
+            return Wiring(invocation.arguments, {_ANTHROPIC: endpoint.url})
         own = _base_urls(invocation)
-        urls = {name: link.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
-        expand = [*link.scrimp, "expand", f"--home={link.home}"] if link.recovery is Recovery.MCP else None
-        settings = {"url": link.url, "urls": urls, "headers": dict(link.headers), "expand": expand}
+        urls = {name: endpoint.url_for(own.get(key), version) for key, (name, version) in _PROVIDERS.items()}
+        expand = (
+            [*endpoint.scrimp, "expand", f"--home={endpoint.home}"]
+            if endpoint.recovery is Recovery.MCP
+            else None
+        )
+        settings = {"url": endpoint.url, "urls": urls, "headers": dict(endpoint.headers), "expand": expand}
         extension = files(__package__).joinpath("omp.js").read_text(encoding="utf-8")
         return Wiring(
-            invocation.arguments.with_last(f"--extension={link.folder / 'scrimp-run.js'}"),
+            invocation.arguments.with_last(f"--extension={endpoint.folder / 'scrimp-run.js'}"),
             files={"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"},
             own={_ANTHROPIC: invocation.environment.get(_ANTHROPIC)},
         )
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        return arguments.with_option("--model", model).with_operand(prompt)
+    def settings_folder(self) -> Path:
+        return _settings_folder(Invocation(Arguments(), os.environ, Path())).absolute()
+
+    def hook_changes(self, target: InstallTarget, is_wanted: bool) -> list[FileChange]:
+        folder = target.project / ".omp" if target.project else self.settings_folder()
+        loader = loader_changes(self, folder / "extensions/scrimp.js", target, is_wanted)
+        return loader + skill_changes(folder, target, is_wanted)
 
 
 def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:
     models = _models(invocation)
     listed = {key: base_url(models, "providers", name, "baseUrl") for key, (name, _) in _PROVIDERS.items()}
-    return found(anthropic=base_url(_variables(invocation), _ANTHROPIC)) | found(**listed)
+    return only_set(anthropic=base_url(_variables(invocation), _ANTHROPIC)) | only_set(**listed)
 
 
-def _models(invocation: Invocation) -> list[Layer]:
+def _models(invocation: Invocation) -> list[ConfigLayer]:
     return [read_layer(_settings_folder(invocation) / name) for name in ("models.yml", "models.yaml")]
 
 
@@ -95,7 +120,7 @@ def _network(invocation: Invocation) -> dict[str, str]:
     )
 
 
-def _variables(invocation: Invocation) -> list[Layer]:
+def _variables(invocation: Invocation) -> list[ConfigLayer]:
     folder = _settings_folder(invocation)
     places = (invocation.folder, folder, folder.parent, Path.home())
     return [environment_layer(invocation.environment), *(read_layer(place / ".env") for place in places)]

@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from scrimp.agents.agent import BaseUrl, Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.network import network_variables
-from scrimp.agents.their_settings import (
-    Layer,
+from scrimp.agents.base import Agent, Arguments, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.config_files import (
+    ConfigLayer,
     base_url,
     dig,
     environment_layer,
-    found,
+    network_variables,
+    only_set,
     parse_layer,
     read_layer,
     text_at,
@@ -31,19 +30,21 @@ _KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _SET_ENV = "AIDER_SET_ENV"
 
 
-class Aider:
+class Aider(Agent):
+    """Wired by variables, and by `--set-env` where a file would override them."""
+
     name = "aider"
     title = "aider"
     install = "pipx install aider-chat"
     resume = "--restore-chat-history"
     recoveries = (Recovery.NONE,)
-    expand_tool = ""
     sends_headers = False
+    takes_any_model = False  # it sends a temperature to one that it does not know
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         layers = _variables(invocation)
-        return Choices(
-            base_urls=found(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
+        return UserChoices(
+            base_urls=only_set(anthropic=_first(layers, _ANTHROPIC), openai=_first(layers, _OPENAI)),
             identity=AgentIdentity.of(("litellm/", "openai/python"), (text_at(layers, key) for key in _KEYS)),
             network=network_variables(layers, PYTHON_AUTHORITIES)
             | {CERTIFICATE: text_at(layers, "SSL_CERTIFICATE")},
@@ -51,20 +52,24 @@ class Aider:
             effort=invocation.arguments.has("--reasoning-effort", "--thinking-tokens"),
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         layers, arguments = _variables(invocation), invocation.arguments
         # The providers' own libraries read only the names that end in BASE_URL, so those are avoided.
         openai = _OPENAI[0] if text_at(layers, _OPENAI[0]) else _OPENAI[1]
-        route = {_ANTHROPIC[0]: link.url, openai: link.url_for(_first(layers, _OPENAI)), **link.no_proxy}
+        route = {
+            _ANTHROPIC[0]: endpoint.url,
+            openai: endpoint.url_for(_first(layers, _OPENAI)),
+            **endpoint.no_proxy,
+        }
         own = {name: text_at(layers, name) or None for name in route}
         files, environment = {}, dict(route)
-        if link.restore_script and (shell := invocation.environment.get("SHELL")):
+        if endpoint.restore_script and (shell := invocation.environment.get("SHELL")):
             # aider's system prompt shows this path, so it is the same for every launch.
-            wrapper = str(link.home / "shells" / Path(shell).name)
+            wrapper = str(endpoint.home / "shells" / Path(shell).name)
             files[wrapper] = '#!/bin/sh\n. "$SCRIMP_SHELL_SETUP"\nexec "$SCRIMP_SHELL" "$@"\n'
             environment |= {
                 "SHELL": wrapper,
-                "SCRIMP_SHELL_SETUP": str(link.restore_script),
+                "SCRIMP_SHELL_SETUP": str(endpoint.restore_script),
                 "SCRIMP_SHELL": shell,
             }
             own["SCRIMP_SHELL"] = shell  # the wrapper still needs it after the others are restored
@@ -81,16 +86,16 @@ class Aider:
             environment[_SET_ENV] = json.dumps([*pairs, *overridden])
         return Wiring(arguments, environment, files, own)
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        return arguments.with_option("--model", model).with_option("--message", prompt)
+    def with_prompt(self, arguments: Arguments, prompt: str) -> Arguments:
+        return arguments.with_option("--message", prompt)
 
 
-def _first(layers: list[Layer], names: tuple[str, str]) -> BaseUrl | None:
+def _first(layers: list[ConfigLayer], names: tuple[str, str]) -> BaseUrl | None:
     return base_url(layers, names[0]) or base_url(layers, names[1])
 
 
-def _variables(invocation: Invocation) -> list[Layer]:
-    """Strongest first; the last is the environment."""
+def _variables(invocation: Invocation) -> list[ConfigLayer]:
+    """Read its variables, strongest first. The last is the environment."""
     arguments, environment = invocation.arguments, environment_layer(invocation.environment)
     dotenvs = _dotenvs(invocation)
     option = (
@@ -99,7 +104,12 @@ def _variables(invocation: Invocation) -> list[Layer]:
         or text_at(_configs(invocation), "openai-api-base")
     )
     pairs = dict(pair.partition("=")[::2] for pair in _set_env(invocation))
-    return [Layer("aider's options", {_OPENAI[1]: option}), Layer("set-env", pairs), *dotenvs, environment]
+    return [
+        ConfigLayer("aider's options", {_OPENAI[1]: option}),
+        ConfigLayer("set-env", pairs),
+        *dotenvs,
+        environment,
+    ]
 
 
 def _set_env(invocation: Invocation) -> list[str]:
@@ -114,14 +124,14 @@ def _set_env(invocation: Invocation) -> list[str]:
     return [str(pair) for pair in pairs] if isinstance(pairs, list) else [str(pairs)]
 
 
-def _dotenvs(invocation: Invocation) -> list[Layer]:
+def _dotenvs(invocation: Invocation) -> list[ConfigLayer]:
     return _files(invocation, ".env", invocation.arguments.value("--env-file"), "env")
 
 
-def _configs(invocation: Invocation) -> list[Layer]:
+def _configs(invocation: Invocation) -> list[ConfigLayer]:
     return _files(invocation, ".aider.conf.yml", invocation.arguments.value("-c", "--config"), "yml")
 
 
-def _files(invocation: Invocation, name: str, given: str, kind: str) -> list[Layer]:
+def _files(invocation: Invocation, name: str, given: str, kind: str) -> list[ConfigLayer]:
     usual = (folder / name for folder in (invocation.folder, git_root(invocation.folder), Path.home()))
     return [read_layer(path, kind=kind) for path in (invocation.folder / given, *usual)]

@@ -9,16 +9,25 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from scrimp.agents.agent import Choices, Invocation, Link, Wiring
-from scrimp.agents.arguments import Arguments
-from scrimp.agents.network import network_variables, with_one_proxy
-from scrimp.agents.their_settings import Layer, base_url, environment_layer, found, read_layer, text_at
+from scrimp.agents.base import Agent, Arguments, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.config_files import (
+    ConfigLayer,
+    base_url,
+    environment_layer,
+    network_variables,
+    only_set,
+    read_layer,
+    text_at,
+    with_one_proxy,
+)
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import NODE_AUTHORITIES
 from scrimp.core.features import Recovery
 
 _API, _LOG_IN, _HEADERS = "GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GEMINI_CLI_CUSTOM_HEADERS"
 _SHELL_HOOK = "BASH_ENV"
+# A bash script that starts Gemini CLI reads BASH_ENV too, and must leave the wiring as it is.
+_IN_ITS_SHELL = "GEMINI_CLI"
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 _HOUSEKEEPING = "extension extensions gemma hook hooks mcp models skill skills"
 _OWN_POLICIES = "your settings name policyPaths, so no text is withheld; give them as --policy too"
@@ -33,21 +42,23 @@ priority = {priority}
 _ABOVE_ALLOW_LISTS = 295
 
 
-class GeminiCli:
+class GeminiCli(Agent):
+    """Wired by variables, with a policy that allows `scrimp expand`."""
+
     name = "gemini"
+    aliases = ("gemini-cli",)
     title = "Gemini CLI"
     install = "npm install -g @google/gemini-cli"
     resume = "--resume latest"
     recoveries = (Recovery.SHELL, Recovery.NONE)
-    expand_tool = ""
-    sends_headers = True
+    routes_itself = True
 
-    def choices(self, invocation: Invocation) -> Choices:
+    def choices(self, invocation: Invocation) -> UserChoices:
         variables = _variables(invocation)
         would_displace = bool(text_at(_settings(invocation), "policyPaths"))
         would_displace &= not invocation.arguments.has("--policy")
-        return Choices(
-            base_urls=found(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
+        return UserChoices(
+            base_urls=only_set(gemini=base_url(variables, _API), code_assist=base_url(variables, _LOG_IN)),
             network=with_one_proxy(network_variables(variables, NODE_AUTHORITIES)),
             model=invocation.arguments.value("-m", "--model"),
             identity=_identity(variables),
@@ -55,31 +66,37 @@ class GeminiCli:
             warning=_OWN_POLICIES if would_displace else "",
         )
 
-    def wire(self, invocation: Invocation, link: Link) -> Wiring:
-        arguments, environment = invocation.arguments, {_API: link.url, _LOG_IN: link.url}
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
+        arguments, environment = invocation.arguments, {_API: endpoint.url, _LOG_IN: endpoint.url}
         if _would_use_its_key(invocation):  # with a base URL, it would pick a method that it then refuses
             environment["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
-        if link.headers:
-            environment[_HEADERS] = link.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
-        if link.restore_script:  # Gemini CLI sets GEMINI_CLI for its shell, and the script waits for that
-            environment |= {_SHELL_HOOK: str(link.restore_script), "GEMINI_CLI": ""}
+        if endpoint.headers:
+            environment[_HEADERS] = endpoint.header_lines(invocation.environment.get(_HEADERS, ""), ", ")
+        if endpoint.restore_script:
+            environment |= {_SHELL_HOOK: str(endpoint.restore_script), _IN_ITS_SHELL: ""}
         own = {name: text_at(_variables(invocation), name) or None for name in (_API, _LOG_IN)}
-        wiring = partial(Wiring, environment=environment, own={**own, "GEMINI_CLI": "1"}, hook=_SHELL_HOOK)
-        if link.recovery is not Recovery.SHELL or arguments.starts_with(*_HOUSEKEEPING.split()):
+        wiring = partial(
+            Wiring,
+            environment=environment,
+            own={**own, _IN_ITS_SHELL: "1"},
+            hook=_SHELL_HOOK,
+            shell_marker=_IN_ITS_SHELL,
+        )
+        if endpoint.recovery is not Recovery.SHELL or arguments.starts_with(*_HOUSEKEEPING.split()):
             return wiring(arguments)
         # Any `--policy` takes the place of the user's own folder, so that is named again.
         kept = [] if arguments.has("--policy") else [_user_folder(invocation) / "policies"]
-        policies = [f"--policy={path}" for path in (*kept, link.folder / "expand.toml")]
+        policies = [f"--policy={path}" for path in (*kept, endpoint.folder / "expand.toml")]
         settings = _settings(invocation)
         has_list = arguments.has("--allowed-tools") or any(text_at(settings, "tools", key) for key in _LISTS)
         policy = _POLICY.format(priority=_ABOVE_ALLOW_LISTS if has_list else 0)
         return wiring(arguments.with_last(*policies), files={"expand.toml": policy})
 
-    def with_task(self, arguments: Arguments, prompt: str, model: str) -> Arguments:
-        return arguments.with_option("--model", model).with_option("--prompt-interactive", prompt)
+    def with_prompt(self, arguments: Arguments, prompt: str) -> Arguments:
+        return arguments.with_option("--prompt-interactive", prompt)
 
 
-def _identity(variables: list[Layer]) -> AgentIdentity | None:
+def _identity(variables: list[ConfigLayer]) -> AgentIdentity | None:
     if "user-agent" in text_at(variables, _HEADERS).lower():
         return None
     return AgentIdentity.of(("geminicli",), [text_at(variables, "GEMINI_API_KEY")])
@@ -96,8 +113,8 @@ def _user_folder(invocation: Invocation) -> Path:
     return invocation.settings_folder("GEMINI_CLI_HOME", "") / ".gemini"
 
 
-def _variables(invocation: Invocation) -> list[Layer]:
-    """The environment, then the one `.env` file that Gemini CLI would load."""
+def _variables(invocation: Invocation) -> list[ConfigLayer]:
+    """Read the environment, then the one `.env` file that Gemini CLI would load."""
     home = _user_folder(invocation).parent
     folders = (invocation.folder, *invocation.folder.parents, home)
     files = ((folder, folder / name) for folder in folders for name in (".gemini/.env", ".env"))
@@ -105,7 +122,7 @@ def _variables(invocation: Invocation) -> list[Layer]:
     return [environment_layer(invocation.environment), *nearest]
 
 
-def _settings(invocation: Invocation) -> list[Layer]:
+def _settings(invocation: Invocation) -> list[ConfigLayer]:
     system = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"))
     files = (
         invocation.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system / "settings.json",

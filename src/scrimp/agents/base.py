@@ -1,0 +1,195 @@
+"""The interface that each agent implements, and the values that pass through it."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from scrimp.core.callers import AgentIdentity
+from scrimp.core.features import Recovery
+from scrimp.core.settings import Upstreams
+from scrimp.core.upstreams import version_in
+
+MCP_SERVER = "scrimp"
+
+
+class _Use(NamedTuple):
+    start: int
+    stop: int
+    value: str
+
+
+class Arguments(tuple[str, ...]):
+    """An agent's command line, read without knowing its grammar. What follows `--` is never an option."""
+
+    __slots__ = ()
+
+    def has(self, *names: str) -> bool:
+        return any(word.partition("=")[0] in names for word in self[: self._end])
+
+    def starts_with(self, *commands: str) -> bool:
+        return bool(self) and self[0] in commands
+
+    def values(self, *names: str) -> list[str]:
+        return [use.value for use in self._uses(names)]
+
+    def value(self, *names: str) -> str:
+        return next(reversed(self.values(*names)), "")
+
+    def without(self, *names: str) -> Arguments:
+        dropped = {at for use in self._uses(names) for at in range(use.start, use.stop)}
+        return Arguments(word for at, word in enumerate(self) if at not in dropped)
+
+    def with_first(self, *words: str) -> Arguments:
+        return self._with(0, words)
+
+    def with_last(self, *words: str) -> Arguments:
+        return self._with(self._end, words)
+
+    def with_after(self, names: tuple[str, ...], *words: str) -> Arguments:
+        """Put `words` after the last use of an option, or first if it is not used."""
+        return self._with(max((use.stop for use in self._uses(names)), default=0), words)
+
+    def with_option(self, name: str, value: str) -> Arguments:
+        return self.with_last(f"{name}={value}") if value else self
+
+    def with_operand(self, word: str) -> Arguments:
+        return Arguments((*self, word) if "--" in self else (*self, "--", word))
+
+    @property
+    def _end(self) -> int:
+        return self.index("--") if "--" in self else len(self)
+
+    def _with(self, at: int, words: tuple[str, ...]) -> Arguments:
+        return Arguments((*self[:at], *words, *self[at:]))
+
+    def _uses(self, names: tuple[str, ...]) -> Iterator[_Use]:
+        end = self._end
+        for at, word in enumerate(self[:end]):
+            name, equals, value = word.partition("=")
+            if name in names and equals:
+                yield _Use(at, at + 1, value)
+            elif name in names and at + 1 < end:
+                yield _Use(at, at + 2, self[at + 1])
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """The agent as the user would have started it."""
+
+    arguments: Arguments
+    environment: Mapping[str, str]
+    folder: Path
+
+    def settings_folder(self, variable: str, under_home: str) -> Path:
+        return Path(self.environment.get(variable) or Path.home() / under_home).expanduser()
+
+
+@dataclass(frozen=True, slots=True)
+class BaseUrl:
+    """Where the user's own settings send one provider's traffic."""
+
+    url: str
+    source: str
+    is_trusted: bool = True  # false for a project's file that the agent itself would ask about first
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class UserChoices:
+    """What the user has already chosen for the agent."""
+
+    base_urls: Mapping[str, BaseUrl] = field(default_factory=dict)  # by key of `Upstreams`
+    network: Mapping[str, str] | None = None  # see `network_variables`; None means the shell's
+    model: str = ""
+    configured_model: str = ""  # in its settings and its own spelling: a default, which the router may change
+    effort: bool = False
+    can_recover: bool = True
+    identity: AgentIdentity | None = None  # for an agent whose base URL other programs can inherit
+    warning: str = ""
+    bypass: str = ""  # why its requests cannot pass through scrimp; it is then started as it is
+    needs_hooks: bool = False  # the model that it starts on is not relayed, though others may be
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProxyEndpoint:
+    """The proxy and the way of recovery that the agent is to be connected to."""
+
+    url: str
+    upstreams: Upstreams
+    recovery: Recovery
+    scrimp: tuple[str, ...]  # how to start scrimp, whatever the PATH
+    home: Path
+    folder: Path  # where `Wiring.files` will be
+    headers: Mapping[str, str] = field(default_factory=dict)  # for a proxy that asks for a token
+    no_proxy: Mapping[str, str] = field(default_factory=dict)  # variables that must beat the user's own
+    restore_script: Path | None = (
+        None  # see `launch._restore_script`; None where the user's own shell does the wiring
+    )
+
+    @property
+    def mcp_command(self) -> list[str]:
+        return [*self.scrimp, "mcp", "--home", str(self.home)]
+
+    @property
+    def script(self) -> Path:
+        """The `scrimp` command, alone in its folder so that the agent's PATH gains no Python of ours."""
+        return self.folder / "bin" / "scrimp"
+
+    def path_with_scrimp(self, own: str) -> str:
+        return os.pathsep.join([str(self.script.parent), own or os.defpath])
+
+    def url_for(self, own: BaseUrl | None, version: str = "/v1") -> str:
+        """Return the URL with the API's version, as some clients expect. Any other path is the upstream's."""
+        return self.url + (version_in(own.url) if own else version)
+
+    def header_lines(self, own: str, separator: str = "\n") -> str:
+        return separator.join(filter(None, [own, *map(": ".join, self.headers.items())]))
+
+
+@dataclass(frozen=True, slots=True)
+class Wiring:
+    """How to start the agent so that it uses a `ProxyEndpoint`. None of the user's files is written."""
+
+    arguments: Arguments
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to the user's
+    files: Mapping[str, str] = field(default_factory=dict)
+    # What the agent's programs would see without scrimp, where its own files set a variable.
+    own: Mapping[str, str | None] = field(default_factory=dict)
+    hook: str = ""  # the variable that names a script for its shell to source
+    shell_marker: str = ""  # a variable that is set only in its own shell, where others read `hook` too
+
+
+class Agent(ABC):
+    """How to launch one agent through the proxy. Its behaviour on the wire is in core/agents.toml."""
+
+    name: str  # also its command
+    aliases: tuple[str, ...] = ()
+    title: str
+    install: str  # the command that installs it
+    resume = "--continue"  # its arguments for going on with the last conversation
+    recoveries: tuple[Recovery, ...] = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)  # the default first
+    expand_tool = ""  # see `Run.expand_tool`
+    sends_headers = True  # whether `wire` passes on `ProxyEndpoint.headers`
+    provider = ""
+    routes_itself = False
+    takes_any_model = True  # whether it can be started on a model that is newer than itself
+
+    @abstractmethod
+    def choices(self, invocation: Invocation) -> UserChoices:
+        """Read what the user has chosen in the agent's arguments, variables and files."""
+
+    @abstractmethod
+    def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
+        """Say how to start the agent so that it uses `endpoint`."""
+
+    def with_prompt(self, arguments: Arguments, prompt: str) -> Arguments:
+        """Add the arguments that start the agent on `prompt`."""
+        return arguments.with_operand(prompt)
+
+    def default_provider(self, invocation: Invocation) -> tuple[str, str]:
+        """Return the provider that it uses with no model set, if known, and its prefix for a model."""
+        return self.provider, ""

@@ -1,0 +1,144 @@
+"""Work out and make the changes to a user's files that install an agent's hooks, or remove them."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from abc import abstractmethod
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from scrimp.agents.base import Agent
+from scrimp.core.errors import ScrimpError
+from scrimp.core.home import write_private
+from scrimp.core.hooks import EventKind
+from scrimp.core.settings import load_settings
+from scrimp.daemon.lifecycle import SCRIMP_COMMAND, shim_command
+
+_WAITING_EVENTS = (EventKind.PROMPT, EventKind.TOOL_CALL)  # their hooks wait for a daemon that is starting
+_LOADER_MARK = b"// Written by `scrimp setup`. `scrimp uninstall` removes it."
+_SKILL_MARK = b"<!-- Written by `scrimp setup --judge`. -->"
+
+
+@dataclass(frozen=True, slots=True)
+class InstallTarget:
+    """Where hooks are installed, and for which home."""
+
+    home: Path
+    project: Path | None = None  # None is the user's own scope
+    judge: bool | None = None  # None leaves it to the settings
+
+    @property
+    def wants_judge(self) -> bool:
+        return load_settings(self.home).gates.wants_judge if self.judge is None else self.judge
+
+    @property
+    def scope(self) -> str:
+        return "project" if self.project else "user"
+
+    @property
+    def mcp_command(self) -> list[str]:
+        return [*SCRIMP_COMMAND, "mcp", "--home", str(self.home)]
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """The contents of a file before and after. None stands for no file."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def verb(self) -> str:
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+    def make(self) -> None:
+        """Write or remove the file. A link stays a link, and a file keeps its mode."""
+        try:
+            if read_if_there(self.path) != self.before:
+                raise ScrimpError(f"{self.path} changed just now; run the command again")
+            if self.after is None:
+                self.path.unlink()
+                return
+            real = self.path.resolve()
+            mode = 0o600 if self.before is None else real.stat().st_mode
+            write_private(real, self.after)
+            real.chmod(mode)
+        except OSError as error:
+            raise ScrimpError(
+                f"cannot {self.verb} {self.path} ({error.strerror}); make it writable"
+            ) from error
+
+
+class HookedAgent(Agent):
+    """An agent whose hooks `scrimp setup` can install."""
+
+    hook_events: tuple[EventKind, ...]
+
+    @abstractmethod
+    def settings_folder(self) -> Path:
+        """Return the folder of the user's own settings."""
+
+    @abstractmethod
+    def hook_changes(self, target: InstallTarget, is_wanted: bool) -> list[FileChange]:
+        """List the changes that install or remove the hooks, ordered so that no hook ever lacks recovery."""
+
+    def hook_obstacle(self, target: InstallTarget) -> str:
+        """Name any setting of the user's that keeps the hooks from working, with its fix."""
+        return ""
+
+    def has_hooks(self, target: InstallTarget) -> bool:
+        return bool(self.hook_changes(target, is_wanted=False))
+
+    def hook_commands(self, target: InstallTarget) -> dict[EventKind, list[str]]:
+        shim = shim_command(self.name, target.home)
+        return {kind: [*shim, "wait"] if kind in _WAITING_EVENTS else shim for kind in self.hook_events}
+
+
+def loader_changes(
+    agent: HookedAgent, path: Path, target: InstallTarget, is_wanted: bool
+) -> list[FileChange]:
+    """Install or remove the script at `path`, for an agent that loads every script in a folder.
+
+    It only imports the agent's client from this package, so an upgrade needs no new `setup`.
+    """
+    client = json.dumps(str(files(__package__) / "hosts" / "clients" / f"{agent.name}.mjs"))
+    link = {"home": str(target.home), "scrimp": SCRIMP_COMMAND, "hooks": agent.hook_commands(target)}
+    code = f"\nimport {{ connect }} from {client};\n\nexport default connect({json.dumps(link, indent=2)});\n"
+    return _own_file(path, _LOADER_MARK, _LOADER_MARK + code.encode() if is_wanted else None)
+
+
+def skill_changes(folder: Path, target: InstallTarget, is_wanted: bool) -> list[FileChange]:
+    """Install or remove the skill that says when to ask the judge, for a user who has asked for the judge."""
+    path = folder / "skills/scrimp-judge/SKILL.md"
+    if not (is_wanted and target.wants_judge):
+        return _own_file(path, _SKILL_MARK, None)
+    command = shlex.join([*SCRIMP_COMMAND, "judge", "ask", "--json", "--home", str(target.home)])
+    skill = (files(__package__) / "skill.md").read_text(encoding="utf-8").replace("{command}", command)
+    return _own_file(path, _SKILL_MARK, b"%s\n%s\n" % (skill.encode(), _SKILL_MARK))
+
+
+def _own_file(path: Path, mark: bytes, wanted: bytes | None) -> list[FileChange]:
+    """Change a file that is wholly ours, as `mark` in it shows."""
+    before = read_if_there(path)
+    if before is not None and mark not in before:
+        if wanted is not None:
+            raise ScrimpError(f"{path} was not written by scrimp; move it away")
+        return []
+    return [] if before == wanted else [FileChange(path, before, wanted)]
+
+
+def read_if_there(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ScrimpError(f"cannot read {path} ({error.strerror}); make it readable") from error
+
+
+def user_folder(variable: str, below_home: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / below_home).expanduser().absolute()
