@@ -19,8 +19,8 @@ from pathlib import Path
 from scrimp.build import build_engine
 from scrimp.core.settings import Settings
 from scrimp.engine.planner import Option, Proposal, choose, most_saved
-from scrimp.engine.preview import proposals_for, view_of
 from scrimp.providers.json_spans import to_json
+from scrimp.reports.preview import preview_context, proposals_for
 
 MODEL = "claude-opus-5-6"
 MAX_MESSAGES = 81
@@ -100,8 +100,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, closing(build_engine(Path(home), Settings())) as engine:
         for path in sorted(data.glob("conversations/*.json.gz")):
             messages = json.loads(gzip.decompress(path.read_bytes()))["messages"][:MAX_MESSAGES]
-            context = view_of(engine.parts, to_json({"model": MODEL, "tools": tools, "messages": messages}))
-            requests.append(proposals_for(engine.parts, context))
+            context = preview_context(
+                engine.deps, to_json({"model": MODEL, "tools": tools, "messages": messages})
+            )
+            requests.append(proposals_for(engine.deps, context))
     report([one for one in requests if room(one) > 0])
 
 

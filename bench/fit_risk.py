@@ -16,11 +16,9 @@ import msgspec
 from sklearn.metrics import roc_auc_score
 from slot_replay import recordings
 
-from scrimp.codecs import folds
 from scrimp.core import linear
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, Example
-from scrimp.core.plugins import collect
-from scrimp.features.codec.runner import Codecs
+from scrimp.features.codec.runner import installed_codecs
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.harvest import NAME
 from scrimp.learning.learners import RiskLearner
@@ -32,9 +30,7 @@ GROUPS = 4
 
 
 def codec_slot(codec: linear.LinearModel, names: linear.LinearModel) -> CodecSlot:
-    slot = CodecSlot(Codecs(collect("register_codecs", folds)), codec)
-    slot.names = names
-    return slot
+    return CodecSlot(installed_codecs(), lambda: codec, names)
 
 
 def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[str]]:

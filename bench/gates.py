@@ -40,7 +40,7 @@ from scrimp.hooks.gates.activity import SessionActivity, SuiteScope, suite_run_o
 from scrimp.hooks.gates.checks import Remedy
 from scrimp.judge.chain import loaded_chain
 from scrimp.judge.wire import read_request
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 
 SHORT_SUBTASK = 15  # tool calls
 LONG_TURN = 15  # steps

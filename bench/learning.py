@@ -36,7 +36,7 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
     """With a warm cache. A reply that uses hidden text first pays a request, and then the whole result."""
     played, sizes = recording.played(), []
 
-    def note(context):
+    def note(context, proposals):
         sizes.append(
             (played.fixed_tokens + context.history.sources.total(), context.history.saved[Feature.CODEC])
         )

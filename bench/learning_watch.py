@@ -12,11 +12,13 @@ from fit_risk import codec_slot
 from slot_replay import recordings
 
 from scrimp.core.examples import CODEC, NEEDED
+from scrimp.core.features import Feature
 from scrimp.core.linear import shipped
+from scrimp.engine.slot import Slot
 from scrimp.engine.visible import Visible
 from scrimp.learning.harvest import NAME
 from scrimp.learning.playback import examples_in, play
-from scrimp.learning.watching import Watcher
+from scrimp.learning.watching import OutcomeTracker
 
 
 class Signs(set):
@@ -24,34 +26,33 @@ class Signs(set):
         self.update(subject for subject, _ in seen)
 
 
-class Timed:
-    def __init__(self, slot) -> None:
-        self.slot, self.feature, self.seconds = slot, slot.feature, []
+class Timed(Slot):
+    feature = Feature.CODEC
 
-    def propose(self, context):
+    def __init__(self, work) -> None:
+        self.work, self.seconds = work, []
+
+    def propose_for_results(self, context):
         started = time.process_time()
-        proposals = list(self.slot.propose(context))
+        proposals = list(self.work(context) or ())
         self.seconds.append(time.process_time() - started)
         return proposals
 
 
-class Indexing:
-    """The index of what is shown, which the codec keeps whether or not anything watches."""
-
-    feature = Watcher.feature
-
-    def propose(self, context):
-        Visible.of(context.history, before=max(0, context.conversation.answered - 1))
-        return ()
+def index_visible(context) -> None:
+    """The codec keeps this index whether or not anything watches."""
+    Visible.of(context.history, before=max(0, context.history.answered - 1))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     signs, slot, cuts = Signs(), codec_slot(shipped(CODEC), shipped(NAME)), []
-    index, watcher, codec = Timed(Indexing()), Timed(Watcher(signs)), Timed(slot)
+    index, watcher, codec = map(
+        Timed, (index_visible, OutcomeTracker(signs).observe, slot.propose_for_results)
+    )
     for recording in recordings(parser.parse_args().data / "conversations"):
-        play(recording.played(), [index, watcher, codec], lambda context: None)
+        play(recording.played(), [index, watcher, codec], lambda *_: None)
         cuts += [one for one in examples_in(recording.played(), slot) if one.is_chosen]
     needed, noted = (
         {one.subject for one in cuts if one.label == NEEDED},

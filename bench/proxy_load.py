@@ -15,7 +15,7 @@ from pathlib import Path
 
 from proxy_rig import Conversation, Rig, Server, enter_namespace, recorded_steps, rig
 
-from scrimp.core.exchanges import Exchange
+from scrimp.core.decisions import Origin
 from scrimp.core.pins import Pin
 from scrimp.store.store import Store
 
@@ -63,10 +63,10 @@ async def play(rig: Rig, server: Server, steps, requests: int, name: str) -> lis
 
 
 def fill_with_pins(home: Path) -> None:
-    exchange, pin = Exchange(id="", at=time.time(), agent="", dialect=""), Pin(ref="r" + "0" * 15)
+    origin, pin = Origin(user="local", agent="", thread="", at=time.time()), Pin(ref="r" + "0" * 15)
     with closing(Store(home)) as store:
         for _ in range(PINS // 50_000):
-            store.pins.settle("local", exchange, {os.urandom(16): pin for _ in range(50_000)}, ())
+            store.pins.commit(origin, {os.urandom(16): pin for _ in range(50_000)}, ())
 
 
 def megabytes_in(home: Path) -> float:

@@ -10,11 +10,12 @@ import time
 from pathlib import Path
 
 import scrimp
-from scrimp.build import all_dialects, build_engine
+from scrimp.build import build_engine
 from scrimp.core.features import SAFE, Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.engine.request import Inbound
+from scrimp.providers.registry import dialect_at
 
 PACKAGE = Path(scrimp.__file__).parent
 PATH = "/v1/messages"
@@ -29,7 +30,7 @@ def request(task: str) -> Inbound:
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": log}]},
     ]
     body = json.dumps({"model": "claude-opus-5-6", "messages": messages}).encode()
-    dialect = next(dialect for dialect in all_dialects() if dialect.endpoint(PATH))
+    dialect = dialect_at(PATH)
     run = Run(apply=SAFE, recovery=Recovery.SHELL)
     return Inbound(dialect=dialect, path=PATH, body=body, run=run, at=time.time())
 

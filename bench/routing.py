@@ -21,8 +21,8 @@ from tier_fit import Example, fit
 
 from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import abridged
+from scrimp.features.route.choice import RouteInput
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import RouteInput
 from scrimp.features.route.tier import KEY, QUESTION, TierClassifier, prompt_in, tier_of
 from scrimp.providers.models import Tier
 from scrimp.providers.prices import PriceBook

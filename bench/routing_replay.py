@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from routing_turns import Recording
 
 from scrimp.core.usage import Usage
+from scrimp.features.route.choice import RouteInput
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import RouteInput
-from scrimp.providers.anthropic.messages import usage_of
+from scrimp.providers.anthropic import usage_of
 
 LIFETIME_SECONDS = {False: 300, True: 3600}
 STEPS_IN_LOOK_BACK = 6  # the provider looks back 20 blocks, and a step has about three

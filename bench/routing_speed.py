@@ -18,7 +18,7 @@ from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 
 EVERY = 8  # of the conversations
 ARMS = {"no router": None, "observing": frozenset(), "routing": frozenset({Feature.ROUTE})}
@@ -38,7 +38,7 @@ def milliseconds(paths: list[Path], applied: frozenset[Feature] | None) -> float
         engine = build_engine(Path(home), Settings())
         if applied is None:
             engine.recorder.close()
-            engine = Engine(replace(engine.parts, steering=None))
+            engine = Engine(replace(engine.deps, slots=engine.deps.slots[1:]))
         for body in (body for path in paths for body in requests_in(path)):
             started = time.process_time()
             engine.prepare(Inbound(dialect=dialect, path="/v1/messages", body=body, run=run, at=time.time()))

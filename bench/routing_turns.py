@@ -10,7 +10,7 @@ from tier_fit import Example
 
 from scrimp.core.turns import Turn, read_turns
 from scrimp.features.route.tier import state_of
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 
 
 @dataclass

@@ -10,7 +10,7 @@ from scrimp.core.conversation import Message
 from scrimp.core.text import digest
 from scrimp.learning import playback
 from scrimp.learning.playback import Played
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 from scrimp.providers.prices import PriceBook
 
 DIALECT = AnthropicMessages()

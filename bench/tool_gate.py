@@ -24,7 +24,7 @@ from scrimp.core.settings import Settings
 from scrimp.engine.engine import Engine
 from scrimp.engine.request import Inbound
 from scrimp.features.tool_gate.chances import is_core
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 from scrimp.providers.json_spans import to_json
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

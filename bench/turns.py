@@ -20,7 +20,7 @@ from scrimp.core.turns import Turn
 from scrimp.engine.costs import TokenCosts
 from scrimp.features.effort import OUTPUT_SAVED, STEPS_ADDED, Forecast, expected_saving, forecast_of
 from scrimp.features.route.tier import KEY, QUESTION, TierClassifier, state_of, tier_of
-from scrimp.providers.anthropic.messages import usage_of
+from scrimp.providers.anthropic import usage_of
 from scrimp.providers.models import Tier
 from scrimp.providers.prices import PriceBook
 

@@ -24,23 +24,7 @@ __all__ = [
 
 TYPE_CHECKING = False  # every command starts here, so not even `typing` is imported
 if TYPE_CHECKING:
-    from scrimp.api import (
-        Answer,
-        Choice,
-        Codec,
-        Focus,
-        Fold,
-        Level,
-        Reading,
-        Request,
-        Route,
-        Score,
-        Scrimp,
-        ScrimpError,
-        Verdict,
-        YesNo,
-        hookimpl,
-    )
+    from scrimp.api import Request, Route, Scrimp
 else:
 
     def __getattr__(name):

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import msgspec
 
-from scrimp.build import all_dialects, build_engine, default_run
+from scrimp.build import build_engine, build_router, default_run
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import Codec, Fold
 from scrimp.codecs.reading import Reading
@@ -28,18 +28,17 @@ from scrimp.core.references import Reference
 from scrimp.core.settings import load_settings
 from scrimp.core.text import digest
 from scrimp.core.turns import abridged
-from scrimp.engine.engine import Engine
-from scrimp.engine.request import Inbound, PreparedRequest
-from scrimp.engine.results import Results, Session
-from scrimp.features.route.build import build_router
-from scrimp.features.route.pinned import REFUSALS
+from scrimp.engine.engine import Engine, PreparedRequest
+from scrimp.engine.lone_results import ResultShortener, Session
+from scrimp.engine.request import REFUSALS, Inbound
+from scrimp.features.route.choice import RouteInput
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import RouteInput
 from scrimp.guard import Guard, Level, Verdict
 from scrimp.guard.paths import workspace_at
 from scrimp.judge.chain import loaded_chain
 from scrimp.providers.meter import Meter
 from scrimp.providers.models import plain_name
+from scrimp.providers.registry import dialect_at
 
 __all__ = [
     "Answer",
@@ -125,9 +124,9 @@ class Scrimp:
             expand_tool=expand_tool and f"the tool {expand_tool}",
             keep_tools=(expand_tool,) if expand_tool else (),
         )
-        self._engine, self._dialects = build_engine(self._home, self._settings), all_dialects()
+        self._engine = build_engine(self._home, self._settings)
         self._refused: deque[bytes] = deque(maxlen=_REMEMBERED_REFUSALS)  # digests of bodies
-        self._results = Results(self._engine.parts)
+        self._results = ResultShortener(self._engine.deps)
         self._note_task = lru_cache(_REMEMBERED_TASKS)(  # each once
             lambda session, task: self._results.note_prompt(Session(run=self._run, id=session), task)
         )
@@ -167,7 +166,7 @@ class Scrimp:
         Raises `ScrimpError` if earlier edits cannot be read just now. Then send nothing, and try again.
         """
         path = path.partition("?")[0]
-        dialect = next((dialect for dialect in self._dialects if dialect.endpoint(path)), None)
+        dialect = dialect_at(path)
         if dialect is None:
             raise ScrimpError(f"scrimp knows no API at {path[:80]!r}; give a path such as /v1/messages")
         if not isinstance(body, bytes):
@@ -178,7 +177,7 @@ class Scrimp:
         if self._refused and (key := digest(body)) in self._refused:
             with suppress(ValueError):  # another thread has the same request
                 self._refused.remove(key)
-            self._engine.fall_back(prepared, HTTPStatus.BAD_REQUEST)
+            prepared = self._engine.fall_back(prepared, HTTPStatus.BAD_REQUEST) or prepared
         return Request(self._engine, prepared, self._refused)
 
     def judge(self, state: Content, questions: Mapping[str, Question]) -> dict[str, Answer]:

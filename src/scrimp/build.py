@@ -1,39 +1,31 @@
-"""Put an engine together from the settings and the plugins."""
+"""Put an engine together from the settings: its store, its prices, its models and its features."""
 
 from __future__ import annotations
 
 import logging
-from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
 
-from scrimp.codecs import folds
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import CODEC, COMPACT
 from scrimp.core.features import Feature, Recovery, parse_features
-from scrimp.core.plugins import collect
+from scrimp.core.questions import Judge
 from scrimp.core.runs import Run
 from scrimp.core.settings import RouteSettings, Settings
 from scrimp.daemon import files
-from scrimp.engine.engine import Engine, EngineDeps
-from scrimp.engine.slot import Slot
-from scrimp.features.cache import CacheSlot
-from scrimp.features.codec.runner import Codecs
-from scrimp.features.codec.slot import CodecSlot
-from scrimp.features.compact.slot import CompactSlot
-from scrimp.features.context import ContextSlot, LikelyFiles
-from scrimp.features.effort import EffortSlot, forecast_turn
-from scrimp.features.keepalive.slot import LifetimeSlot
-from scrimp.features.relevance import Judged, Rules
-from scrimp.features.route.build import build_routes
-from scrimp.features.route.slot import RouteSteering
+from scrimp.engine.engine import Engine
+from scrimp.engine.slot import EngineDeps, Slot
+from scrimp.features.codec.runner import installed_codecs
+from scrimp.features.context import LikelyFiles
+from scrimp.features.route.pinned import PinnedRoutes
+from scrimp.features.route.resolver import catalogue_of
+from scrimp.features.route.router import Router
+from scrimp.features.services import Services
 from scrimp.judge.upstream import Access
-from scrimp.learning.active import Current, CurrentGate, Models, TierJudge
-from scrimp.learning.watching import Watcher
-from scrimp.providers import dialects
-from scrimp.providers.dialect import Dialect
+from scrimp.learning.active import Models
+from scrimp.learning.watching import OutcomeTracker
 from scrimp.providers.prices import PriceBook
 from scrimp.store.store import Store
 
@@ -43,80 +35,24 @@ _MAX_CACHED_SETTINGS = 16
 
 
 def build_engine(home: Path, settings: Settings, store: Store | None = None) -> Engine:
-    """The store is opened on first use, so an engine can start while its database is away."""
-    builder = _PartsBuilder(home, store or Store(home, settings.store))
+    """Build an engine. Its store is opened on first use, so it can start while the database is away."""
+    builder = _DepsBuilder(store or Store(home, settings.store))
     return Engine(builder.build(settings, Access(settings.trusted_network)))
 
 
-class _PartsBuilder:
-    """Builds an engine's parts for each set of settings, around those that all launches share."""
-
-    def __init__(self, home: Path, store: Store) -> None:
-        self._home, self._store = home, store
-        self._codecs = Codecs(folds.in_order(collect("register_codecs", folds)))
-        self._likely_files, self._lifetimes = LikelyFiles(home), LifetimeSlot()
-        self._built: dict[bytes, EngineDeps] = {}
-
-    def build(self, settings: Settings, access: Access) -> EngineDeps:
-        routes = build_routes(self._store, settings, access)
-        return EngineDeps(
-            store=self._store,
-            settings=settings,
-            prices=PriceBook(self._home, settings.pricing),
-            profile_of=routes.router.catalogue.profile_of,
-            steering=RouteSteering(routes),
-            codecs=self._codecs,
-            slots=self._slots(settings, access),
-            likely_files=self._likely_files,
-            is_paused=files.pause_file(self._home).exists,
-            for_launch=self._for_launch,
-        )
-
-    def _for_launch(self, run: Run) -> EngineDeps:
-        settings = run.settings or Settings()
-        key = msgspec.json.encode([settings, run.environment, run.connection], order="deterministic")
-        if (parts := self._built.get(key)) is None:
-            access = Access(settings.trusted_network, run.environment, run.connection)
-            try:
-                parts = self.build(settings, access)
-            except ScrimpError as error:  # a mistake in `[route]` must not stop the launch's requests
-                log.warning("a launch is not routed: %s", error)
-                plain = msgspec.structs.replace(settings, route=RouteSettings())
-                parts = replace(self.build(plain, access), steering=None)
-            if len(self._built) >= _MAX_CACHED_SETTINGS:
-                self._built.clear()
-            self._built[key] = parts
-        return parts
-
-    def _slots(self, settings: Settings, access: Access) -> list[Slot]:
-        """What the gate, `context` and `effort` add after a turn is in this order, which can never change."""
-        models, store = Models(self._home, settings, access), self._store
-        return [
-            Watcher(store.feedback),
-            Current(Feature.CODEC, lambda: CodecSlot(self._codecs, models.risk(CODEC))),
-            CurrentGate(models, store.tool_uses, _judged(self._home, settings, access)),
-            ContextSlot(),
-            EffortSlot(partial(forecast_turn, TierJudge(models, local_only=True))),
-            self._lifetimes,  # before any slot that sets a mark
-            Current(Feature.COMPACT, lambda: CompactSlot(models.risk(COMPACT), Rules())),
-            CacheSlot(),
-        ]
+def build_routes(store: Store, settings: Settings) -> PinnedRoutes:
+    """Build the router with its pins, for a caller that has no engine."""
+    return PinnedRoutes.of(_services(store, settings, Access(settings.trusted_network), {}))
 
 
-def _judged(home: Path, settings: Settings, access: Access) -> Judged | None:
-    if not settings.tool_gate.judge:
-        return None
-    from scrimp.judge.client import JudgeClient
-
-    return Judged(JudgeClient(home, settings.judge, settings.judge.timeout_ms / 1000, access))
-
-
-def all_dialects() -> list[Dialect]:
-    return collect("register_dialects", dialects)
+def build_router(home: Path, settings: Settings) -> Router:
+    """Build a router that pins and records nothing."""
+    judge = Models(home, settings).tier_judge(local_only=False)
+    return Router(judge, settings.route, PriceBook(home, settings.pricing).rates)
 
 
 def default_run(home: Path, settings: Settings) -> Run:
-    """For clients that were pointed at the proxy by hand."""
+    """Return how to treat clients that were pointed at the proxy by hand."""
     return Run(
         apply=parse_features(settings.apply or ()),
         recovery=settings.recovery or Recovery.NONE,
@@ -126,3 +62,68 @@ def default_run(home: Path, settings: Settings) -> Run:
         upstreams=settings.upstreams,
         codec=settings.codec,
     )
+
+
+class _DepsBuilder:
+    """Builds an engine's dependencies for each snapshot of settings, around those that all launches share."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._likely_files = store, LikelyFiles(store.home)
+        self._shared: dict[object, object] = {}
+        self._built: dict[bytes, EngineDeps] = {}
+
+    def build(self, settings: Settings, access: Access, without: Feature | None = None) -> EngineDeps:
+        services = _services(self._store, settings, access, self._shared)
+        return EngineDeps(
+            store=self._store,
+            settings=settings,
+            prices=services.prices,
+            profile_of=catalogue_of(settings.route).profile_of,
+            slots=[_slot(feature, services) for feature in Feature if feature is not without],
+            observe=OutcomeTracker(self._store.feedback).observe,
+            find_files=self._likely_files,
+            is_paused=files.pause_file(self._store.home).exists,
+            switched_off=services.shared(installed_codecs).switched_off,
+            for_launch=self._for_launch,
+        )
+
+    def _for_launch(self, run: Run) -> EngineDeps:
+        settings = run.settings or Settings()
+        key = msgspec.json.encode([settings, run.environment, run.connection], order="deterministic")
+        if (deps := self._built.get(key)) is None:
+            access = Access(settings.trusted_network, run.environment, run.connection)
+            try:
+                deps = self.build(settings, access)
+            except ScrimpError as error:  # a mistake in `[route]` must not stop the launch's requests
+                log.warning("a launch is not routed: %s", error)
+                plain = msgspec.structs.replace(settings, route=RouteSettings())
+                deps = self.build(plain, access, without=Feature.ROUTE)
+            if len(self._built) >= _MAX_CACHED_SETTINGS:
+                self._built.clear()
+            self._built[key] = deps
+        return deps
+
+
+def _slot(feature: Feature, services: Services) -> Slot:
+    module = import_module(f"scrimp.features.{feature}")
+    if hasattr(module, "__path__"):  # a folder
+        module = import_module(f"{module.__name__}.slot")
+    slot: Slot = module.build(services)
+    return slot
+
+
+def _services(store: Store, settings: Settings, access: Access, shared: dict[object, object]) -> Services:
+    return Services(
+        store=store,
+        settings=settings,
+        prices=PriceBook(store.home, settings.pricing),
+        predictors=Models(store.home, settings, access),
+        connect_judge=partial(_judge_client, store.home, settings, access),
+        instances=shared,
+    )
+
+
+def _judge_client(home: Path, settings: Settings, access: Access) -> Judge:
+    from scrimp.judge.client import JudgeClient  # seldom needed, and slow to import
+
+    return JudgeClient(home, settings.judge, settings.judge.timeout_ms / 1000, access)

@@ -14,7 +14,8 @@ from support.proxy import Proxy
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.pauses import Pause
-from scrimp.features.keepalive import pauses, schedule
+from scrimp.features.keepalive import schedule
+from scrimp.features.keepalive import schedule as pauses
 
 FAKETIME = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")  # noqa: PTH207
 TASK = "Mend the build. " + "Here is the whole of the log. " * 3000
@@ -142,9 +143,9 @@ def test_openai_is_asked_to_prewarm(waiting, provider):
 
 def refreshes_planned(own_pauses, awaits_tool):
     waiting = pauses.Waiting.estimated(pauses.shipped(), own_pauses, awaits_tool, now=1e6)
-    entry, count = schedule.Entry(expires=300, lifetime=300, price=0.02, stake=0.48), 0
+    entry, count = schedule.Renewable(expires=300, lifetime=300, price=0.02, stake=0.48), 0
     while refresh := schedule.next_refresh([entry], waiting, since=0, now=0, credit=10):
-        entry, count = schedule.Entry(refresh.at + 300, 300, 0.02, 0.48), count + 1
+        entry, count = schedule.Renewable(refresh.at + 300, 300, 0.02, 0.48), count + 1
     return count
 
 
@@ -171,7 +172,7 @@ def test_much_is_written_short_and_little_long(start, provider, asked, system):
     assert lifetimes(engine) == ["1h", "1h"]
     client.run(build_log(), "make all")
     assert lifetimes(engine) == [system, "5m"]
-    assert (engine.exchange.saved_usd["keepalive"] > 0) == (asked is LONG)
+    assert (engine.exchange.saved_usd.get("keepalive", 0) > 0) == (asked is LONG)
 
 
 def test_a_message_thread_keeps_its_lifetime(start, provider):

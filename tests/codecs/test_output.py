@@ -289,10 +289,13 @@ def test_three_failures_in_a_row_switch_a_codec_off(provider, tmp_path, caplog, 
     broken = Broken(fault)
     monkeypatch.setattr(folds, "register_codecs", hookimpl(lambda add: add(broken)))
     with Direct(tmp_path, provider) as engine:
-        codecs = engine.engine.parts.codecs
         client = Anthropic(engine, provider)
         logs = [build_log(seed=seed) for seed in range(4)]
         assert [client.run(log, f"make {n}") for n, log in enumerate(logs)] == logs
         reasons = [one["reason"] for one in engine.decisions("codec") if one["decider"] == "broken"]
     assert reasons == [reason, reason, "codec_switched_off"]
-    assert (broken.calls, codecs.switched_off, "switched off" in caplog.text) == (3, ["broken"], True)
+    assert (broken.calls, engine.engine.deps.switched_off(), "switched off" in caplog.text) == (
+        3,
+        ["broken"],
+        True,
+    )

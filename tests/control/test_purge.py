@@ -23,7 +23,7 @@ from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.core.usage import Usage
 from scrimp.engine.request import Inbound
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 from scrimp.providers.dialect import Reply
 from scrimp.store import open_store, schema
 
@@ -134,7 +134,7 @@ def test_what_is_shared_stays_while_anything_needs_it(home, url, send, say):
     others = send("Old 0.", logs[:1], days_ago=40, user="other")
     new = send("New.", logs[:1], days_ago=1)
     with closing(open_store(home, url)) as store:
-        store.pins.settle("local", new.exchange, {b"k": Pin(stubs=(Stub(b"s", b'""', refs[1]),))}, ())
+        store.pins.commit(new.edited.request.origin, {b"k": Pin(stubs=(Stub(b"s", b'""', refs[1]),))}, ())
         assert say(*PURGE, "--store", url, "--json")["conversations"] == 3
 
         assert [store.vault.has("local", ref) for ref in refs] == [True, True, False]

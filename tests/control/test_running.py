@@ -16,6 +16,7 @@ import pytest
 from hooks.harness import daemon, passing
 from support.command import SCRIMP, scrimp
 
+from scrimp.core.decisions import Origin
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange, Fault
 from scrimp.core.pins import Pin
@@ -183,7 +184,11 @@ def test_a_locked_store_is_not_called_damaged(home):
 def test_a_lost_original_is_named(home):
     ref = ref_from_hash(passing().encode())
     with closing(open_store(home)) as store:
-        store.pins.settle("local", exchange(), {b"key": Pin(shown=b'""', ref=ref)}, ())
+        store.pins.commit(
+            Origin(user="local", agent="claude", thread="", at=time.time()),
+            {b"key": Pin(shown=b'""', ref=ref)},
+            (),
+        )
     assert ref in failure(home, "store")
 
 

@@ -22,7 +22,7 @@ from scrimp.core.plugins import collect
 from scrimp.core.references import Reference
 from scrimp.engine.history import History
 from scrimp.features.codec.runner import Codecs
-from scrimp.providers import dialects, json_spans
+from scrimp.providers import json_spans, registry
 from scrimp.providers.compression import zstd
 from scrimp.providers.meter import Meter
 from scrimp.providers.parser import RequestParser
@@ -30,7 +30,7 @@ from scrimp.transcripts import files
 from scrimp.transcripts.events import LoggedCall
 from scrimp.transcripts.rebuild import rebuild, sized_steps
 
-DIALECTS = collect("register_dialects", dialects)
+DIALECTS = list(registry.DIALECTS.values())
 CODECS = collect("register_codecs", folds)
 ENCODINGS = {"": bytes, "gzip": gzip.compress, "zstd": zstd.compress, "br": brotli.compress}
 CALLS = [

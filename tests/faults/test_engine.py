@@ -13,6 +13,7 @@ from support.provider import Raw, Say
 from support.proxy import SHORTENING, ref_in
 
 from scrimp.core.exchanges import Fault
+from scrimp.engine.slot import Slot
 from scrimp.providers.json_spans import DEEPEST, to_json
 from scrimp.store import database
 
@@ -79,19 +80,16 @@ def test_a_calls_arguments_may_nest_to_any_depth_inside_their_string(engine_for,
 
 
 def test_a_fault_in_a_replay_is_a_503_and_nothing_is_sent(engine_for, provider):
-    class Unreplayable:
+    class Unreplayable(Slot):
         feature = "codec"
 
-        def propose(self, context):
-            return ()
-
-        def replay(self, context, changes):
+        def apply_pins(self, context, changes):
             raise ValueError
 
     client = Anthropic(engine_for(), provider)
     client.run(LOG)
     engine, sent = client.proxy.engine, len(provider.requests)
-    engine.parts = replace(engine.parts, slots=[*engine.parts.slots, Unreplayable()])
+    engine.deps = replace(engine.deps, slots=[*engine.deps.slots, Unreplayable()])
     with pytest.raises(Exception, match="kept earlier edits from being sent"):
         client.say("More.")
     assert len(provider.requests) == sent
@@ -135,18 +133,15 @@ def test_a_form_that_points_at_a_sibling_gives_way_where_a_rival_has_hidden_that
     )
     client.history.append(client.result("second", "Bash", LOG))
 
-    class Meanwhile:
+    class Meanwhile(Slot):
         feature = "codec"
 
-        def propose(self, context):
-            assert any(proposal.needs for proposal in context.offered)
+        def propose(self, context, earlier):
+            assert any(proposal.needs for proposal in earlier)
             alone.step(Say())
             return ()
 
-        def replay(self, context, changes):
-            pass
-
-    ours.engine.parts = replace(ours.engine.parts, slots=[*ours.engine.parts.slots, Meanwhile()])
+    ours.engine.deps = replace(ours.engine.deps, slots=[*ours.engine.deps.slots, Meanwhile()])
     first, second = client.step(Say()).results
     assert "lines hidden" in first
     assert second == LOG

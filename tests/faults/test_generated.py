@@ -17,6 +17,7 @@ from support.proxy import Answer
 from scrimp.core.features import Recovery, parse_features
 from scrimp.engine.planner import Option, Proposal
 from scrimp.engine.request import PinsUnreadableError
+from scrimp.engine.slot import Slot
 from scrimp.store import database
 from scrimp.store.store import Store
 
@@ -29,18 +30,19 @@ def provider():
         yield provider
 
 
-class Crashing:
+class Crashing(Slot):
     feature = "codec"
 
     def __init__(self, when):
         self.when = when
 
-    def propose(self, context):
+    def propose(self, context, earlier):
         assert self.when != "propose"
         yield Proposal(self.feature, context.new_entries[-1], [Option("crash", 1, 1.0, lambda: 1 / 0)])
 
-    def replay(self, context, changes):
-        assert not (self.when == "replay" and context.applied)
+    def apply_pins(self, context, changes):
+        assert not (self.when == "apply_pins" and context.applied)
+        return changes
 
 
 class Troubled:
@@ -90,10 +92,10 @@ class Troubled:
 
     @contextmanager
     def crashing(self, door):
-        parts, slot = door.engine.parts, Crashing(self.random.choice(["propose", "work_out", "replay"]))
-        door.engine.parts = replace(parts, slots=[*parts.slots, slot])
+        deps, slot = door.engine.deps, Crashing(self.random.choice(["propose", "build_edit", "apply_pins"]))
+        door.engine.deps = replace(deps, slots=[*deps.slots, slot])
         yield
-        door.engine.parts = parts
+        door.engine.deps = deps
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)

@@ -10,7 +10,7 @@ LOG = build_log()
 PLUGIN = """
 import sys
 from scrimp.core.plugins import hookimpl
-from scrimp.providers.openai.chat import OpenAIChat
+from scrimp.providers.openai import OpenAIChat
 
 class Codec:
     name, largest = "fragile", 10**6
@@ -22,34 +22,21 @@ class Codec:
             raise ValueError(reading.text)
         return [None] if "CANARY nonsense" in reading.text else []
 
-class Dialect(OpenAIChat):
-    name = "fragile"
+# No plugin can add a dialect, so this one breaks a built-in one.
+def message(self, item, raw, read=OpenAIChat.message):
+    if b"CANARY message" in raw:
+        raise ValueError(raw)
+    return read(self, item, raw)
 
-    def endpoint(self, path):
-        if "CANARY" in path:
-            raise ValueError(path)
-        return super().endpoint(path.replace("/other/", "/chat/"))
+def read_event(self, reply, event):
+    raise ValueError(f"CANARY {event}")
 
-    def message(self, item, raw):
-        if b"CANARY message" in raw:
-            raise ValueError(raw)
-        return super().message(item, raw)
-
-    def fold(self, reply, event):
-        raise ValueError(f"CANARY {event}")
+OpenAIChat.message, OpenAIChat.read_event = message, read_event
 
 @hookimpl
 def register_codecs(add):
     add(Codec())
-
-@hookimpl
-def register_dialects(add):
-    add(Dialect())
 """
-
-
-class Other(Chat):
-    PATH = "/v1/other/completions"
 
 
 @pytest.fixture
@@ -74,8 +61,7 @@ def test_a_crashing_codec_costs_only_its_own_folds(proxy, provider):
 
 
 def test_a_crashing_dialect_never_changes_a_prefix_nor_fails_a_reply(proxy, provider):
-    assert proxy.request("GET", "/v1/CANARY").status == 404  # the stand-in's own answer
-    client = Other(proxy, provider)
+    client = Chat(proxy, provider)
     assert client.run(LOG).startswith("[scrimp: ")
     assert "unrecorded" not in proxy.log
     client.history[-1], sent = client.words("CANARY message"), len(provider.requests)

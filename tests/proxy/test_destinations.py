@@ -123,9 +123,7 @@ def test_a_request_signed_for_aws_is_refused_even_with_one_upstream(proxy, provi
 def url_for(path, headers, run_id="", agent="", **upstreams):
     """Sends nothing, so the other origins can stay at their defaults."""
     try:
-        return upstream_url(
-            Run(id=run_id, agent=agent, upstreams=Upstreams(**upstreams)), path, headers, None
-        )
+        return upstream_url(Run(id=run_id, agent=agent, upstreams=Upstreams(**upstreams)), path, headers)
     except NoUpstreamError:
         return None
 

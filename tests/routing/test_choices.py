@@ -9,7 +9,7 @@ from support.provider import Call
 from scrimp.core.features import Feature
 from scrimp.core.runs import Run
 from scrimp.core.settings import Upstreams
-from scrimp.features.route.explicit import commanded_model
+from scrimp.features.route.resolver import commanded_model
 from scrimp.providers.models import shipped
 from scrimp.store.store import Store
 

@@ -12,8 +12,8 @@ from scrimp.core.conversation import ToolCall, ToolResult
 from scrimp.core.questions import Answer, Basis
 from scrimp.core.settings import RouteSettings
 from scrimp.core.turns import Turn
+from scrimp.features.route.choice import EXPLANATIONS, RouteInput, RouteReason
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import EXPLANATIONS, RouteInput, RouteReason
 from scrimp.features.route.tier import KEY, QUESTION, TierClassifier
 from scrimp.providers.models import Tier, profile_of, shipped
 from scrimp.providers.prices import PriceBook

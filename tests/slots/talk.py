@@ -7,12 +7,13 @@ from contextlib import closing
 
 import msgspec
 
-from scrimp.build import all_dialects, build_engine
+from scrimp.build import build_engine
 from scrimp.core.features import parse_features
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Settings
 from scrimp.engine.request import Inbound
 from scrimp.providers.dialect import Reply
+from scrimp.providers.registry import DIALECTS
 
 PATHS = {
     "anthropic": "/v1/messages",
@@ -20,7 +21,7 @@ PATHS = {
     "responses": "/v1/responses",
     "gemini": "/v1beta/models/gemini-4-neon:generateContent",
 }
-_DIALECTS = {dialect.name: dialect for dialect in all_dialects()}
+_DIALECTS = DIALECTS
 
 
 class Door:
@@ -48,7 +49,7 @@ class Door:
         sent = urllib.request.Request(self.provider.url + path, prepared.outbound.body, headers)
         with closing(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sent)) as response:
             answer, reply = json.load(response), Reply()
-        inbound.dialect.fold(reply, answer)
+        inbound.dialect.read_event(reply, answer)
         self.exchange = self.engine.finish(prepared, 200, reply)
         return answer
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from scrimp.core.decisions import Bet, Decision, Outcome
+from scrimp.core.decisions import Bet, Decision, Origin, Outcome
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, AttemptResult, Example, Grade, LabelSource
 from scrimp.core.exchanges import Arm, Exchange, RequestKind
@@ -36,6 +36,10 @@ def exchange(name="e1", at=NOW, **fields):
     return Exchange(id=name, at=at, **given | {"usage": Usage(uncached=10), "cost_usd": 0.25} | fields)
 
 
+def origin(user, one):
+    return Origin(user=user, agent=one.agent, thread=one.thread, at=one.at, exchange=one.id)
+
+
 def decision(**fields):
     given = {"kind": "codec", "choice": "cut", "outcome": Outcome.APPLIED, "reason": Reason.PAYS}
     return Decision(decider="rules", **given | fields)
@@ -57,7 +61,9 @@ def fill(store, user, at=NOW):
     one, ref = exchange(at=at, run="run1", arm=Arm.EDITED), keep(store, user, "original")
     store.team.add(user)
     store.runs.add(Run(id="run1", user=user))
-    store.pins.settle(user, one, {b"key": Pin(shown=b'"x"', ref=ref, saved={"codec": 1})}, [decision()])
+    store.pins.commit(
+        origin(user, one), {b"key": Pin(shown=b'"x"', ref=ref, saved={"codec": 1})}, [decision()]
+    )
     store.pins.add_continuation(user, "response", Continuation("anchor", 1, {}), at)
     store.ledger.add([(user, one)])
     store.bodies.add(user, one.id, b"received", b"sent")
@@ -134,8 +140,8 @@ def test_purge_keeps_an_old_conversation_that_is_still_in_use(store):
 
 def test_the_first_pin_stands(store):
     first = {digest(str(n)): Pin(shown=b'"%d"' % n) for n in range(1200)}
-    assert store.pins.settle("ann", exchange(), first, []) == first
-    assert store.pins.settle("ann", exchange(), dict.fromkeys([*first, b"new"], LEAVE_ALONE), []) == {
+    assert store.pins.commit(origin("ann", exchange()), first, []) == first
+    assert store.pins.commit(origin("ann", exchange()), dict.fromkeys([*first, b"new"], LEAVE_ALONE), []) == {
         **first,
         b"new": LEAVE_ALONE,
     }

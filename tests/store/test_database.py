@@ -19,6 +19,7 @@ RACER = """
 import random, sys
 from pathlib import Path
 import alembic.command
+from scrimp.core.decisions import Origin
 from scrimp.core.exchanges import Exchange
 from scrimp.core.pins import Pin
 from scrimp.store.store import Store
@@ -29,7 +30,8 @@ sys.stdin.read()
 for turn in range(20):
     keys = [b"%d.%d" % (turn, n) for n in random.sample(range(4), 4)]
     exchange = Exchange(id=f"{name}.{turn}", at=1e9, agent="", dialect="")
-    held = store.pins.settle("ann", exchange, dict.fromkeys(keys, Pin(note=name)), [])
+    origin = Origin(user="ann", agent="", thread="", at=1e9)
+    held = store.pins.commit(origin, dict.fromkeys(keys, Pin(note=name)), [])
     store.ledger.add([(user, exchange) for user in random.sample(["ann", "bob"], 2)])
     print([held[key].note for key in sorted(keys)])
 """

@@ -6,13 +6,14 @@ import urllib.request
 
 import msgspec
 
-from scrimp.build import all_dialects, build_engine
+from scrimp.build import build_engine
 from scrimp.core.features import Recovery, parse_features
 from scrimp.core.references import Reference
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Settings
 from scrimp.engine.request import Inbound
 from scrimp.providers.meter import Meter
+from scrimp.providers.registry import dialect_at
 from support.proxy import Answer
 
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -38,7 +39,7 @@ class Direct:
 
     def post(self, target, body, headers=None):
         path = target.partition("?")[0]
-        dialect = next(dialect for dialect in all_dialects() if dialect.endpoint(path))
+        dialect = dialect_at(path)
         self.now += 5
         inbound = Inbound(
             dialect=dialect, path=path, body=body, run=self.run, at=self.now, headers=headers or {}

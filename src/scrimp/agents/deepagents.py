@@ -18,20 +18,21 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.config import get_config
 
+from scrimp.build import build_routes
 from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
-from scrimp.core.exchanges import Exchange
+from scrimp.core.decisions import Origin
 from scrimp.core.home import find_home
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
 from scrimp.core.text import digest
 from scrimp.core.turns import Turn, read_turns
-from scrimp.features.route.build import build_routes
-from scrimp.features.route.pinned import REFUSALS, ModelCall
-from scrimp.features.route.situation import RouteInput, RouteReason
+from scrimp.engine.request import REFUSALS
+from scrimp.features.route.choice import RouteInput, RouteReason
+from scrimp.features.route.pinned import ModelCall
 from scrimp.providers.adaptation import IncompatibleRequestError, with_effort
-from scrimp.providers.anthropic import adaptation
+from scrimp.providers.anthropic import adapt_betas
 from scrimp.providers.models import Profile, plain_name
-from scrimp.providers.openai import adaptation as openai
+from scrimp.providers.registry import DIALECTS
 from scrimp.store.errors import StoreError
 from scrimp.store.store import Store
 
@@ -61,7 +62,7 @@ class RouteMiddleware(AgentMiddleware):
         try:
             return handler(routed)
         except Exception as error:
-            if routed is request or not self._gives_way(call, error):
+            if routed is request or not self._falls_back(call, error):
                 raise
         return handler(request)
 
@@ -73,13 +74,13 @@ class RouteMiddleware(AgentMiddleware):
         try:
             return await handler(routed)
         except Exception as error:
-            if routed is request or not await asyncio.to_thread(self._gives_way, call, error):
+            if routed is request or not await asyncio.to_thread(self._falls_back, call, error):
                 raise
         return await handler(request)
 
     def _routed(self, request: ModelRequest, call: ModelCall) -> ModelRequest:
         try:
-            model = self._routes.model_for(call)
+            model = self._routes.model_for(call).model
             if model == call.asked:
                 return request
             changes = _fitted(request, self._routes.router.catalogue.profile_of(model))
@@ -87,15 +88,15 @@ class RouteMiddleware(AgentMiddleware):
             log.warning("not routed: %s", error)
             return request
         except IncompatibleRequestError:
-            self._routes.give_way(call, RouteReason.DOES_NOT_FIT)
+            self._routes.fall_back(call, RouteReason.DOES_NOT_FIT)
             return request
         update = {**changes, _name_field(request): model, "profile": None}
         return request.override(model=request.model.model_copy(update=update))
 
-    def _gives_way(self, call: ModelCall, error: Exception) -> bool:
+    def _falls_back(self, call: ModelCall, error: Exception) -> bool:
         status = getattr(error, "status_code", 0)
         if status in REFUSALS:
-            self._routes.give_way(call, RouteReason.TARGET_REFUSED, status)
+            self._routes.fall_back(call, RouteReason.TARGET_REFUSED, status)
         return status in REFUSALS
 
 
@@ -117,8 +118,8 @@ def _call_of(request: ModelRequest) -> ModelCall:
     )
     # LangGraph gives each message an id that lasts, so the first one names the thread.
     thread = digest(*(f"{first.id} {first.text}" for first in history[:1])).hex()[:12]
-    exchange = Exchange(id=secrets.token_hex(6), at=now, agent="deepagents", dialect="", thread=thread)
-    return ModelCall(user=LOCAL_USER, exchange=exchange, turns=turns, situation=situation)
+    origin = Origin(user=LOCAL_USER, agent="deepagents", thread=thread, at=now, exchange=secrets.token_hex(6))
+    return ModelCall(origin=origin, turns=turns, situation=situation)
 
 
 def _message(message: BaseMessage) -> Message:
@@ -157,10 +158,10 @@ def _fitted(request: ModelRequest, target: Profile) -> dict[str, Any]:
         name: value for name in _PARAMETERS if (value := getattr(request.model, name, None)) is not None
     }
     fitted = with_effort(stated, "reasoning_effort", target)
-    fitted = adaptation.fit(fitted, target) if is_anthropic else openai.fit_chat(fitted, target)
+    fitted = DIALECTS["anthropic" if is_anthropic else "chat"].adapt(fitted, target)
     fitted.setdefault("max_tokens", fitted.get("max_completion_tokens"))
     changes = {name: fitted.get(name) for name in stated}
     betas: Sequence[str] = getattr(request.model, "betas", None) or ()
     if betas:
-        changes["betas"] = [beta for beta in betas if adaptation.fit_betas(beta, target)] or None
+        changes["betas"] = [beta for beta in betas if adapt_betas(beta, target)] or None
     return changes

@@ -10,16 +10,14 @@ from dataclasses import replace
 import msgspec
 
 from scrimp.agents.launch import Launch
-from scrimp.core.exchanges import Exchange
+from scrimp.build import build_routes
+from scrimp.core.decisions import Origin
 from scrimp.core.features import SAFE, Feature
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.turns import Turn, abridged
-from scrimp.features.route.build import build_routes
-from scrimp.features.route.explicit import commanded_model, model_called
-from scrimp.features.route.pinned import ModelCall
-from scrimp.features.route.resolver import spelled_like
-from scrimp.features.route.situation import RouteInput
-from scrimp.features.route.standing import is_same
+from scrimp.features.route.choice import RouteInput
+from scrimp.features.route.pinned import ModelCall, is_same
+from scrimp.features.route.resolver import commanded_model, model_called, spelled_like
 from scrimp.providers.models import Catalogue, Tier
 from scrimp.store.store import Store
 
@@ -34,7 +32,7 @@ def start_on_task(launch: Launch, store: Store, prompt: str, may_route: bool) ->
         routes = build_routes(store, launch.settings)
         catalogue, words = routes.router.catalogue, abridged(prompt.strip())
         if own := _own_model(launch, catalogue):
-            picked = routes.model_for(_call(launch, words, own))
+            picked = routes.model_for(_call(launch, words, own)).model
             # Where the own model is a guess, a named one must be passed on even if it is the same.
             named = commanded_model(words, catalogue, catalogue.profile_of(own).provider)
             model = picked if picked != own or (named and is_same(named.name, own)) else ""
@@ -66,8 +64,7 @@ def _own_model(launch: Launch, catalogue: Catalogue) -> str:
 def _call(launch: Launch, prompt: str, own: str) -> ModelCall:
     now, thread = time.time(), secrets.token_hex(6)
     return ModelCall(
-        user=LOCAL_USER,
-        exchange=Exchange(id="", at=now, agent=launch.agent.name, dialect="", thread=thread),
+        origin=Origin(user=LOCAL_USER, agent=launch.agent.name, thread=thread, at=now),
         turns=[Turn(prompt)],
         situation=RouteInput(prompt=prompt, own_model=own, at=now),
     )

@@ -22,9 +22,8 @@ from scrimp.core.settings import load_settings
 from scrimp.core.text import to_bytes
 from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Reason
-from scrimp.engine.preview import request_for
 from scrimp.features.context import best_of, confident_files, task_of
-from scrimp.reports.preview import Compiled, Item, Verdict, compile_request
+from scrimp.reports.preview import Compiled, Item, Verdict, compile_request, request_for
 from scrimp.reports.text import counted, dollars
 from scrimp.store import read_store
 
@@ -72,7 +71,7 @@ def compile_command(
         find_files = partial(_likely_files, repository, home)
         if repository:
             _index(repository, home)
-        compiled = compile_request(engine.parts, body, budget or settings.budget, find_files)
+        compiled = compile_request(engine.deps, body, budget or settings.budget, find_files)
     if as_json:
         print_json(msgspec.to_builtins(compiled))
     else:

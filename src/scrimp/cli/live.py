@@ -15,11 +15,10 @@ import msgspec
 from scrimp.cli.options import home_option, json_option, store_option, user_option
 from scrimp.cli.output import printable, state
 from scrimp.core.agents import identify
-from scrimp.core.plugins import collect
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.settings import load_settings
-from scrimp.providers import dialects
 from scrimp.providers.dialect import as_dict, as_str
+from scrimp.providers.registry import DIALECTS
 from scrimp.reports.details import decision_row
 from scrimp.reports.live import LiveStatus, read_live_status
 from scrimp.reports.text import Figure, Section, as_text, dollars, percent
@@ -48,7 +47,7 @@ def live_command(
     url = load_settings(home, {"store": store}).store
     session = _session_on_input() if line else ""
     render = _as_json if as_json else _as_line if line else _as_screen
-    by_name = {dialect.name: dialect for dialect in collect("register_dialects", dialects)}
+    by_name = DIALECTS
     shown = ""
     with suppress(KeyboardInterrupt):
         while True:

@@ -10,13 +10,13 @@ from pathlib import Path
 import click
 import msgspec
 
+from scrimp.build import build_router
 from scrimp.cli.options import check_url, home_option, json_option, rows_option
 from scrimp.cli.output import predictor_name, print_json, print_rows, printable, state
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.core.settings import load_settings, validate
 from scrimp.core.usage import Rates
-from scrimp.features.route.build import build_router
 from scrimp.features.route.resolver import Resolver
 from scrimp.learning.backends import MAX_LATENCY_MS, Measurement, PredictorStatus, measure, pick, statuses
 from scrimp.learning.loop import Learning

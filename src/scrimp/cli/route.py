@@ -8,15 +8,15 @@ from pathlib import Path
 
 import click
 
+from scrimp.build import build_router
 from scrimp.cli.options import home_option, json_option, judge_url_option
 from scrimp.cli.output import print_json, print_rows, printable
 from scrimp.core.encoding import decode_file
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import load_settings
 from scrimp.core.turns import abridged
-from scrimp.features.route.build import build_router
-from scrimp.features.route.explicit import model_called
-from scrimp.features.route.situation import EXPLANATIONS, RouteChoice, RouteInput
+from scrimp.features.route.choice import EXPLANATIONS, RouteChoice, RouteInput
+from scrimp.features.route.resolver import model_called
 from scrimp.providers.models import Catalogue, Tier, plain_name
 from scrimp.reports.text import dollars
 

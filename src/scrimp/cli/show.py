@@ -8,7 +8,6 @@ from pathlib import Path
 import click
 import msgspec
 
-from scrimp.build import all_dialects
 from scrimp.cli.options import (
     home_option,
     json_option,
@@ -24,6 +23,7 @@ from scrimp.core.settings import load_settings
 from scrimp.core.text import sanitize
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
 from scrimp.providers.parser import RequestParser
+from scrimp.providers.registry import DIALECTS
 from scrimp.reports.details import (
     PromptPart,
     ShortenedResult,
@@ -121,7 +121,7 @@ def _prompt_parts(store: Store, user: str, exchange: Exchange) -> list[PromptPar
     body = store.bodies.get(user, exchange.id)
     if body is None:
         return None
-    by_name = {dialect.name: dialect for dialect in all_dialects()}
+    by_name = DIALECTS
     try:
         received, sent = (RequestParser().read(by_name[exchange.dialect], "", raw) for raw in body)
     except (KeyError, NotJsonError, WrongShapeError):

@@ -1,30 +1,50 @@
-"""What a request's headers say about who sent it."""
+"""Tell from a request's headers which agent sent it, and look up how that agent behaves."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import msgspec
 
 from scrimp.core.text import digest
 
-# By the start of the User-Agent. oh-my-pi also sends Claude Code's session header, so that cannot tell.
-_AGENTS = {
-    "claude-cli": "claude",
-    "claude-code": "claude",
-    "codex": "codex",
-    "geminicli": "gemini",
-    "opencode": "opencode",
-    "omp/": "omp",
-    "aider": "aider",
-    "hermes": "hermes",
-    "cline": "cline",
-}
 _SESSION_HEADERS = ("x-claude-code-session-id", "thread-id", "session-id", "x-session-id")
 _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent", "x-parent-session-id")
 
 
+class AgentProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table of agents.toml. The defaults describe an agent that we know nothing about."""
+
+    user_agents: tuple[str, ...] = ()  # how its User-Agent header starts, in lower case
+    provider: str = ""  # the only provider that it speaks to, if it has one
+    always_lists_tools: bool = False  # so a first request without tools is a side call, as for a title
+    summarises_without_tools: bool = False  # so a later request without tools is no user turn
+    summary_prompt: str = ""  # how its request for a summary of the conversation starts
+    edits_by_line_number: bool = False  # so a file that it reads must keep every line's number
+    routes_itself: bool = False  # it picks a model for each turn
+    resumes_with_last_model: bool = False  # on a resume it asks for the model that the last reply named
+    tool_loading: Literal["search", "loader"] | None = None  # how its model can load a deferred tool
+    beta_field: str = ""  # a request member that it leaves out when told that its gateway refuses betas
+
+
+@cache
+def agent_profiles() -> Mapping[str, AgentProfile]:
+    data = (files(__package__) / "agents.toml").read_bytes()
+    return msgspec.toml.decode(data, type=dict[str, AgentProfile])
+
+
+def agent_profile(name: str) -> AgentProfile:
+    return agent_profiles().get(name) or AgentProfile()
+
+
 @dataclass(frozen=True, slots=True)
 class Client:
+    """Who sent a request."""
+
     agent: str = "unknown"
     session: str = ""  # a digest; sub-agents and title calls may share it
     branch: str = ""  # tells a sub-agent from its siblings, where the client says
@@ -32,14 +52,20 @@ class Client:
     is_auxiliary: bool = False
     subscription: bool = False
 
+    @property
+    def profile(self) -> AgentProfile:
+        return agent_profile(self.agent)
 
-def identify(headers: Mapping[str, str], path: str) -> Client:
-    """`headers` must take lower-case names."""
+
+def identify(headers: Mapping[str, str], path: str, agent: str = "") -> Client:
+    """Describe the sender. `headers` must take lower-case names; `agent` is given where a launch knows it."""
+    # Only the User-Agent tells agents apart: oh-my-pi sends Claude Code's session header too.
     user_agent = headers.get("user-agent", "").lower()
+    matches = (name for name, one in agent_profiles().items() if user_agent.startswith(one.user_agents))
     session = next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
     codex_turn = headers.get("x-codex-turn-metadata", "")
     return Client(
-        agent=next((name for start, name in _AGENTS.items() if user_agent.startswith(start)), "unknown"),
+        agent=agent or next(matches, "unknown"),
         session=digest(session).hex()[:12] if session else "",
         branch=headers.get("x-claude-code-agent-id", ""),
         is_subagent=any(name in headers for name in _SUBAGENT_HEADERS),

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from scrimp.core.exchanges import Fault
 from scrimp.core.text import digest, estimate_tokens, to_bytes
 
+T = TypeVar("T")
 JsonPath = tuple[str | int, ...]
 
 # What agents add to a user message by themselves. It can change on a resume; the user's words cannot.
@@ -65,6 +66,8 @@ class ToolResult:
 
 @dataclass(frozen=True, eq=False)
 class Message:
+    """One item of a request's history. `raw` holds its bytes as they came."""
+
     role: Role
     texts: Sequence[str] = ()
     calls: Sequence[ToolCall] = ()
@@ -72,7 +75,13 @@ class Message:
     cache_marks: Sequence[str] = ()  # the lifetime of each
     has_reasoning: bool = False
     raw: bytes = b""
-    notes: dict[object, Any] = field(default_factory=dict)  # what has been worked out from it already
+    _computed: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def cached(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """Return `compute(self, *arguments)`, which runs only once however many requests hold the message."""
+        if (key := (compute, arguments)) not in self._computed:
+            self._computed[key] = compute(self, *arguments)
+        return cast(T, self._computed[key])
 
     @cached_property
     def digest(self) -> bytes:
@@ -88,7 +97,7 @@ class Message:
 
     @cached_property
     def key_text(self) -> str:
-        """What the user typed, if anything."""
+        """The user's words without what the agent injects. Stored keys rest on it, so it can never change."""
         if self.role is not Role.USER:
             return ""
         return "\n".join(text for text in self.texts if not _INJECTED.match(text))
@@ -122,9 +131,20 @@ class Preamble:
     is_thread: bool = False  # the provider refuses a later change of model, betas or top-level caching
     provider_may_drop_history: bool = False
 
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.tools and self.tools.value)
+
+    @property
+    def may_continue_server_side(self) -> bool:
+        """Whether a later request may leave this one with the provider, out of our sight."""
+        return bool(self.previous_response or self.is_kept or self.is_thread)
+
 
 @dataclass(frozen=True, eq=False)
 class Conversation:
+    """A parsed request."""
+
     body: bytes
     preamble: Preamble
     messages: Sequence[Message]
@@ -138,6 +158,16 @@ class Conversation:
         """How many messages the model has seen already: all up to its own last one."""
         backwards = range(len(self.messages), 0, -1)
         return next((n for n in backwards if self.messages[n - 1].role is Role.ASSISTANT), 0)
+
+    def can_append_to(self, index: int) -> bool:
+        """False where the whole input is one string, which has no place for a further message."""
+        return self.messages[index].raw.startswith(b"{")
+
+    def end_of_turn(self, index: int) -> int:
+        """Return the last message of the turn at `index`: system messages may follow the user's words."""
+        while index + 1 < len(self.messages) and self.messages[index + 1].role is Role.SYSTEM:
+            index += 1
+        return index
 
     @cached_property
     def opening_words(self) -> str:

@@ -16,6 +16,17 @@ class Outcome(StrEnum):
     FELL_BACK = "fell_back"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """Where a decision is made: for whom, in which thread, and when."""
+
+    user: str
+    agent: str
+    thread: str
+    at: float
+    exchange: str = ""  # the id of the request, where there is one
+
+
 class Bet(msgspec.Struct, frozen=True, omit_defaults=True):
     """One forecast that a choice rests on, such as that a text will not be needed. Learning settles it."""
 

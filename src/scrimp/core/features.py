@@ -1,4 +1,4 @@
-"""What can be applied, and how withheld text can be recovered."""
+"""The features that `--apply` takes, and the ways in which withheld text can be recovered."""
 
 from __future__ import annotations
 
@@ -9,21 +9,26 @@ from scrimp.core.errors import ScrimpError
 
 
 class Feature(StrEnum):
+    """Each is the module or folder of that name in `scrimp.features`. They run in this order."""
+
+    ROUTE = "route"
     CODEC = "codec"
+    # What these three add after a user's turn stands in this order, which can therefore never change.
     TOOL_GATE = "tool_gate"
-    COMPACT = "compact"
-    CACHE = "cache"
-    # These add text, change who answers or spend money, so the user must name them.
     CONTEXT = "context"
     EFFORT = "effort"
-    ROUTE = "route"
-    KEEPALIVE = "keepalive"
+    KEEPALIVE = "keepalive"  # it sets the lifetime of cache marks, so it comes before any that adds one
+    COMPACT = "compact"
+    CACHE = "cache"
 
 
+# The others add text, change who answers or spend money, so the user must name them.
 SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CACHE})
 
 
 class Recovery(StrEnum):
+    """How a model fetches an original: by our MCP tool, by `scrimp expand` in its shell, or not at all."""
+
     MCP = "mcp"
     SHELL = "shell"
     NONE = "none"

@@ -1,10 +1,12 @@
-"""A pin: what was decided about one place in a conversation, replayed from then on."""
+"""A pin: what was decided about one entry of a conversation. Every later request repeats it."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import msgspec
 
-from scrimp.core.features import Recovery
+from scrimp.core.features import Feature, Recovery
 
 
 class Stub(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -82,9 +84,33 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
         """Whether a request that holds it differs from the client's. Every edit books its tokens."""
         return bool(self.saved)
 
+    @property
+    def result_tokens_saved(self) -> int:
+        """By `shown`."""
+        return self.saved.get(Feature.CODEC, 0)
+
+    @property
+    def tool_tokens_saved(self) -> int:
+        """By `gate`."""
+        return self.saved.get(Feature.TOOL_GATE, 0)
+
+    @property
+    def stub_tokens_saved(self) -> int:
+        return self.saved.get(Feature.COMPACT, 0)
+
+    @property
+    def sends_stubs(self) -> bool:
+        """False too where its stubs were only observed."""
+        return Feature.COMPACT in self.saved
+
     def without_edit(self) -> Pin:
         """Only what it says about the conversation itself."""
         return Pin(is_bound=self.is_bound, recovered_tokens=self.recovered_tokens)
 
 
 LEAVE_ALONE = Pin()
+
+
+def without_stubs(savings: Mapping[str, int]) -> dict[str, int]:
+    """Return the part of a pin's `saved` or `potential` that concerns its own entry, not earlier ones."""
+    return {feature: tokens for feature, tokens in savings.items() if feature != Feature.COMPACT}

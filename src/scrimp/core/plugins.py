@@ -1,4 +1,4 @@
-"""The hooks through which built-in and third-party parts are registered."""
+"""The hook through which installed packages add codecs."""
 
 from __future__ import annotations
 
@@ -18,10 +18,6 @@ Add = Callable[[Any], None]
 
 class Hooks:
     """Each hook calls `add` once for every part that it offers."""
-
-    @_hookspec
-    def register_dialects(self, add: Add) -> None:
-        """Wire formats: `scrimp.providers.dialect.Dialect`."""
 
     @_hookspec
     def register_codecs(self, add: Add) -> None:

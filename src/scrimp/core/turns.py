@@ -1,4 +1,4 @@
-"""Tell what the user typed from what the agent wrapped around it, which may quote the repository."""
+"""Split a conversation into user turns, and tell the user's words from what the agent wraps around them."""
 
 from __future__ import annotations
 
@@ -115,10 +115,11 @@ def _extend(turn: Turn, group: Sequence[Message], is_reply: bool) -> None:
 
 
 def _typed(message: Message) -> str:
-    if typed_words not in message.notes:
-        message.notes[typed_words] = typed_words(message.texts) if message.role is Role.USER else ""
-    words: str = message.notes[typed_words]
-    return words
+    return message.cached(_typed_in) if message.role is Role.USER else ""
+
+
+def _typed_in(message: Message) -> str:
+    return typed_words(message.texts)
 
 
 def is_failure(result: ToolResult) -> bool:

@@ -1,1 +1,1 @@
-"""One request from end to end: read it, decide, pin, splice, and account for its reply."""
+"""Decide what to change in a request, and keep those changes stable. Start reading at engine.py."""

@@ -1,4 +1,4 @@
-"""Name the cause of a cache miss, by comparing a request with the one before it."""
+"""What a request leaves in the provider's cache, and why the next one may not find it there."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from scrimp.core.text import digest
 from scrimp.core.usage import Usage
 from scrimp.providers.json_spans import to_json
 
+CLIENTS_OWN_CHANGES = (Miss.TOOLS_CHANGED, Miss.SYSTEM_CHANGED, Miss.HISTORY_EDITED)
 _SMALLEST_MISS = 1024  # tokens; providers cache in steps, so a little always goes unread
 _SMALLEST_SHARE = 0.05
 
@@ -44,8 +45,8 @@ class CacheState:
     lifetime: float  # seconds
     is_lifetime_sure: bool  # else it is the least that the provider promises
     is_marked: bool  # the provider will cache it
-    anchor: LongCacheEntry | None = None  # these two only where we choose the lifetime
-    lost_anchor: bool = False  # this request should have found the last one's, and did not
+    long_entry: LongCacheEntry | None = None  # these two only where we choose the lifetime
+    lost_long_entry: bool = False  # this request should have found the last one's, and did not
     entries: tuple[CacheEntry, ...] = ()  # oldest first; only where the history may be edited
     awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
@@ -59,16 +60,20 @@ class CacheState:
 
     @property
     def cold_at(self) -> float:
-        return max(self.expires, self.anchor.expires if self.anchor else 0)
+        return max(self.expires, self.long_entry.expires if self.long_entry else 0)
 
-    def anchored(self, scale: float) -> float:
+    def lasting_tokens(self, scale: float) -> float:
         """Billed tokens that stay cached until `cold_at`."""
-        return min(self.billed_tokens, self.anchor.tokens * scale) if self.anchor else self.billed_tokens
+        return (
+            min(self.billed_tokens, self.long_entry.tokens * scale) if self.long_entry else self.billed_tokens
+        )
 
 
 class Suspect(NamedTuple):
+    """The likely cause of a miss, should there be one, and where in the request it lies."""
+
     cause: Miss
-    entry: str = ""
+    place: str = ""
 
 
 def fingerprints(preamble: Preamble) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
@@ -91,8 +96,10 @@ def _content(item: object) -> object:
     return item.get("text") or {key: value for key, value in item.items() if key != "cache_control"}
 
 
-def suspect(last: CacheState, now: CacheState, shared_messages: int, is_compacting: bool) -> Suspect:
+def suspect(last: CacheState | None, now: CacheState, shared_messages: int, has_new_stubs: bool) -> Suspect:
     """What would explain a miss. The provider reads a prompt in this order, so the first change counts."""
+    if last is None:
+        return Suspect(Miss.UNEXPLAINED)
     if now.model != last.model:
         return Suspect(Miss.MODEL_SWITCHED)
     is_late = now.at > last.expires
@@ -109,7 +116,7 @@ def suspect(last: CacheState, now: CacheState, shared_messages: int, is_compacti
         return Suspect(Miss.EFFORT_SWITCHED)
     if shared_messages < min(last.messages, now.messages):
         return Suspect(Miss.HISTORY_EDITED, f"messages[{shared_messages}]")
-    if is_compacting:
+    if has_new_stubs:
         return Suspect(Miss.COMPACTED)
     if not last.is_marked or not now.is_marked:
         return Suspect(Miss.NO_MARKERS)

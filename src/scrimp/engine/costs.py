@@ -1,4 +1,4 @@
-"""What a token in the prompt costs from now on, and what it costs to fetch one back."""
+"""Every assumption about the steps to come, and from them what a token in the prompt will cost."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ _USUAL = Rates(
 _STEPS_TO_COME = 50
 _SUBAGENT_STEPS_TO_COME = 12
 _RECOVERY_CALL_TOKENS = 100
-OUTPUT_PER_STEP, _GROWTH_PER_STEP = 600, 2000  # tokens, typical of recorded work
+OUTPUT_PER_STEP, GROWTH_PER_STEP = 600, 2000  # tokens, typical of recorded work
+# A thread may end at any step. To save later, it may spend what it has saved, and this share of its bill.
+OVERDRAFT = 0.015
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +41,16 @@ class TokenCosts:
 
     @property
     def lifetime_cost(self) -> float:
-        """Of a new token: written once, then read at every step."""
+        """The cost of a new token, which is written once and then read at every step."""
         return self.write + self.read * self.steps_to_come
 
     @property
     def step(self) -> float:
-        """Of one more ordinary step."""
-        return self.read * self.prompt_tokens + self.output * OUTPUT_PER_STEP + self.write * _GROWTH_PER_STEP
+        """The cost of one more ordinary step."""
+        return self.read * self.prompt_tokens + self.output * OUTPUT_PER_STEP + self.write * GROWTH_PER_STEP
 
     def recovery(self, tokens: int) -> float:
-        """One more request, and then the text: all of it, though a model may fetch less."""
+        """Return the cost of fetching text back: one more request, and then all of the text."""
         request = self.read * self.prompt_tokens + self.output * _RECOVERY_CALL_TOKENS
         return request + (tokens + _RECOVERY_CALL_TOKENS) * (
             self.write + self.read * self.steps_to_come * 0.8

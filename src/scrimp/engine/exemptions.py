@@ -15,7 +15,7 @@ from scrimp.engine.planner import Reason
 from scrimp.syntax.shell import commands_in
 
 _REF = re.compile(rf"(?<![0-9A-Za-z]){REF_PATTERN}(?!\d)")
-_SITES_LOOKED_BACK = 40
+_RESULTS_LOOKED_BACK = 40
 _SOON = 3  # steps
 _HOLDS_SECRET: WeakKeyDictionary[ResultEntry, bool] = WeakKeyDictionary()  # `compact` asks again and again
 
@@ -46,7 +46,7 @@ def is_shortened_already(entry: ResultEntry) -> bool:
 
 def is_asked_again(entry: ResultEntry, history: History) -> bool:
     """The same call, soon after its shortened answer and with no edit since: the model wants the rest."""
-    for earlier in reversed(history.results[-_SITES_LOOKED_BACK:]):
+    for earlier in reversed(history.results[-_RESULTS_LOOKED_BACK:]):
         if earlier.index < entry.index:
             if earlier.intent.edited_paths or entry.step - earlier.step > _SOON:
                 return False

@@ -1,4 +1,4 @@
-"""What one thread has said so far, and the pin at each place. It grows by what each request adds."""
+"""What one thread has said so far, with the pin of each entry. It grows by what each request adds."""
 
 from __future__ import annotations
 
@@ -8,20 +8,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
+from typing import TypeVar, cast
 
 from scrimp.codecs.focus import base_name
 from scrimp.codecs.intent import Intent, Kind, intent_of
 from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
 from scrimp.core.exchanges import Source
-from scrimp.core.features import Feature, Recovery
+from scrimp.core.features import Recovery
 from scrimp.core.pins import LEAVE_ALONE, Pin, Stub
 from scrimp.core.text import digest, sanitize
 
+T = TypeVar("T")
 _INDEX = attrgetter("index")
 
 
 @dataclass(eq=False, kw_only=True)
 class Entry:
+    """A part of a conversation that can carry a pin, under a key that every later request gives it too."""
+
     key: bytes
     index: int  # of its message
     step: int  # replies before it
@@ -67,7 +71,7 @@ class ResultEntry(Entry):
     @property
     def tokens(self) -> int:
         """As first sent."""
-        return self.result.tokens - (self.pin.saved.get(Feature.CODEC, 0) if self.pin else 0)
+        return self.result.tokens - (self.pin.result_tokens_saved if self.pin else 0)
 
     def is_same_call(self, other: ResultEntry) -> bool:
         mine, theirs = self.call, other.call
@@ -97,33 +101,37 @@ class Batch:
 
 
 class History:
-    """The keys made here are stored: how they are worked out can never change."""
+    """An index of a thread's messages. The keys made here are stored, so their recipe can never change."""
 
-    def __init__(self, anchor: bytes, held: ServerSideHistory | None = None) -> None:
-        self._anchor, self._held = anchor, held or ServerSideHistory()
+    def __init__(self, thread_key: bytes, server_side: ServerSideHistory | None = None) -> None:
+        self._thread_key, self._server_side = thread_key, server_side or ServerSideHistory()
         self.messages: list[Message] = []
         self.results: list[ResultEntry] = []
         self.turns: list[TurnEntry] = []
         self.unpinned: list[Entry] = []  # in order
         self.edited: list[ResultEntry] = []
         self.loads: list[ResultEntry] = []  # results that load deferred tools
-        self.steps = self._held.steps
+        self.steps = self._server_side.steps
+        self.answered = 0  # how many messages the model has seen already: all up to its own last one
         self.edited_files: set[str] = set()
         self.sources: Counter[str] = Counter()  # tokens, as sent
         self.saved: Counter[str] = Counter()
         self.potential: Counter[str] = Counter()
-        self.routes: set[Recovery] = set()  # that withheld text depends on
+        self.tool_tokens_saved = 0
+        self.has_withheld_text = False
         self.batches: list[Batch] = []
         self.recovered_tokens = 0
         self.is_bound = False
         self.was_bypassed = False
-        self.notes: dict[object, object] = {}  # what slots have worked out from it already
+        self._attached: dict[type, object] = {}
         self._by_key: dict[bytes, ResultEntry] = {}
-        self._first_at: dict[bytes, int] = {}  # by a site's key, or the digest of a message or call
+        self._first_at: dict[bytes, int] = {}  # by a result's key, or the digest of a message or call
         self._occurrences: Counter[bytes] = Counter()
         self._open_calls: list[ToolCall] = []
-        self._calls: dict[str, ToolCall] = dict(self._held.calls)
-        self._context = b""  # of the last reply; before the first, of all so far, which tells projects apart
+        self._calls: dict[str, ToolCall] = dict(self._server_side.calls)
+        self._preceding = (
+            b""  # of the last reply; before the first, of all so far, which tells projects apart
+        )
 
     def shares_with(self, messages: Sequence[Message]) -> int:
         """How many messages the two have in common, from the start."""
@@ -150,7 +158,14 @@ class History:
         kinds: tuple[Sequence[Entry], ...] = (self.results, self.turns)
         return [entry for kind in kinds for entry in kind[bisect_left(kind, index, key=_INDEX) :]]
 
-    def adopt(self, pins: Mapping[bytes, Pin]) -> None:
+    def attached(self, kind: type[T]) -> T:
+        """Return this history's own instance of `kind`, for an index that should live as long as it does."""
+        if kind not in self._attached:
+            self._attached[kind] = kind()
+        return cast(T, self._attached[kind])
+
+    def attach_pins(self, pins: Mapping[bytes, Pin]) -> None:
+        """Give each entry that has no pin yet the one under its key."""
         for entry in self.unpinned:
             if (pin := pins.get(entry.key)) is not None:
                 self.is_bound |= pin.is_bound
@@ -161,7 +176,7 @@ class History:
         self.unpinned = [entry for entry in self.unpinned if entry.pin is None]
 
     def _precedes(self, key: bytes, entry: Entry) -> bool:
-        """Equal text that comes later must not revive a form: the place has been sent without it."""
+        """Equal text that comes later must not revive a form: the entry has been sent without it."""
         return self._first_at.get(key, len(self.messages)) <= entry.index
 
     def _set(self, entry: Entry, pin: Pin) -> None:
@@ -169,19 +184,19 @@ class History:
         self.saved.update(pin.saved)
         self.potential.update(pin.potential)
         self.recovered_tokens += pin.recovered_tokens
-        if pin.recovery is not Recovery.NONE:
-            self.routes.add(pin.recovery)
+        self.tool_tokens_saved += pin.tool_tokens_saved
+        self.has_withheld_text |= pin.recovery is not Recovery.NONE
         if isinstance(entry, ResultEntry) and pin.loaded:
             self.loads.append(entry)
         if isinstance(entry, ResultEntry) and pin.shown is not None:
             self.edited.append(entry)
-            self.sources[entry.source] -= pin.saved.get(Feature.CODEC, 0)
+            self.sources[entry.source] -= pin.result_tokens_saved
         stubbed = [(self._by_key[stub.key], stub) for stub in pin.stubs if self._precedes(stub.key, entry)]
         for earlier, stub in stubbed:
             self._replace(earlier, stub)
         if stubbed:
             indexes = [entry.index for entry, _ in stubbed]
-            start, was_sent = min(pin.rewritten_from, *indexes), Feature.COMPACT in pin.saved
+            start, was_sent = min(pin.rewritten_from, *indexes), pin.sends_stubs
             self.batches.append(Batch(entry.index, start, max(indexes), was_sent))
 
     def _replace(self, entry: ResultEntry, stub: Stub) -> None:
@@ -189,7 +204,7 @@ class History:
             if entry.shown is None:
                 self.edited.append(entry)
             self.sources[entry.source] -= entry.tokens
-            self.routes.add(stub.recovery)
+            self.has_withheld_text = True
         entry.stub = stub
 
     def _rebind(self, index: int, message: Message) -> None:
@@ -205,29 +220,30 @@ class History:
         if not self.messages or self.messages[-1].role is not Role.ASSISTANT:
             self.steps += 1
             self._open_calls = []
+        self.answered = len(self.messages) + 1
         self._open_calls += message.calls
         self._calls.update((call.id, call) for call in message.calls if call.id)
-        self._context = message.digest
+        self._preceding = message.digest
         self.sources[Source.ASSISTANT] += message.tokens
 
     def _add_request(self, message: Message) -> None:
         if not self.steps:
-            self._context = digest(self._context, message.digest)
+            self._preceding = digest(self._preceding, message.digest)
         for ordinal, result in enumerate(message.results):
-            self._add_site(result, ordinal)
+            self._add_result(result, ordinal)
         source = Source.USER if message.role is Role.USER else Source.SYSTEM
         self.sources[source] += message.tokens - sum(result.tokens for result in message.results)
         if words := message.key_text:
-            key = self._key(b"turn", self._context, words)
+            key = self._key(b"turn", self._preceding, words)
             turn = TurnEntry(
                 key=key, index=len(self.messages), step=self.steps, words=words, number=len(self.turns)
             )
             self.turns.append(turn)
             self.unpinned.append(turn)
 
-    def _add_site(self, result: ToolResult, ordinal: int) -> None:
+    def _add_result(self, result: ToolResult, ordinal: int) -> None:
         call = self._call_of(result)
-        called = call.digest if call else self._held.digests.get(result.call_id, result.call_id)
+        called = call.digest if call else self._server_side.digests.get(result.call_id, result.call_id)
         key = self._key(b"result", called, result.digest)
         entry = ResultEntry(
             key=key, index=len(self.messages), step=self.steps, result=result, ordinal=ordinal, call=call
@@ -245,9 +261,12 @@ class History:
         return next((call for call in (*by_position, *self._open_calls) if call.name == result.tool), None)
 
     def _key(self, *parts: str | bytes) -> bytes:
-        base = digest(self._anchor, *parts)
+        base = digest(self._thread_key, *parts)
         self._occurrences[base] += 1
         return digest(base, str(self._occurrences[base]))
+
+
+# The subjects under which predictions are recorded, and later compared with what happened.
 
 
 def cut_subject(entry: ResultEntry) -> str:

@@ -1,23 +1,22 @@
-"""Ask the slots, let the compiler choose, and make the choice durable before anything is sent."""
+"""Load a history's pins, and store a plan as new pins before anything is sent."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from scrimp.codecs.reading import unwrap
-from scrimp.core.decisions import Decision, Outcome
-from scrimp.core.exchanges import Exchange, Fault
+from scrimp.core.decisions import Decision, Origin, Outcome
+from scrimp.core.exchanges import Fault
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import to_bytes
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context, RequestContext
 from scrimp.engine.history import Entry, History, ResultEntry
-from scrimp.engine.planner import Edit, Option, Proposal, Reason, choose
+from scrimp.engine.planner import Edit, Option, Plan, Proposal, Reason
 from scrimp.engine.request import PinsUnreadableError
-from scrimp.engine.slot import Slot
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import refuses_all_writes
 from scrimp.store.store import Store
@@ -28,69 +27,41 @@ _FAULTS = (Reason.DEADLINE, Reason.CODEC_FAILED, Reason.CODEC_SWITCHED_OFF, Reas
 
 
 @dataclass(slots=True)
-class Draft:
-    """What one request's decisions come to."""
+class PendingWrites:
+    """What a plan comes to in the store."""
 
-    fields: dict[bytes, dict[str, Any]] = field(default_factory=dict)  # of each pin
+    fields: dict[bytes, dict[str, Any]] = field(default_factory=dict)  # of each pin, by its key
     originals: dict[str, str] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
 
-    def pins_for(self, entries: Sequence[Entry]) -> dict[bytes, Pin]:
-        keys = (entry.key for entry in entries)
+    def pins_for(self, history: History) -> dict[bytes, Pin]:
+        """Return a pin for every entry that has none. Those with no edit are pinned as "leave alone"."""
+        keys = (entry.key for entry in history.unpinned)
         return {key: Pin(**self.fields[key]) if self.fields.get(key) else LEAVE_ALONE for key in keys}
 
 
-def gather(slots: Sequence[Slot], context: RequestContext) -> list[Proposal]:
-    """A slot sees what those before it have offered, so that it does not undo their work."""
-    for slot in slots if context.new_entries else ():
-        try:
-            context.offered.extend(list(slot.propose(context)))
-        except Exception as error:  # noqa: BLE001 - fail open
-            log.warning(
-                "slot %s failed: %s", slot.feature, type(error).__name__
-            )  # its message may quote text
-            context.offered.append(Proposal(slot.feature, context.new_entries[-1], reason=Reason.SLOT_FAILED))
-    return list(context.offered)
-
-
-def decide(
-    slots: Sequence[Slot], context: RequestContext, exchange: Exchange, budget: int | None = None
-) -> Draft:
-    proposals = gather(slots, context)
-    plan = choose(proposals, None if budget is None else context.costs.prompt_tokens - budget)
-    draft = Draft()
-    for proposal, option in zip(proposals, plan.choices, strict=True):
-        edit = option.build_edit() if option else None
-        _enter(draft, proposal, edit, _is_applied(proposal, context))
-        draft.decisions.append(record(proposal, option, edit, context, exchange))
-    if context.history.unpinned and context.is_bound and not context.history.is_bound:
-        draft.fields.setdefault(context.history.unpinned[-1].key, {})["is_bound"] = True
-    return draft
-
-
-def load_pins(store: Store, user: str, history: History, exchange: Exchange) -> bool:
-    """False where the store is away, but this home has never edited anything."""
+def load(store: Store, origin: Origin, history: History) -> bool:
+    """Attach the stored pins. False where the store is away, but this home has never edited anything."""
     if not history.unpinned:
         return True
-    known = len(history.edited)
+    known, keys = len(history.edited), [entry.key for entry in history.unpinned]
     try:
-        history.adopt(store.pins.for_thread(user, exchange.thread, [entry.key for entry in history.unpinned]))
+        history.attach_pins(store.pins.for_thread(origin.user, origin.thread, keys))
     except StoreError as error:
-        exchange.fault = Fault.STORE_UNAVAILABLE
         if store.vault.was_ever_used:
             raise PinsUnreadableError(f"{error}; nothing was sent, so try again") from error
         log.warning("relaying untouched: %s", error)
         return False
     try:
         for entry in history.edited[known:]:
-            _restore_original(store, user, entry)
+            _restore_original(store, origin.user, entry)
     except StoreError as error:
         log.warning("a lost original cannot be put back: %s", error)
     return True
 
 
 def _restore_original(store: Store, user: str, entry: ResultEntry) -> None:
-    """A purge that was cut short, or a power cut, can leave a pin without it. The client still has it."""
+    """An interrupted purge or a power cut can lose a pin's original. The client still has it."""
     for ref in (held.ref for held in (entry.pin, entry.stub) if held and held.ref):
         if not store.vault.has(user, ref):
             text = unwrap(entry.result.text).text
@@ -98,30 +69,67 @@ def _restore_original(store: Store, user: str, entry: ResultEntry) -> None:
                 store.vault.put(user, ref, text)
 
 
-def settle(store: Store, user: str, history: History, exchange: Exchange, draft: Draft) -> None:
-    """Pins every place that has no pin yet, and adopts what the store then holds."""
-    pins = draft.pins_for(history.unpinned)
+def commit(store: Store, context: RequestContext, plan: Plan) -> Fault | None:
+    """Store a request's plan, with what its pins must remember about the conversation itself."""
+    if not (context.is_billed and context.has_store):
+        return None
+    history, writes = context.history, pending_writes(context, plan)
+    if history.unpinned and context.is_bound and not history.is_bound:
+        writes.fields.setdefault(history.unpinned[-1].key, {})["is_bound"] = True
+    if bypassed := _first_bypassed(context):
+        writes.fields.setdefault(bypassed.key, {})["was_bypassed"] = True
+    return write(store, context.origin, history, writes)
+
+
+def _first_bypassed(context: RequestContext) -> Entry | None:
+    """Find the first entry after an edit that the model answered without scrimp, and so without that edit."""
+    entries = context.history.entries_from(0) if context.unseen else ()
+    edits = [entry.index for entry in entries if entry.pin and entry.pin.edits]
+    return next((entry for entry in context.unseen if edits and entry.index > min(edits)), None)
+
+
+def pending_writes(context: Context, plan: Plan) -> PendingWrites:
+    """Build the chosen edits. For a feature that is not applied, only note what it would have saved."""
+    writes = PendingWrites()
+    for proposal, option in zip(plan.proposals, plan.choices, strict=True):
+        edit, is_applied = option.build_edit() if option else None, _is_applied(proposal, context)
+        fields = writes.fields.setdefault(proposal.entry.key, {})
+        fields.update(proposal.facts)
+        if edit:
+            fields.update(edit.fields if is_applied else edit.observed_fields)
+            fields.setdefault("saved" if is_applied else "potential", {})[proposal.feature.value] = (
+                edit.saved_tokens
+            )
+            writes.originals.update(edit.originals if is_applied else {})
+        writes.decisions.append(decision_on(proposal, option, edit, context))
+    return writes
+
+
+def write(store: Store, origin: Origin, history: History, writes: PendingWrites) -> Fault | None:
+    """Store the originals and then the pins, and attach whichever pins the store then holds."""
+    pins = writes.pins_for(history)
     try:
         if any(pin.edits for pin in pins.values()):
             store.vault.mark_used()
-        for ref, text in draft.originals.items():
-            store.vault.put(user, ref, text)
-        if pins or draft.decisions:
-            history.adopt(store.pins.settle(user, exchange, pins, draft.decisions))
+        for ref, text in writes.originals.items():
+            store.vault.put(origin.user, ref, text)
+        if pins or writes.decisions:
+            history.attach_pins(store.pins.commit(origin, pins, writes.decisions))
     except StoreError as error:
         log.warning("no new edit: %s", error)
-        exchange.fault = Fault.STORE_UNAVAILABLE
-        if store.database.is_sqlite or not _pin_unedited(store, user, history, exchange):
-            load_pins(store, user, history, exchange)  # the write may have landed all the same
+        if store.database.is_sqlite or not _pin_unedited(store, origin, history):
+            load(store, origin, history)  # the write may have landed all the same
+        return Fault.STORE_UNAVAILABLE
+    return None
 
 
-def _pin_unedited(store: Store, user: str, history: History, exchange: Exchange) -> bool:
+def _pin_unedited(store: Store, origin: Origin, history: History) -> bool:
     """Pin "leave alone", or learn what holds instead. False where no pin can be on its way.
 
     A server may finish a commit after its client has gone. A read would miss that; an insert waits for it.
     """
     try:
-        history.adopt(store.pins.settle(user, exchange, Draft().pins_for(history.unpinned), ()))
+        history.attach_pins(store.pins.commit(origin, PendingWrites().pins_for(history), ()))
     except StoreError as error:
         if refuses_all_writes(error) or not store.vault.was_ever_used:
             return False
@@ -129,48 +137,34 @@ def _pin_unedited(store: Store, user: str, history: History, exchange: Exchange)
     return True
 
 
-def withdraw(store: Store, user: str, exchange: Exchange, edits: Mapping[bytes, Pin]) -> None:
+def withdraw(store: Store, origin: Origin, edits: Mapping[bytes, Pin]) -> None:
     """Pin "leave alone" where the provider refused these edits, and record that."""
-    made = [
+    decisions = [
         Decision(
             kind=feature,
             choice="leave",
             outcome=Outcome.FELL_BACK,
             reason=Fault.EDIT_REFUSED,
             decider="provider",
-            agent=exchange.agent,
-            thread=exchange.thread,
+            agent=origin.agent,
+            thread=origin.thread,
             subject=key.hex(),
         )
         for key, pin in edits.items()
         for feature in pin.saved
     ]
     try:
-        store.pins.withdraw(user, exchange, {key: pin.without_edit() for key, pin in edits.items()}, made)
+        store.pins.withdraw(origin, {key: pin.without_edit() for key, pin in edits.items()}, decisions)
     except StoreError as error:
-        exchange.fault = Fault.STORE_UNAVAILABLE
         raise PinsUnreadableError(f"{error}; a refused edit could not be withdrawn, so try again") from error
 
 
-def _is_applied(proposal: Proposal, context: RequestContext) -> bool:
+def _is_applied(proposal: Proposal, context: Context) -> bool:
     return proposal.is_required or proposal.feature in context.applied
 
 
-def _enter(draft: Draft, proposal: Proposal, edit: Edit | None, is_applied: bool) -> None:
-    fields = draft.fields.setdefault(proposal.entry.key, {})
-    fields.update(proposal.facts)
-    if edit:
-        fields.update(edit.fields if is_applied else edit.observed_fields)
-        fields.setdefault("saved" if is_applied else "potential", {})[proposal.feature.value] = (
-            edit.saved_tokens
-        )
-        if is_applied:
-            draft.originals.update(edit.originals)
-
-
-def record(
-    proposal: Proposal, option: Option | None, edit: Edit | None, context: RequestContext, exchange: Exchange
-) -> Decision:
+def decision_on(proposal: Proposal, option: Option | None, edit: Edit | None, context: Context) -> Decision:
+    """Return the record of what became of one proposal."""
     if option and edit:
         outcome = Outcome.APPLIED if _is_applied(proposal, context) else Outcome.OBSERVED
         reason = (
@@ -190,8 +184,8 @@ def record(
         reason=reason,
         decider=proposal.decider,
         version=proposal.version,
-        agent=exchange.agent,
-        thread=exchange.thread,
+        agent=context.origin.agent,
+        thread=context.origin.thread,
         turn=len(context.history.turns),
         subject=pointer or proposal.entry.key.hex(),
         features={"message": proposal.entry.index, "saved_tokens": edit.saved_tokens if edit else 0}

@@ -1,4 +1,4 @@
-"""What a slot offers to the compiler."""
+"""What a feature may offer, and how the engine chooses among the offers."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from scrimp.engine.history import Entry
 
 
 class Reason(StrEnum):
+    """Why a proposal was taken or not, as the record of decisions gives it."""
+
     PAYS = "pays"
     FITS_BUDGET = "fits_budget"  # it does not pay, but the budget called for it
     OWED = "owed"  # an earlier edit calls for it
@@ -54,6 +56,8 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Option:
+    """One way to edit an entry, with what it is expected to save."""
+
     name: str
     saved_tokens: int  # an estimate, until it is worked out
     value: float  # expected dollars, net of its risk
@@ -65,7 +69,7 @@ class Option:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """At most one option is taken. With none, it records why there is nothing to offer."""
+    """A feature's options for one entry, of which at most one is taken. With none, `reason` says why."""
 
     feature: Feature
     entry: Entry  # whose pin would carry it
@@ -76,27 +80,31 @@ class Proposal:
     version: str = "1"
     latency_ms: float = 0.0
     needs: Sequence[bytes] = ()  # keys of earlier text that its options point at
-    is_required: bool = False  # an earlier edit calls for its one option, whatever it costs, applied or not
+    is_required: bool = False  # its one option finishes an earlier edit, so it goes even with the feature off
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The option that was chosen of each proposal."""
+
+    proposals: Sequence[Proposal]
     choices: Sequence[Option | None]  # one for each proposal
     token_price: float = 0.0  # dollars that the budget made a token worth: what beat each cut
     fits: bool = True
 
 
 def choose(proposals: Sequence[Proposal], excess_tokens: int | None = None) -> Plan:
-    """`excess_tokens` is how far the untouched prompt is over its budget; it may be negative.
+    """Take the best option of each proposal that pays, and then more until the prompt fits its budget.
 
+    `excess_tokens` is how far the untouched prompt is over that budget; it may be negative.
     What no proposal offers to cut is the protected set. If that alone is over the budget, cutting
     harder would lose text and still not fit, so the budget then cuts nothing.
     """
     choices = [best_option(proposal) for proposal in proposals]
     if excess_tokens is None or _saved(choices) >= excess_tokens:
-        return Plan(choices)
+        return Plan(proposals, choices)
     if most_saved(proposals) < excess_tokens:
-        return Plan(choices, fits=False)
+        return Plan(proposals, choices, fits=False)
     price = 0.0
     while (missing := excess_tokens - _saved(choices)) > 0:
         price, _, at, option = min(
@@ -106,11 +114,11 @@ def choose(proposals: Sequence[Proposal], excess_tokens: int | None = None) -> P
             if _saved([other]) > _saved([choices[at]])
         )
         choices[at] = option
-    return Plan(choices, price)
+    return Plan(proposals, choices, price)
 
 
 def most_saved(proposals: Sequence[Proposal]) -> int:
-    """All else is the protected set."""
+    """Return the tokens that the deepest options would save together. All else is the protected set."""
     return sum(max([0, *(option.saved_tokens for option in proposal.options)]) for proposal in proposals)
 
 
@@ -128,7 +136,7 @@ def next_to_go(
 
 
 def best_option(proposal: Proposal) -> Option | None:
-    """With no budget."""
+    """Return the option that would be taken with no budget, if any."""
     best = max(proposal.options, key=lambda option: option.value, default=None)
     return best if best and (best.value > 0 or proposal.is_required) else None
 

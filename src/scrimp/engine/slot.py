@@ -1,34 +1,88 @@
-"""The seam between the engine and each policy."""
+"""The seam between the engine and the features. Each feature fills one `Slot`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from scrimp.core.exchanges import Fault
 from scrimp.core.features import Feature
-from scrimp.engine.cache import LongCacheEntry
-from scrimp.engine.context import RequestContext
+from scrimp.core.runs import Run
+from scrimp.core.settings import Settings
+from scrimp.core.usage import Usage
+from scrimp.engine.context import Context, FindFiles, RequestContext
 from scrimp.engine.planner import Proposal
-from scrimp.providers.json_spans import Splice
+from scrimp.engine.request import Changes
+from scrimp.engine.savings import Bill, Saving, SavingsBasis
+from scrimp.providers.models import Profile
+from scrimp.providers.prices import PriceBook
+from scrimp.store.store import Store
 
 
-@dataclass(slots=True)
-class Changes:
-    splices: list[Splice] = field(default_factory=list)
-    betas: list[str] = field(default_factory=list)  # Anthropic's, to add to the client's
-    hidden_tool_tokens: int = 0  # net; the client may have changed its tools since they were pinned
-    added_marks: int = 0  # for a client that sets none
-    marked_messages: set[int] = field(default_factory=set)  # by any slot
-    lifetime: str = ""  # of the marks on the history, where we chose it
-    anchor: LongCacheEntry | None = None
+@dataclass(frozen=True, kw_only=True)
+class ModelChoice:
+    """Which model answers a request. By default it is the one that the client asked for."""
+
+    override: str = ""  # another model, as the upstream spells it
+    saved_usd: Mapping[str, float] = field(default_factory=dict)  # by feature
+    potential_usd: Mapping[str, float] = field(default_factory=dict)
+    fault: Fault | None = None
+    on_incompatible: Callable[[], None] = lambda: None  # the request cannot be put to that model
+    on_refused: Callable[[int], None] = lambda status: None  # the provider took it only as the client asked
 
 
-class Slot(Protocol):
+class Slot:
+    """What the engine asks of a feature, in this order. A feature overrides only the methods that it needs.
+
+    Each is called whether or not the feature is applied, so that scrimp can report what it would have saved.
+    """
+
     feature: Feature
+    marks_cache = False  # it is then not applied in a thread whose provider has refused our cache marks
 
-    def propose(self, context: RequestContext) -> Iterable[Proposal]:
-        """About `view.fresh` only. It runs whether or not the feature is applied."""
+    def choose_model(self, context: RequestContext) -> ModelChoice | None:
+        """Name the model that should answer. `context` is priced for the one that the client asked for."""
+        return None
 
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        """Write what the history's pins hold. What was sent once must go again, applied or not."""
+    def propose_for_results(self, context: Context) -> Iterable[Proposal]:
+        """Offer edits to `context.new_results`. The hooks and library, which see no request, call it too."""
+        return ()
+
+    def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterable[Proposal]:
+        """Offer edits to pin at `context.new_entries`. `earlier` is what the features before it offered."""
+        return self.propose_for_results(context)
+
+    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
+        """Add what this feature changes in the body. What it has pinned must go again, applied or not.
+
+        The engine itself writes the pinned text of results.
+        """
+        return changes
+
+    def usage_without(self, usage: Usage, basis: SavingsBasis) -> Usage:
+        """Return how the same prompt would have been billed without this feature."""
+        return usage
+
+    def account(self, bill: Bill) -> Saving:
+        """Return what it saved or cost in one answered request, beside the tokens that its pins left out."""
+        return Saving()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineDeps:
+    """What an engine works with, under one snapshot of the settings. `scrimp.build` puts it together."""
+
+    store: Store
+    settings: Settings
+    prices: PriceBook
+    profile_of: Callable[[str], Profile]
+    slots: Sequence[Slot]
+    observe: Callable[[Context], None]  # notes what became of earlier decisions, to learn from
+    find_files: FindFiles
+    is_paused: Callable[[], bool]
+    switched_off: Callable[[], Sequence[str]]  # the codecs that have failed too often
+    for_launch: Callable[[Run], EngineDeps]
+
+    def for_run(self, run: Run) -> EngineDeps:
+        """One proxy serves many launches, each under the settings that it started with."""
+        return self.for_launch(run) if run.settings else self

@@ -18,19 +18,24 @@ _LARGEST_RESULT = 200_000
 
 
 class Visible:
-    def __init__(self, compactions: int = 0) -> None:
+    """An index of the names and passages that a history shows to the model."""
+
+    def __init__(self) -> None:
+        self._start(compactions=0)
+
+    def _start(self, compactions: int) -> None:
         self.names: dict[str, int] = {}  # each with the last message that shows it
         self.said: set[str] = set()  # names that the user or the model wrote
         self.drew_on: dict[int, int] = {}  # by message: the oldest one that it took a name from
         self.passages: list[Passage] = []
-        self._compactions, self._messages, self._sites = compactions, 0, 0
+        self._compactions, self._messages, self._results = compactions, 0, 0
 
     @classmethod
     def of(cls, history: History, before: int) -> Visible:
-        """Of the messages before the one at `before`."""
-        visible = history.notes.get(cls)
-        if not isinstance(visible, cls) or visible._compactions != len(history.batches):
-            visible = history.notes[cls] = cls(len(history.batches))
+        """Return the index of the messages before the one at `before`."""
+        visible = history.attached(cls)
+        if visible._compactions != len(history.batches):
+            visible._start(len(history.batches))
         visible._catch_up(history, before)
         return visible
 
@@ -42,11 +47,12 @@ class Visible:
         for index in range(first, before):
             self._add_message(history.messages[index], index)
             while (
-                self._sites < len(history.results) and (entry := history.results[self._sites]).index <= index
+                self._results < len(history.results)
+                and (entry := history.results[self._results]).index <= index
             ):
-                self._sites += 1
+                self._results += 1
                 if entry.index == index and not entry.stub:
-                    self._add_site(entry)
+                    self._add_result(entry)
         self._messages = max(self._messages, before)
 
     def _add_message(self, message: Message, index: int) -> None:
@@ -62,7 +68,7 @@ class Visible:
             written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
         ]
 
-    def _add_site(self, entry: ResultEntry) -> None:
+    def _add_result(self, entry: ResultEntry) -> None:
         if len(entry.result.text) <= _LARGEST_RESULT:
             reading = Reading(unwrap(entry.result.text).text, entry.intent)
             gaps = entry.pin.gaps if entry.pin else ()

@@ -1,52 +1,76 @@
-"""The `cache` slot: mark the prefix for a client that sets no marks, where the provider needs them."""
+"""`cache`: mark the prefix for a client that sets no cache marks, where the provider needs them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from scrimp.core.exchanges import Miss, RequestKind
+from scrimp.core.exchanges import Miss
 from scrimp.core.features import Feature
-from scrimp.core.settings import Upstreams
+from scrimp.core.usage import Usage
 from scrimp.engine.cache import fingerprints
 from scrimp.engine.context import RequestContext
-from scrimp.engine.planner import Proposal
-from scrimp.engine.slot import Changes
-from scrimp.providers import caching
-from scrimp.providers.json_spans import Splice, set_field
+from scrimp.engine.request import Changes
+from scrimp.engine.savings import Bill, Saving
+from scrimp.engine.slot import Slot
+from scrimp.features.services import Services
+from scrimp.providers import cache_marks
+from scrimp.providers.json_spans import Splice
 
 
-class CacheSlot:
-    """A write costs more than plain input, so only text that is likely to be read again is marked."""
+class CacheSlot(Slot):
+    """Marks only text that is likely to be read again, since a write costs more than plain input."""
 
     feature = Feature.CACHE
+    marks_cache = True
 
-    def propose(self, context: RequestContext) -> Iterable[Proposal]:
-        return ()  # marks are no part of the prefix, so there is nothing to pin
-
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        is_ours = self.feature in context.applied and context.kind is not RequestKind.AUXILIARY
+    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
+        """Marks are no part of the prefix, so they are chosen for each request, and never pinned."""
+        conversation, last = context.conversation, context.last
+        is_ours = self.feature in context.applied and not context.is_side_call
         # A thread holds messages that we cannot see, and so marks that we cannot count.
-        if not is_ours or not caching.needs_marks(context.dialect) or context.conversation.preamble.is_thread:
-            return
-        _ask_for_diagnosis(context, changes)
-        if context.client_marks:
-            return
-        conversation, smallest = context.conversation, context.profile.smallest_cached
-        lasting = _lasting_messages(context)
-        if (
-            (lasting or context.last)
-            and conversation.fixed_tokens >= smallest
-            and _is_preamble_stable(context)
-        ):
-            _add(changes, caching.mark_system(conversation))
-        tokens = conversation.fixed_tokens + sum(one.tokens for one in conversation.messages[:lasting])
-        if lasting and tokens >= smallest:
-            # A second mark finds the last request's entry, however many blocks have been added since.
-            for count in {lasting, min(lasting, context.last.messages if context.last else lasting)} - {0}:
-                index = caching.nearest_markable(conversation, count - 1)
-                if index is not None and index not in changes.marked_messages:
-                    _add(changes, caching.mark_message(conversation, index))
-                    changes.marked_messages.add(index)
+        if not is_ours or not context.dialect.needs_cache_marks or conversation.preamble.is_thread:
+            return changes
+        if last and last.miss is Miss.UNEXPLAINED and last.reply_id:
+            changes = changes.plus(
+                context.dialect.ask_why_missed(conversation, context.run.upstreams, last.reply_id)
+            )
+        return changes if context.client_marks else _with_marks(context, changes)
+
+    def account(self, bill: Bill) -> Saving:
+        usage, rates = bill.usage, bill.rates
+        if bill.basis.added_marks:
+            return Saving(rates.cost(Usage(uncached=usage.prompt, output=usage.output)) - rates.cost(usage))
+        if bill.miss is not Miss.NO_MARKERS:
+            return Saving()
+        shared = min(usage.uncached, bill.basis.shared_tokens * bill.scale)
+        premium = (usage.uncached - shared) * (rates.cache_write_short - rates.uncached)
+        return Saving(potential=shared * (rates.uncached - rates.cache_read) - premium)
+
+
+def build(services: Services) -> Slot:
+    return CacheSlot()
+
+
+def _with_marks(context: RequestContext, changes: Changes) -> Changes:
+    conversation, last, smallest = context.conversation, context.last, context.profile.smallest_cached
+    lasting = _lasting_messages(context)
+    if (lasting or last) and conversation.fixed_tokens >= smallest and _is_preamble_stable(context):
+        changes = _with_mark(changes, cache_marks.mark_system(conversation))
+    tokens = conversation.fixed_tokens + sum(one.tokens for one in conversation.messages[:lasting])
+    if not lasting or tokens < smallest:
+        return changes
+    # A second mark finds the last request's entry, however many blocks have been added since.
+    for count in {lasting, min(lasting, last.messages if last else lasting)} - {0}:
+        index = cache_marks.nearest_markable(conversation, count - 1)
+        if index is not None and index not in changes.marked_messages:
+            changes = _with_mark(changes, cache_marks.mark_message(conversation, index))
+            changes = replace(changes, marked_messages=changes.marked_messages | {index})
+    return changes
+
+
+def _with_mark(changes: Changes, mark: Sequence[Splice]) -> Changes:
+    return changes.plus(mark, added_marks=changes.added_marks + bool(mark))
 
 
 def _lasting_messages(context: RequestContext) -> int:
@@ -54,8 +78,7 @@ def _lasting_messages(context: RequestContext) -> int:
     conversation, last = context.conversation, context.last
     if not _is_preamble_stable(context):
         return 0
-    has_tools = bool(conversation.preamble.tools and conversation.preamble.tools.value)
-    only_appends = context.shared_messages >= last.messages if last else has_tools
+    only_appends = context.shared_messages >= last.messages if last else conversation.preamble.has_tools
     return len(conversation.messages) if only_appends else context.shared_messages if last else 0
 
 
@@ -63,22 +86,3 @@ def _is_preamble_stable(context: RequestContext) -> bool:
     return context.last is None or (context.last.tools, context.last.system) == fingerprints(
         context.conversation.preamble
     )
-
-
-def _add(changes: Changes, mark: Sequence[Splice]) -> None:
-    changes.splices += mark
-    changes.added_marks += bool(mark)
-
-
-def _ask_for_diagnosis(context: RequestContext, changes: Changes) -> None:
-    """After a miss that we could not explain. Only of the provider itself: a gateway may refuse it."""
-    last, conversation = context.last, context.conversation
-    is_direct = context.run.upstreams.anthropic == Upstreams().anthropic
-    if (
-        last
-        and last.miss is Miss.UNEXPLAINED
-        and last.reply_id
-        and is_direct
-        and "diagnostics" not in conversation.fields
-    ):
-        changes.splices.append(set_field(conversation, "diagnostics", {"previous_message_id": last.reply_id}))

@@ -1,4 +1,4 @@
-"""Tell the model which files a new turn is probably about, where the code graph is confident."""
+"""`context`: tell the model which files a new turn is probably about, where the code graph is confident."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.text import estimate_tokens, to_bytes
 from scrimp.core.turns import typed_words
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context, RequestContext
 from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
-from scrimp.engine.slot import Changes
-from scrimp.providers import appending
+from scrimp.engine.request import Changes
+from scrimp.engine.slot import Slot
+from scrimp.features.services import Services
+
+log = logging.getLogger(__name__)
 
 # That a confident ranking has a file to be changed among its first one, two, or more. The ends are the
 # lowest that `bench/localisation.py` measures.
@@ -30,19 +33,24 @@ _OPENS_BY_SEARCHING = 0.39  # of recorded turns that read a file, by `bench/turn
 _HEEDED = 0.5  # assumed: no recording holds a turn with and without a note
 _WRONG_READ_TOKENS = 1500
 _MAX_PATH_LENGTH = 200
+_MAX_FILES = 10
+_LIKELY_FILES = 3
+_MAX_CACHED_TURNS = 256
+# Only a note that will be sent is worth a wait. A late answer still serves the rest of the turn.
+_SECONDS_IF_APPLIED, _SECONDS_OTHERWISE = 1.5, 0.03
 
 
-class ContextSlot:
+class ContextSlot(Slot):
     feature = Feature.CONTEXT
 
-    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+    def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterator[Proposal]:
         turn = context.new_turn
         if turn is None or context.kind is not RequestKind.TURN:
             return
         paths = [path for path in context.likely_files if _is_plain(path)][: context.settings.context.files]
         if not paths:
             return
-        if not appending.can_append(context.conversation, turn.index):
+        if not context.conversation.can_append_to(turn.index):
             yield Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
         elif _is_known(context, turn, paths[0]):
             yield Proposal(self.feature, turn, reason=Reason.ALREADY_KNOWN)
@@ -50,12 +58,17 @@ class ContextSlot:
             options = [_option(context, paths[:count]) for count in range(1, len(paths) + 1)]
             yield Proposal(self.feature, turn, options, decider="graph")
 
-    def replay(self, context: RequestContext, changes: Changes) -> None:
+    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
         for turn in context.history.turns:
-            if turn.pin and turn.pin.note:
-                changes.splices += appending.note_after(
-                    context.dialect, context.conversation, turn.index, turn.pin.note
+            if turn.pin and turn.pin.note and context.conversation.can_append_to(turn.index):
+                changes = changes.plus(
+                    context.dialect.note_after(context.conversation, turn.index, turn.pin.note)
                 )
+        return changes
+
+
+def build(services: Services) -> Slot:
+    return ContextSlot()
 
 
 def _is_plain(path: str) -> bool:
@@ -88,15 +101,6 @@ def _option(context: RequestContext, paths: list[str]) -> Option:
     return Option(name, -tokens, value, lambda: edit, 1 - hit, {"files": len(paths)})
 
 
-log = logging.getLogger(__name__)
-
-_MAX_FILES = 10
-_LIKELY_FILES = 3
-_MAX_CACHED_TURNS = 256
-# Only a note that will be sent is worth a wait. A late answer still serves the rest of the turn.
-_SECONDS_IF_APPLIED, _SECONDS_OTHERWISE = 1.5, 0.03
-
-
 @dataclass
 class _Answer:
     paths: Sequence[str] = ()
@@ -105,14 +109,14 @@ class _Answer:
 
 
 class LikelyFiles:
-    """An index is built or refreshed only for a run that applies `context`, and then in the background."""
+    """Finds a turn's likely files. Only a run that applies `context` builds an index, in the background."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
         self._answer_for = lru_cache(_MAX_CACHED_TURNS)(lambda project, turn: _Answer())
         self._indexing = threading.Lock()
 
-    def __call__(self, context: RequestContext) -> Sequence[str]:
+    def __call__(self, context: Context) -> Sequence[str]:
         # Another user's folder is on another machine.
         if not context.run.project or not context.history.turns or context.run.user != LOCAL_USER:
             return ()
@@ -121,7 +125,7 @@ class LikelyFiles:
             self._ask(context, answer)
         return best_of(answer.paths, context)
 
-    def _ask(self, context: RequestContext, answer: _Answer) -> None:
+    def _ask(self, context: Context, answer: _Answer) -> None:
         project, is_applied = Path(context.run.project), Feature.CONTEXT in context.applied
         may_index = is_applied and _is_a_project(project)
         has_index = graph_file(self._home, project.resolve()).is_file()
@@ -153,7 +157,7 @@ class LikelyFiles:
             self._indexing.release()
 
 
-def task_of(context: RequestContext) -> str:
+def task_of(context: Context) -> str:
     turns = context.history.turns
     return typed_words(context.history.messages[turns[-1].index].texts) if turns else ""
 
@@ -169,7 +173,7 @@ def confident_files(project: Path, home: Path, task: str) -> list[str]:
     return [match.path for match in ranking.matches if ranking.confident and (project / match.path).is_file()]
 
 
-def best_of(paths: Sequence[str], context: RequestContext) -> Sequence[str]:
+def best_of(paths: Sequence[str], context: Context) -> Sequence[str]:
     return paths[: max(_LIKELY_FILES, context.settings.context.files)]
 
 

@@ -1,9 +1,9 @@
-"""Lower the effort of a turn that looks small, and put it back for the next one."""
+"""`effort`: lower the effort of a turn that looks small, and put it back for the next one."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scrimp.core.exchanges import RequestKind
@@ -15,9 +15,10 @@ from scrimp.engine.context import RequestContext
 from scrimp.engine.costs import OUTPUT_PER_STEP, TokenCosts
 from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
-from scrimp.engine.slot import Changes
+from scrimp.engine.request import Changes
+from scrimp.engine.slot import Slot
 from scrimp.features.route.tier import KEY, QUESTION, USUAL_STEPS, state_of
-from scrimp.providers import appending
+from scrimp.features.services import Services
 from scrimp.providers.models import Tier
 
 # Both are assumed, since no recording holds one turn at two efforts: what one level less takes off the
@@ -40,19 +41,15 @@ class Forecast(NamedTuple):
     version: str
 
 
-class EffortSlot:
+class EffortSlot(Slot):
     feature = Feature.EFFORT
 
-    def __init__(self, forecast: Callable[[RequestContext], Forecast | None]) -> None:
-        self.forecast = forecast
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
 
-    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+    def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterator[Proposal]:
         turn = context.new_turn
-        if (
-            turn is None
-            or not context.own_profile.efforts
-            or not appending.has_effort_updates(context.dialect)
-        ):
+        if turn is None or not context.own_profile.efforts or not context.dialect.effort_key:
             return
         asked, in_force = _levels(context)
         advice = self._advice(context, turn, asked)
@@ -64,18 +61,17 @@ class EffortSlot:
         # An update holds until the next, so ours must be undone: applied or not, paused or not.
         yield Proposal(self.feature, turn, [_option(context, f"back to {asked}", asked, 0)], is_required=True)
 
-    def replay(self, context: RequestContext, changes: Changes) -> None:
+    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
         for turn, pin in _updates(context):
-            changes.splices.append(
-                appending.effort_update(context.dialect, context.conversation, turn.index, pin.level)
-            )
-            if pin.beta and pin.beta not in changes.betas:
-                changes.betas.append(pin.beta)
+            update = context.dialect.effort_update(context.conversation, turn.index, pin.level)
+            is_new_beta = pin.beta and pin.beta not in changes.betas
+            changes = changes.plus(update, betas=(*changes.betas, pin.beta) if is_new_beta else changes.betas)
+        return changes
 
     def _advice(self, context: RequestContext, turn: TurnEntry, asked: str) -> Proposal:
         if reason := _reason_not_to(context, turn, asked):
             return Proposal(self.feature, turn, reason=reason)
-        forecast = self.forecast(context)
+        forecast = _forecast_turn(self._judge, context)
         if forecast is None:
             return Proposal(self.feature, turn, reason=Reason.UNSURE)
         options = []
@@ -84,6 +80,10 @@ class EffortSlot:
             value = expected_saving(forecast, context.costs)
             options.append(_option(context, f"{asked} to {lower}", lower, value, forecast))
         return Proposal(self.feature, turn, options, Reason.UNSURE, {}, forecast.decider, forecast.version)
+
+
+def build(services: Services) -> Slot:
+    return EffortSlot(services.predictors.tier_judge(local_only=True))
 
 
 def expected_saving(forecast: Forecast, costs: TokenCosts) -> float:
@@ -95,10 +95,10 @@ def _reason_not_to(context: RequestContext, turn: TurnEntry, asked: str) -> Reas
     is_changed = asked != context.own_profile.default_effort
     if context.run.chosen_effort or is_changed or _ASKS_FOR_THOUGHT.search(turn.words[:20_000]):
         return Reason.USER_CHOSE
-    can_be_undone = appending.holds_its_history(context.conversation)
+    can_be_undone = not context.conversation.preamble.may_continue_server_side
     if not (_takes_updates(context) and context.profile.takes_effort_updates and can_be_undone):
         return Reason.UNSUPPORTED
-    if context.kind is not RequestKind.TURN or not appending.can_append(context.conversation, turn.index):
+    if context.kind is not RequestKind.TURN or not context.conversation.can_append_to(turn.index):
         return Reason.UNSUPPORTED
     return None if _level_below(context, asked) else Reason.NOTHING_TO_CUT
 
@@ -115,17 +115,11 @@ def _level_below(context: RequestContext, level: str) -> str:
 def _levels(context: RequestContext) -> tuple[str, str]:
     """What the client asks for, and what the provider would use: the latest update, whoever made it."""
     conversation = context.conversation
-    settings = (
-        (at, appending.effort_set_by(context.dialect, one)) for at, one in enumerate(conversation.messages)
-    )
+    settings = ((at, context.dialect.effort_set_by(one)) for at, one in enumerate(conversation.messages))
     theirs = [(at, level) for at, level in settings if level]
-    top = appending.effort_asked(context.dialect, conversation) or context.own_profile.default_effort
+    top = context.dialect.effort_asked(conversation) or context.own_profile.default_effort
     set_at, asked = theirs[-1] if theirs else (-1, top)
-    ours = [
-        pin.level
-        for turn, pin in _updates(context)
-        if appending.effort_place(conversation, turn.index) >= set_at
-    ]
+    ours = [pin.level for turn, pin in _updates(context) if conversation.end_of_turn(turn.index) >= set_at]
     return asked, ours[-1] if ours else asked
 
 
@@ -139,14 +133,14 @@ def _updates(context: RequestContext) -> list[tuple[TurnEntry, EffortPin]]:
         and (pin := turn.pin and turn.pin.effort)
         and pin.dialect == context.dialect.name
         and (pin.model == model or _takes_updates(context))
-        and appending.can_append(context.conversation, turn.index)
+        and context.conversation.can_append_to(turn.index)
     ]
 
 
 def _option(
     context: RequestContext, name: str, level: str, value: float, forecast: Forecast | None = None
 ) -> Option:
-    beta = appending.EFFORT_BETA if context.dialect.name == "anthropic" else ""
+    beta = context.dialect.effort_beta
     edit = Edit(
         0, {"effort": EffortPin(level, context.dialect.name, context.conversation.preamble.model, beta)}
     )
@@ -155,7 +149,7 @@ def _option(
     return Option(name, 0, value, lambda: edit, 1 - forecast.small, {"steps": round(forecast.steps, 1)})
 
 
-def forecast_turn(judge: Judge, context: RequestContext) -> Forecast | None:
+def _forecast_turn(judge: Judge, context: RequestContext) -> Forecast | None:
     """None where nobody typed anything, or the judge cannot tell."""
     turns = read_turns(context.conversation.messages)
     if not turns or not turns[-1].prompt:

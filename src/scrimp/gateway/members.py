@@ -64,14 +64,14 @@ class MemberRoutes:
 
     def __init__(self, engine: Engine, relay: Relay, proxy: Proxy) -> None:
         self._engine, self._relay, self._proxy = engine, relay, proxy
-        self._policy = LaunchPolicy(engine.parts.settings, proxy.default_run)
+        self._policy = LaunchPolicy(engine.deps.settings, proxy.default_run)
         self._store = engine.store
         self._run_of = lru_cache(_RUN_CACHE_SIZE)(self._stored_run)
         self._has_members = False
 
     def application(self) -> web.Application:
         """Return the members' routes, beside the owner's unless the settings require tokens."""
-        if self._engine.parts.settings.gateway.needs_tokens:
+        if self._engine.deps.settings.gateway.needs_tokens:
             app = web.Application(middlewares=[self._admit], client_max_size=_MAX_LAUNCH_BYTES)
             app.router.add_get("/health", _alive)
             self._add_routes(app)

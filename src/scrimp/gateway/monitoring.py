@@ -21,8 +21,7 @@ from prometheus_client.exposition import CONTENT_TYPE_LATEST
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Exchange
-from scrimp.engine.engine import Engine
-from scrimp.engine.request import PreparedRequest
+from scrimp.engine.engine import Engine, PreparedRequest
 from scrimp.gateway.members import REFUSED, USER
 from scrimp.providers.dialect import Reply
 from scrimp.server.listen import serving
@@ -135,7 +134,7 @@ async def serving_gateway(
     app: web.Application, engine: Engine, relay: Relay, listener: socket.socket
 ) -> AsyncIterator[None]:
     """Serve `app` with metrics and /ready. When the block ends, let open replies finish."""
-    settings = engine.parts.settings.gateway
+    settings = engine.deps.settings.gateway
     monitor = Monitor(has_workers=settings.workers > 1)
     app.middlewares.insert(0, monitor.middleware)
     app.router.add_get("/metrics", monitor.metrics)

@@ -73,7 +73,7 @@ class BudgetStatus(NamedTuple):
 
 def budget_status(member: Member, engine: Engine) -> BudgetStatus:
     """Compare a member's budget with their spend, booked or waiting here. It blocks on the store."""
-    settings = engine.parts.settings.gateway
+    settings = engine.deps.settings.gateway
     budget = settings.daily_usd if member.daily_usd is None else member.daily_usd
     if budget is None:
         return BudgetStatus()

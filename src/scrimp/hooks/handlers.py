@@ -13,8 +13,9 @@ from scrimp.core.hooks import GATED_HOSTS, SHELL_TOOLS, SUBTASK_TOOLS, EventKind
 from scrimp.core.questions import Judge
 from scrimp.core.settings import Mode
 from scrimp.core.turns import abridged, typed_words
-from scrimp.engine.engine import Engine, EngineDeps
-from scrimp.engine.results import Results
+from scrimp.engine.engine import Engine
+from scrimp.engine.lone_results import ResultShortener
+from scrimp.engine.slot import EngineDeps
 from scrimp.hooks import guard
 from scrimp.hooks.dispatch import Handler, Handlers, HookContext
 from scrimp.hooks.gates import checks, notes
@@ -29,7 +30,7 @@ _CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
 
 def all_handlers(engine: Engine) -> Handlers:
     """List the handlers of each kind of event. Each gate has its own, so that one fault stops no other."""
-    hooks = _Handlers(engine.parts)
+    hooks = _Handlers(engine.deps)
     keep_judge = _gated(hooks.keep_judge, Gate.HEALTH)
     after_a_tool = [_gated(hooks.note_result), keep_judge]
     return {
@@ -66,7 +67,11 @@ def _gated(handler: Handler, gate: Gate | None = None) -> Handler:
 
 class _Handlers:
     def __init__(self, parts: EngineDeps) -> None:
-        self._results, self._sessions, self._home = Results(parts), SessionTracker(parts), parts.store.home
+        self._results, self._sessions, self._home = (
+            ResultShortener(parts),
+            SessionTracker(parts),
+            parts.store.home,
+        )
         self._monitor_of = lru_cache(4)(partial(JudgeMonitor, parts.store.home))
 
     def note_prompt(self, context: HookContext) -> None:

@@ -19,8 +19,8 @@ from scrimp.core.features import Recovery, parse_features
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Mode
 from scrimp.core.text import sanitize
-from scrimp.engine.engine import EngineDeps
-from scrimp.engine.results import Session
+from scrimp.engine.lone_results import Session
+from scrimp.engine.slot import EngineDeps
 from scrimp.hooks.dispatch import HookContext
 from scrimp.hooks.gates.activity import SessionActivity
 from scrimp.hooks.gates.checks import Gate

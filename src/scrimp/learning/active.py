@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import CODEC, COMPACT, TIER, TOOL_GATE
-from scrimp.core.features import Feature
+from scrimp.core.examples import CODEC, COMPACT, TIER
 from scrimp.core.linear import LinearModel, shipped
 from scrimp.core.questions import Answer, Content, Judge, Question
 from scrimp.core.settings import Settings
-from scrimp.engine.context import RequestContext
-from scrimp.engine.planner import Proposal
-from scrimp.engine.slot import Changes, Slot
-from scrimp.features.relevance import Judged, Relevance, Rules
 from scrimp.features.route.tier import TierClassifier
-from scrimp.features.tool_gate.chances import BY_RULES, ToolUses
-from scrimp.features.tool_gate.slot import ToolGateSlot
+from scrimp.features.tool_gate.chances import BY_RULES
 from scrimp.judge.upstream import Access
 from scrimp.learning.registry import RULES, Registry, RegistryFile
 from scrimp.learning.remote import MonitoredJudge, configured_remote, remote_for
@@ -71,6 +65,9 @@ class Models:
     def risk(self, slot: str) -> LinearModel:
         return self.line(slot).model or rules_of(slot)
 
+    def tier_judge(self, *, local_only: bool) -> Judge:
+        return TierJudge(self, local_only)
+
     def load(self, slot: str) -> Line:
         problems = []
         try:
@@ -113,39 +110,3 @@ class TierJudge:
             if not remote.fault:
                 return {key: replace(answer, version=name) for key, answer in answers.items()}
         return self.models.line(TIER).tier_model.ask(state, questions)
-
-
-@dataclass
-class Current:
-    """A slot that is put together for each request, around the model that is active then."""
-
-    feature: Feature
-    build: Callable[[], Slot]
-
-    def propose(self, context: RequestContext) -> Iterable[Proposal]:
-        return self.build().propose(context)
-
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        self._any.replay(context, changes)
-
-    @cached_property
-    def _any(self) -> Slot:
-        return self.build()  # a replay reads pins alone
-
-
-class CurrentGate:
-    feature = Feature.TOOL_GATE
-
-    def __init__(self, models: Models, uses: ToolUses, judged: Relevance | None) -> None:
-        self._models, self._uses, self._judged = models, uses, judged
-
-    def propose(self, context: RequestContext) -> Iterable[Proposal]:
-        is_asked = self.feature in context.applied and context.new_entries[0].step == 0
-        for name, remote in self._models.remotes(TOOL_GATE) if is_asked else ():
-            offered = list(ToolGateSlot(Rules(), self._uses, Judged(remote)).propose(context))
-            if not remote.fault:
-                return [replace(one, version=name) if one.decider != Rules.name else one for one in offered]
-        return ToolGateSlot(Rules(), self._uses, self._judged, self._models.risk(TOOL_GATE)).propose(context)
-
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        ToolGateSlot(Rules(), self._uses).replay(context, changes)

@@ -9,7 +9,6 @@ from functools import lru_cache
 
 import msgspec
 
-from scrimp.build import all_dialects
 from scrimp.core.conversation import Conversation
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Example, LabelSource
@@ -22,6 +21,7 @@ from scrimp.features.route.tier import state_of
 from scrimp.learning.traffic import LabelledDecision
 from scrimp.providers.json_spans import NotJsonError, WrongShapeError
 from scrimp.providers.parser import RequestParser
+from scrimp.providers.registry import DIALECTS
 from scrimp.providers.tools import tools_in
 from scrimp.store.decisions import StoredDecision
 from scrimp.store.feedback import Label
@@ -64,7 +64,7 @@ class DecisionTexts:
     def __init__(self, store: Store, user: str) -> None:
         self._store, self._user = store, user
         self._stored = store.bodies.exchange_ids(user)
-        self._dialects = {dialect.name: dialect for dialect in all_dialects()}
+        self._dialects = DIALECTS
         self._request = lru_cache(1)(self._read)
 
     def of(self, decision: StoredDecision, subject: str = "") -> object:

@@ -5,22 +5,21 @@ on offer gets a label, and not only the one taken.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.decisions import Bet
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, LabelSource
 from scrimp.core.turns import read_turns
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context
 from scrimp.engine.costs import TokenCosts
 from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Proposal, best_option
 from scrimp.engine.visible import Visible
-from scrimp.features.codec.names import NewNames
+from scrimp.features.codec.cuts import NewNames
 from scrimp.features.compact.slot import bet_on
 from scrimp.features.compact.stale import may_be_stubbed, measured
-from scrimp.features.relevance import Rules
 from scrimp.features.route.tier import measures_of, state_of, tier_of
 from scrimp.learning.evidence import uses
 from scrimp.learning.needs import Gaps, Needs
@@ -50,9 +49,9 @@ class Harvest:
         self._offers: list[_Offer] = []
         self._names: list[tuple[ResultEntry, str, dict[str, float]]] = []
 
-    def note(self, context: RequestContext) -> None:
+    def note(self, context: Context, proposals: Sequence[Proposal]) -> None:
         """After each step."""
-        for proposal in context.offered:
+        for proposal in proposals:
             if isinstance(entry := proposal.entry, ResultEntry) and (
                 cuts := list(_cuts(proposal, entry, context))
             ):
@@ -105,7 +104,7 @@ def _answer(was_needed: bool) -> tuple[str, LabelSource]:
     return (NEEDED, LabelSource.QUOTED) if was_needed else (UNNEEDED, LabelSource.NEVER_NEEDED)
 
 
-def _cuts(proposal: Proposal, entry: ResultEntry, context: RequestContext) -> Iterator[_Offer]:
+def _cuts(proposal: Proposal, entry: ResultEntry, context: Context) -> Iterator[_Offer]:
     edits = [(option, edit) for option in proposal.options if option.bets and (edit := option.build_edit())]
     for depth, (option, edit) in enumerate(edits):
         (bet,), is_chosen = option.bets, option is best_option(proposal)
@@ -119,10 +118,10 @@ def _cuts(proposal: Proposal, entry: ResultEntry, context: RequestContext) -> It
         )
 
 
-def _stubs(context: RequestContext) -> Iterator[_Offer]:
+def _stubs(context: Context) -> Iterator[_Offer]:
     step = context.history.steps
     for old in measured(
-        [entry for entry in context.history.results if may_be_stubbed(entry, context)], context, Rules()
+        [entry for entry in context.history.results if may_be_stubbed(entry, context)], context
     ):
         bet = bet_on(old, context)
         yield _Offer(
@@ -130,9 +129,7 @@ def _stubs(context: RequestContext) -> Iterator[_Offer]:
         )
 
 
-def _new_names(
-    entry: ResultEntry, context: RequestContext
-) -> list[tuple[ResultEntry, str, dict[str, float]]]:
+def _new_names(entry: ResultEntry, context: Context) -> list[tuple[ResultEntry, str, dict[str, float]]]:
     reading = Reading(unwrap(entry.result.text).text, entry.intent)
     seen = Visible.of(context.history, before=context.new_entries[0].index).names
     new = NewNames(reading, context.focus, reading.body, lambda names: names.difference(seen))

@@ -8,20 +8,18 @@ from itertools import pairwise
 
 from scrimp.audit.audit import Progress
 from scrimp.audit.memory import Memory, Summary
-from scrimp.build import all_dialects
-from scrimp.codecs import folds
 from scrimp.core.conversation import strings_in
 from scrimp.core.examples import CODEC
-from scrimp.core.plugins import collect
 from scrimp.core.runs import Run
 from scrimp.core.text import digest
-from scrimp.features.codec.runner import Codecs
+from scrimp.features.codec.runner import installed_codecs
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.active import Models
 from scrimp.learning.loop import Learning
 from scrimp.learning.playback import Played, examples_in
-from scrimp.providers import caching
+from scrimp.providers import cache_marks
 from scrimp.providers.parser import RequestParser
+from scrimp.providers.registry import DIALECTS
 from scrimp.transcripts.files import Transcript, TranscriptScan
 from scrimp.transcripts.rebuild import TranscriptStep, rebuild, sized_steps
 
@@ -29,9 +27,8 @@ from scrimp.transcripts.rebuild import TranscriptStep, rebuild, sized_steps
 def import_transcripts(learning: Learning, logs: Sequence[Transcript], progress: Progress) -> dict[str, str]:
     """Returns each file's problem. What was imported before an interruption is kept."""
     store, settings = learning.store, learning.settings
-    codec = CodecSlot(
-        Codecs(folds.in_order(collect("register_codecs", folds))), Models(store.home, settings).risk(CODEC)
-    )
+    model = Models(store.home, settings).risk(CODEC)
+    codec = CodecSlot(installed_codecs(), lambda: model)
     memory, problems = Memory(store.home), {}
     for done, log in enumerate(logs):
         progress("reading", done, len(logs))
@@ -54,7 +51,7 @@ def _threads(log: Transcript, summary: Summary) -> Iterator[list[TranscriptStep]
 
 def _played(learning: Learning, steps: Sequence[TranscriptStep], is_subagent: bool) -> Played:
     (last,) = deque(rebuild(steps), maxlen=1)
-    call, dialects = last.call, {dialect.name: dialect for dialect in all_dialects()}
+    call, dialects = last.call, DIALECTS
     conversation = RequestParser().read(dialects[last.dialect], "", last.body)
     system = conversation.preamble.system
     return Played(
@@ -65,6 +62,6 @@ def _played(learning: Learning, steps: Sequence[TranscriptStep], is_subagent: bo
         system="\n".join(strings_in(system.value)) if system else "",
         messages=conversation.messages,
         fixed_tokens=conversation.fixed_tokens,
-        long_cache=caching.asks_for_long(conversation),
+        long_cache=cache_marks.asks_for_long(conversation),
         is_subagent=is_subagent,
     )

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 
 from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.core.agents import Client
-from scrimp.core.conversation import Conversation, Field, Message, Preamble, Role
+from scrimp.core.conversation import Message, Role
+from scrimp.core.decisions import Origin
 from scrimp.core.examples import Example
-from scrimp.core.exchanges import Exchange, RequestKind
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
 from scrimp.core.usage import Rates
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context
 from scrimp.engine.costs import TokenCosts
 from scrimp.engine.history import History
-from scrimp.engine.pins import decide
+from scrimp.engine.pins import pending_writes
+from scrimp.engine.planner import Proposal, choose
 from scrimp.engine.slot import Slot
+from scrimp.engine.steps import collect_proposals
 from scrimp.learning.harvest import Harvest
-from scrimp.providers.anthropic.messages import AnthropicMessages
-from scrimp.providers.models import profile_of
 
-_ANY_DIALECT = AnthropicMessages()  # nothing is written into a body
+AfterStep = Callable[[Context, Sequence[Proposal]], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,36 +46,31 @@ class Played:
 def play(
     played: Played,
     slots: Sequence[Slot],
-    after_step: Callable[[RequestContext], None],
+    after_step: AfterStep,
     run: Run | None = None,
 ) -> History:
-    history, settings, profile = History(played.anchor), Settings(), profile_of(played.model)
-    mark = {"type": "ephemeral", "ttl": "1h" if played.long_cache else "5m"}
-    preamble = Preamble(model=played.model, system=Field(b"", [{"text": "", "cache_control": mark}]))
+    history, settings, run = History(played.anchor), Settings(), run or Run()
+    origin = Origin(user=run.user, agent="", thread=played.family, at=played.at)
     for count in range(1, len(played.messages)):
         if played.messages[count].role is not Role.ASSISTANT:
             continue
-        messages = played.messages[:count]
-        history.extend(messages)
+        history.extend(played.messages[:count])
         tokens = played.fixed_tokens + history.sources.total()
-        context = RequestContext(
-            conversation=Conversation(b"", preamble, messages, (), {}, {}),
+        context = Context(
+            origin=origin,
             history=history,
-            dialect=_ANY_DIALECT,
             client=Client(),
-            run=run or Run(),
+            run=run,
             settings=settings,
-            at=0,
-            kind=RequestKind.CONTINUATION,
             applied=frozenset(slot.feature for slot in slots),
-            route=RecoveryMethod(Recovery.SHELL),
-            profile=profile,
+            recovery=RecoveryMethod(Recovery.SHELL),
             costs=TokenCosts.of(played.rates, played.long_cache, tokens, played.is_subagent),
             new_entries=list(history.unpinned),
+            keeps_history=True,
         )
-        draft = decide(slots, context, Exchange(id="", at=0, agent="", dialect=""))
-        history.adopt(draft.pins_for(history.unpinned))
-        after_step(context)
+        proposals = collect_proposals(slots, context)
+        history.attach_pins(pending_writes(context, choose(proposals)).pins_for(history))
+        after_step(context, proposals)
     history.extend(played.messages)
     return history
 

@@ -30,7 +30,7 @@ from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.core.text import digest
 from scrimp.core.usage import Rates
 from scrimp.engine.costs import TokenCosts
-from scrimp.features.route.situation import RouteReason
+from scrimp.features.route.choice import RouteReason
 from scrimp.features.route.tier import tier_of
 from scrimp.providers.models import Tier, profile_of
 from scrimp.providers.prices import PriceBook

@@ -1,6 +1,6 @@
 """Note, as traffic passes, what became of withheld text and hidden tools. No text is kept.
 
-It stands before the other slots and proposes nothing. A request writes only when it shows a sign.
+A request causes a write only when it shows a sign.
 """
 
 from __future__ import annotations
@@ -17,11 +17,8 @@ from scrimp.core.conversation import Message, Role
 from scrimp.core.examples import LabelSource
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.references import REF_PATTERN, split_lines
-from scrimp.core.runs import PREVIEW_AGENT
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context
 from scrimp.engine.history import History, ResultEntry, cut_subject, stub_subject, tool_subject
-from scrimp.engine.planner import Proposal
-from scrimp.engine.slot import Changes
 from scrimp.engine.visible import Visible
 from scrimp.features.tool_gate.chances import is_core
 from scrimp.learning.evidence import quotes_in, written_in
@@ -32,43 +29,41 @@ from scrimp.store.feedback import Feedback
 Sign = tuple[str, LabelSource]
 
 _REF = re.compile(REF_PATTERN)
-_SITES_LOOKED_BACK = 300
+_RESULTS_LOOKED_BACK = 300
 _MAX_REPLY_LENGTH = 20_000
 _MAX_SEARCHED = 3_000_000  # characters, times the traces that are looked for in them
 _MAX_TRACES = 24
 _MAX_CHECKS = 4  # each reads the whole history
 
 
-class Watcher:
-    feature = Feature.CODEC  # so that it runs wherever the codec does, in the hooks too
+class _Noted(set[str]):
+    """The subjects of one history whose sign is stored already."""
+
+
+class OutcomeTracker:
+    """Stores each sign that the model needed something which was hidden from it."""
 
     def __init__(self, feedback: Feedback) -> None:
         self._feedback = feedback
 
-    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+    def observe(self, context: Context) -> None:
         history = context.history
-        may_have_withheld = history.saved or history.potential or context.route.recovery is not Recovery.NONE
-        if may_have_withheld and context.client.agent != PREVIEW_AGENT:
-            noted = history.notes.setdefault(Watcher, set())
-            assert isinstance(noted, set)
+        if history.saved or history.potential or context.recovery.recovery is not Recovery.NONE:
+            noted = history.attached(_Noted)
             if signs := {subject: sign for subject, sign in _signs(context, noted) if subject not in noted}:
                 with suppress(StoreError):  # the request's own write will report it
                     self._feedback.note(context.run.user, signs.items(), context.at)
                     noted.update(signs)
-        return iter(())
-
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        """It writes nothing."""
 
 
-def _signs(context: RequestContext, noted: set[str]) -> Iterator[Sign]:
+def _signs(context: Context, noted: set[str]) -> Iterator[Sign]:
     """The surer signs come last, and so prevail."""
-    history, end = context.history, context.conversation.answered
+    history, end = context.history, context.history.answered
     backwards = (history.messages[index] for index in range(end - 1, -1, -1))
     reply = list(takewhile(lambda message: message.role is Role.ASSISTANT, backwards))
     written = "\n".join(map(written_in, reply))[:_MAX_REPLY_LENGTH]
     yield from _tools_called(history, reply)
-    latest = reversed(history.results[-_SITES_LOOKED_BACK:])
+    latest = reversed(history.results[-_RESULTS_LOOKED_BACK:])
     if watched := [entry for entry in latest if _may_be_missed(entry) and _subject(entry) not in noted]:
         yield from _quoted(history, watched, written, before=end - len(reply))
         yield from _read_again(history, watched, context.new_results)
@@ -124,7 +119,7 @@ def _read_again(
         for entry in watched:
             if entry.is_withheld and (paths.intersection(entry.intent.paths) or _is_repeated(later, entry)):
                 since = (
-                    other for other in history.results[-_SITES_LOOKED_BACK:] if other.index > entry.index
+                    other for other in history.results[-_RESULTS_LOOKED_BACK:] if other.index > entry.index
                 )
                 if not any(other.intent.edited_paths for other in since) and _brings_back(later, entry):
                     yield _subject(entry), LabelSource.READ_AGAIN

@@ -1,1 +1,1 @@
-"""Wire formats: bytes in, views out, no I/O."""
+"""What is particular to each provider: its wire formats, its cache, its models and its prices."""

@@ -1,6 +1,9 @@
+"""Change a request so that another model accepts it. Each dialect's `adapt` builds on these helpers."""
+
 from __future__ import annotations
 
-from scrimp.providers.dialect import Json
+from scrimp.providers.dialect import Dialect, Json
+from scrimp.providers.json_spans import skip_space, to_json, value_at, walk_object
 from scrimp.providers.models import Profile
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -11,7 +14,34 @@ class IncompatibleRequestError(Exception):
     """The request means something that the target cannot be asked."""
 
 
-def nearest_effort(effort: object, target: Profile) -> str | None:
+def adapt_body(body: bytes, dialect: Dialect, model: str, target: Profile) -> bytes:
+    """Address a request to `model`. A member that needs no change keeps its bytes."""
+    request: Json = {}
+    raw: dict[str, bytes] = {}
+
+    def member(key: str, at: int) -> int:
+        request[key], end = value_at(body, at)
+        raw[key] = body[at:end]
+        return end
+
+    walk_object(body, skip_space(body, 0), member)
+    adapted = dialect.adapt(request, target) | {"model": model}
+    members = (
+        to_json(key) + b":" + (raw[key] if key in raw and request[key] == value else to_json(value))
+        for key, value in adapted.items()
+    )
+    return b"{" + b",".join(members) + b"}"
+
+
+def can_adapt(body: bytes, dialect: Dialect, target: Profile) -> bool:
+    try:
+        adapt_body(body, dialect, target.name, target)
+    except IncompatibleRequestError:
+        return False
+    return True
+
+
+def _nearest_effort(effort: object, target: Profile) -> str | None:
     """The highest that the target takes without exceeding `effort`; None if it takes none."""
     if not target.efforts:
         return None
@@ -26,7 +56,7 @@ def nearest_effort(effort: object, target: Profile) -> str | None:
 def with_effort(holder: Json, key: str, target: Profile) -> Json:
     if holder.get(key) is None:
         return holder
-    effort = nearest_effort(holder[key], target)
+    effort = _nearest_effort(holder[key], target)
     return {**holder, key: effort} if effort else without(holder, key)
 
 
@@ -44,7 +74,7 @@ def without(members: Json, *keys: str) -> Json:
 
 
 def put(members: Json, key: str, value: object) -> Json:
-    """An empty value takes the member out."""
+    """Replace a member that is there. An empty value takes it out."""
     if key not in members or members[key] == value:
         return members
     return {**members, key: value} if value else without(members, key)

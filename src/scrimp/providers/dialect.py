@@ -1,18 +1,25 @@
-"""What scrimp must know about one provider's wire format."""
+"""What scrimp must know about a provider and its wire formats, with helpers for reading untrusted JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any
 
-from scrimp.core.conversation import Field, JsonPath, Message, Preamble, Role, ToolCall
+from scrimp.core.conversation import Conversation, Field, JsonPath, Message, Preamble, Role, ToolCall
 from scrimp.core.exchanges import Miss
+from scrimp.core.settings import Upstreams
 from scrimp.core.usage import Usage
-from scrimp.providers.json_spans import WrongShapeError
+from scrimp.providers.json_spans import Splice, WrongShapeError, span_in_message, to_json, value_at
+from scrimp.providers.models import Profile
 
 Json = dict[str, Any]
+Headers = Mapping[str, str | None]  # to set, by lower-case name; None removes
+
+SHORT_LIFETIME, LONG_LIFETIME = 300, 3600  # seconds that a cached prompt usually lasts
 
 _STATED_MISSES = {
     "model_changed": Miss.MODEL_SWITCHED,
@@ -47,25 +54,113 @@ class Reply:
     stated: Json = field(default_factory=dict)  # the provider's own usage fields, as last stated
 
 
-class Dialect(Protocol):
+class Dialect(ABC):
+    """One wire format. Its abstract methods read it; the others add abilities, and by default it has none."""
+
     name: str
-    provider: str  # the key of its upstream
-    history_key: str
-    envelope_keys: tuple[str, ...]  # members that may wrap the real request
-    metered_marks: tuple[bytes, ...]  # a stream event with none of these is not worth parsing
+    history_key = "messages"
+    takes_text_as_history = False  # one string may stand for the whole list of messages
+    envelope_keys: tuple[str, ...] = ()  # members that may wrap the real request
+    metered_marks: tuple[bytes, ...] = (b"usage",)  # a stream event with none of these is not worth parsing
+    needs_cache_marks = False  # else the provider caches by itself, perhaps for longer than it promises
+    search_tool = b""  # the definition of the provider's tool search, where tools can be deferred
+    search_beta = ""
+    effort_key = ""  # the member that holds the effort, where a conversation can update it
+    effort_beta = ""
+    can_adapt = False  # `adapt` is implemented, so the router may change the model
 
+    @abstractmethod
     def endpoint(self, path: str) -> Endpoint | None:
-        """None for a path that is not this dialect's."""
+        """Return what a request to `path` does, or None for a path that is not this dialect's."""
 
-    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble: ...
+    @abstractmethod
+    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
+        """Read the members of a request other than its history."""
 
+    @abstractmethod
     def message(self, item: Json, raw: bytes) -> Message:
-        """Must accept unknown roles, blocks and fields."""
+        """Read one item of the history. It must accept unknown roles, blocks and fields."""
 
-    def fold(self, reply: Reply, event: Json) -> None:
-        """Take in one stream event, or a whole plain response."""
+    @abstractmethod
+    def read_event(self, reply: Reply, event: Json) -> None:
+        """Add one stream event, or a whole plain response, to `reply`."""
 
-    def error(self, status: int, message: str) -> Json: ...
+    @abstractmethod
+    def error(self, status: int, message: str) -> Json:
+        """Return the body of an error in this format."""
+
+    def path_for(self, model: str) -> str:
+        """Return the path of a request to `model`, for a dialect that names the model there."""
+        return ""
+
+    def recognises(self, request: Json) -> bool:
+        """Whether a request that was saved to a file, and so has no path, is clearly in this format."""
+        return False
+
+    def cache_lifetime(self, model: Profile, is_long: bool) -> float:
+        """Return the seconds for which the provider keeps a cached prompt."""
+        return SHORT_LIFETIME
+
+    def refresh_fields(self, conversation: Conversation, model: Profile) -> Json | None:
+        """Return the members that turn a request into one that only renews its cache, if any do."""
+        return None
+
+    def ask_why_missed(self, conversation: Conversation, upstreams: Upstreams, reply_id: str) -> list[Splice]:
+        """Ask the provider to say why this request does not read the cache that `reply_id` left."""
+        return []
+
+    def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
+        """Add `note` after the user's words in the message at `index`, and touch nothing before them."""
+        # Within that message, since many servers want the roles to alternate.
+        return append_text(conversation, index, "content", {"type": "text", "text": note})
+
+    def effort_asked(self, conversation: Conversation) -> str:
+        """Return the effort that the top of the request asks for."""
+        return as_str(as_dict(field_value(conversation.fields, self.effort_key)).get("effort"))
+
+    def effort_set_by(self, message: Message) -> str:
+        return message.cached(_effort_in, self.effort_key) if message.role is Role.SYSTEM else ""
+
+    def effort_update(self, conversation: Conversation, index: int, effort: str) -> list[Splice]:
+        """Set the effort from the answer to the turn at `index` until the next update."""
+        return []
+
+    def adapt(self, request: Json, target: Profile) -> Json:
+        """Return the request as `target` must be asked it, or raise `IncompatibleRequestError`."""
+        raise NotImplementedError
+
+    def extra_headers(self, sent: Mapping[str, str], betas: Sequence[str], target: Profile | None) -> Headers:
+        """Return the changes to the client's headers that add `betas`, and that suit another model."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """One upstream service, and how to tell that a request and its key are meant for it."""
+
+    name: str  # its key among the `upstreams` settings
+    paths: re.Pattern[str]  # its own; with another prefix, the same endings belong to a cloud or a reseller
+    dialects: Sequence[Dialect] = ()
+    origin: str = ""  # its address, where `upstreams` has no setting for it
+    key_headers: tuple[str, ...] = ()  # that only its clients send
+    key_prefixes: tuple[str, ...] = ()  # of its bearer tokens
+    key_parameter: str = ""  # in the query
+    user_agents: tuple[str, ...] = ()  # of its client libraries, which also serve other services
+    parent: str = ""  # another service of the same company, whose keys it may see
+    account_header: str = ""  # with this header, a request on the parent's paths comes here instead
+    base_path: str = ""  # which then takes the place of /v1
+
+
+def append_text(conversation: Conversation, index: int, key: str, part: Json) -> list[Splice]:
+    """Add a text part to the member `key` of a message, which may be a list or a string."""
+    start, end = span_in_message(conversation, index, (key,))
+    is_string = conversation.body.startswith(b'"', start)
+    added = to_json(f"\n\n{part['text']}")[1:-1] if is_string else b"," + to_json(part)
+    return [Splice(end - 1, end - 1, added)]
+
+
+def _effort_in(message: Message, key: str) -> str:
+    return as_str(as_dict(as_dict(value_at(message.raw, 0)[0]).get(key)).get("effort"))
 
 
 def stated_miss(reason: object) -> Miss | None:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from scrimp.core.conversation import Field, Message, Preamble, ToolCall, ToolResult
+from scrimp.core.conversation import Conversation, Field, Message, Preamble, ToolCall, ToolResult
 from scrimp.core.usage import Usage
 from scrimp.providers.dialect import (
+    Dialect,
     Endpoint,
     Json,
+    Provider,
     Reply,
+    append_text,
     as_dict,
     as_dicts,
     as_str,
@@ -18,6 +21,7 @@ from scrimp.providers.dialect import (
     role_of,
     token_count,
 )
+from scrimp.providers.json_spans import Splice
 
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
 _RESULT_KEYS = ("output", "error", "result", "content")
@@ -30,12 +34,11 @@ _STATUS_NAMES = {
 }
 
 
-class Gemini:
+class Gemini(Dialect):
     name = "gemini"
-    provider = "gemini"
     history_key = "contents"
-    envelope_keys: tuple[str, ...] = ("request", "generateContentRequest")
-    metered_marks: tuple[bytes, ...] = (b"usageMetadata", b"finishReason")
+    envelope_keys = ("request", "generateContentRequest")
+    metered_marks = (b"usageMetadata", b"finishReason")
 
     def endpoint(self, path: str) -> Endpoint | None:
         if path.endswith((":generateContent", ":streamGenerateContent")):
@@ -66,7 +69,7 @@ class Gemini:
             raw=raw,
         )
 
-    def fold(self, reply: Reply, event: Json) -> None:
+    def read_event(self, reply: Reply, event: Json) -> None:
         response = as_dict(event.get("response")) or event
         reply.id = as_str(response.get("responseId")) or reply.id
         reply.model = as_str(response.get("modelVersion")) or reply.model
@@ -86,6 +89,29 @@ class Gemini:
     def error(self, status: int, message: str) -> Json:
         name = _STATUS_NAMES.get(status, "INVALID_ARGUMENT")
         return {"error": {"code": status, "message": message, "status": name}}
+
+    def path_for(self, model: str) -> str:
+        return f"/v1beta/models/{model}:generateContent"
+
+    def recognises(self, request: Json) -> bool:
+        return "contents" in request or "request" in request
+
+    def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
+        return append_text(conversation, index, "parts", {"text": note})
+
+
+GEMINI = Provider(
+    name="gemini",
+    # Those under projects/ and publishers/ are Vertex's.
+    paths=re.compile(
+        r"(/upload|/download)?/v1(beta|alpha)/(?!projects/|publishers/)|(/v1)?/models/[^/]+:[a-z]+[A-Z]\w+$"
+    ),
+    dialects=[Gemini()],
+    key_headers=("x-goog-api-key",),
+    key_prefixes=("AIza", "ya29."),
+    key_parameter="key",
+)
+CODE_ASSIST = Provider(name="code_assist", paths=re.compile(r"/v1internal"), parent=GEMINI.name)
 
 
 def _results(parts: list[Json]) -> list[ToolResult]:

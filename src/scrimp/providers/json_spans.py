@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from scrimp.core.conversation import Conversation, JsonPath
+from scrimp.core.conversation import Conversation, JsonPath, Message
 
 DEEPEST = 200  # levels. Python's own limit moves with its version and its stack, and a pin's key must not
 
@@ -190,10 +190,18 @@ def add_member(body: bytes, opening: int, key: str, value: object) -> Splice:
 
 
 def span_in_message(conversation: Conversation, index: int, path: JsonPath) -> tuple[int, int]:
-    message, at = conversation.messages[index], conversation.offsets[index]
-    if (span := message.notes.get(path)) is None:
-        span = message.notes[path] = locate(message.raw, path)
-    return at + span[0], at + span[1]
+    start, end = conversation.messages[index].cached(_locate_in, path)
+    return conversation.offsets[index] + start, conversation.offsets[index] + end
+
+
+def _locate_in(message: Message, path: JsonPath) -> tuple[int, int]:
+    return locate(message.raw, path)
+
+
+def insert_after(conversation: Conversation, index: int, message: object) -> Splice:
+    """Put a new message after the one at `index`."""
+    end = conversation.offsets[index] + len(conversation.messages[index].raw)
+    return Splice(end, end, b"," + to_json(message))
 
 
 def span_in_field(conversation: Conversation, key: str, path: JsonPath = ()) -> tuple[int, int]:

@@ -73,4 +73,4 @@ class Meter:
         except (ValueError, RecursionError):
             return
         for event in as_dicts(parsed if isinstance(parsed, list) else [parsed]):
-            self._dialect.fold(self.reply, event)
+            self._dialect.read_event(self.reply, event)

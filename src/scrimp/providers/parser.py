@@ -111,7 +111,7 @@ class _Scan:
         if self.has_history:
             raise WrongShapeError("two histories")
         self.has_history = True
-        if self._dialect.history_key == "input" and self._body.startswith(b'"', at):
+        if self._dialect.takes_text_as_history and self._body.startswith(b'"', at):
             words, end = value_at(self._body, at)
             self._add(self._dialect.message({"role": "user", "content": words}, self._body[at:end]), at)
             return end

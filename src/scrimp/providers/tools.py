@@ -12,8 +12,6 @@ from scrimp.core.text import estimate_tokens
 from scrimp.providers.dialect import Json, as_dict, as_str
 from scrimp.providers.json_spans import Splice, add_member, locate, splice, to_json, value_at, walk_array
 
-SEARCH_TOOL = to_json({"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"})
-SEARCH_BETA = "advanced-tool-use-2025-11-20"
 _GEMINI_GROUPS = ("functionDeclarations", "function_declarations")
 _CLIENT_TYPES = (None, "custom", "function")
 _MARK = b'"cache_control"'

@@ -13,7 +13,7 @@ from scrimp.core.exchanges import Exchange
 from scrimp.core.features import Feature
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import to_bytes
-from scrimp.features.route.situation import EXPLANATIONS
+from scrimp.features.route.choice import EXPLANATIONS
 from scrimp.reports.text import Figure, Section, dollars, percent
 from scrimp.store.decisions import StoredDecision
 

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from scrimp.core.exchanges import Exchange, RequestKind
-from scrimp.providers import caching
 from scrimp.providers.dialect import Dialect
 from scrimp.providers.models import profile_of
 from scrimp.reports.build import MAX_UNPRICED
@@ -80,7 +79,7 @@ def _cache_seconds_left(last: Exchange, thread: Sequence[Exchange], dialect: Dia
         return None
     written = next((one.usage for one in reversed(thread) if one.usage.cache_write), last.usage)
     is_long = written.cache_write_long > written.cache_write_short
-    lifetime = caching.lifetime(dialect, profile_of(last.model).takes_cache_options, is_long)
+    lifetime = dialect.cache_lifetime(profile_of(last.model), is_long)
     return max(0.0, round(lifetime - max(0.0, time.time() - last.at)))
 
 

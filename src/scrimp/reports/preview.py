@@ -1,31 +1,45 @@
-"""What the compiler would keep of one request, what it would cut, and what beat each cut."""
+"""What the engine would keep of one request if none of it had been sent, what it would cut, and why."""
 
 from __future__ import annotations
 
+import json
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 
 from msgspec import Struct
 
-from scrimp.core.decisions import Decision, Outcome
-from scrimp.core.exchanges import Exchange
-from scrimp.core.features import Feature
+from scrimp.codecs.envelope import RecoveryMethod
+from scrimp.core.agents import Client
+from scrimp.core.conversation import Conversation
+from scrimp.core.decisions import Decision, Origin, Outcome
+from scrimp.core.errors import ScrimpError
+from scrimp.core.exchanges import RequestKind
+from scrimp.core.features import Feature, Recovery
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
-from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT
+from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT, Run
 from scrimp.core.secrets import without_secrets
 from scrimp.core.text import digest, sanitize, to_bytes
-from scrimp.engine import pins as deciding
-from scrimp.engine.context import RequestContext
-from scrimp.engine.engine import EngineDeps
-from scrimp.engine.history import ResultEntry
+from scrimp.engine import pins, steps
+from scrimp.engine.context import FindFiles, RequestContext, edits_by_number
+from scrimp.engine.costs import TokenCosts
+from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Option, Proposal, Reason, best_option, choose, most_saved, next_to_go
-from scrimp.engine.preview import proposals_for, view_of
+from scrimp.engine.slot import EngineDeps
+from scrimp.providers import cache_marks
+from scrimp.providers.dialect import Dialect, as_dict
+from scrimp.providers.json_spans import NotJsonError, WrongShapeError, to_json
+from scrimp.providers.parser import RequestParser
+from scrimp.providers.registry import guess_dialect
 from scrimp.store import open_store
 
+# The others act on what was sent before, and here nothing was.
+_FEATURES = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CONTEXT, Feature.EFFORT})
+_TASK_MODEL = "claude-sonnet-5-6"
 _MAX_SUBJECT_LENGTH = 36
 _ITS_PRICE = "the cost of carrying it"
 
@@ -63,12 +77,10 @@ class Compiled(Struct, kw_only=True):
     items: list[Item]
 
 
-def compile_request(
-    parts: EngineDeps, body: bytes, budget: int | None, find_files: Callable[[RequestContext], Sequence[str]]
-) -> Compiled:
+def compile_request(deps: EngineDeps, body: bytes, budget: int | None, find_files: FindFiles) -> Compiled:
     """Keeps the original of each cut, and a record of it, so that `expand` and `show` resolve its pointer."""
-    context = view_of(parts, body, find_files)
-    proposals, before = proposals_for(parts, context), context.costs.prompt_tokens
+    context = preview_context(deps, body, find_files)
+    proposals, before = proposals_for(deps, context), context.costs.prompt_tokens
     plan = choose(proposals, None if budget is None else before - budget)
     choices = plan.choices if plan.fits else [None] * len(proposals)
     items, decisions, originals = [], [], {}
@@ -82,7 +94,7 @@ def compile_request(
             decisions.append(_decision(context, proposal, option, item))
         items.append(item)
     if decisions:
-        _record(parts, context, decisions, originals)
+        _record(deps, context, decisions, originals)
     return Compiled(
         model=sanitize(context.conversation.preamble.model),
         budget=budget,
@@ -93,6 +105,64 @@ def compile_request(
         expected_usd=_dollars(context, sum(option.value for option in choices if option)),
         items=items,
     )
+
+
+def request_for(task: str) -> bytes:
+    return to_json({"model": _TASK_MODEL, "messages": [{"role": "user", "content": task}]})
+
+
+def preview_context(
+    deps: EngineDeps, body: bytes, find_files: FindFiles = lambda context: ()
+) -> RequestContext:
+    """Return the context of a request in which everything is new. No pin is read."""
+    dialect, conversation = _read(body)
+    history, client, now = History(b""), Client(PREVIEW_AGENT), time.time()
+    history.extend(conversation.messages)
+    model, tokens, settings = conversation.preamble.model, conversation.tokens, deps.settings
+    rates = deps.prices.rates(model, now, tokens)
+    is_new_turn = steps.kind_of(conversation, client) is RequestKind.TURN
+    return RequestContext(
+        origin=Origin(user=LOCAL_USER, agent=PREVIEW_AGENT, thread=secrets.token_hex(6), at=now),
+        history=history,
+        client=client,
+        run=Run(agent=PREVIEW_AGENT, apply=_FEATURES, codec=settings.codec),
+        settings=settings,
+        applied=_FEATURES,
+        recovery=RecoveryMethod(Recovery.NONE if settings.recovery is Recovery.NONE else Recovery.SHELL),
+        costs=TokenCosts.of(rates, cache_marks.asks_for_long(conversation), tokens, is_subagent=False),
+        new_entries=list(history.unpinned),
+        edits_by_number=edits_by_number(conversation, client),
+        keeps_history=not conversation.preamble.provider_may_drop_history,
+        find_files=find_files,
+        conversation=conversation,
+        dialect=dialect,
+        kind=RequestKind.TURN if is_new_turn else RequestKind.CONTINUATION,
+        profile=deps.profile_of(model),
+    )
+
+
+def proposals_for(deps: EngineDeps, context: RequestContext) -> list[Proposal]:
+    """Collect the proposals with every edit built, so that a plan's count of tokens is exact."""
+    offered = steps.collect_proposals([slot for slot in deps.slots if slot.feature in _FEATURES], context)
+    return [replace(one, options=list(filter(None, map(_built, one.options)))) for one in offered]
+
+
+def _built(option: Option) -> Option | None:
+    edit = option.build_edit()
+    return replace(option, saved_tokens=edit.saved_tokens, build_edit=lambda: edit) if edit else None
+
+
+def _read(body: bytes) -> tuple[Dialect, Conversation]:
+    try:
+        request = json.loads(body)
+        dialect = guess_dialect(as_dict(request))
+        return dialect, RequestParser().read(dialect, "", body)
+    except (ValueError, RecursionError, NotJsonError) as error:
+        raise ScrimpError(f"the request is not JSON ({error}); save the body of one request") from error
+    except WrongShapeError as error:
+        raise ScrimpError(
+            f"the JSON is no request to a model ({error}); save the body of one request"
+        ) from error
 
 
 def _item(context: RequestContext, proposal: Proposal, option: Option | None, fits: bool) -> Item:
@@ -156,24 +226,21 @@ def _original(option: Option | None) -> tuple[str, str]:
 
 
 def _record(
-    parts: EngineDeps, context: RequestContext, decisions: Sequence[Decision], originals: Mapping[str, str]
+    deps: EngineDeps, context: RequestContext, decisions: Sequence[Decision], originals: Mapping[str, str]
 ) -> None:
     """`purge` finds an original by its pin. These have keys that no request can have."""
-    thread = secrets.token_hex(6)
-    exchange = Exchange(
-        id="", at=context.at, agent=PREVIEW_AGENT, dialect=context.dialect.name, thread=thread
-    )
-    pins = {digest(thread, one.subject): Pin(ref=one.subject) for one in decisions if one.subject}
-    with closing(open_store(parts.store.home, parts.settings.store)) as store:  # the parts' store only reads
+    holders = {
+        digest(context.origin.thread, one.subject): Pin(ref=one.subject) for one in decisions if one.subject
+    }
+    with closing(open_store(deps.store.home, deps.settings.store)) as store:  # the engine's own only reads
         for ref in filter(None, originals):
             store.vault.put(LOCAL_USER, ref, originals[ref])
-        store.pins.settle(LOCAL_USER, exchange, pins, decisions)
+        store.pins.commit(context.origin, holders, decisions)
 
 
 def _decision(context: RequestContext, proposal: Proposal, option: Option | None, item: Item) -> Decision:
     """Under a kind of its own and with no dollars or bets, so that no saving or training set counts it."""
-    exchange = Exchange(id="", at=context.at, agent=PREVIEW_AGENT, dialect=context.dialect.name)
-    made = deciding.record(proposal, option, option.build_edit() if option else None, context, exchange)
+    made = pins.decision_on(proposal, option, option.build_edit() if option else None, context)
     return replace(
         made,
         kind=PREVIEW_AGENT,
@@ -183,4 +250,5 @@ def _decision(context: RequestContext, proposal: Proposal, option: Option | None
         subject=item.ref,
         expected_usd=None,
         bets=(),
+        thread="",
     )

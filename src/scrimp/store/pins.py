@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from sqlalchemy import Connection, bindparam, select
 
-from scrimp.core.decisions import Decision
-from scrimp.core.exchanges import Exchange
+from scrimp.core.decisions import Decision, Origin
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.text import digest
 from scrimp.store.database import Database
@@ -49,42 +48,38 @@ class Pins:
         own = self.get(user, own_keys) if own_keys else {}
         return found | {own_keys[key]: pin for key, pin in own.items()}
 
-    def withdraw(
-        self, user: str, exchange: Exchange, plain: Mapping[bytes, Pin], made: Sequence[Decision]
-    ) -> None:
+    def withdraw(self, origin: Origin, plain: Mapping[bytes, Pin], decisions: Sequence[Decision]) -> None:
         """Put `plain` pins in the place of edits that the provider refused.
 
         A pin that another thread wrote may have been sent there, so it is overridden for this one alone.
         """
         with self._database.write(durable=True) as connection:
             for key, pin in sorted(plain.items()):
-                row = pins.update().filter_by(user=user, key=key, thread=exchange.thread)
+                row = pins.update().filter_by(user=origin.user, key=key, thread=origin.thread)
                 if not connection.execute(row.values(ref="", pin=msgspec.msgpack.encode(pin))).rowcount:
-                    self._insert(connection, user, exchange, {_own_key(exchange.thread, key): pin})
-            insert_decisions(connection, user, made, exchange.at, exchange.id)
+                    self._insert(connection, origin, {_own_key(origin.thread, key): pin})
+            insert_decisions(connection, origin.user, decisions, origin.at, origin.exchange)
 
-    def settle(
-        self, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin], made: Sequence[Decision]
+    def commit(
+        self, origin: Origin, proposed: Mapping[bytes, Pin], decisions: Sequence[Decision]
     ) -> dict[bytes, Pin]:
         """Store pins and decisions in one transaction, and return the pins that hold."""
         edits = any(pin.edits for pin in proposed.values())
         with self._database.write(durable=edits) as connection:
-            written = self._insert(connection, user, exchange, proposed)
+            written = self._insert(connection, origin, proposed)
             held = {key: proposed[key] for key in written}
-            held |= _read(connection, user, list(proposed.keys() - written))
+            held |= _read(connection, origin.user, list(proposed.keys() - written))
             lost = (key for key in proposed.keys() - written if held[key] != proposed[key])
             if any(proposed[key].route is None for key in lost):  # no text rests on a route
                 # One request's forms rest on each other, so where a rival holds one, the rest give way.
-                _leave_alone(connection, user, written)
+                _leave_alone(connection, origin.user, written)
                 held |= dict.fromkeys(written, LEAVE_ALONE)
-            insert_decisions(connection, user, made, exchange.at, exchange.id)
+            insert_decisions(connection, origin.user, decisions, origin.at, origin.exchange)
             return held
 
-    def _insert(
-        self, connection: Connection, user: str, exchange: Exchange, proposed: Mapping[bytes, Pin]
-    ) -> list[bytes]:
+    def _insert(self, connection: Connection, origin: Origin, proposed: Mapping[bytes, Pin]) -> list[bytes]:
         """Returns the keys that had no pin."""
-        common = {"user": user, "thread": exchange.thread, "at": exchange.at}
+        common = {"user": origin.user, "thread": origin.thread, "at": origin.at}
         rows = [
             {**common, "key": key, "ref": pin.ref, "pin": msgspec.msgpack.encode(pin)}
             for key, pin in sorted(proposed.items())  # one order, so that two writers cannot deadlock

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scrimp.core.conversation import Role
-from scrimp.providers.anthropic.messages import AnthropicMessages
+from scrimp.providers.anthropic import AnthropicMessages
 from scrimp.providers.dialect import Json, Reply, as_dict, as_dicts, as_str
 from scrimp.transcripts.events import (
     FormatReader,
@@ -87,7 +87,7 @@ class ClaudeReader(FormatReader):
 def _call(row: Json, *, has_reply: bool) -> LoggedCall:
     reply, message = Reply(), as_dict(row.get("message"))
     counts_in(message.get("usage"), *_COUNTS)
-    _DIALECT.fold(reply, message)
+    _DIALECT.read_event(reply, message)
     usage = reply.usage + reply.extra_usage if reply.usage else reply.extra_usage
     key = reply.id or as_str(row.get("requestId")) or as_str(row.get("uuid"))
     return LoggedCall(

@@ -8,7 +8,7 @@ from pathlib import Path
 from scrimp.core.conversation import Role
 from scrimp.core.usage import Usage
 from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, role_of
-from scrimp.providers.openai.common import arguments_of
+from scrimp.providers.openai import arguments_of
 from scrimp.transcripts.events import (
     FormatReader,
     LoggedCall,

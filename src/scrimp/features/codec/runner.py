@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from scrimp.codecs import folds as built_in
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import Codec, Fold, runs_of
 from scrimp.codecs.reading import Reading
+from scrimp.core.plugins import collect
 from scrimp.engine.planner import Reason
 
 log = logging.getLogger(__name__)
@@ -32,11 +34,12 @@ class Trouble(NamedTuple):
 
 
 class Codecs:
+    """Runs a list of codecs, and switches off one that keeps failing."""
+
     def __init__(self, codecs: Sequence[Codec]) -> None:
         self._codecs = codecs
         self._failures: Counter[str] = Counter()  # in a row
 
-    @property
     def switched_off(self) -> list[str]:
         """Until the proxy is started again."""
         return [name for name, count in self._failures.items() if count >= FAILURES_TO_SWITCH_OFF]
@@ -88,6 +91,11 @@ class Codecs:
             return Trouble(codec, reason)
         log.warning("codec %s failed %d times in a row, and is switched off", codec, FAILURES_TO_SWITCH_OFF)
         return Trouble(codec, Reason.CODEC_SWITCHED_OFF)
+
+
+def installed_codecs() -> Codecs:
+    """Return the built-in codecs, with those of the installed plugins."""
+    return Codecs(built_in.in_order(collect("register_codecs", built_in)))
 
 
 def _claim(fold: Fold, reading: Reading, taken: bytearray) -> Iterator[Fold]:

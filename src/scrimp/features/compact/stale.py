@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scrimp.codecs.focus import base_name, is_file_name, is_library_file, is_test_file, names_in
 from scrimp.codecs.intent import Kind
@@ -11,10 +11,10 @@ from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.features import Feature
 from scrimp.core.linear import log_scale
 from scrimp.engine import exemptions
-from scrimp.engine.context import RequestContext
+from scrimp.engine.context import Context
 from scrimp.engine.history import ResultEntry
 from scrimp.engine.visible import Visible
-from scrimp.features.relevance import Relevance
+from scrimp.features.relevance import Rules
 
 PROTECTED_STEPS = 4
 _SMALLEST = 150  # tokens
@@ -24,16 +24,26 @@ _SAMPLE = 60_000  # characters of a result that are searched for names
 
 @dataclass(frozen=True, slots=True)
 class Old:
+    """An old result, with the measures that the risk model reads."""
+
     entry: ResultEntry
     features: dict[str, float]
 
 
-def is_stub(entry: ResultEntry, context: RequestContext) -> bool:
+@dataclass
+class _Known:
+    """What has been read from a history's results already, by their keys."""
+
+    reports_failure: dict[bytes, bool] = field(default_factory=dict)
+    names: dict[bytes, set[str]] = field(default_factory=dict)
+
+
+def is_stub(entry: ResultEntry, context: Context) -> bool:
     """One that was only observed counts for as long as the feature is."""
     return entry.stub is not None and (entry.stub.shown is not None or Feature.COMPACT not in context.applied)
 
 
-def may_be_stubbed(entry: ResultEntry, context: RequestContext) -> bool:
+def may_be_stubbed(entry: ResultEntry, context: Context) -> bool:
     return (
         context.history.steps - entry.step >= PROTECTED_STEPS
         and entry.pin is not None
@@ -44,22 +54,21 @@ def may_be_stubbed(entry: ResultEntry, context: RequestContext) -> bool:
     )
 
 
-def _reports_failure(entry: ResultEntry, context: RequestContext) -> bool:
+def _reports_failure(entry: ResultEntry, context: Context) -> bool:
     """The agent writes its own summary without tools, so a failure behind a stub would be gone for good."""
-    key, notes = (_reports_failure, entry.key), context.history.notes
-    if key not in notes:
-        notes[key] = entry.result.is_error or bool(
-            Reading(unwrap(entry.result.text).text, entry.intent).failures
-        )
-    return bool(notes[key])
+    known = context.history.attached(_Known).reports_failure
+    if entry.key not in known:
+        reading = Reading(unwrap(entry.result.text).text, entry.intent)
+        known[entry.key] = entry.result.is_error or bool(reading.failures)
+    return known[entry.key]
 
 
-def measured(results: Sequence[ResultEntry], context: RequestContext, relevance: Relevance) -> Iterator[Old]:
+def measured(results: Sequence[ResultEntry], context: Context) -> Iterator[Old]:
     history, focus = context.history, context.focus
     visible = Visible.of(history, before=context.new_entries[0].index)
     said = visible.said
     asked = ["\n".join(entry.call.strings)[:500] if entry.call else "" for entry in results]
-    scores = relevance.scores(
+    scores = Rules().scores(
         f"{history.turns[-1].words if history.turns else ''}\n{focus.recent}"[-4000:], asked
     )
     last_read = {path: entry for entry in history.results for path in entry.intent.paths}
@@ -102,8 +111,8 @@ def _looks_back(visible: Visible, now: int) -> int:
     return sum(at - visible.drew_on.get(at, at) > 2 * PROTECTED_STEPS for at in range(now - _LATELY, now))
 
 
-def _names(entry: ResultEntry, context: RequestContext) -> set[str]:
-    key = (names_in, entry.key)
-    if not isinstance(names := context.history.notes.get(key), set):
-        names = context.history.notes[key] = names_in(entry.result.text[:_SAMPLE])
-    return names
+def _names(entry: ResultEntry, context: Context) -> set[str]:
+    known = context.history.attached(_Known).names
+    if entry.key not in known:
+        known[entry.key] = names_in(entry.result.text[:_SAMPLE])
+    return known[entry.key]

@@ -10,15 +10,16 @@ from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Exchange, Metering, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.pauses import Pause
-from scrimp.core.settings import KeepaliveSettings
 from scrimp.core.usage import Rates
 from scrimp.engine.cache import CacheState, LongCacheEntry
-from scrimp.engine.engine import Engine
-from scrimp.engine.request import PreparedRequest
+from scrimp.engine.engine import Engine, PreparedRequest
+from scrimp.engine.request import Inbound
+from scrimp.engine.slot import EngineDeps
 from scrimp.engine.threads import Thread
-from scrimp.features.keepalive import pauses, schedule
+from scrimp.features.keepalive import schedule
+from scrimp.features.keepalive import schedule as pauses
 from scrimp.features.keepalive.schedule import Refresh
-from scrimp.providers import caching
+from scrimp.providers import cache_marks
 from scrimp.providers.dialect import Reply
 from scrimp.providers.json_spans import set_field, splice
 from scrimp.providers.parser import RequestParser
@@ -42,10 +43,12 @@ class RefreshReason(StrEnum):
 
 @dataclass(kw_only=True)
 class CacheRefresher:
-    """From `begin` on, all but `book` may block on the store, and raise `StoreError`."""
+    """Looks after one pause. From `begin` on, all but `record_refresh` may block and raise `StoreError`."""
 
     engine: Engine
-    prepared: PreparedRequest  # the thread's last request
+    inbound: Inbound  # the thread's last request, without its body and headers
+    exchange: Exchange
+    body: bytes  # as it was sent; empty where no refresh will be
     thread: Thread
     sent: CacheState
     rates: Rates
@@ -58,36 +61,34 @@ class CacheRefresher:
     @classmethod
     def of(cls, engine: Engine, prepared: PreparedRequest, reply: Reply) -> CacheRefresher | None:
         """None where nothing is cached, or nobody could come back to it."""
-        exchange, thread, books = prepared.exchange, prepared.thread, prepared.books
-        has_ended = prepared.client.is_subagent and not reply.awaits_tools
-        if not thread or not books or exchange.kind is RequestKind.AUXILIARY or has_ended:
+        exchange, edited, inbound = prepared.exchange, prepared.edited, prepared.inbound
+        if not edited or exchange.kind is RequestKind.AUXILIARY:
             return None
+        has_ended = edited.request.client.is_subagent and not reply.awaits_tools
         is_cached = exchange.usage.cache_read or exchange.usage.cache_write
-        rates = engine.parts_for(prepared.inbound.run).prices.rates(
-            exchange.model, exchange.at, exchange.usage.prompt, reply.tier
-        )
-        if rates is None or not is_cached or exchange.metering is not Metering.COMPLETE:
+        prices = engine.deps.for_run(inbound.run).prices
+        rates = prices.rates(exchange.model, exchange.at, exchange.usage.prompt, reply.tier)
+        if has_ended or rates is None or not is_cached or exchange.metering is not Metering.COMPLETE:
             return None
-        if Feature.KEEPALIVE not in prepared.applied:  # then its text and its key need not be held
-            prepared = prepared.without_content()
-        pause = Pause(exchange.thread, exchange.at, reply.awaits_tools)
         return cls(
             engine=engine,
-            prepared=prepared,
-            thread=thread,
-            sent=books.sent,
+            inbound=replace(inbound, body=b"", headers={}),
+            exchange=exchange,
+            body=prepared.outbound.body if Feature.KEEPALIVE in edited.applied else b"",
+            thread=edited.thread,
+            sent=edited.basis.sent,
             rates=rates,
-            pause=pause,
-            credit=thread.credit,
+            pause=Pause(exchange.thread, exchange.at, reply.awaits_tools),
+            credit=schedule.credit(edited.thread.totals),
         )
 
     @property
     def user(self) -> str:
-        return self.prepared.inbound.run.user
+        return self.inbound.run.user
 
     @property
-    def _settings(self) -> KeepaliveSettings:
-        return self.engine.settings_for(self.prepared.inbound.run).keepalive
+    def _deps(self) -> EngineDeps:
+        return self.engine.deps.for_run(self.inbound.run)
 
     def begin(self, now: float) -> None:
         """The pause has lasted long enough to count."""
@@ -102,7 +103,7 @@ class CacheRefresher:
         self.engine.store.pauses.add(self.user, self.pause)
 
     def plan(self, now: float) -> Refresh | None:
-        if self.waiting is None or Feature.KEEPALIVE not in self.prepared.applied:
+        if self.waiting is None or not self.body:
             return None
         kept = schedule.entries(self.sent, self.rates, self.thread.scale)
         refresh = schedule.next_refresh(kept, self.waiting, self.pause.at, now, self.credit, self.spent)
@@ -112,19 +113,19 @@ class CacheRefresher:
 
     def body_for(self, refresh: Refresh) -> bytes | None:
         """The last request as it was sent, but for the members that keep the model from answering."""
-        inbound = self.prepared.inbound
-        conversation = RequestParser().read(inbound.dialect, inbound.path, self.prepared.outbound.body)
-        profile = self.engine.parts_for(inbound.run).profile_of(conversation.preamble.model)
-        fields = caching.refresh_fields(inbound.dialect, conversation, profile.takes_cache_options)
-        # The provider refuses one beside `compaction`, and a repeated request would add to a message thread.
-        if fields is None or "compaction" in conversation.fields or conversation.preamble.is_thread:
+        dialect = self.inbound.dialect
+        conversation = RequestParser().read(dialect, self.inbound.path, self.body)
+        preamble = conversation.preamble
+        fields = dialect.refresh_fields(conversation, self._deps.profile_of(preamble.model))
+        # Where the provider holds the history, a repeated request would add to it.
+        if fields is None or preamble.previous_response or preamble.is_thread:
             self.stop(RefreshReason.WOULD_BE_REFUSED)
             return None
         splices = [set_field(conversation, key, value) for key, value in fields.items()]
         if refresh.entry.is_long:
-            splices += caching.set_lifetime(conversation, caching.LONG)
-        self.prepared.outbound = replace(self.prepared.outbound, body=splice(conversation.body, splices))
-        return self.prepared.outbound.body
+            splices += cache_marks.set_lifetime(conversation, cache_marks.LONG)
+        self.body = splice(conversation.body, splices)
+        return self.body
 
     def may_send(self, refresh: Refresh, now: float) -> bool:
         """Whether the refresh is still wanted and within the daily cap. If so, its price is now reserved."""
@@ -132,19 +133,19 @@ class CacheRefresher:
         if ended := self.engine.store.pauses.ended_at(self.user, self.pause):
             self.end(ended)
             return False
-        if self.engine.store.runs.has_ended(self.user, self.prepared.exchange.run):
+        if self.engine.store.runs.has_ended(self.user, self.exchange.run):
             return False
         is_late = now > refresh.entry.expires - refresh.entry.margin / 4
         if (
             why := RefreshReason.WOKE_LATE
             if is_late
             else RefreshReason.PAUSED
-            if self.engine.parts.is_paused()
+            if self._deps.is_paused()
             else None
         ):
             self.stop(why)
             return False
-        self.reserved_for, cap = secrets.token_hex(6), self._settings.daily_usd
+        self.reserved_for, cap = secrets.token_hex(6), self._deps.settings.keepalive.daily_usd
         if not self.engine.store.reservations.reserve(
             self.user, self.reserved_for, now, refresh.entry.price, cap
         ):
@@ -152,9 +153,9 @@ class CacheRefresher:
             return False
         return True
 
-    def book(self, refresh: Refresh, at: float, status: int, reply: Reply) -> bool:
+    def record_refresh(self, refresh: Refresh, at: float, status: int, reply: Reply) -> bool:
         """Whether to go on. It does not block."""
-        last, usage = self.prepared.exchange, reply.usage
+        last, usage = self.exchange, reply.usage
         exchange = Exchange(
             **{name: getattr(last, name) for name in _INHERITED},
             id=self.reserved_for,
@@ -166,7 +167,7 @@ class CacheRefresher:
             exchange.usage, exchange.metering = usage, Metering.COMPLETE
             exchange.cost_usd = cost = self.rates.cost(usage)
             exchange.saved_usd[Feature.KEEPALIVE] = -cost
-            self.thread.saved_usd -= cost
+            self.thread.totals.saved_usd -= cost
             self.spent += cost
         elif status in (200, NO_ANSWER):  # it may have been billed, so its reservation stays
             exchange.assumed_usd = refresh.entry.price
@@ -178,16 +179,15 @@ class CacheRefresher:
         else:
             why = (
                 RefreshReason.PAYS
-                if usage.cache_read >= _READ_SHARE * self.sent.anchored(self.thread.scale)
+                if usage.cache_read >= _READ_SHARE * self.sent.lasting_tokens(self.thread.scale)
                 else RefreshReason.CACHE_WAS_GONE
             )
             self.sent.refreshed_at, self.sent.lifetime = at, refresh.entry.lifetime
             if refresh.entry.is_long:
-                self.sent.anchor = LongCacheEntry(
+                self.sent.long_entry = LongCacheEntry(
                     self.sent.expires, round(usage.prompt / self.thread.scale), self.sent.messages
                 )
-        if self.engine.handover:
-            self.engine.handover.update(self.user, self.thread)
+        self.engine.threads.share(self.user, self.thread)
         self._record(
             why, "refresh", Outcome.APPLIED if why is RefreshReason.PAYS else Outcome.FELL_BACK, refresh.value
         )
@@ -197,12 +197,12 @@ class CacheRefresher:
         self._record(why, "let expire", Outcome.DECLINED, None)
 
     def _reason_against(self, refresh: Refresh | None) -> RefreshReason | None:
-        if self.prepared.client.subscription and not self._settings.on_subscription:
+        if self.exchange.subscription and not self._deps.settings.keepalive.on_subscription:
             return RefreshReason.SUBSCRIPTION
         return RefreshReason.DOES_NOT_PAY if refresh is None else None
 
     def _record(self, why: RefreshReason, choice: str, outcome: Outcome, value: float | None) -> None:
-        exchange = self.prepared.exchange
+        exchange = self.exchange
         decision = Decision(
             kind=Feature.KEEPALIVE.value,
             choice=choice,

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
+import msgspec
+
+from scrimp.core.pauses import SHORTEST_PAUSE, Pause
 from scrimp.core.usage import Rates
 from scrimp.engine.cache import CacheState
-from scrimp.features.keepalive.pauses import BINS, Waiting, shipped
-
-# The thread may never come back. Past the first, refreshes may be expected to waste no more than what
-# it has saved, and this share of its bill.
-OVERDRAFT = 0.015
-_LONG_LIFE = 3600
+from scrimp.engine.costs import OVERDRAFT
+from scrimp.engine.savings import Totals
+from scrimp.providers.dialect import LONG_LIFETIME
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Renewable:
     """A cache entry that a refresh would renew."""
 
     expires: float
@@ -33,29 +37,40 @@ class Entry:
 
 class Refresh(NamedTuple):
     at: float
-    entry: Entry
+    entry: Renewable
     value: float  # of this one and those that should follow it, in expected dollars
 
 
-def entries(sent: CacheState, rates: Rates, scale: float) -> list[Entry]:
+def credit(totals: Totals) -> float:
+    """Return what refreshes after the first may be expected to waste, should the thread never come back."""
+    return totals.saved_usd + OVERDRAFT * totals.spent_usd
+
+
+def entries(sent: CacheState, rates: Rates, scale: float) -> list[Renewable]:
     """The one that expires first comes first."""
-    tokens, anchor = sent.billed_tokens, sent.anchor
+    tokens, long_entry = sent.billed_tokens, sent.long_entry
     loss = (
-        rates.cache_write_long if sent.lifetime >= _LONG_LIFE else rates.cache_write_short
+        rates.cache_write_long if sent.lifetime >= LONG_LIFETIME else rates.cache_write_short
     ) - rates.cache_read
-    if anchor is None or anchor.expires <= sent.expires:
-        return [Entry(sent.expires, sent.lifetime, tokens * rates.cache_read, tokens * loss)]
+    if long_entry is None or long_entry.expires <= sent.expires:
+        return [Renewable(sent.expires, sent.lifetime, tokens * rates.cache_read, tokens * loss)]
     # Past the short entry, the provider falls back on the long one, and only the tail is written again.
-    anchored = sent.anchored(scale)
-    premium = (tokens - anchored) * rates.cache_write_long
+    lasting = sent.lasting_tokens(scale)
+    premium = (tokens - lasting) * rates.cache_write_long
     return [
-        Entry(sent.expires, sent.lifetime, tokens * rates.cache_read, (tokens - anchored) * loss),
-        Entry(anchor.expires, _LONG_LIFE, anchored * rates.cache_read + premium, tokens * loss, is_long=True),
+        Renewable(sent.expires, sent.lifetime, tokens * rates.cache_read, (tokens - lasting) * loss),
+        Renewable(
+            long_entry.expires,
+            LONG_LIFETIME,
+            lasting * rates.cache_read + premium,
+            tokens * loss,
+            is_long=True,
+        ),
     ]
 
 
 def next_refresh(
-    kept: list[Entry], waiting: Waiting, since: float, now: float, credit: float, spent: float = 0
+    kept: list[Renewable], waiting: Waiting, since: float, now: float, credit: float, spent: float = 0
 ) -> Refresh | None:
     """`since` is when the pause began, `credit` what the thread had then, and `spent` its cost so far."""
     for entry in kept:
@@ -68,7 +83,7 @@ def next_refresh(
     return None
 
 
-def _best_value(entry: Entry, waiting: Waiting, first: float, credit: float, spent: float) -> float:
+def _best_value(entry: Renewable, waiting: Waiting, first: float, credit: float, spent: float) -> float:
     """Over every number of refreshes that can be afforded, given that the pause lasts until the first."""
     best = value = 0.0
     at, expires = first, first + entry.margin
@@ -97,10 +112,64 @@ def potential(
 
 
 def _played(
-    entry: Entry, waiting: Waiting, since: float, returned: float, credit: float
+    entry: Renewable, waiting: Waiting, since: float, returned: float, credit: float
 ) -> tuple[float, bool]:
     spent = 0.0
     while (refresh := next_refresh([entry], waiting, since, since, credit, spent)) and refresh.at < returned:
         spent += entry.price
         entry = replace(entry, expires=refresh.at + entry.lifetime)
     return spent, returned <= entry.expires
+
+
+# Upper ends, in seconds. One more bin after them holds the pauses that never ended.
+BINS = (300, 420, 600, 900, 1320, 1800, 2700, 3600, 5400, 7200, 10_800, 14_400, 21_600, 43_200)
+_PRIOR_WEIGHT = 30  # of the user's own pauses
+
+
+class Prior(msgspec.Struct, frozen=True):
+    """Counts by bin. `bench/fit_pauses.py` rebuilds it."""
+
+    steps: int
+    for_tool: Sequence[float]
+    for_user: Sequence[float]
+
+
+@cache
+def shipped() -> Prior:
+    return msgspec.json.decode((files(__package__) / "pauses.json").read_bytes(), type=Prior)
+
+
+def bin_of(seconds: float | None) -> int:
+    return len(BINS) if seconds is None else bisect_left(BINS, seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """Of the pauses that have lasted `SHORTEST_PAUSE`, in one state."""
+
+    shares: Sequence[float]
+
+    @classmethod
+    def estimated(cls, prior: Prior, own: Iterable[Pause], awaits_tool: bool, now: float) -> Waiting:
+        counts = prior.for_tool if awaits_tool else prior.for_user
+        weights = [_PRIOR_WEIGHT * count / sum(counts) for count in counts]
+        for pause in own:
+            has_ended = pause.seconds is not None or now - pause.at > BINS[-1]
+            if pause.awaits_tool == awaits_tool and has_ended:
+                weights[bin_of(pause.seconds)] += 1
+        return cls([weight / sum(weights) for weight in weights])
+
+    def outlasts(self, seconds: float) -> float:
+        """The chance that the pause is still on by then."""
+        if seconds >= BINS[-1]:
+            return self.shares[-1]
+        at = bin_of(seconds)
+        low, high = BINS[at - 1] if at else SHORTEST_PAUSE, BINS[at]
+        through = math.log(max(seconds, low) / low) / math.log(high / low)
+        return sum(self.shares[at + 1 :]) + self.shares[at] * (1 - through)
+
+
+def chance_per_step(prior: Prior, shortest: float, longest: float) -> float:
+    """That the pause after any one step ends within that span."""
+    span = slice(bin_of(shortest) + 1, bin_of(longest) + 1)
+    return (sum(prior.for_tool[span]) + sum(prior.for_user[span])) / prior.steps

@@ -6,26 +6,26 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import msgspec
 
-from scrimp.core.decisions import Bet, Decision, Outcome
-from scrimp.core.exchanges import Exchange
+from scrimp.core.agents import agent_profile
+from scrimp.core.decisions import Bet, Decision, Origin, Outcome
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin, RoutePin
-from scrimp.core.text import sanitize
+from scrimp.core.text import digest, sanitize
 from scrimp.core.turns import Turn
-from scrimp.features.route import standing
+from scrimp.features.route.choice import RouteChoice, RouteInput, RouteReason
 from scrimp.features.route.router import Router
-from scrimp.features.route.situation import RouteChoice, RouteInput, RouteReason
 from scrimp.features.route.tier import measures_of, state_of
+from scrimp.features.services import Services
 from scrimp.providers.models import plain_name
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import Pins
 
 log = logging.getLogger(__name__)
 
-REFUSALS = (400, 403, 404, 413, 422)  # statuses after which the request goes as the client asked
 _FAULTS = (RouteReason.JUDGE_GAVE_NO_ANSWER, RouteReason.TARGET_REFUSED)
 
 
@@ -33,10 +33,10 @@ _FAULTS = (RouteReason.JUDGE_GAVE_NO_ANSWER, RouteReason.TARGET_REFUSED)
 class ModelCall:
     """One request for a reply."""
 
-    user: str
-    exchange: Exchange
+    origin: Origin
     turns: Sequence[Turn]
     situation: RouteInput  # as the request alone shows it: `own_model` is the one that it asks for
+    session: str = ""
     is_applied: bool = True
     cache_expires: float = 0.0  # of what `situation.cached` holds
     ruled_out: RouteReason | None = None  # it will not be routed, whatever its prompt
@@ -47,80 +47,82 @@ class ModelCall:
 
     @property
     def key(self) -> bytes:
-        return standing.turn_key(self.exchange.thread, self.turns, self.is_applied)
+        return turn_key(self.origin.thread, self.turns, self.is_applied)
+
+
+class Routed(NamedTuple):
+    model: str
+    saving_usd: float = 0.0  # expected of the whole turn, and given only with its first request
 
 
 class PinnedRoutes:
-    """Every method but `give_way` may raise `StoreError`."""
+    """Routes each turn once, for all its requests. Every method but `fall_back` may raise `StoreError`."""
 
     def __init__(self, pins: Pins, router: Router, observer: Router) -> None:
         """`observer` decides where `route` is not applied, so its judge must cost nothing."""
         self._pins, self.router, self._observer = pins, router, observer
 
-    def model_for(self, call: ModelCall) -> str:
-        pin = self._first(call.user, [standing.gave_way_key(call.key), call.key])
+    @classmethod
+    def of(cls, services: Services) -> PinnedRoutes:
+        judges = (services.predictors.tier_judge(local_only=is_local) for is_local in (False, True))
+        router, observer = (Router(judge, services.settings.route, services.prices.rates) for judge in judges)
+        return cls(services.store.pins, router, observer)
+
+    def model_for(self, call: ModelCall) -> Routed:
+        pin, saving = self._first(call.origin.user, [fallback_key(call.key), call.key]), 0.0
         if pin is None and not call.turns[-1].steps:
-            pin = self._open_turn(call)
+            pin, saving = self._open_turn(call)
         if pin is None or call.ruled_out or not call.is_applied:
-            return call.asked
-        if not standing.is_unchanged(call.asked, call.exchange.agent, pin):
-            return call.asked
+            return Routed(call.asked, saving)
+        if not is_unchanged(call.asked, call.origin.agent, pin):
+            return Routed(call.asked, saving)
         situation = call.situation
         if pin.model != pin.own_model and self.router.resolver.is_outgrown(
             pin.model, pin.own_model, situation.tokens, situation.at, minds_price=not pin.was_named
         ):
-            return self._supersede(call, pin, pin.own_model, RouteReason.OUTGREW_TARGET, {}).model
-        return pin.model
+            return Routed(self._supersede(call, pin, pin.own_model, RouteReason.OUTGREW_TARGET, {}).model)
+        return Routed(pin.model, saving)
 
-    def give_way(self, call: ModelCall, why: RouteReason, status: int = 0) -> None:
-        """The rest of the turn goes as the client asks, and later turns avoid the target."""
+    def fall_back(self, call: ModelCall, why: RouteReason, status: int = 0) -> None:
+        """Send the rest of the turn as the client asks, and keep later turns away from the target."""
         try:
-            if pin := self._first(call.user, [call.key]):
+            if pin := self._first(call.origin.user, [call.key]):
                 shunned = msgspec.structs.replace(pin, refused=(*pin.refused, pin.model))
                 self._supersede(call, shunned, call.asked, why, {"status": status} if status else {})
         except StoreError as error:
             log.warning("a route gave way, which could not be recorded: %s", error)
 
-    def hand_over(self, call: ModelCall, model: str) -> None:
-        """For the next step, should it name this one's response instead of repeating the history."""
-        key = standing.step_key(call.exchange.thread, call.exchange.step + 1)
+    def pin_step(self, call: ModelCall, step: int, model: str) -> None:
+        """Pin the model of a later step, should it name a response instead of repeating the history."""
+        key = step_key(call.origin.thread, step)
         pin = Pin(route=RoutePin(model=model, asked=call.asked, own_model=call.asked))
-        self._pins.settle(call.user, call.exchange, {key: pin}, ())
+        self._pins.commit(call.origin, {key: pin}, ())
 
-    def handed_over(self, call: ModelCall) -> str:
-        pin = self._first(call.user, [standing.step_key(call.exchange.thread, call.exchange.step)])
+    def model_of_step(self, call: ModelCall, step: int) -> str:
+        pin = self._first(call.origin.user, [step_key(call.origin.thread, step)])
         return pin.model if pin and pin.asked == call.asked else call.asked
 
     def _first(self, user: str, keys: Sequence[bytes]) -> RoutePin | None:
         found = self._pins.get(user, keys)
         return next((found[key].route for key in keys if key in found), None)
 
-    def _open_turn(self, call: ModelCall) -> RoutePin | None:
-        started, exchange = time.perf_counter(), call.exchange
-        session = "" if call.situation.is_subagent else exchange.session
-        of_session = [
-            standing.session_key(session, call.asked, chosen) for chosen in (True, False) if session
-        ]
-        previous = self._first(call.user, standing.earlier_keys(exchange.thread, call.turns) + of_session)
+    def _open_turn(self, call: ModelCall) -> tuple[RoutePin | None, float]:
+        started = time.perf_counter()
+        session = "" if call.situation.is_subagent else call.session
+        of_session = [session_key(session, call.asked, chosen) for chosen in (True, False) if session]
+        previous = self._first(call.origin.user, earlier_keys(call.origin.thread, call.turns) + of_session)
         situation = _in_its_thread(call, previous)
         route = self._decide(call, situation)
         pin = Pin(route=_pin_for(call, situation, route, previous))
         pins = {call.key: pin}
         if session and (situation.is_chosen or situation.own_model != call.asked):
-            pins[standing.session_key(session, call.asked, situation.is_chosen)] = pin
+            pins[session_key(session, call.asked, situation.is_chosen)] = pin
         decision = replace(
             _decision(call, situation, route), latency_ms=1000 * (time.perf_counter() - started)
         )
-        settled = self._pins.settle(call.user, exchange, pins, [decision])[call.key].route
-        if (
-            route.saving_usd
-            and route.model != situation.own_model
-            and route.why is not RouteReason.NAMED_IN_PROMPT
-        ):
-            (exchange.saved_usd if call.is_applied else exchange.potential_usd)[Feature.ROUTE] = (
-                route.saving_usd
-            )
-        return settled
+        is_ours = route.model != situation.own_model and route.why is not RouteReason.NAMED_IN_PROMPT
+        held = self._pins.commit(call.origin, pins, [decision])[call.key].route
+        return held, (route.saving_usd or 0.0) if is_ours else 0.0
 
     def _decide(self, call: ModelCall, situation: RouteInput) -> RouteChoice:
         if call.ruled_out:
@@ -138,17 +140,16 @@ class PinnedRoutes:
         situation = replace(call.situation, own_model=pin.own_model)
         decision = _decision(call, situation, RouteChoice(model=model, why=why))
         features = {**decision.features, **measures, "left": sanitize(pin.model)}
-        key, new = standing.gave_way_key(call.key), msgspec.structs.replace(pin, model=model)
+        key, new = fallback_key(call.key), msgspec.structs.replace(pin, model=model)
         made = [replace(decision, outcome=Outcome.FELL_BACK, features=features)]
-        call.exchange.saved_usd.pop(Feature.ROUTE, None)
-        return self._pins.settle(call.user, call.exchange, {key: Pin(route=new)}, made)[key].route or new
+        return self._pins.commit(call.origin, {key: Pin(route=new)}, made)[key].route or new
 
 
 def _in_its_thread(call: ModelCall, previous: RoutePin | None) -> RouteInput:
     situation = call.situation
     if situation.is_chosen:  # on the command line
         return situation
-    own, is_chosen = standing.standing_of(call.asked, call.exchange.agent, call.turns[-1], previous)
+    own, is_chosen = standing_of(call.asked, call.origin.agent, call.turns[-1], previous)
     situation = replace(situation, own_model=own, is_chosen=is_chosen)
     if previous is None:
         return situation
@@ -198,8 +199,8 @@ def _decision(call: ModelCall, situation: RouteInput, route: RouteChoice) -> Dec
         reason=route.why,
         decider=sanitize(answer.decider) if answer else "rules",
         version=sanitize(answer.version) if answer else "1",
-        agent=call.exchange.agent,
-        thread=call.exchange.thread,
+        agent=call.origin.agent,
+        thread=call.origin.thread,
         turn=len(call.turns),
         subject=call.key.hex(),
         features=features,
@@ -216,3 +217,64 @@ def _outcome(call: ModelCall, route: RouteChoice) -> Outcome:
     if route.model == call.asked:
         return Outcome.DECLINED
     return Outcome.APPLIED if call.is_applied else Outcome.OBSERVED
+
+
+_TURNS_LOOKED_BACK = 3  # aider puts made-up turns between the real ones
+
+
+class Standing(NamedTuple):
+    own_model: str
+    is_chosen: bool
+
+
+def standing_of(asked: str, agent: str, turn: Turn, previous: RoutePin | None) -> Standing:
+    if turn.after_model_command:
+        return Standing(asked, is_chosen=True)
+    if previous is None:
+        return Standing(asked, is_chosen=False)
+    if is_unchanged(asked, agent, previous):
+        return Standing(previous.own_model, previous.is_chosen)
+    return Standing(asked, is_chosen=True)
+
+
+def is_unchanged(asked: str, agent: str, pin: RoutePin) -> bool:
+    """The user has not picked a model since `pin`: our own choice, sent back to us, is not theirs."""
+    return is_same(asked, pin.asked) or (
+        agent_profile(agent).resumes_with_last_model and is_same(asked, pin.model)
+    )
+
+
+def is_same(model: str, other: str) -> bool:
+    return plain_name(model) == plain_name(other)
+
+
+# The keys are stored, so how they are worked out can never change.
+
+
+def turn_key(thread: str, turns: Sequence[Turn], is_applied: bool) -> bytes:
+    """Of the last of `turns`. What was only observed does not bind a run that applies `route`."""
+    prompt = turns[-1].prompt
+    occurrence = sum(turn.prompt == prompt for turn in turns)
+    return digest("route" if is_applied else "route-observed", thread, prompt, str(occurrence))
+
+
+def fallback_key(key: bytes) -> bytes:
+    """A pin is never replaced. One under this key supersedes the one under `key`."""
+    return digest("route-gave-way", key)
+
+
+def step_key(thread: str, step: int) -> bytes:
+    """For a request whose history the provider holds, which does not show its turn."""
+    return digest("route-step", thread, str(step))
+
+
+def session_key(session: str, asked: str, is_chosen: bool) -> bytes:
+    """A compaction starts a new thread, and what the user chose must outlive it."""
+    return digest("route-session", session, plain_name(asked), str(is_chosen))
+
+
+def earlier_keys(thread: str, turns: Sequence[Turn]) -> list[bytes]:
+    """Where the turn before the last may be pinned, likeliest first."""
+    ends = range(len(turns) - 1, 0, -1)[:_TURNS_LOOKED_BACK]
+    keys = (turn_key(thread, turns[:end], is_applied) for end in ends for is_applied in (True, False))
+    return [one for key in keys for one in (fallback_key(key), key)]

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
-from scrimp.core.questions import Judge
+from scrimp.core.questions import Answer, Basis, Judge
 from scrimp.core.settings import RouteSettings
-from scrimp.features.route import policy
-from scrimp.features.route.costs import GROWTH_PER_STEP, expected_saving
-from scrimp.features.route.explicit import commanded_model, mentions_a_model
-from scrimp.features.route.resolver import RatesOf, Resolver, catalogue_of, spelled_like
-from scrimp.features.route.situation import RouteChoice, RouteInput, RouteReason
+from scrimp.core.usage import Rates
+from scrimp.engine.costs import GROWTH_PER_STEP, OUTPUT_PER_STEP
+from scrimp.features.route.choice import RouteChoice, RouteInput, RouteReason
+from scrimp.features.route.resolver import (
+    RatesOf,
+    Resolver,
+    catalogue_of,
+    commanded_model,
+    mentions_a_model,
+    spelled_like,
+)
 from scrimp.features.route.tier import KEY, QUESTION, USUAL_STEPS, state_of
 from scrimp.providers.models import Profile, Tier
 
@@ -28,7 +35,7 @@ class Router:
         if explicit := self._explicit(situation, own):
             return explicit
         last = self.catalogue.profile_of(situation.last_model).tier or own.tier
-        if setback := policy.after_setback(situation, own.tier, last, self._settings):
+        if setback := after_setback(situation, own.tier, last, self._settings):
             tier, why = setback
             return _stay(situation, why) if tier is own.tier else self._move(situation, tier, why)
         if not situation.prompt:
@@ -53,7 +60,7 @@ class Router:
 
     def _judged(self, situation: RouteInput, own: Tier) -> RouteChoice:
         answer = self._judge.ask(state_of(situation.prompt, situation.earlier), {KEY: QUESTION})[KEY]
-        if why := policy.reason_to_stay(answer, own, self._settings):
+        if why := reason_to_stay(answer, own, self._settings):
             return replace(_stay(situation, why), answer=answer)
         tier = Tier(answer.choice)
         route = self._move(situation, tier, RouteReason.JUDGED)
@@ -90,3 +97,80 @@ class Router:
 
 def _stay(situation: RouteInput, why: RouteReason) -> RouteChoice:
     return RouteChoice(model=situation.own_model, why=why)
+
+
+_COMPLAINT = re.compile(
+    r"\b(that|this|it) (did ?n[o']t (work|help|fix)|broke\b|is wrong|'s wrong)|\bthat's wrong"
+    r"|\bstill (fail|broken|crash|wrong|not work|does ?n[o']t work)",
+    re.IGNORECASE,
+)
+_OPENING = 200  # characters; further on, such words are likelier to be pasted
+
+
+def after_setback(
+    situation: RouteInput, own: Tier, last: Tier, settings: RouteSettings
+) -> tuple[Tier, RouteReason] | None:
+    """Any sign of failure brings the user's own model back. Only a plain one is worth a dearer model."""
+    if not situation.earlier:
+        return None
+    turn = situation.earlier[-1]
+    if turn.looped or turn.closing_errors > 1:
+        goes_higher = last.rank >= own.rank and _may_go_higher(own, settings)
+        return (
+            Tier.STRONG if goes_higher else own,
+            RouteReason.AFTER_LOOP if turn.looped else RouteReason.AFTER_FAILURE,
+        )
+    if turn.closing_errors or _COMPLAINT.search(situation.prompt[:_OPENING]):
+        return own, RouteReason.AFTER_FAILURE
+    return None
+
+
+def reason_to_stay(answer: Answer, own: Tier, settings: RouteSettings) -> RouteReason | None:
+    if answer.abstained:
+        return RouteReason.JUDGE_GAVE_NO_ANSWER
+    if not answer.clears(settings.confidence):
+        return RouteReason.UNSURE
+    wanted = Tier(answer.choice)
+    if wanted is own:
+        return RouteReason.SAME_TIER
+    # The local model foresees a turn's length, and a long turn is no proof that the own model will fail.
+    may_go_higher = _may_go_higher(own, settings) and answer.basis is not Basis.TRAINED_HEAD
+    return RouteReason.NOT_GOING_HIGHER if wanted.rank > own.rank and not may_go_higher else None
+
+
+def _may_go_higher(own: Tier, settings: RouteSettings) -> bool:
+    # No agent starts on a fast model, so a request for one is somebody's choice.
+    return settings.go_higher and own is not Tier.FAST
+
+
+_REASONING_REDONE = 1500  # output tokens, where the target cannot read the thread's reasoning
+_RETURNS_WHILE_WARM = 0.5  # the chance that another turn follows within the cache's lifetime
+_STEPS_TO_LOSE_CACHE = 10  # by then the own model's entry has expired, or is out of the provider's look-back
+
+
+def expected_saving(situation: RouteInput, steps: int, own: Rates, target: Rates, target_model: str) -> float:
+    kept, held = situation.cached_by(situation.own_model), situation.cached_by(target_model)
+    saving = _turn_cost(situation, steps, own, kept) - _turn_cost(situation, steps, target, held)
+    if any(turn.has_reasoning for turn in situation.earlier or ()):
+        saving -= _REASONING_REDONE * target.output
+    return saving if situation.is_subagent else saving - _way_back(situation, steps, own, kept)
+
+
+def _turn_cost(situation: RouteInput, steps: int, rates: Rates, cached: int) -> float:
+    later = steps - 1
+    written = situation.tokens - cached + later * GROWTH_PER_STEP
+    read = cached + later * (situation.tokens + (later - 1) * GROWTH_PER_STEP / 2)
+    return (
+        written * _write(situation, rates) + read * rates.cache_read + steps * OUTPUT_PER_STEP * rates.output
+    )
+
+
+def _way_back(situation: RouteInput, steps: int, own: Rates, kept: int) -> float:
+    """The own model's next turn must write what it missed, and perhaps what it held."""
+    missed = situation.tokens - kept + (steps - 1) * GROWTH_PER_STEP
+    lapsed = kept * min(steps / _STEPS_TO_LOSE_CACHE, 1)
+    return _RETURNS_WHILE_WARM * (missed + lapsed) * (_write(situation, own) - own.cache_read)
+
+
+def _write(situation: RouteInput, rates: Rates) -> float:
+    return rates.cache_write_long if situation.long_cache else rates.cache_write_short

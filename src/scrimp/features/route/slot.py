@@ -1,121 +1,104 @@
-"""The router in the proxy: from a request to a detour."""
+"""`route`: pick the model for a request, from what its thread and its cache show."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
-from scrimp.core.exchanges import Exchange, Fault, RequestKind
+from scrimp.core.exchanges import Fault, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.turns import Turn, read_turns
 from scrimp.engine.context import RequestContext
-from scrimp.engine.detour import Detour
-from scrimp.features.route.pinned import ModelCall, PinnedRoutes
-from scrimp.features.route.situation import RouteInput, RouteReason
-from scrimp.features.route.standing import is_same
-from scrimp.providers import caching
-from scrimp.providers.adapt_body import FITTERS, can_fit, fit_body
-from scrimp.providers.adaptation import IncompatibleRequestError
-from scrimp.providers.anthropic.adaptation import fit_betas
-from scrimp.providers.models import Profile, plain_name
+from scrimp.engine.slot import ModelChoice, Slot
+from scrimp.features.route.choice import RouteInput, RouteReason
+from scrimp.features.route.pinned import ModelCall, PinnedRoutes, Routed, is_same
+from scrimp.features.services import Services
+from scrimp.providers import cache_marks
+from scrimp.providers.adaptation import can_adapt
+from scrimp.providers.models import plain_name
 from scrimp.store.errors import StoreError
 
 log = logging.getLogger(__name__)
 
-_BETAS = "anthropic-beta"
-_SUMMARISE_WITHOUT_TOOLS = ("opencode", "omp", "hermes")  # so such a request of theirs is no turn
 
+class RouteSlot(Slot):
+    feature = Feature.ROUTE
 
-@dataclass(frozen=True, kw_only=True)
-class _RoutedDetour(Detour):
-    call: ModelCall
-
-
-class RouteSteering:
     def __init__(self, routes: PinnedRoutes) -> None:
         self._routes = routes
 
-    def steer(self, context: RequestContext, exchange: Exchange, headers: Mapping[str, str]) -> Detour | None:
-        is_wanted = Feature.ROUTE in context.applied or context.kind is RequestKind.TURN
-        if not is_wanted or _is_side_call(context) or exchange.fault is Fault.STORE_UNAVAILABLE:
+    def choose_model(self, context: RequestContext) -> ModelChoice | None:
+        is_applied = self.feature in context.applied
+        if not (is_applied or context.kind is RequestKind.TURN) or _is_side_call(context):
             return None
-        call = self._call(context, exchange)
+        call = _call(context)
         if context.run.is_routed_at_launch and len(call.turns) == 1:  # decided and recorded already
             return None
         try:
-            model = self._model_for(call, context)
+            model, saving_usd = self._model_for(call, context)
         except StoreError as error:
             log.warning("not routed: %s", error)
-            exchange.fault = Fault.STORE_UNAVAILABLE
-            return None
-        if is_same(model, call.asked):
-            return None
-        target = self._routes.router.catalogue.profile_of(model)
-        return _RoutedDetour(
-            model=model,
-            rewrite=partial(self._rewrite, call, context.dialect.name, model, target),
-            headers={_BETAS: fit_betas(headers[_BETAS], target) or None} if _BETAS in headers else {},
-            call=call,
+            return ModelChoice(fault=Fault.STORE_UNAVAILABLE)
+        saving = {self.feature.value: saving_usd} if saving_usd else {}
+        return ModelChoice(
+            override="" if is_same(model, call.asked) else model,
+            saved_usd=saving if is_applied else {},
+            potential_usd={} if is_applied else saving,
+            on_incompatible=partial(self._routes.fall_back, call, RouteReason.DOES_NOT_FIT),
+            on_refused=partial(self._routes.fall_back, call, RouteReason.TARGET_REFUSED),
         )
 
-    def refused(self, user: str, exchange: Exchange, detour: Detour, status: int) -> None:
-        if isinstance(detour, _RoutedDetour):
-            self._routes.give_way(detour.call, RouteReason.TARGET_REFUSED, status)
-
-    def _model_for(self, call: ModelCall, context: RequestContext) -> str:
+    def _model_for(self, call: ModelCall, context: RequestContext) -> Routed:
         preamble = context.conversation.preamble
         if preamble.previous_response and context.kind is RequestKind.CONTINUATION:
-            model = self._routes.handed_over(call)
+            routed = Routed(self._routes.model_of_step(call, context.history.steps))
         else:
-            model = self._routes.model_for(call)
-        if preamble.is_kept and model != call.asked:
-            self._routes.hand_over(call, model)
-        return model
+            routed = self._routes.model_for(call)
+        if preamble.is_kept and routed.model != call.asked:
+            self._routes.pin_step(call, context.history.steps + 1, routed.model)
+        return routed
 
-    def _rewrite(self, call: ModelCall, dialect: str, model: str, target: Profile, body: bytes) -> bytes:
-        try:
-            return fit_body(body, dialect, model, target)
-        except IncompatibleRequestError:  # something has joined the request since the turn opened
-            self._routes.give_way(call, RouteReason.DOES_NOT_FIT)
-            return body
 
-    def _call(self, context: RequestContext, exchange: Exchange) -> ModelCall:
-        conversation, last = context.conversation, context.last
-        turns = read_turns(conversation.messages) or [Turn("")]
-        situation = RouteInput(
-            prompt=turns[-1].prompt,
-            own_model=conversation.preamble.model,
-            at=context.at,
-            is_chosen=bool(context.run.chosen_model),
-            earlier=turns[:-1],
-            is_subagent=context.client.is_subagent,
-            tokens=_tokens(context),
-            cached=_cached(context),
-            long_cache=caching.asks_for_long(conversation),
-            exclude=context.run.exclude_models,
-            fits=partial(can_fit, conversation.body, context.dialect.name),
-        )
-        return ModelCall(
-            user=context.run.user,
-            exchange=exchange,
-            turns=turns,
-            situation=situation,
-            is_applied=Feature.ROUTE in context.applied,
-            cache_expires=last.expires if last else 0,
-            ruled_out=_ruled_out(context),
-        )
+def build(services: Services) -> Slot:
+    return RouteSlot(PinnedRoutes.of(services))
+
+
+def _call(context: RequestContext) -> ModelCall:
+    conversation, last = context.conversation, context.last
+    turns = read_turns(conversation.messages) or [Turn("")]
+    situation = RouteInput(
+        prompt=turns[-1].prompt,
+        own_model=conversation.preamble.model,
+        at=context.at,
+        is_chosen=bool(context.run.chosen_model),
+        earlier=turns[:-1],
+        is_subagent=context.client.is_subagent,
+        tokens=_tokens(context),
+        cached=_cached(context),
+        long_cache=cache_marks.asks_for_long(conversation),
+        exclude=context.run.exclude_models,
+        fits=partial(can_adapt, conversation.body, context.dialect),
+    )
+    return ModelCall(
+        origin=context.origin,
+        turns=turns,
+        situation=situation,
+        session=context.client.session,
+        is_applied=Feature.ROUTE in context.applied,
+        cache_expires=last.expires if last else 0,
+        ruled_out=_ruled_out(context),
+    )
 
 
 def _is_side_call(context: RequestContext) -> bool:
-    tools = context.conversation.preamble.tools
-    is_summary = context.client.agent in _SUMMARISE_WITHOUT_TOOLS and not (tools and tools.value)
-    return is_summary or context.kind is RequestKind.AUXILIARY
+    is_summary = (
+        context.client.profile.summarises_without_tools and not context.conversation.preamble.has_tools
+    )
+    return is_summary or context.is_side_call
 
 
 def _ruled_out(context: RequestContext) -> RouteReason | None:
-    if context.client.agent == "gemini" or context.dialect.name not in FITTERS:
+    if context.client.profile.routes_itself or not context.dialect.can_adapt:
         return RouteReason.AGENT_ROUTES
     if context.conversation.preamble.is_thread:
         return RouteReason.MESSAGE_THREAD

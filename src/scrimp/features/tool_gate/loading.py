@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 
 from scrimp.core.conversation import Role
 from scrimp.core.features import Feature
@@ -38,7 +39,7 @@ def loads(
             yield _answer(entry, context, _found(" ".join(entry.call.strings), deferred, relevance))
 
 
-def replay_loads(context: RequestContext, deferred: frozenset[str]) -> Iterator[Splice]:
+def pinned_loads(context: RequestContext, deferred: frozenset[str]) -> Iterator[Splice]:
     """The provider refuses a reference to a tool that the client has since dropped."""
     for entry in context.history.loads:
         names = [name for name in entry.pin.loaded if name in deferred] if entry.pin else []
@@ -74,3 +75,37 @@ def _searched(context: RequestContext, deferred: Sequence[Tool]) -> list[Tool]:
     reply = context.conversation.messages[context.conversation.answered - 1]
     names = set(_REFERENCE.findall(reply.raw)) if reply.role is Role.ASSISTANT else set()
     return [tool for tool in deferred if tool.name.encode(errors="replace") in names] if names else []
+
+
+LOADER = re.compile(r"(?:mcp_{1,2})?scrimp[_.]{1,2}load_tools")
+
+
+class LoadingMethod(StrEnum):
+    """How the model of a request could get a hidden tool back."""
+
+    SEARCH = "search"  # the provider searches, and the client sends the search back
+    LOADER = "loader"  # the model calls a tool of ours, and we answer with the provider's references
+    REMOVAL = "removal"  # it cannot
+
+
+def loading_method(context: RequestContext, tools: Sequence[Tool]) -> LoadingMethod:
+    can_defer = context.profile.has_tool_search and context.own_profile.has_tool_search
+    if (
+        not context.dialect.search_tool
+        or not can_defer
+        or context.conversation.preamble.may_continue_server_side
+    ):
+        return LoadingMethod.REMOVAL
+    agent = context.client.profile
+    if agent.tool_loading == "loader" and (loader_in(tools) or Feature.TOOL_GATE not in context.run.apply):
+        return LoadingMethod.LOADER
+    refuses_betas = agent.beta_field and agent.beta_field not in context.conversation.fields
+    return (
+        LoadingMethod.SEARCH
+        if agent.tool_loading == "search" and not refuses_betas
+        else LoadingMethod.REMOVAL
+    )
+
+
+def loader_in(tools: Sequence[Tool]) -> str:
+    return next((tool.name for tool in tools if LOADER.fullmatch(tool.name)), "")

@@ -17,8 +17,8 @@ from scrimp.engine.context import RequestContext
 from scrimp.engine.history import tool_subject
 from scrimp.engine.planner import Edit, Option
 from scrimp.features.tool_gate.chances import Measures
-from scrimp.features.tool_gate.means import Means, loader_in
-from scrimp.providers.tools import SEARCH_BETA, SEARCH_TOOL, Tool
+from scrimp.features.tool_gate.loading import LoadingMethod, loader_in
+from scrimp.providers.tools import Tool
 
 _SMALLEST_SAVING = 500  # tokens
 _SEARCH_TOKENS = 500  # what the provider adds for its search tool
@@ -39,17 +39,17 @@ class _Priced(NamedTuple):
 def offers(
     context: RequestContext,
     tools: Sequence[Tool],
-    means: Means,
+    method: LoadingMethod,
     free: Mapping[Tool, Measures],
     risk: LinearModel,
 ) -> Iterator[Option]:
     priced = [
-        _priced(context, tool, means, measures, risk.chance(measures)) for tool, measures in free.items()
+        _priced(context, tool, method, measures, risk.chance(measures)) for tool, measures in free.items()
     ]
     priced.sort(key=lambda one: -one.value / one.tool.tokens)
     paying = sum(one.value > 0 for one in priced)
     for count in dict.fromkeys(paying + math.ceil(share * (len(priced) - paying)) for share in _DEEPER):
-        if option := _option(context, tools, means, priced[:count]):
+        if option := _option(context, tools, method, priced[:count]):
             yield option
 
 
@@ -58,10 +58,12 @@ def tokens_saved(gate: GatePin, hidden: Sequence[Tool]) -> int:
     return sum(tool.tokens for tool in hidden) - added
 
 
-def _priced(context: RequestContext, tool: Tool, means: Means, measures: Measures, chance: float) -> _Priced:
+def _priced(
+    context: RequestContext, tool: Tool, method: LoadingMethod, measures: Measures, chance: float
+) -> _Priced:
     costs = context.costs
     growth = costs.read * _GROWTH_TOKENS
-    if means is Means.REMOVAL:
+    if method is LoadingMethod.REMOVAL:
         loss = _STEPS_LOST_TO_A_MISSING_TOOL * (costs.recovery(0) + growth)
     else:
         loss = costs.recovery(tool.tokens) + growth
@@ -72,37 +74,47 @@ def _priced(context: RequestContext, tool: Tool, means: Means, measures: Measure
 
 
 def _option(
-    context: RequestContext, tools: Sequence[Tool], means: Means, chosen: Sequence[_Priced]
+    context: RequestContext, tools: Sequence[Tool], method: LoadingMethod, chosen: Sequence[_Priced]
 ) -> Option | None:
     hidden = sorted((one.tool for one in chosen), key=lambda tool: tool.start)
-    gate, costs = _gate(context, tools, means, hidden), context.costs
+    gate, costs = _gate(context, tools, method, hidden), context.costs
     saved, added = tokens_saved(gate, hidden), -tokens_saved(gate, ())
     if saved < _SMALLEST_SAVING:
         return None
     unshared = _WOULD_HAVE_SHARED * max(0, context.conversation.fixed_tokens - saved)
     value = sum(one.value for one in chosen) - added * costs.lifetime_cost
     value -= unshared * (costs.write - costs.read)
-    name = f"{'remove' if means is Means.REMOVAL else 'defer'} {len(hidden)} of {len(tools)} tools"
+    name = f"{'remove' if method is LoadingMethod.REMOVAL else 'defer'} {len(hidden)} of {len(tools)} tools"
     risk = 1 - math.prod(1 - one.chance for one in chosen)
-    features = {"tools": len(tools), "hidden": len(hidden), f"by_{means}": 1}
+    features = {"tools": len(tools), "hidden": len(hidden), f"by_{method}": 1}
     return Option(
         name, saved, value, partial(_edit, gate, hidden, saved), risk, features, [one.bet for one in chosen]
     )
 
 
-def _gate(context: RequestContext, tools: Sequence[Tool], means: Means, hidden: Sequence[Tool]) -> GatePin:
+def _gate(
+    context: RequestContext, tools: Sequence[Tool], method: LoadingMethod, hidden: Sequence[Tool]
+) -> GatePin:
     names = tuple(tool.name for tool in hidden)
     agent, model = context.client.agent, context.conversation.preamble.model
-    if means is Means.REMOVAL:
+    if method is LoadingMethod.REMOVAL:
         return GatePin(agent, model, removed=names)
-    loader = loader_in(tools) if means is Means.LOADER else ""
+    loader = loader_in(tools) if method is LoadingMethod.LOADER else ""
     how = f"call {loader} with its name" if loader else "find it with the tool search"
     note = (
         f"<system-reminder>\nThese tools are available, but not loaded. To use one, first {how}.\n"
         f"{', '.join(names)}\n</system-reminder>"
     )
-    search = SEARCH_TOOL if means is Means.SEARCH else b""
-    return GatePin(agent, model, deferred=names, search=search, loader=loader, note=note, beta=SEARCH_BETA)
+    search = context.dialect.search_tool if method is LoadingMethod.SEARCH else b""
+    return GatePin(
+        agent,
+        model,
+        deferred=names,
+        search=search,
+        loader=loader,
+        note=note,
+        beta=context.dialect.search_beta,
+    )
 
 
 def _edit(gate: GatePin, hidden: Sequence[Tool], saved: int) -> Edit:

@@ -1,28 +1,30 @@
-"""Decide on a thread's first request which tools to hide, and hide the same ones ever after."""
+"""`tool_gate`: decide on a thread's first request which tools to hide, and hide the same ones ever after."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 
 from scrimp.core.conversation import Field
+from scrimp.core.examples import TOOL_GATE
 from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel
 from scrimp.core.pins import GatePin
+from scrimp.core.questions import Judge
 from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.engine.context import RequestContext
 from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Proposal, Reason
-from scrimp.engine.slot import Changes
-from scrimp.features.relevance import Relevance
+from scrimp.engine.request import Changes
+from scrimp.engine.slot import Slot
+from scrimp.features.relevance import Judged, Relevance, Rules
+from scrimp.features.services import Predictors, Services
 from scrimp.features.tool_gate.chances import BY_RULES, ToolUses, is_core, matches, measured
-from scrimp.features.tool_gate.loading import loads, replay_loads
-from scrimp.features.tool_gate.means import Means, means_of
+from scrimp.features.tool_gate.loading import LoadingMethod, loading_method, loads, pinned_loads
 from scrimp.features.tool_gate.offers import offers, tokens_saved
-from scrimp.providers.appending import note_after
 from scrimp.providers.json_spans import Splice
 from scrimp.providers.tools import Tool, tools_in, with_deferred, with_removed
 
@@ -37,66 +39,75 @@ class _Gated:
     names: frozenset[str] = frozenset()
 
 
-class ToolGateSlot:
+class ToolGateSlot(Slot):
     feature = Feature.TOOL_GATE
 
-    def __init__(
-        self,
-        relevance: Relevance,
-        uses: ToolUses,
-        judged: Relevance | None = None,
-        risk: LinearModel = BY_RULES,
-    ) -> None:
-        """`judged` may be slow or start a process, so it is asked only about a gate that will be applied."""
-        self.relevance, self.uses, self.judged, self.risk = relevance, uses, judged or relevance, risk
+    def __init__(self, uses: ToolUses, predictors: Predictors, judge: Judge | None) -> None:
+        self._uses, self._predictors, self._judge = uses, predictors, judge
 
-    def propose(self, context: RequestContext) -> Iterator[Proposal]:
+    def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterator[Proposal]:
         self._note_uses(context)
         opening = _opening_turns(context)
-        if standing := _standing(context):
-            _, gate, gated = standing
-            yield from loads(context, gate, gated.deferred, self.relevance)
+        if pinned := _pinned_gate(context):
+            _, gate, gated = pinned
+            yield from loads(context, gate, gated.deferred, Rules())
         elif (
             opening
             and context.new_entries[0].step == 0
             and not any(turn.pin and turn.pin.gate for turn in opening)
         ):
             preamble = context.conversation.preamble
-            is_fresh = opening[-1] in context.new_entries and not (
+            is_new = opening[-1] in context.new_entries and not (
                 preamble.previous_response or preamble.is_thread
             )
-            if is_fresh and (tools := tools_in(preamble.tools)):
+            if is_new and (tools := tools_in(preamble.tools)):
                 yield self._offer(context, opening[-1], tools)
 
-    def replay(self, context: RequestContext, changes: Changes) -> None:
-        if not (standing := _standing(context)):
-            return
-        turn, gate, gated = standing
+    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
+        if not (pinned := _pinned_gate(context)):
+            return replace(changes, tool_tokens_saved={self.feature: 0})
+        turn, gate, gated = pinned
         conversation = context.conversation
         at = conversation.field_offsets["tools"]
-        changes.splices.append(Splice(at, at + len(conversation.fields["tools"].raw), gated.raw))
-        changes.hidden_tool_tokens = gated.saved_tokens
-        if gate.deferred:
-            changes.splices += note_after(context.dialect, conversation, turn.index, gate.note)
-            changes.splices += replay_loads(context, gated.names)
-            changes.betas.append(gate.beta)
+        tools = Splice(at, at + len(conversation.fields["tools"].raw), gated.raw)
+        changes = changes.plus([tools], tool_tokens_saved={self.feature: gated.saved_tokens})
+        if not gate.deferred:
+            return changes
+        note = context.dialect.note_after(conversation, turn.index, gate.note)
+        return changes.plus([*note, *pinned_loads(context, gated.names)], betas=(*changes.betas, gate.beta))
 
     def _offer(self, context: RequestContext, turn: TurnEntry, tools: Sequence[Tool]) -> Proposal:
-        started, means = time.perf_counter(), means_of(context, tools)
+        """A judge may be slow or start a process, so one is asked only about a gate that will be applied."""
+        is_applied = self.feature in context.applied
+        for name, remote in self._predictors.remotes(TOOL_GATE) if is_applied else ():
+            offer = self._offer_by(Judged(remote), BY_RULES, context, turn, tools)
+            if not remote.fault:
+                return offer if offer.decider == Rules.name else replace(offer, version=name)
+        relevance = Judged(self._judge) if self._judge and is_applied else Rules()
+        return self._offer_by(relevance, self._predictors.risk(TOOL_GATE), context, turn, tools)
+
+    def _offer_by(
+        self,
+        relevance: Relevance,
+        risk: LinearModel,
+        context: RequestContext,
+        turn: TurnEntry,
+        tools: Sequence[Tool],
+    ) -> Proposal:
+        started, method = time.perf_counter(), loading_method(context, tools)
         allowed = tools
-        if means is Means.REMOVAL:
+        if method is LoadingMethod.REMOVAL:
             allowed = [tool for tool in tools if matches(tool.name, context.settings.tool_gate.removable)]
             if not allowed:
                 return Proposal(self.feature, turn, reason=Reason.UNSUPPORTED)
-        relevance = self.judged if self.feature in context.applied else self.relevance
-        free = measured(context, allowed, self.uses.recent(context.run.user, context.at), relevance)
+        free = measured(context, allowed, self._uses.recent(context.run.user, context.at), relevance)
         # Where every tool could go, the first stays: a provider wants one that is loaded.
         if all(tool in free or tool.definition.get("defer_loading") for tool in tools) and free:
             del free[next(iter(free))]
-        options = list(offers(context, tools, means, free, self.risk))
+        options = list(offers(context, tools, method, free, risk))
         took = 1000 * (time.perf_counter() - started)
         return Proposal(
-            self.feature, turn, options, decider=relevance.name, version=self.risk.version, latency_ms=took
+            self.feature, turn, options, decider=relevance.name, version=risk.version, latency_ms=took
         )
 
     def _note_uses(self, context: RequestContext) -> None:
@@ -104,23 +115,26 @@ class ToolGateSlot:
             entry.call.name for entry in context.new_results if entry.call and not is_core(entry.call.name)
         }
         if called and context.client.agent != PREVIEW_AGENT:
-            self.uses.note(context.run.user, called, context.at)
+            self._uses.note(context.run.user, called, context.at)
+
+
+def build(services: Services) -> Slot:
+    judge = services.connect_judge() if services.settings.tool_gate.judge else None
+    return ToolGateSlot(services.store.tool_uses, services.predictors, judge)
 
 
 def _opening_turns(context: RequestContext) -> list[TurnEntry]:
     return list(takewhile(lambda turn: turn.step == 0, context.history.turns))
 
 
-def _standing(context: RequestContext) -> tuple[TurnEntry, GatePin, _Gated] | None:
+def _pinned_gate(context: RequestContext) -> tuple[TurnEntry, GatePin, _Gated] | None:
     """Another agent, or a model with no tool search, may meet the pin through the same opening words."""
     preamble = context.conversation.preamble
     for turn in _opening_turns(context) if preamble.tools else ():
         if (gate := turn.pin and turn.pin.gate) and gate.agent == context.client.agent and preamble.tools:
             can_defer = preamble.model == gate.model or context.own_profile.has_tool_search
             # A thread fixes its betas, and its later requests do not show us the pin.
-            if preamble.is_thread or (
-                gate.deferred and not (can_defer and context.dialect.name == "anthropic")
-            ):
+            if preamble.is_thread or (gate.deferred and not (can_defer and context.dialect.search_tool)):
                 return None
             gated = _gated(preamble.tools, gate)
             return (turn, gate, gated) if gated else None

@@ -79,8 +79,8 @@ class Proxy:
                     provider: str(URL(url, encoded=True).with_user(None))
                     for provider, url in msgspec.structs.asdict(run.upstreams).items()
                 },
-                "paused": self._engine.parts.is_paused(),
-                "codecs_switched_off": self._engine.parts.codecs.switched_off,
+                "paused": self._engine.deps.is_paused(),
+                "codecs_switched_off": self._engine.deps.switched_off(),
             }
         )
 

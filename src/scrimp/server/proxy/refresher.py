@@ -14,10 +14,8 @@ import aiohttp
 from multidict import CIMultiDict
 
 from scrimp.core.exchanges import RequestKind
-from scrimp.core.features import Feature
 from scrimp.core.pauses import SHORTEST_PAUSE
-from scrimp.engine.engine import Engine
-from scrimp.engine.request import PreparedRequest
+from scrimp.engine.engine import Engine, PreparedRequest
 from scrimp.features.keepalive.refresh import NO_ANSWER, CacheRefresher, RefreshReason
 from scrimp.features.keepalive.schedule import Refresh
 from scrimp.providers.dialect import Reply
@@ -35,7 +33,7 @@ _MAX_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends firs
 
 @dataclass(slots=True)
 class _Wait:
-    keeper: CacheRefresher
+    refresher: CacheRefresher
     url: str
     headers: CIMultiDict[str]
     size: int
@@ -55,31 +53,29 @@ class Refresher:
     def on_request(self, prepared: PreparedRequest) -> None:
         exchange = prepared.exchange
         wait = self._drop(exchange.thread) if exchange.kind is not RequestKind.AUXILIARY else None
-        if wait and exchange.at - wait.keeper.pause.at >= SHORTEST_PAUSE:
-            self._engine.recorder.later(partial(wait.keeper.end, exchange.at))
+        if wait and exchange.at - wait.refresher.pause.at >= SHORTEST_PAUSE:
+            self._engine.recorder.later(partial(wait.refresher.end, exchange.at))
 
     def on_answer(self, call: Call, prepared: PreparedRequest, reply: Reply) -> None:
-        if (keeper := CacheRefresher.of(self._engine, prepared, reply)) is None:
+        if (refresher := CacheRefresher.of(self._engine, prepared, reply)) is None:
             return
-        thread, sent = prepared.exchange.thread, keeper.prepared.outbound
+        thread, sent = prepared.exchange.thread, prepared.outbound
         self._drop(thread)
-        if Feature.KEEPALIVE in prepared.applied:
+        if refresher.body:
             headers = request_headers(call.request.headers, {**sent.headers, "content-encoding": None})
-            wait = _Wait(keeper, call.url, headers, len(sent.body))
+            wait = _Wait(refresher, call.url, headers, len(sent.body))
         else:
-            wait = _Wait(keeper, "", CIMultiDict(), 0)
+            wait = _Wait(refresher, "", CIMultiDict(), 0)
         self._waits[thread] = wait
         self._bytes += wait.size
-        delay = keeper.pause.at + SHORTEST_PAUSE - time.time()
+        delay = refresher.pause.at + SHORTEST_PAUSE - time.time()
         wait.timer = asyncio.get_running_loop().call_later(delay, self._begin, wait)
         while len(self._waits) > _MAX_WAITS or (self._bytes > _MAX_BYTES and len(self._waits) > 1):
             self._drop(next(iter(self._waits)))
 
     def end_run(self, run: str) -> None:
         """An agent that has exited never comes back."""
-        for thread in [
-            name for name, wait in self._waits.items() if wait.keeper.prepared.exchange.run == run
-        ]:
+        for thread in [name for name, wait in self._waits.items() if wait.refresher.exchange.run == run]:
             self._drop(thread)
 
     async def close(self) -> None:
@@ -99,46 +95,46 @@ class Refresher:
         wait.timer = asyncio.ensure_future(self._keep(wait))
 
     async def _keep(self, wait: _Wait) -> None:
-        keeper, in_thread = wait.keeper, self._relay.in_thread
+        refresher, in_thread = wait.refresher, self._relay.in_thread
         try:
-            await in_thread(keeper.begin, time.time())
-            while refresh := await in_thread(keeper.plan, time.time()):
-                body = await in_thread(keeper.body_for, refresh)
+            await in_thread(refresher.begin, time.time())
+            while refresh := await in_thread(refresher.plan, time.time()):
+                body = await in_thread(refresher.body_for, refresh)
                 await asyncio.sleep(refresh.at - time.time() if body else 0)
-                if not body or not await in_thread(self._may_send, keeper, refresh):
+                if not body or not await in_thread(self._may_send, refresher, refresh):
                     break
                 if time.time() >= refresh.entry.expires or not await self._paid_for(wait, refresh, body):
                     break
         except StoreError as error:
             log.warning("no refresh: %s", error)
         finally:  # the pause is still timed, but the key and the text can go
-            keeper.prepared = keeper.prepared.without_content()
+            refresher.body = b""
             wait.url, wait.headers = "", CIMultiDict()
 
-    def _may_send(self, keeper: CacheRefresher, refresh: Refresh) -> bool:
-        if not self._may_spend(keeper.user):
-            keeper.stop(RefreshReason.MEMBER_REFUSED)
+    def _may_send(self, refresher: CacheRefresher, refresh: Refresh) -> bool:
+        if not self._may_spend(refresher.user):
+            refresher.stop(RefreshReason.MEMBER_REFUSED)
             return False
-        return keeper.may_send(refresh, time.time())
+        return refresher.may_send(refresh, time.time())
 
     async def _paid_for(self, wait: _Wait, refresh: Refresh, body: bytes) -> bool:
         """A refresh that has left is billed, so it is booked even if the thread returns meanwhile."""
-        sending = asyncio.ensure_future(self._send(wait.keeper, wait.url, wait.headers, refresh, body))
+        sending = asyncio.ensure_future(self._send(wait.refresher, wait.url, wait.headers, refresh, body))
         self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
         return await asyncio.shield(sending)
 
     async def _send(
-        self, keeper: CacheRefresher, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
+        self, refresher: CacheRefresher, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
     ) -> bool:
         at = time.time()
         try:
             async with (
                 asyncio.timeout(_ANSWER_SECONDS),
-                await self._upstream.send(keeper.prepared.inbound.run, "POST", url, headers, body) as answer,
+                await self._upstream.send(refresher.inbound.run, "POST", url, headers, body) as answer,
             ):
-                meter = Meter(keeper.prepared.inbound.dialect, answer.headers.get("content-encoding", ""))
+                meter = Meter(refresher.inbound.dialect, answer.headers.get("content-encoding", ""))
                 meter.feed(await answer.read())
-                return keeper.book(refresh, at, answer.status, meter.close())
+                return refresher.record_refresh(refresh, at, answer.status, meter.close())
         except (aiohttp.ClientError, TimeoutError):
-            return keeper.book(refresh, at, NO_ANSWER, Reply())
+            return refresher.record_refresh(refresh, at, NO_ANSWER, Reply())

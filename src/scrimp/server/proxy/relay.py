@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -17,14 +17,14 @@ from yarl import URL
 
 from scrimp.core.exchanges import Fault
 from scrimp.core.runs import Run
-from scrimp.engine.engine import Engine
-from scrimp.engine.request import Inbound, Outbound, PinsUnreadableError, PreparedRequest
-from scrimp.features.route.pinned import REFUSALS
+from scrimp.engine.engine import Engine, PreparedRequest
+from scrimp.engine.request import REFUSALS, Inbound, PinsUnreadableError
 from scrimp.providers import compression
 from scrimp.providers.dialect import Dialect, Reply
-from scrimp.providers.endpoints import NoUpstreamError, company_of, upstream_url
+from scrimp.providers.endpoints import NoUpstreamError, dialect_for_errors, upstream_url
 from scrimp.providers.meter import Meter
 from scrimp.providers.parser import MAX_MESSAGES
+from scrimp.providers.registry import dialect_at
 from scrimp.server.proxy.upstream import (
     RouteError,
     Upstream,
@@ -57,25 +57,22 @@ OnAnswer = Callable[[Call, PreparedRequest, Reply], None]
 
 
 class Relay:
-    def __init__(self, engine: Engine, dialects: Sequence[Dialect], upstream: Upstream) -> None:
-        self._engine, self._dialects, self._upstream = engine, dialects, upstream
+    """Passes each request through the engine to its upstream, and the reply back through a meter."""
+
+    def __init__(self, engine: Engine, upstream: Upstream) -> None:
+        self._engine, self._upstream = engine, upstream
         self._pool = ThreadPoolExecutor(_ENGINE_THREADS, "engine")
         self.on_request: Callable[[PreparedRequest], None] = lambda prepared: None
         self.on_answer: OnAnswer = lambda call, prepared, reply: None
 
     def place(self, request: web.Request, run: Run, target: str) -> Call:
-        path = target.partition("?")[0]
-        known = next((dialect for dialect in self._dialects if _claims(dialect, path)), None)
-        speaks = known or self._likely_dialect(target, request.headers)
+        """Work out where a request goes, and in which dialect."""
+        path, speaks = target.partition("?")[0], dialect_for_errors(target, request.headers)
         try:
-            url = upstream_url(run, target, request.headers, known)
+            url = upstream_url(run, target, request.headers)
         except NoUpstreamError as error:
             return Call(request, run, path, "", None, speaks, str(error))
-        return Call(request, run, path, url, known if request.method == "POST" else None, speaks)
-
-    def _likely_dialect(self, target: str, headers: Mapping[str, str]) -> Dialect:
-        company = company_of(target, headers)
-        return next((one for one in self._dialects if one.provider == company), self._dialects[0])
+        return Call(request, run, path, url, dialect_at(path) if request.method == "POST" else None, speaks)
 
     async def handle(self, call: Call) -> web.StreamResponse:
         if call.problem:
@@ -137,7 +134,7 @@ class Relay:
         self.on_request(prepared)
         try:
             try:
-                answer = await self._send_with_fallback(call, prepared, received)
+                prepared, answer = await self._send_with_fallback(call, prepared, received)
             except PinsUnreadableError as error:
                 status = 503
                 return refusal(call.speaks, status, str(error))
@@ -154,24 +151,24 @@ class Relay:
 
     async def _send_with_fallback(
         self, call: Call, prepared: PreparedRequest, received: bytes
-    ) -> aiohttp.ClientResponse:
-        """A request that is refused goes again without what we have newly changed in it."""
-        answer, has_fallen_back = await self._send(call, prepared, received), False
+    ) -> tuple[PreparedRequest, aiohttp.ClientResponse]:
+        """Send a request. If it is refused, send it again without what we have newly changed in it."""
+        answer, sent = await self._send(call, prepared, received), prepared
         try:
-            while answer.status in REFUSALS and await self.in_thread(
-                self._engine.fall_back, prepared, answer.status
+            while answer.status in REFUSALS and (
+                retry := await self.in_thread(self._engine.fall_back, sent, answer.status)
             ):
                 answer.close()
-                answer, has_fallen_back = await self._send(call, prepared, received), True
-            if has_fallen_back and answer.status == HTTPStatus.OK:
-                await self.in_thread(self._engine.confirm_fallback, prepared)
+                answer, sent = await self._send(call, retry, received), retry
+            if sent is not prepared and answer.status == HTTPStatus.OK:
+                await self.in_thread(self._engine.confirm_fallback, sent)
         except BaseException:
             answer.close()
             raise
-        return answer
+        return sent, answer
 
     async def _send(self, call: Call, prepared: PreparedRequest, received: bytes) -> aiohttp.ClientResponse:
-        outbound: Outbound = prepared.outbound
+        outbound = prepared.outbound
         body = received if outbound.body is prepared.inbound.body else outbound.body
         if body is not received and (encoding := call.request.headers.get("content-encoding")):
             body = await self.in_thread(compression.encode, body, encoding)
@@ -188,16 +185,8 @@ class Relay:
             log.error("a request went unrecorded: %s", type(error).__name__)
 
 
-def _claims(dialect: Dialect, path: str) -> bool:
-    try:
-        return dialect.endpoint(path) is not None
-    except Exception as error:  # noqa: BLE001 - a plugin's dialect must not block the routes of others
-        log.warning("dialect %s failed: %s", dialect.name, type(error).__name__)
-        return False
-
-
 def refusal(dialect: Dialect, status: int, message: str) -> web.Response:
-    """In the provider's own shape, so that the agent shows it."""
+    """Return an error of our own, in the provider's format so that the agent shows it."""
     retry = {"retry-after": "1", "x-should-retry": "true"} if status == 503 else {}
     return web.json_response(dialect.error(status, f"scrimp: {message}"), status=status, headers=retry)
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from scrimp.build import all_dialects, build_engine, default_run
+from scrimp.build import build_engine, default_run
 from scrimp.core.settings import Settings
 from scrimp.daemon.proxy import proxy_daemon
 from scrimp.engine.engine import Engine
@@ -44,7 +44,7 @@ async def serve(
     stop = stop_on_signal()
     sys.setswitchinterval(_SWITCH_SECONDS)
     engine, upstream = build_engine(home, settings), Upstream()
-    relay = Relay(engine, all_dialects(), upstream)
+    relay = Relay(engine, upstream)
     proxy = Proxy(engine, relay, default_run(home, settings), is_background=idle_exit is not None)
     refresher = Refresher(engine, relay, upstream, lambda user: may_spend(user, engine))
     relay.on_request, relay.on_answer = refresher.on_request, refresher.on_answer
@@ -67,13 +67,13 @@ async def serve(
 
 def _warm_up(engine: Engine) -> None:
     """Load the prices before a request needs them, and spare the collector all that lives for good."""
-    engine.parts.prices.rates("gpt-4o", time.time())
+    engine.deps.prices.rates("gpt-4o", time.time())
     gc.freeze()
 
 
 def _open_store(engine: Engine) -> None:
     store = engine.store
-    if store.vault.was_ever_used and not existing_store(store.home, None) and not engine.parts.settings.store:
+    if store.vault.was_ever_used and not existing_store(store.home, None) and not engine.deps.settings.store:
         log.warning(
             "the store in %s is missing or empty, though this home has made edits; a new one is begun, "
             "so earlier conversations are sent whole again. To keep them, stop and restore it",

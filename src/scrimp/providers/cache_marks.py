@@ -1,4 +1,4 @@
-"""How each provider's prompt cache is marked, how long it lives, and how it is refreshed."""
+"""Read, add and change `cache_control` marks, for the dialects whose providers cache only what is marked."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from scrimp.core.conversation import Conversation, Field, JsonPath
-from scrimp.providers.dialect import Dialect, Json, as_dict, as_dicts, as_str, field_value
+from scrimp.providers.dialect import Json, as_dict, as_dicts, as_str, field_value
 from scrimp.providers.json_spans import (
     Splice,
     add_member,
@@ -21,21 +21,7 @@ from scrimp.providers.json_spans import (
 
 MAX_MARKS = 4
 SHORT, LONG = "5m", "1h"
-_MINUTE, _HOUR = 60, 3600
 _UNMARKABLE = ("thinking", "redacted_thinking")
-
-
-def needs_marks(dialect: Dialect) -> bool:
-    """Other providers cache by themselves, and may keep a prefix for longer than they promise."""
-    return dialect.name == "anthropic"
-
-
-def lifetime(dialect: Dialect, takes_cache_options: bool, is_long: bool) -> float:
-    if needs_marks(dialect):
-        return _HOUR if is_long else 5 * _MINUTE
-    if takes_cache_options:
-        return 12 * _HOUR if is_long else 30 * _MINUTE
-    return 5 * _MINUTE
 
 
 def marks_of(conversation: Conversation) -> list[str]:
@@ -150,24 +136,6 @@ def _remarked(raw: bytes, blocks: object, path: JsonPath, ttl: str) -> list[Spli
             )
         splices += _remarked(raw, block.get("content"), (*path, index, "content"), ttl)
     return splices
-
-
-def refresh_fields(dialect: Dialect, conversation: Conversation, takes_cache_options: bool) -> Json | None:
-    """The members that turn a request into one that only renews its cache. None where none would do."""
-    fields = conversation.fields
-    if conversation.preamble.previous_response:
-        return None
-    if needs_marks(dialect):
-        is_refused = (
-            as_dict(field_value(fields, "thinking")).get("type") == "enabled"
-            or "format" in as_dict(field_value(fields, "output_config"))
-            or as_dict(field_value(fields, "tool_choice")).get("type") in ("any", "tool")
-        )
-        return None if is_refused else {"max_tokens": 0, "stream": False}
-    if dialect.name == "responses" and takes_cache_options:
-        options = as_dict(field_value(fields, "prompt_cache_options")) | {"prewarm": True}
-        return {"prompt_cache_options": options, "stream": False, "store": False}
-    return None
 
 
 def _takes_mark(item: object) -> bool:

@@ -1,0 +1,292 @@
+"""OpenAI's Responses API, and its Chat Completions API, which many other servers copy."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+
+from scrimp.core.conversation import Conversation, Field, Message, Preamble, Role, ToolCall, ToolResult
+from scrimp.core.usage import Usage
+from scrimp.providers.adaptation import IncompatibleRequestError, put, with_effort, within_limits, without
+from scrimp.providers.dialect import (
+    SHORT_LIFETIME,
+    Dialect,
+    Endpoint,
+    Json,
+    Provider,
+    Reply,
+    as_dict,
+    as_dicts,
+    as_str,
+    field_value,
+    names_prefix_mismatch,
+    role_of,
+    stated_miss,
+    texts_at,
+    texts_of,
+    token_count,
+)
+from scrimp.providers.json_spans import Splice, insert_after, is_too_deep, to_json
+from scrimp.providers.models import Profile, profile_of
+
+# Other outputs (computer, MCP, tool search) are structured, or were made by the provider.
+_TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_CACHE_SECONDS, _LONG_CACHE_SECONDS = 30 * 60, 12 * 3600  # of the models that take cache options
+
+
+class _OpenAIDialect(Dialect):
+    can_adapt = True
+
+    def error(self, status: int, message: str) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        code = {402: "insufficient_quota", 413: "request_too_large"}.get(status)
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    def cache_lifetime(self, model: Profile, is_long: bool) -> float:
+        if not model.takes_cache_options:
+            return SHORT_LIFETIME
+        return _LONG_CACHE_SECONDS if is_long else _CACHE_SECONDS
+
+
+class OpenAIChat(_OpenAIDialect):
+    name = "chat"
+    metered_marks = (b'"prompt_tokens"', b'"finish_reason":"', b'"finish_reason": "')
+
+    def endpoint(self, path: str) -> Endpoint | None:
+        return Endpoint.GENERATE if path.endswith("/chat/completions") else None
+
+    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
+        return Preamble(
+            model=as_str(field_value(fields, "model")),
+            tools=fields.get("tools"),
+            effort=as_str(field_value(fields, "reasoning_effort")),
+            long_cache=_asks_for_long_cache(fields),
+        )
+
+    def message(self, item: Json, raw: bytes) -> Message:
+        if item.get("role") == "tool":
+            outputs = texts_at(item.get("content"), ("content",))
+            results = [ToolResult(as_str(item.get("tool_call_id")), output, path) for output, path in outputs]
+            return Message(Role.USER, results=results, raw=raw)
+        calls = [_chat_call(call) for call in as_dicts(item.get("tool_calls"))]
+        return Message(role_of(item.get("role")), texts_of(item.get("content")), calls, raw=raw)
+
+    def read_event(self, reply: Reply, event: Json) -> None:
+        reply.id = as_str(event.get("id")) or reply.id
+        reply.model = as_str(event.get("model")) or reply.model
+        reply.tier = as_str(event.get("service_tier")) or reply.tier
+        choices = as_dicts(event.get("choices"))
+        reply.is_finished |= any(choice.get("finish_reason") for choice in choices)
+        reply.awaits_tools |= any(choice.get("finish_reason") == "tool_calls" for choice in choices)
+        for holder in (*choices, event):  # some compatible servers put usage inside a choice
+            if stated := as_dict(holder.get("usage")):
+                reply.usage = _usage_of(stated, "prompt_tokens", "completion_tokens")
+                reply.is_finished |= not choices or event.get("object") == "chat.completion"
+
+    def recognises(self, request: Json) -> bool:
+        return (
+            any("function" in tool for tool in as_dicts(request.get("tools")))
+            or any("tool_calls" in message for message in as_dicts(request.get("messages")))
+            or profile_of(as_str(request.get("model"))).provider == OPENAI.name
+        )
+
+    def adapt(self, request: Json, target: Profile) -> Json:
+        request = _adapt_shared(within_limits(request, target, "max_tokens", "max_completion_tokens"), target)
+        if (
+            "max_tokens" in request and target.provider == OPENAI.name and target.efforts
+        ):  # reasoning models refuse it
+            request = {"max_completion_tokens": request["max_tokens"]} | without(request, "max_tokens")
+        request = put(request, "reasoning", with_effort(as_dict(request.get("reasoning")), "effort", target))
+        return with_effort(request, "reasoning_effort", target)
+
+
+class OpenAIResponses(_OpenAIDialect):
+    name = "responses"
+    history_key = "input"
+    takes_text_as_history = True
+    effort_key = "reasoning"
+    metered_marks = (b'"response"', b"response.output_item.done")
+
+    def endpoint(self, path: str) -> Endpoint | None:
+        if path.endswith(("/responses", "/responses/compact")):
+            return Endpoint.GENERATE
+        return Endpoint.COUNT if path.endswith("/responses/input_tokens") else None
+
+    def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
+        held = field_value(fields, "conversation")
+        previous = field_value(fields, "previous_response_id") or as_dict(held).get("id") or held
+        return Preamble(
+            model=as_str(field_value(fields, "model")),
+            system=fields.get("instructions"),
+            tools=fields.get("tools"),
+            effort=as_str(as_dict(field_value(fields, "reasoning")).get("effort")),
+            long_cache=_asks_for_long_cache(fields),
+            previous_response=as_str(previous),
+            is_kept=field_value(fields, "store") is not False,
+            provider_may_drop_history=field_value(fields, "truncation") == "auto"
+            or bool(field_value(fields, "context_management")),
+        )
+
+    def message(self, item: Json, raw: bytes) -> Message:
+        kind = as_str(item.get("type"))
+        if kind.endswith("_output"):
+            return Message(Role.USER, results=_results(item), raw=raw)
+        if kind.endswith("_call"):
+            return Message(Role.ASSISTANT, calls=[_call(item)], raw=raw)
+        if kind == "reasoning":
+            return Message(Role.ASSISTANT, has_reasoning=True, raw=raw)
+        if kind in ("", "message"):
+            return Message(role_of(item.get("role")), texts_of(item.get("content")), raw=raw)
+        # Tool lists and settings travel as items too, and the model reads them.
+        return Message(Role.SYSTEM, [raw.decode(errors="replace")] if "tools" in item else (), raw=raw)
+
+    def read_event(self, reply: Reply, event: Json) -> None:
+        response = as_dict(event.get("response")) or event
+        reply.id = as_str(response.get("id")) or reply.id
+        reply.model = as_str(response.get("model")) or reply.model
+        reply.tier = as_str(response.get("service_tier")) or reply.tier
+        reply.is_finished |= event.get("type") in _LAST_EVENTS or "usage" in event
+        if stated := as_dict(response.get("usage")):
+            reply.usage = _usage_of(stated, "input_tokens", "output_tokens")
+        diagnosis = as_dict(response.get("prompt_cache_diagnostics"))
+        reply.stated_miss = stated_miss(diagnosis.get("reason")) or reply.stated_miss
+        reply.says_prefix_changed |= names_prefix_mismatch(response)
+        for item in (*as_dicts(response.get("output")), as_dict(event.get("item"))):
+            if as_str(item.get("type")).endswith("_call"):
+                call = _call(item)
+                reply.calls = [*(known for known in reply.calls if known.id != call.id), call]
+                reply.awaits_tools = True
+
+    def recognises(self, request: Json) -> bool:
+        return "input" in request
+
+    def refresh_fields(self, conversation: Conversation, model: Profile) -> Json | None:
+        if not model.takes_cache_options:
+            return None
+        options = as_dict(field_value(conversation.fields, "prompt_cache_options")) | {"prewarm": True}
+        return {"prompt_cache_options": options, "stream": False, "store": False}
+
+    def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
+        message = {"role": "user", "content": [{"type": "input_text", "text": note}]}
+        return [insert_after(conversation, index, message)]
+
+    def effort_update(self, conversation: Conversation, index: int, effort: str) -> list[Splice]:
+        at, update = (
+            conversation.offsets[index],
+            {"type": "configuration_update", "reasoning": {"effort": effort}},
+        )
+        return [Splice(at, at, to_json(update) + b",")]
+
+    def adapt(self, request: Json, target: Profile) -> Json:
+        for item in as_dicts(request.get("input")):
+            _check_item(item, target)
+        request = _adapt_shared(within_limits(request, target, "max_output_tokens"), target)
+        return put(request, "reasoning", with_effort(as_dict(request.get("reasoning")), "effort", target))
+
+
+OPENAI = Provider(
+    name="openai",
+    paths=re.compile(r"(/v1)?/(responses|chat/completions)(/|$)"),
+    dialects=[OpenAIChat(), OpenAIResponses()],
+    key_headers=("chatgpt-account-id", "openai-organization", "openai-project"),
+    key_prefixes=("sk-proj-", "sk-svcacct-"),
+    user_agents=("openai/", "asyncopenai/"),
+)
+CHATGPT = Provider(
+    name="chatgpt",
+    paths=re.compile(r"/backend-api/"),
+    parent=OPENAI.name,
+    account_header="chatgpt-account-id",
+    base_path="/backend-api/codex",
+)
+
+
+def _usage_of(stated: Json, prompt_key: str, output_key: str) -> Usage:
+    """Cached and written tokens are stated inside the prompt's count, and reasoning inside the output's."""
+    details = as_dict(stated.get(f"{prompt_key}_details"))
+    read = token_count(details, "cached_tokens") or token_count(stated, "prompt_cache_hit_tokens")
+    written = token_count(details, "cache_write_tokens")
+    long = min(written, token_count(as_dict(details.get("cache_write_tokens_details")), "ttl_12h_tokens"))
+    return Usage(
+        uncached=max(0, token_count(stated, prompt_key) - read - written),
+        cache_read=read,
+        cache_write_short=written - long,
+        cache_write_long=long,
+        output=token_count(stated, output_key),
+    )
+
+
+def _asks_for_long_cache(fields: Mapping[str, Field]) -> bool:
+    return as_dict(field_value(fields, "prompt_cache_options")).get("ttl") == "12h"
+
+
+def arguments_of(written: object) -> Json:
+    """A function's arguments come as JSON inside a string, and a model may get that wrong."""
+    if not isinstance(written, str):
+        return as_dict(written)
+    try:
+        parsed = json.loads(written)
+    except (ValueError, RecursionError):
+        parsed = None
+    return parsed if isinstance(parsed, dict) and not is_too_deep(parsed) else {"input": written}
+
+
+def _chat_call(call: Json) -> ToolCall:
+    tool = as_dict(call.get("function") or call.get("custom"))
+    written = tool.get("arguments", tool.get("input"))
+    return ToolCall(as_str(call.get("id")), as_str(tool.get("name")), arguments_of(written))
+
+
+def _call(item: Json) -> ToolCall:
+    name = as_str(item.get("name")) or as_str(item.get("type")).removesuffix("_call")
+    if namespace := as_str(item.get("namespace")):
+        name = f"{namespace}__{name}"
+    if item.get("type") == "custom_tool_call":
+        arguments = {"input": as_str(item.get("input"))}
+    else:
+        arguments = arguments_of(item.get("arguments") or item.get("action") or item.get("operation"))
+    return ToolCall(as_str(item.get("call_id")), name, arguments)
+
+
+def _results(item: Json) -> list[ToolResult]:
+    call_id = as_str(item.get("call_id")) or as_str(item.get("id"))
+    if item.get("type") in _TEXT_OUTPUTS:
+        return [ToolResult(call_id, *found) for found in texts_at(item.get("output"), ("output",))]
+    if item.get("type") != "shell_call_output":
+        return []
+    return [
+        ToolResult(call_id, command[stream], ("output", index, stream))
+        for index, command in enumerate(as_dicts(item.get("output")))
+        for stream in ("stdout", "stderr")
+        if isinstance(command.get(stream), str)
+    ]
+
+
+def _adapt_shared(request: Json, target: Profile) -> Json:
+    if request.get("tool_choice") not in (None, "auto", "none") and not target.takes_forced_tool:
+        raise IncompatibleRequestError("a forced tool")
+    tools = as_dicts(request.get("tools"))
+    if (
+        any(one.get("defer_loading") or one.get("type") == "tool_search" for one in tools)
+        and not target.has_tool_search
+    ):
+        raise IncompatibleRequestError("deferred tools")
+    return without(
+        request, "prompt_cache_retention" if target.takes_cache_options else "prompt_cache_options"
+    )
+
+
+def _check_item(item: Json, target: Profile) -> None:
+    """Items are never edited: reasoning is bound to them."""
+    if item.get("type") == "additional_tools" and not target.takes_inline_tools:
+        raise IncompatibleRequestError("tools among the items")
+    if item.get("type") == "configuration_update":
+        effort = as_dict(item.get("reasoning")).get("effort")
+        if not target.takes_effort_updates or effort not in (None, *target.efforts):
+            raise IncompatibleRequestError("a change of settings among the items")
+    if not target.takes_cache_options and any(
+        "prompt_cache_breakpoint" in one for one in as_dicts(item.get("content"))
+    ):
+        raise IncompatibleRequestError("cache breakpoints")
