@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from scrimp.audit.conversations import Conversation, stored_conversations, transcribed_conversations
+from scrimp.audit.conversations import AuditedThread, stored_conversations, transcribed_conversations
 from scrimp.audit.memory import Memory, Summary
 from scrimp.core.exchanges import Exchange
 from scrimp.core.settings import Settings
@@ -63,7 +63,7 @@ class Audit:
         return report
 
     def _replay(
-        self, conversations: Sequence[Conversation], memory: Memory, prices: PriceBook
+        self, conversations: Sequence[AuditedThread], memory: Memory, prices: PriceBook
     ) -> tuple[dict[tuple[str, str], Exchange], int]:
         """Whole conversations, in an order that is random but the same every time."""
         if not self.most_replayed:
@@ -98,7 +98,7 @@ class Audit:
 
 
 def _tally(
-    conversations: Sequence[Conversation], estimates: dict[tuple[str, str], Exchange]
+    conversations: Sequence[AuditedThread], estimates: dict[tuple[str, str], Exchange]
 ) -> tuple[DailySums, float]:
     """With the share of the dollars that was replayed. Savings are scaled up to the whole."""
     tallies, sample = DailySums(), DailySums()

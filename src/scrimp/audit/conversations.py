@@ -22,7 +22,7 @@ _MAX_REPLY_SECONDS = 900
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conversation:
+class AuditedThread:
     name: str
     stamp: str
     agent: str
@@ -34,9 +34,9 @@ class Conversation:
 
 def transcribed_conversations(
     logs: Sequence[Transcript], summaries: Sequence[Summary], period: Period, prices: PriceBook
-) -> list[Conversation]:
+) -> list[AuditedThread]:
     return [
-        Conversation(
+        AuditedThread(
             name=log.name,
             stamp=log.stamp,
             agent=summary.agent,
@@ -50,7 +50,7 @@ def transcribed_conversations(
     ]
 
 
-def stored_conversations(store: Store, summaries: Sequence[Summary], period: Period) -> list[Conversation]:
+def stored_conversations(store: Store, summaries: Sequence[Summary], period: Period) -> list[AuditedThread]:
     """The threads whose bodies were stored, less the calls that an agent has logged too."""
     if not (stored := store.bodies.exchange_ids(LOCAL_USER)):
         return []
@@ -62,7 +62,7 @@ def stored_conversations(store: Store, summaries: Sequence[Summary], period: Per
         if exchange.id in stored and exchange.usage.prompt:
             threads[exchange.thread].append(exchange)
     return [
-        Conversation(
+        AuditedThread(
             name=f"thread-{thread}",
             stamp=f"{exchanges[0].id}-{exchanges[-1].id}",
             agent=exchanges[0].agent,

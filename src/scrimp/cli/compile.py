@@ -23,7 +23,7 @@ from scrimp.core.text import to_bytes
 from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import Reason
 from scrimp.features.context import best_of, confident_files, task_of
-from scrimp.reports.preview import Compiled, Item, Verdict, compile_request, request_for
+from scrimp.reports.preview import Compiled, Fate, Item, compile_request, request_for
 from scrimp.reports.text import counted, dollars
 from scrimp.store import read_store
 
@@ -136,9 +136,9 @@ def _print(compiled: Compiled, has_graph: bool) -> None:
             f"The smallest budget that fits is {compiled.protected_tokens:,}."
         )
         return
-    for verdict in (Verdict.CUT, Verdict.LEFT_OUT, Verdict.ADDED):
+    for verdict in (Fate.CUT, Fate.LEFT_OUT, Fate.ADDED):
         _print_changes(verdict, [item for item in compiled.items if item.verdict is verdict])
-    _print_kept([item for item in compiled.items if item.verdict is Verdict.KEPT])
+    _print_kept([item for item in compiled.items if item.verdict is Fate.KEPT])
     if has_graph and not any(item.feature is Feature.CONTEXT for item in compiled.items):
         click.echo("\nNo note of likely files: it needs a new user turn, and a file that stands out.")
         click.echo("`scrimp where` shows the ranking.")
@@ -146,12 +146,12 @@ def _print(compiled: Compiled, has_graph: bool) -> None:
         click.echo("\n`scrimp expand REF` prints an original, and `scrimp show REF` the decision.")
 
 
-def _print_changes(verdict: Verdict, items: Sequence[Item]) -> None:
+def _print_changes(verdict: Fate, items: Sequence[Item]) -> None:
     if items:
         click.echo(f"\n{verdict.capitalize()}")
     for item in items:
         click.echo(f"  {item.name}  {item.tokens_before:,} -> {item.tokens_after:,}")
-        choice = "" if verdict is Verdict.LEFT_OUT else f"{_action(item)}; "
+        choice = "" if verdict is Fate.LEFT_OUT else f"{_action(item)}; "
         click.echo(f"    {item.ref}  {choice}{_why(item)}")
 
 
@@ -167,7 +167,7 @@ def _why(item: Item) -> str:
     money = "saves tokens" if usd is None else f"{'costs' if usd < 0 else 'saves'} about {dollars(abs(usd))}"
     if item.reason is Reason.FITS_BUDGET:
         return f"{money}; the budget needs the room, and keeps {item.beaten_by} instead"
-    if item.verdict is Verdict.CUT:
+    if item.verdict is Fate.CUT:
         return f"{money}, since keeping it costs more than fetching it back if needed"
     return "expected to save a search" if usd is None else money
 

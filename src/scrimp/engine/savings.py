@@ -61,7 +61,7 @@ class SavingsBasis:
 
 
 @dataclass(slots=True)
-class Totals:
+class ThreadTotals:
     """A thread's dollars, from when this process first saw it."""
 
     spent_usd: float = 0.0
@@ -81,10 +81,10 @@ class Bill:
     miss: Miss | None
     new_price: float  # of a token that was not in the cache
     old_price: float  # of a token among the earlier messages
-    totals: Totals  # before this request
+    totals: ThreadTotals  # before this request
 
 
-class Saving(NamedTuple):
+class FeatureSaving(NamedTuple):
     """Dollars, which may be negative."""
 
     saved: float = 0.0

@@ -13,7 +13,7 @@ from scrimp.core.usage import Usage
 from scrimp.engine.context import Context, FindFiles, RequestContext
 from scrimp.engine.planner import Proposal
 from scrimp.engine.request import Changes
-from scrimp.engine.savings import Bill, Saving, SavingsBasis
+from scrimp.engine.savings import Bill, FeatureSaving, SavingsBasis
 from scrimp.providers.models import Profile
 from scrimp.providers.prices import PriceBook
 from scrimp.store.store import Store
@@ -63,9 +63,9 @@ class Slot:
         """Return how the same prompt would have been billed without this feature."""
         return usage
 
-    def account(self, bill: Bill) -> Saving:
+    def account(self, bill: Bill) -> FeatureSaving:
         """Return what it saved or cost in one answered request, beside the tokens that its pins left out."""
-        return Saving()
+        return FeatureSaving()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from scrimp.engine.cache import CacheState
 from scrimp.engine.context import RequestContext
 from scrimp.engine.history import History, ServerSideHistory
 from scrimp.engine.request import ParsedRequest, PinsUnreadableError
-from scrimp.engine.savings import Totals
+from scrimp.engine.savings import ThreadTotals
 from scrimp.providers.dialect import Reply
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import Continuation
@@ -46,7 +46,7 @@ class Thread:
     last_step: int = 0  # these two let another process tell whether a request follows `last`
     last_messages: bytes = b""
     scale: float = 1.0  # billed tokens for each estimated one
-    totals: Totals = field(default_factory=Totals)
+    totals: ThreadTotals = field(default_factory=ThreadTotals)
     accepted: frozenset[bytes] = frozenset()  # the keys of the edits that its last answered request brought
     refuses_marks: bool = False
     is_warned: bool = False
@@ -64,7 +64,7 @@ class _SharedState(msgspec.Struct):
     step: int
     messages: bytes
     scale: float
-    totals: Totals
+    totals: ThreadTotals
 
 
 class Threads:

@@ -11,7 +11,7 @@ from scrimp.core.usage import Usage
 from scrimp.engine.cache import fingerprints
 from scrimp.engine.context import RequestContext
 from scrimp.engine.request import Changes
-from scrimp.engine.savings import Bill, Saving
+from scrimp.engine.savings import Bill, FeatureSaving
 from scrimp.engine.slot import Slot
 from scrimp.features.services import Services
 from scrimp.providers import cache_marks
@@ -37,15 +37,17 @@ class CacheSlot(Slot):
             )
         return changes if context.client_marks else _with_marks(context, changes)
 
-    def account(self, bill: Bill) -> Saving:
+    def account(self, bill: Bill) -> FeatureSaving:
         usage, rates = bill.usage, bill.rates
         if bill.basis.added_marks:
-            return Saving(rates.cost(Usage(uncached=usage.prompt, output=usage.output)) - rates.cost(usage))
+            return FeatureSaving(
+                rates.cost(Usage(uncached=usage.prompt, output=usage.output)) - rates.cost(usage)
+            )
         if bill.miss is not Miss.NO_MARKERS:
-            return Saving()
+            return FeatureSaving()
         shared = min(usage.uncached, bill.basis.shared_tokens * bill.scale)
         premium = (usage.uncached - shared) * (rates.cache_write_short - rates.uncached)
-        return Saving(potential=shared * (rates.uncached - rates.cache_read) - premium)
+        return FeatureSaving(potential=shared * (rates.uncached - rates.cache_read) - premium)
 
 
 def build(services: Services) -> Slot:

@@ -44,7 +44,7 @@ _MAX_SUBJECT_LENGTH = 36
 _ITS_PRICE = "the cost of carrying it"
 
 
-class Verdict(StrEnum):
+class Fate(StrEnum):
     KEPT = "kept"
     CUT = "cut"
     ADDED = "added"
@@ -54,7 +54,7 @@ class Verdict(StrEnum):
 class Item(Struct, kw_only=True):
     name: str
     feature: Feature
-    verdict: Verdict
+    verdict: Fate
     choice: str
     reason: Reason
     tokens_before: int
@@ -89,7 +89,7 @@ def compile_request(deps: EngineDeps, body: bytes, budget: int | None, find_file
         if item.reason is Reason.FITS_BUDGET:
             rival = next_to_go(proposals, choices, apart_from=at)
             item.beaten_by = "the protected set" if rival is None else _name(proposals[rival])
-        if item.verdict is not Verdict.KEPT:
+        if item.verdict is not Fate.KEPT:
             item.ref, originals[item.ref] = _original(option or best_option(proposal))
             decisions.append(_decision(context, proposal, option, item))
         items.append(item)
@@ -168,14 +168,14 @@ def _read(body: bytes) -> tuple[Dialect, Conversation]:
 def _item(context: RequestContext, proposal: Proposal, option: Option | None, fits: bool) -> Item:
     before, unforced = _tokens(context, proposal), best_option(proposal)
     if not fits and proposal.options:
-        verdict, reason = Verdict.KEPT, Reason.TOO_LARGE
+        verdict, reason = Fate.KEPT, Reason.TOO_LARGE
     elif option:
-        verdict = Verdict.CUT if option.saved_tokens > 0 else Verdict.ADDED
+        verdict = Fate.CUT if option.saved_tokens > 0 else Fate.ADDED
         reason = Reason.PAYS if option is unforced else Reason.FITS_BUDGET
     elif unforced:
-        verdict, reason = Verdict.LEFT_OUT, Reason.FITS_BUDGET
+        verdict, reason = Fate.LEFT_OUT, Reason.FITS_BUDGET
     else:
-        verdict, reason = Verdict.KEPT, Reason.DOES_NOT_PAY if proposal.options else proposal.reason
+        verdict, reason = Fate.KEPT, Reason.DOES_NOT_PAY if proposal.options else proposal.reason
     return Item(
         name=_name(proposal),
         feature=proposal.feature,
@@ -185,7 +185,7 @@ def _item(context: RequestContext, proposal: Proposal, option: Option | None, fi
         tokens_before=before,
         tokens_after=before - (option.saved_tokens if option else 0),
         expected_usd=_dollars(context, option.value if option else 0),
-        beaten_by=_ITS_PRICE if verdict is Verdict.CUT else "",
+        beaten_by=_ITS_PRICE if verdict is Fate.CUT else "",
     )
 
 

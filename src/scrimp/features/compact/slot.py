@@ -23,7 +23,7 @@ from scrimp.engine.costs import OVERDRAFT
 from scrimp.engine.history import ResultEntry, stub_subject
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.request import Changes
-from scrimp.engine.savings import Bill, Saving
+from scrimp.engine.savings import Bill, FeatureSaving
 from scrimp.engine.slot import Slot
 from scrimp.features.compact.stale import Old, is_stub, may_be_stubbed, measured
 from scrimp.features.services import Services
@@ -82,7 +82,7 @@ class CompactSlot(Slot):
         mark = cache_marks.mark_message(context.conversation, index, ttl)
         return changes.plus(mark, marked_messages=changes.marked_messages | {index})
 
-    def account(self, bill: Bill) -> Saving:
+    def account(self, bill: Bill) -> FeatureSaving:
         """Charge for the cached text that the stubs made the provider write again."""
         basis, usage, premium = bill.basis, bill.baseline, bill.new_price - bill.old_price
         rewritten = 0.0
@@ -91,7 +91,7 @@ class CompactSlot(Slot):
         elif bill.miss is Miss.COMPACTED:
             was_cached = min(basis.last.billed_tokens - bill.scale * basis.newly_stubbed, usage.prompt)
             rewritten = max(0, was_cached - usage.cache_read)
-        return Saving(-rewritten * premium, -bill.scale * basis.potential.rewritten * premium)
+        return FeatureSaving(-rewritten * premium, -bill.scale * basis.potential.rewritten * premium)
 
 
 def build(services: Services) -> Slot:

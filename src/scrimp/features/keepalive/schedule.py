@@ -16,7 +16,7 @@ from scrimp.core.pauses import SHORTEST_PAUSE, Pause
 from scrimp.core.usage import Rates
 from scrimp.engine.cache import CacheState
 from scrimp.engine.costs import OVERDRAFT
-from scrimp.engine.savings import Totals
+from scrimp.engine.savings import ThreadTotals
 from scrimp.providers.dialect import LONG_LIFETIME
 
 
@@ -41,7 +41,7 @@ class Refresh(NamedTuple):
     value: float  # of this one and those that should follow it, in expected dollars
 
 
-def credit(totals: Totals) -> float:
+def credit(totals: ThreadTotals) -> float:
     """Return what refreshes after the first may be expected to waste, should the thread never come back."""
     return totals.saved_usd + OVERDRAFT * totals.spent_usd
 

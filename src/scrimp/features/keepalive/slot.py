@@ -16,7 +16,7 @@ from scrimp.core.usage import Usage
 from scrimp.engine.cache import LongCacheEntry
 from scrimp.engine.context import RequestContext
 from scrimp.engine.request import Changes
-from scrimp.engine.savings import Bill, Saving, SavingsBasis
+from scrimp.engine.savings import Bill, FeatureSaving, SavingsBasis
 from scrimp.engine.slot import Slot
 from scrimp.features.keepalive import schedule
 from scrimp.features.keepalive import schedule as pauses
@@ -70,16 +70,16 @@ class KeepaliveSlot(Slot):
         short, long = (0, written) if basis.client_asks_long else (written, 0)
         return Usage(usage.uncached, read, short, long, usage.output)
 
-    def account(self, bill: Bill) -> Saving:
+    def account(self, bill: Bill) -> FeatureSaving:
         """Where it is not applied, say what refreshes would have saved over the pause before this request."""
         last = bill.basis.last
         if not last or not last.is_lifetime_sure or self.feature in bill.basis.applied:
-            return Saving()
+            return FeatureSaving()
         credit, did_expire = (
             schedule.credit(bill.totals) + bill.totals.potential_usd,
             bill.miss is Miss.EXPIRED,
         )
-        return Saving(
+        return FeatureSaving(
             potential=schedule.potential(last, bill.basis.sent.at, did_expire, bill.rates, bill.scale, credit)
         )
 
