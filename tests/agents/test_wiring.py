@@ -11,7 +11,8 @@ import pytest
 from scrimp.agents.base import Arguments, Invocation, ProxyEndpoint
 from scrimp.agents.launch import choose_upstreams
 from scrimp.agents.process import command_line
-from scrimp.agents.registry import AGENTS, agent_named
+from scrimp.agents.registry import AGENTS, HOOKED_AGENTS, agent_named
+from scrimp.core.agents import agents_with_hooks
 from scrimp.core.errors import ScrimpError
 from scrimp.core.settings import Upstreams
 
@@ -233,3 +234,7 @@ def test_a_key_in_aiders_settings_stays_off_the_command_line(plan):
     pairs = json.loads(wiring.environment["AIDER_SET_ENV"])
     assert "hush" not in repr(wiring.arguments)
     assert (pairs[0], pairs[-1]) == ("OPENAI_API_KEY=sk-hush", f"OPENAI_BASE_URL={PROXY}/v1")
+
+
+def test_the_profiles_name_the_agents_whose_hooks_can_be_installed():
+    assert agents_with_hooks() == list(HOOKED_AGENTS)

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scrimp.core.agents import agents_with_hooks
 from scrimp.core.decisions import Outcome
-from scrimp.core.hooks import HOSTS, EventKind, HookEvent
+from scrimp.core.hooks import EventKind, HookEvent
 from scrimp.core.settings import GuardRule, GuardSettings
 from scrimp.guard import Guard, Workspace
 from scrimp.hooks.guard import verdict_on
@@ -247,7 +248,7 @@ def level_in_hook(host, folder, command):
     return verdict_on(event, GuardSettings()).level
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", agents_with_hooks())
 def test_set_e_counts_except_in_claude_code(host, tmp_path):
     level = level_in_hook(host, tmp_path, "set -euo pipefail; cd build; rm -rf ./*")
     assert level == ("block" if host == "claude" else "allow")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from scrimp.core.agents import AgentProfile, agent_profile
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.features import Recovery
 from scrimp.core.settings import Upstreams
@@ -174,9 +175,11 @@ class Agent(ABC):
     recoveries: tuple[Recovery, ...] = (Recovery.MCP, Recovery.SHELL, Recovery.NONE)  # the default first
     expand_tool = ""  # see `Run.expand_tool`
     sends_headers = True  # whether `wire` passes on `ProxyEndpoint.headers`
-    provider = ""
-    routes_itself = False
     takes_any_model = True  # whether it can be started on a model that is newer than itself
+
+    @property
+    def profile(self) -> AgentProfile:
+        return agent_profile(self.name)
 
     @abstractmethod
     def choices(self, invocation: Invocation) -> UserChoices:
@@ -192,4 +195,4 @@ class Agent(ABC):
 
     def default_provider(self, invocation: Invocation) -> tuple[str, str]:
         """Return the provider that it uses with no model set, if known, and its prefix for a model."""
-        return self.provider, ""
+        return self.profile.provider, ""

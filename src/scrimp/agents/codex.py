@@ -43,7 +43,6 @@ class Codex(Agent):
     install = "npm install -g @openai/codex"
     resume = "resume --last"
     expand_tool = f"mcp__{MCP_SERVER}__expand"
-    provider = "openai"
 
     def choices(self, invocation: Invocation) -> UserChoices:
         layers, given = _layers(invocation), _overrides(invocation.arguments)

@@ -51,7 +51,6 @@ class GeminiCli(Agent):
     install = "npm install -g @google/gemini-cli"
     resume = "--resume latest"
     recoveries = (Recovery.SHELL, Recovery.NONE)
-    routes_itself = True
 
     def choices(self, invocation: Invocation) -> UserChoices:
         variables = _variables(invocation)

@@ -28,7 +28,7 @@ _PLAINLY_SPELLED = re.compile(r"((anthropic|openai)/)?(?!.*anthropic\.)[^/@:]*")
 def start_on_task(launch: Launch, store: Store, prompt: str, may_route: bool) -> Launch:
     """Add the prompt to a launch, and the router's model where the user has chosen none."""
     model = ""
-    if may_route and not launch.choices.model and not launch.agent.routes_itself:
+    if may_route and not launch.choices.model and not launch.agent.profile.routes_itself:
         routes = build_routes(store, launch.settings)
         catalogue, words = routes.router.catalogue, abridged(prompt.strip())
         if own := _own_model(launch, catalogue):
@@ -53,7 +53,7 @@ def _own_model(launch: Launch, catalogue: Catalogue) -> str:
     if not agent.takes_any_model or launch.choices.bypass or not _PLAINLY_SPELLED.fullmatch(configured):
         return ""
     if configured:
-        provider = agent.provider or catalogue.profile_of(configured).provider
+        provider = agent.profile.provider or catalogue.profile_of(configured).provider
         known = model_called(configured, catalogue, provider)
         return spelled_like(configured, known.name) if known else ""
     provider, prefix = agent.default_provider(launch.invocation)

@@ -9,14 +9,14 @@ from pathlib import Path
 import click
 
 from scrimp.cli.options import home_option
+from scrimp.core.agents import agents_with_hooks
 from scrimp.core.errors import ScrimpError
-from scrimp.core.hooks import HOSTS
 from scrimp.core.settings import load_valid_settings, own_variables
 from scrimp.daemon.proxy import ensure_proxy
 
 
 @click.command("hook")
-@click.argument("host", type=click.Choice(HOSTS), required=False)
+@click.argument("host", type=click.Choice(agents_with_hooks()), required=False)
 @click.option("--start", is_flag=True, hidden=True)
 @click.option("--folder", type=Path, hidden=True)
 @home_option
@@ -32,7 +32,7 @@ def hook_command(host: str | None, start: bool, folder: Path | None, home: Path)
 
         sys.stdout.buffer.write(relay(host, str(home), sys.stdin.buffer.read(), waits=True))
     else:
-        raise click.UsageError(f"name an agent: {', '.join(HOSTS)}")
+        raise click.UsageError(f"name an agent: {', '.join(agents_with_hooks())}")
 
 
 def _start_daemon(home: Path, folder: Path | None) -> None:

@@ -29,6 +29,10 @@ class AgentProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     resumes_with_last_model: bool = False  # on a resume it asks for the model that the last reply named
     tool_loading: Literal["search", "loader"] | None = None  # how its model can load a deferred tool
     beta_field: str = ""  # a request member that it leaves out when told that its gateway refuses betas
+    hooks: Literal["guard", "gates"] | None = None  # the guard alone runs in its hooks, or all the gates
+    ignores_errexit: bool = False  # `set -e` has no effect in its shell
+    cheaper_subtask: dict[str, str] = {}  # the arguments that give a sub-task to a cheaper model
+    has_judge_role: bool = False  # it asks a judge of its own, which a hook can point at ours
 
 
 @cache
@@ -39,6 +43,10 @@ def agent_profiles() -> Mapping[str, AgentProfile]:
 
 def agent_profile(name: str) -> AgentProfile:
     return agent_profiles().get(name) or AgentProfile()
+
+
+def agents_with_hooks() -> list[str]:
+    return sorted(name for name, profile in agent_profiles().items() if profile.hooks)
 
 
 @dataclass(frozen=True, slots=True)

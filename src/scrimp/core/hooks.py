@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-HOSTS = ("claude", "omp", "opencode")
-GATED_HOSTS = ("claude", "omp")  # the others have only the guard
+from scrimp.core.agents import AgentProfile, agent_profile
+
 # The tools whose calls the gates see before they run.
 SHELL_TOOLS = ("Bash", "Monitor", "PowerShell", "bash")
 SUBTASK_TOOLS = ("Agent", "Task", "task")
@@ -47,6 +47,10 @@ class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
     is_continued: bool = False  # a hook has kept this turn from ending before
     is_renumbered: bool = False  # the agent will number the lines afresh, so none may move
     expand_tool: str = ""  # empty where this model may have no way to get withheld text back
+
+    @property
+    def profile(self) -> AgentProfile:
+        return agent_profile(self.host)
 
 
 class HookReply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -23,10 +23,6 @@ class Hooks:
     def register_codecs(self, add: Add) -> None:
         """Ways to fold a tool result: `scrimp.codecs.fold.Codec`."""
 
-    @_hookspec
-    def register_agents(self, add: Add) -> None:
-        """Agents that `scrimp run` can launch."""
-
 
 log = logging.getLogger(__name__)
 

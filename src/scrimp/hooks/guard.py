@@ -33,7 +33,7 @@ def verdict_on(event: HookEvent, settings: GuardSettings) -> Verdict | None:
         return None
     if not isinstance(command, str):
         return unreadable("event", "the call holds no command that can be read")
-    return guard_of(settings).check(command, _place_of(event))
+    return guard_of(settings).check(command, _workspace_of(event))
 
 
 def reply_to(verdict: Verdict | None) -> HookReply:
@@ -45,14 +45,15 @@ def reply_to(verdict: Verdict | None) -> HookReply:
     return HookReply(block=f"scrimp's guard blocked this: {why}. If it is meant, ask the user to run it.")
 
 
-def _place_of(event: HookEvent) -> Workspace:
+def _workspace_of(event: HookEvent) -> Workspace:
     """Say where the command runs. A call may name its own folder, which the project does not vouch for."""
-    # Claude Code runs a command as `eval COMMAND && ...`, where `set -e` has no effect.
-    place = replace(workspace_at(Path(event.folder).resolve()), ignores_errexit=event.host == "claude")
+    workspace = replace(
+        workspace_at(Path(event.folder).resolve()), ignores_errexit=event.profile.ignores_errexit
+    )
     if not (named := event.arguments.get("cwd") or event.arguments.get("workdir")):
-        return place
-    cwd = resolve(str(named), place.cwd.as_posix(), place.user_home.as_posix())
-    return replace(place, cwd=Path(cwd), linked_worktree=False)
+        return workspace
+    cwd = resolve(str(named), workspace.cwd.as_posix(), workspace.user_home.as_posix())
+    return replace(workspace, cwd=Path(cwd), linked_worktree=False)
 
 
 def _check_without_daemon(host: str, home: Path, body: bytes) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 from scrimp.core.conversation import ToolCall, ToolResult
 from scrimp.core.git import git_root
-from scrimp.core.hooks import GATED_HOSTS, SHELL_TOOLS, SUBTASK_TOOLS, EventKind, HookEvent, HookReply
+from scrimp.core.hooks import SHELL_TOOLS, SUBTASK_TOOLS, EventKind, HookEvent, HookReply
 from scrimp.core.questions import Judge
 from scrimp.core.settings import Mode
 from scrimp.core.turns import abridged, typed_words
@@ -24,8 +24,6 @@ from scrimp.hooks.gates.checks import CheckResult, Gate
 from scrimp.hooks.gates.health import JudgeMonitor, check_health
 from scrimp.hooks.sessions import SessionTracker, engine_session, summary_line
 from scrimp.judge.client import read_token
-
-_CHEAPER = {"claude": {"model": "haiku"}, "omp": {"agent": "sonic"}}
 
 
 def all_handlers(engine: Engine) -> Handlers:
@@ -59,7 +57,7 @@ def _gated(handler: Handler, gate: Gate | None = None) -> Handler:
 
     def gated(context: HookContext) -> HookReply | None:
         is_off = gate and getattr(context.settings.gates, gate) is Mode.OFF
-        is_offered = gate is Gate.GUARD or context.event.host in GATED_HOSTS
+        is_offered = gate is Gate.GUARD or context.event.profile.hooks == "gates"
         return handler(context) if is_offered and not is_off else None
 
     return gated
@@ -114,7 +112,7 @@ class _Handlers:
         result = check_health(monitor.poll())
         if (is_prompt or result.acts) and self._sessions.record(context, result.decision):
             monitor.client.start()
-        if is_prompt and event.host == "omp" and gates.wants_judge and gates.judge_role:
+        if is_prompt and event.profile.has_judge_role and gates.wants_judge and gates.judge_role:
             monitor.wait(context.deadline)
             token = monitor.url and read_token(self._home)
             return HookReply(judge_url=monitor.url, judge_token=token)
@@ -127,7 +125,8 @@ class _Handlers:
 
         def assigned(task: Any) -> Any:
             result = checks.check_delegation(task, self._judge(context))
-            return task | _CHEAPER[event.host] if self._sessions.record(context, result.decision) else task
+            is_applied = self._sessions.record(context, result.decision)
+            return task | event.profile.cheaper_subtask if is_applied else task
 
         if isinstance(tasks := event.arguments.get("tasks"), list):
             changed = event.arguments | {"tasks": [assigned(task) for task in tasks]}

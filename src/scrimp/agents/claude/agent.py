@@ -59,7 +59,6 @@ class ClaudeCode(HookedAgent):
     title = "Claude Code"
     install = "npm install -g @anthropic-ai/claude-code"
     hook_events = tuple(EVENT_NAMES)
-    provider = "anthropic"
 
     def choices(self, invocation: Invocation) -> UserChoices:
         layers = _layers(invocation)
