@@ -27,7 +27,7 @@ from aiohttp import web
 from scrimp.store import open_store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from gateway.fleet import Replica, call, eventually
+from support.gateway import Replica, call, eventually
 from support.postgres import Postgres, query
 
 CLIENTS = 8

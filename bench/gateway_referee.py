@@ -19,8 +19,8 @@ from pathlib import Path
 from scrimp.store import open_store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from gateway.fleet import Deployment
 from support.command import SCRIMP
+from support.gateway import Deployment
 from support.postgres import Postgres
 
 FAULT_STEP = 5

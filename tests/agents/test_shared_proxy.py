@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from routing.harness import ScriptedJudge
 from support.provider import Provider
+from support.routing import ScriptedJudge
 
 from scrimp.core.errors import ScrimpError
 from scrimp.daemon import proxy

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from judge.harness import write_toy_model
 from support.installs import omp_with_judge_role
+from support.judge import write_toy_model
 from support.provider import Call, Say, Usage
 from support.rig import Rig, write
 

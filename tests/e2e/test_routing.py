@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from routing.harness import HAIKU, OPUS, SONNET, ScriptedJudge, route_decisions
-from routing.refusals import as_real_models_do
 from support.provider import Call, Refusal, Say
+from support.provider.refusals import as_real_models_do
 from support.rig import Rig, write
+from support.routing import HAIKU, OPUS, SONNET, ScriptedJudge, route_decisions
 
 pytestmark = pytest.mark.e2e
 

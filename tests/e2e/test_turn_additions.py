@@ -1,9 +1,9 @@
 """What `context` and `effort` add to a turn survives a real agent's own reshaping of its history."""
 
 import pytest
-from slots.talk import REFUND_TASK, write_project
 from support.provider import Call, Say
 from support.rig import Rig, write
+from support.talk import REFUND_TASK, write_project
 
 pytestmark = pytest.mark.e2e
 

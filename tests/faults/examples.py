@@ -2,9 +2,9 @@
 
 import json
 
-from reports.samples import claude_reply, claude_user, codex_count, codex_opening, codex_row
 from support.clients import CLIENTS, build_log
 from support.provider import Call, Request, Usage, anthropic, chat, gemini, responses
+from support.samples import claude_reply, claude_user, codex_count, codex_opening, codex_row
 
 _USAGE = Usage(50, 800, 10)
 _CALL = Call("Bash", {"command": "cat a.py"})

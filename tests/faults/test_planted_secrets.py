@@ -8,14 +8,14 @@ import zlib
 from contextlib import closing, suppress
 
 import pytest
-from hooks.harness import bash_event, claude_event, daemon, passing, read_event, shim, stop_any
-from reports.samples import claude_reply, claude_user, run, write_rows
-from slots.test_compile import exchange
+from cli.test_compile import exchange
 from support.clients import CLIENTS, Anthropic, build_log
 from support.command import scrimp
 from support.direct import Direct
+from support.hooks import bash_event, claude_event, daemon, passing, read_event, shim, stop_any
 from support.provider import Fail, Provider
 from support.proxy import Proxy
+from support.samples import claude_reply, claude_user, run, write_rows
 
 from scrimp import Scrimp
 

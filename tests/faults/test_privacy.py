@@ -12,11 +12,11 @@ from contextlib import closing
 
 import pytest
 from faults.forked import Forked
-from reports.samples import claude_reply, claude_user, run, write_rows
-from slots.talk import write_project
 from support.clients import CLIENTS, build_log
 from support.command import clean_environment
 from support.provider import Fail, Provider
+from support.samples import claude_reply, claude_user, run, write_rows
+from support.talk import write_project
 
 from scrimp.store.store import Store
 

@@ -4,9 +4,9 @@ import json
 from collections import Counter
 
 from faults.witness import Witness
-from slots.talk import many_tools
 from support.clients import CLIENTS, Anthropic, Chat, Gemini, Responses, build_log
 from support.provider import Call, Fail, Say
+from support.talk import many_tools
 
 _MAX_THREADS, _LONGEST = 3, 36
 _SHORT, _LONG = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}

@@ -1,7 +1,7 @@
 from contextlib import closing
 
 import pytest
-from gateway.fleet import Replica
+from support.gateway import Replica
 from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Call, Provider
 

@@ -4,7 +4,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from gateway.fleet import Talk, call, eventually, moved_clock, set_clock
+from support.gateway import Talk, call, eventually, moved_clock, set_clock
 from support.postgres import query
 from support.provider import Call, Fail, Raw, Usage
 

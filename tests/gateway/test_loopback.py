@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from gateway.fleet import Talk, call, eventually
+from support.gateway import Talk, call, eventually
 from support.proxy import Proxy
 
 from scrimp.core.runs import Run

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 from gateway.conftest import always_calls
-from gateway.fleet import KEY, REF, Replica, Talk, call, eventually, passing_tests
 from prometheus_client.parser import text_string_to_metric_families
 from support.command import scrimp
+from support.gateway import KEY, REF, Replica, Talk, call, eventually, passing_tests
 from support.postgres import query
 from support.provider import Call, Provider, Usage
 
@@ -280,7 +280,7 @@ def test_the_operator_reports_expands_and_purges_by_user(site):
 AGENT = """#!{python}
 import os, subprocess, sys
 sys.path[:0] = {path!r}
-from gateway.fleet import Talk
+from support.gateway import Talk
 talk = Talk(token=os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").partition(": ")[2])
 url = os.environ.get("ANTHROPIC_API_BASE") or os.environ["ANTHROPIC_BASE_URL"]
 talk.step(url)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from e2e.test_agents_task import DRIVERS, GEMINI_ROUTING, HIDDEN, NOISY, last_turn, recover
-from gateway.fleet import Replica, eventually
 from support.command import SCRIMP
+from support.gateway import Replica, eventually
 from support.provider import Say
 from support.rig import Rig
 

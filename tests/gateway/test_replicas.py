@@ -9,7 +9,8 @@ from contextlib import closing
 from itertools import cycle
 
 import pytest
-from gateway.fleet import (
+from support.command import scrimp
+from support.gateway import (
     REF,
     Deployment,
     Talk,
@@ -20,7 +21,6 @@ from gateway.fleet import (
     passing_tests,
     set_clock,
 )
-from support.command import scrimp
 from support.postgres import query
 from support.provider import Call, Say, Usage
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from gateway.fleet import Replica, Talk, call, eventually
 from support.command import SCRIMP, scrimp
+from support.gateway import Replica, Talk, call, eventually
 from support.network import Network
 from support.provider import Provider
 

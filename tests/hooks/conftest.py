@@ -1,5 +1,5 @@
 import pytest
-from hooks.harness import daemon
+from support.hooks import daemon
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, closing
 
 import pytest
-from hooks.harness import bash_event, daemon, last_decision, passing, replaced, shim, stop_any, until
 from support.command import scrimp
+from support.hooks import bash_event, daemon, last_decision, passing, replaced, shim, stop_any, until
 
 from scrimp.core.hooks import HookReply
 from scrimp.daemon.lifecycle import shim_command

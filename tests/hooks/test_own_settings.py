@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hooks.harness import bash_event, daemon, passing, replaced, shim, stop_any, until
+from support.hooks import bash_event, daemon, passing, replaced, shim, stop_any, until
 
 from scrimp.daemon.proxy import running_proxy
 

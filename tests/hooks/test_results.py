@@ -6,7 +6,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hooks.harness import (
+from support.command import scrimp
+from support.hooks import (
     SOURCE,
     bash_event,
     claude_event,
@@ -18,7 +19,6 @@ from hooks.harness import (
     replaced,
     shim,
 )
-from support.command import scrimp
 
 from scrimp.store.vault import Vault
 

@@ -6,10 +6,10 @@ import subprocess
 from importlib.resources import files
 
 import pytest
-from hooks.harness import bash_event, daemon, passing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.command import scrimp
+from support.hooks import bash_event, daemon, passing
 
 from scrimp.agents.json_file import edited
 

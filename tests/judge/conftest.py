@@ -1,6 +1,6 @@
 import pytest
-from judge.harness import judge_server, write_toy_model
 from support.command import scrimp
+from support.judge import judge_server, write_toy_model
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from contextlib import closing
 import httpx2
 import pytest
 import typesafe_sdk as sdk
-from judge.harness import TOPIC, judge_server, scripted_upstream
 from support.command import scrimp
+from support.judge import TOPIC, judge_server, scripted_upstream
 
 from scrimp.core.runs import LOCAL_USER
 from scrimp.providers.compression import zstd

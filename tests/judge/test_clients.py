@@ -6,10 +6,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
-from judge.harness import TOPIC, scripted_upstream
 from mcp import Client
 from mcp.server.mcpserver import MCPServer
 from support.command import clean_environment, scrimp
+from support.judge import TOPIC, scripted_upstream
 
 from scrimp.core.questions import Basis, YesNo
 from scrimp.core.settings import load_settings

@@ -2,7 +2,7 @@ import dataclasses
 
 import msgspec
 import pytest
-from judge.harness import WIDTH
+from support.judge import WIDTH
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo

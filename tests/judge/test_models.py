@@ -3,7 +3,7 @@ import shutil
 import time
 from pathlib import Path
 
-from judge.harness import TOPIC, judge_server, scripted_upstream
+from support.judge import TOPIC, judge_server, scripted_upstream
 
 from scrimp.judge.models.network import Encoder, ModelLoader
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from huggingface_hub import constants, hf_hub_download
-from judge.harness import judge_server
+from support.judge import judge_server
 
 from scrimp.judge.blind_spots import is_english
 from scrimp.judge.models.network import Encoder, Network

@@ -1,9 +1,9 @@
 import threading
 
 import pytest
-from gateway.fleet import eventually
-from judge.harness import TOPIC, judge_server, scripted_upstream
 from support.command import scrimp
+from support.gateway import eventually
+from support.judge import TOPIC, judge_server, scripted_upstream
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo

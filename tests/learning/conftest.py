@@ -1,8 +1,8 @@
 import pytest
-from judge.harness import write_toy_model
 from learning.workload import Home
-from slots.talk import Door
+from support.judge import write_toy_model
 from support.provider import Provider
+from support.talk import Door
 
 
 @pytest.fixture(autouse=True)

@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 
 import pytest
-from gates.harness import Agent
-from hooks.harness import daemon, until
 from learning.workload import BUILD, TESTS, output_of
-from routing.harness import HAIKU, Chat, Proxy, ScriptedJudge
-from slots.talk import Talk, many_tools, tool
+from support.gates import Agent
+from support.hooks import daemon, until
 from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Call, Say
+from support.routing import HAIKU, Chat, Proxy, ScriptedJudge
+from support.talk import Talk, many_tools, tool
 
 from scrimp.agents.claude.hook_format import EXPAND_TOOL
 from scrimp.core.features import Recovery

@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 from learning.workload import BUILD, TESTS, work
-from routing.harness import Chat, Proxy
+from support.routing import Chat, Proxy
 
 
 def versions_since(home, count):

@@ -4,10 +4,10 @@ import json
 import random
 
 import pytest
-from judge.harness import scripted_upstream
 from learning.workload import TESTS, output_of
-from slots.talk import Talk, many_tools, tool
+from support.judge import scripted_upstream
 from support.provider import Call, Say
+from support.talk import Talk, many_tools, tool
 
 from scrimp.core.examples import Scores
 from scrimp.core.features import Recovery

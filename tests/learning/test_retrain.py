@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from judge.harness import FILLER, TOPIC, TOPICS, judge_server
 from support.command import SCRIMP, clean_environment, scrimp
+from support.judge import FILLER, TOPIC, TOPICS, judge_server
 
 from scrimp.features.route.tier import QUESTION
 from scrimp.judge.wire import write_question

@@ -9,8 +9,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from judge.harness import write_toy_model
 from learning.workload import Home
+from support.judge import write_toy_model
 
 from scrimp.core.settings import load_settings
 from scrimp.features.route.tier import KEY, QUESTION, TierClassifier

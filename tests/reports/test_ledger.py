@@ -3,8 +3,8 @@ import random
 from contextlib import closing
 
 import pytest
-from reports.samples import NOON, exchange
 from sqlalchemy import func, select
+from support.samples import NOON, exchange
 
 from scrimp.core.exchanges import Miss
 from scrimp.store import open_store

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from reports.samples import NOON, exchange, printed, record
+from support.samples import NOON, exchange, printed, record
 
 from scrimp.core.exchanges import Miss
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 from markdown_it import MarkdownIt
-from reports.samples import NOON, as_json, counts, exchange, printed, record, refusal
+from support.samples import NOON, as_json, counts, exchange, printed, record, refusal
 
 from scrimp.core.decisions import Decision, Outcome
 from scrimp.core.exchanges import Arm, Fault, Miss

@@ -6,10 +6,10 @@ import time
 from itertools import islice
 
 import pytest
-from reports.samples import as_json, claude_reply, counts, exchange, printed, record, refusal, write_rows
-from routing.harness import Chat, Proxy
 from support.command import SCRIMP, clean_environment
 from support.provider import Call, Provider
+from support.routing import Chat, Proxy
+from support.samples import as_json, claude_reply, counts, exchange, printed, record, refusal, write_rows
 
 from scrimp.core.usage import Usage
 

@@ -1,0 +1,1 @@
+from support.scratch_user import home, say  # noqa: F401
