@@ -25,7 +25,7 @@ lint: .venv/.dev
 reference: .venv/.product
 	$(BIN)/python scripts/reference.py > docs/reference.md
 
-# docs/performance.md has these figures. Other pages name the benchmarks behind their own.
+# docs/benchmarks.md has these figures, and names the commands behind the others.
 bench: .venv/.dev .agents/headroom
 	$(BIN)/python bench/start_up.py
 	$(BIN)/python bench/hook_call.py

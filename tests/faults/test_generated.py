@@ -21,7 +21,7 @@ from scrimp.engine.slot import Slot
 from scrimp.store import database
 from scrimp.store.store import Store
 
-SEED = os.environ.get("FAULTS_SEED", "")
+SEED = os.environ.get("FAULTS_SEED", "")  # set it to any text for other conversations
 
 
 @pytest.fixture

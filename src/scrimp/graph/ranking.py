@@ -22,14 +22,14 @@ _CONFIDENT_TERMS = 3
 
 # Fitted by bench/localisation.py, so that a point of score is a factor of e in the odds.
 WEIGHTS = {
-    "text": 2.2,
-    "title": 2.4,
-    "path": 1.4,
-    "symbols": 1.3,
-    "phrases": 2.2,
-    "defines": 1.3,
-    "named": 2.6,
-    "calls": 1.3,
+    "text": 2.2,  # BM25 of the query against the file's text
+    "title": 2.4,  # the same, for the query's first line
+    "path": 1.4,  # BM25 against the file's path
+    "symbols": 1.3,  # the first line against the names that the file defines
+    "phrases": 2.2,  # two words in a row, as in a quoted message
+    "defines": 1.3,  # the file defines a name that the query writes as code
+    "named": 2.6,  # the query holds the file's path, in prose, a link or a stack frame
+    "calls": 1.3,  # the best files reference what this one defines
 }
 _PRIORS = {
     FileRole.SOURCE: 1.0,

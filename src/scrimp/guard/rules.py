@@ -24,22 +24,22 @@ _SQL_VERBS = ("drop", "truncate", "delete", "update", "alter")
 
 
 class Rule(DataTable, frozen=True):
-    """A kind of destructive call. Its keys are explained in docs/guard.md."""
+    """A kind of destructive call: one `[rule.NAME]` table in a file of data/families."""
 
-    match: tuple[str, ...]
-    reason: str
-    score: float = 0.0
-    text: str = ""
-    sql: str = ""
-    effect: str = ""
-    targets: str = "operands"
-    worktree_only: bool = False
+    match: tuple[str, ...]  # patterns, of which one must match; docs/guard-and-hooks.md gives their syntax
+    reason: str  # what the call does
+    score: float = 0.0  # the harm, where it does not depend on a path
+    text: str = ""  # a regular expression that the arguments and input must also match
+    sql: str = ""  # the same for one SQL statement, without its strings and comments
+    effect: str = ""  # in place of `score`: a table of scores by kind of path, from data/paths.toml
+    targets: str = "operands"  # the words that are paths: a case of `_targets`, or flags whose values are
+    worktree_only: bool = False  # the harm stays in one working tree, so `guard.trust_worktrees` applies
 
 
 class _Family(DataTable, frozen=True):
     rule: dict[str, Rule]
-    routine: tuple[str, ...] = ()
-    sets: dict[str, str] = msgspec.field(default_factory=dict)
+    routine: tuple[str, ...] = ()  # patterns of calls that are not judged by their wording
+    sets: dict[str, str] = msgspec.field(default_factory=dict)  # lists of words, used in patterns as `@name`
 
 
 class Rulebook:

@@ -250,5 +250,5 @@ handovers = Table(
     Column("user", Text, primary_key=True),
     Column("thread", Text, primary_key=True),
     Column("at", Double, nullable=False),
-    Column("state", LargeBinary, nullable=False),  # see engine.handover
+    Column("state", LargeBinary, nullable=False),  # see engine/threads.py
 )
