@@ -20,9 +20,8 @@ from scrimp.core import linear
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, Example
 from scrimp.features.codec.runner import installed_codecs
 from scrimp.features.codec.slot import CodecSlot
-from scrimp.learning.harvest import NAME
 from scrimp.learning.learners import RiskLearner
-from scrimp.learning.playback import examples_in
+from scrimp.learning.playback import NAME, examples_in
 
 VERSION = "1"
 MODELS = (NAME, CODEC, COMPACT)

@@ -20,12 +20,10 @@ from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel
 from scrimp.core.settings import Settings
 from scrimp.features.codec.slot import CodecSlot
-from scrimp.learning.evidence import uses
-from scrimp.learning.harvest import NAME
+from scrimp.learning.evidence import text_without, uses
 from scrimp.learning.learners import RiskLearner
 from scrimp.learning.loop import Learning
-from scrimp.learning.needs import without
-from scrimp.learning.playback import examples_in
+from scrimp.learning.playback import NAME, examples_in
 from scrimp.learning.training import TrainingSet
 from scrimp.store import open_store
 
@@ -43,7 +41,9 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
 
     history, needs = play(recording, [slot], played.model, note), defaultdict(list)
     for use in uses(history, played.system):
-        if not any(use.text in without(entry, entry.pin.gaps if entry.pin else ()) for entry in use.sources):
+        if not any(
+            use.text in text_without(entry, entry.pin.gaps if entry.pin else ()) for entry in use.sources
+        ):
             needs[use.step].append(use)
     rates = played.rates
     write = rates.cache_write_long if played.long_cache else rates.cache_write_short

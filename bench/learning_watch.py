@@ -16,9 +16,8 @@ from scrimp.core.features import Feature
 from scrimp.core.linear import shipped
 from scrimp.engine.slot import Slot
 from scrimp.engine.visible import Visible
-from scrimp.learning.harvest import NAME
-from scrimp.learning.playback import examples_in, play
-from scrimp.learning.watching import OutcomeTracker
+from scrimp.learning.playback import NAME, examples_in, play
+from scrimp.learning.signals import OutcomeTracker
 
 
 class Signs(set):

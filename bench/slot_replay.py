@@ -9,7 +9,7 @@ from pathlib import Path
 from scrimp.core.conversation import Message
 from scrimp.core.text import digest
 from scrimp.learning import playback
-from scrimp.learning.playback import Played
+from scrimp.learning.playback import RecordedConversation
 from scrimp.providers.anthropic import AnthropicMessages
 from scrimp.providers.prices import PriceBook
 
@@ -28,8 +28,8 @@ class Recording:
     usage: list[dict]
     timestamps: list[float | None]
 
-    def played(self, model: str = "claude-opus-5-6") -> Played:
-        return Played(
+    def played(self, model: str = "claude-opus-5-6") -> RecordedConversation:
+        return RecordedConversation(
             anchor=digest(self.name),
             at=next(filter(None, self.timestamps), 0),
             model=model,

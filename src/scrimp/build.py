@@ -25,7 +25,7 @@ from scrimp.features.route.router import Router
 from scrimp.features.services import Services
 from scrimp.judge.upstream import Access
 from scrimp.learning.active import Models
-from scrimp.learning.watching import OutcomeTracker
+from scrimp.learning.signals import OutcomeTracker
 from scrimp.providers.prices import PriceBook
 from scrimp.store.store import Store
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from scrimp.core.decisions import Bet, Decision, Origin, Outcome
+from scrimp.core.decisions import Decision, Origin, Outcome, Prediction
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, AttemptResult, Example, Grade, LabelSource
 from scrimp.core.exchanges import Arm, Exchange, RequestKind
@@ -167,14 +167,16 @@ def test_an_original_that_was_put_again_outlives_a_purge_under_way(store):
 
 
 def test_decisions_come_back_in_order_whatever_their_measures(store):
-    bet = Bet("subject", {"size": 0.5}, saved_tokens=3)
-    store.decisions.add("ann", [decision(features={"note": AWKWARD}, expected_usd=0.5, bets=[bet])])
+    prediction = Prediction("subject", {"size": 0.5}, saved_tokens=3)
+    store.decisions.add(
+        "ann", [decision(features={"note": AWKWARD}, expected_usd=0.5, predictions=[prediction])]
+    )
     store.decisions.add("ann", [decision(kind="guard", options={"cut": -math.inf, "leave": math.nan})])
     first, second = store.decisions.since("ann", 0)
     assert first["features"] == {"note": AWKWARD} and set(second["options"]) == {"cut", "leave"}
     assert [row["id"] for row in store.decisions.since("ann", first["id"])] == [second["id"]]
     assert [one.kind for one in store.decisions.newest("ann", 5, kind=["guard"])] == ["guard"]
-    assert [bets for _, bets in store.feedback.decisions("ann", kind="codec")] == [[bet]]
+    assert [predictions for _, predictions in store.feedback.decisions("ann", kind="codec")] == [[prediction]]
     assert store.decisions.outside_requests("ann", ALL_TIME)[0] == ("codec", "applied", 1, 0.5, 0)
 
 

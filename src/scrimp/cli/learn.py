@@ -8,15 +8,16 @@ from pathlib import Path
 import click
 import msgspec
 
+from scrimp.audit.memory import Memory
 from scrimp.cli.options import home_option, json_option, store_option, user_option
 from scrimp.cli.output import Progress, name_unread, print_json, print_rows
 from scrimp.core.decisions import Outcome
 from scrimp.core.examples import PREDICTORS
-from scrimp.learning.importing import import_transcripts
+from scrimp.learning.importing import TranscriptImporter
 from scrimp.learning.loop import Learning
 from scrimp.learning.traffic import Regret, regret_of, with_ledger_dollars
 from scrimp.reports.text import dollars
-from scrimp.transcripts.files import transcripts_at, usual_transcripts
+from scrimp.transcripts.files import Transcript, transcripts_at, usual_transcripts
 
 _TITLES = {
     "applied": "What hiding text saved and cost, estimated",
@@ -40,11 +41,8 @@ def command(
     PATH is an agent's transcript, or a folder of them, to learn from as well. None of its text is kept.
     """
     logs = transcripts_at(paths) + (usual_transcripts() if transcripts else [])
-    learning, progress = Learning.open(home, store, user, may_create=bool(logs)), Progress()
-    try:
-        unread = import_transcripts(learning, logs, progress) if logs else {}
-    finally:
-        progress.clear()
+    learning = Learning.open(home, store, user, may_create=bool(logs))
+    unread = _import(learning, logs) if logs else {}
     name_unread(unread)
     new, examples = learning.write_labels(), learning.examples()
     sources = Counter(label.source.value for label in learning.traffic.labels.values())
@@ -67,6 +65,22 @@ def command(
         if examples
         else "Nothing to learn from yet. Use `scrimp run AGENT`, or import with `scrimp learn --transcripts`."
     )
+
+
+def _import(learning: Learning, logs: list[Transcript]) -> dict[str, str]:
+    """Import each file, and return the problems by path. An interruption keeps what was imported."""
+    importer, memory, progress = TranscriptImporter(learning), Memory(learning.store.home), Progress()
+    problems = {}
+    try:
+        for done, log in enumerate(logs):
+            progress("reading", done, len(logs))
+            summary = memory.summary(log)
+            if summary.problem:
+                problems[str(log.path)] = summary.problem
+            importer.add(log, summary.calls)
+    finally:
+        progress.clear()
+    return problems
 
 
 def _regrets(learning: Learning) -> dict[str, Regret]:

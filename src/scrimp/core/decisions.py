@@ -27,7 +27,7 @@ class Origin:
     exchange: str = ""  # the id of the request, where there is one
 
 
-class Bet(msgspec.Struct, frozen=True, omit_defaults=True):
+class Prediction(msgspec.Struct, frozen=True, omit_defaults=True):
     """One forecast that a choice rests on, such as that a text will not be needed. Learning settles it."""
 
     subject: str
@@ -57,4 +57,4 @@ class Decision:
     confidence: float | None = None
     expected_usd: float | None = None
     latency_ms: float = 0.0
-    bets: Sequence[Bet] = ()
+    predictions: Sequence[Prediction] = ()

@@ -194,5 +194,5 @@ def decision_on(proposal: Proposal, option: Option | None, edit: Edit | None, co
         confidence=1 - taken.risk if taken else None,
         expected_usd=taken.value if taken and context.costs.is_priced else None,
         latency_ms=round(proposal.latency_ms, 3),
-        bets=taken.bets if taken else (),
+        predictions=taken.predictions if taken else (),
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from scrimp.core.decisions import Bet
+from scrimp.core.decisions import Prediction
 from scrimp.core.features import Feature
 from scrimp.engine.history import Entry
 
@@ -64,7 +64,7 @@ class Option:
     build_edit: Callable[[], Edit | None]  # None where it turns out to save nothing
     risk: float = 0.0
     features: Mapping[str, float] = field(default_factory=dict)
-    bets: Sequence[Bet] = ()
+    predictions: Sequence[Prediction] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Which version answers each slot. A running proxy follows the registry, at the cost of one `stat` a slot."""
+"""Which backend answers each predictor now. A running proxy follows the registry, for one `stat` a use."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.examples import CODEC, COMPACT, TIER
+from scrimp.core.examples import TIER, TOOL_GATE
 from scrimp.core.linear import LinearModel, shipped
 from scrimp.core.questions import Answer, Content, Judge, Question
 from scrimp.core.settings import Settings
@@ -22,83 +22,87 @@ from scrimp.learning.remote import MonitoredJudge, configured_remote, remote_for
 log = logging.getLogger(__name__)
 
 
-def rules_of(slot: str) -> LinearModel:
-    """Not for the tier, whose shipped model has another form."""
-    return shipped(slot) if slot in (CODEC, COMPACT) else BY_RULES
+def rules_of(predictor: str) -> LinearModel:
+    """Return the model that ships for a predictor."""
+    return BY_RULES if predictor == TOOL_GATE else shipped(predictor)
 
 
 @dataclass
-class Line:
-    """A slot's backends, in the order that they are tried."""
+class FallbackChain:
+    """A predictor's backends, in the order that they are tried."""
 
     remotes: dict[str, MonitoredJudge] = field(default_factory=dict)
     local: str = RULES  # it answers where they do not
     model: LinearModel | None = None
     problems: list[str] = field(default_factory=list)
 
-    @cached_property
-    def tier_model(self) -> Judge:
-        return TierClassifier(self.model) if self.model else TierClassifier()
-
 
 class Models:
+    """The active backends of one home, as the `Predictors` that features use."""
+
     def __init__(self, home: Path, settings: Settings, access: Access | None = None) -> None:
-        self.access = access or Access(settings.trusted_network)
+        self._access = access or Access(settings.trusted_network)
         self._registry = Registry(home)
-        self._lines: dict[str, tuple[object, Line]] = {}
+        self._chains: dict[str, tuple[object, FallbackChain]] = {}
         self._configured = configured_remote(settings.judge)
 
     @cached_property
     def configured_judge(self) -> Judge | None:
         """The judge that `judge.url` names. It alone answers the tier, whatever the registry says."""
-        return remote_for(TIER, self._configured, self.access) if self._configured else None
+        return remote_for(TIER, self._configured, self._access) if self._configured else None
 
-    def line(self, slot: str) -> Line:
-        stamp, (known, line) = self._registry.stamp(), self._lines.get(slot, (None, None))
-        if line is None or known != stamp:
-            line = self.load(slot)
-            self._lines[slot] = stamp, line
-            for problem in line.problems:
-                log.warning("%s falls back to %s: %s", slot, next(iter(line.remotes), line.local), problem)
-        return line
+    def _chain(self, predictor: str) -> FallbackChain:
+        stamp, (known, chain) = self._registry.stamp(), self._chains.get(predictor, (None, None))
+        if chain is None or known != stamp:
+            chain = self.load(predictor)
+            self._chains[predictor] = stamp, chain
+            for problem in chain.problems:
+                log.warning(
+                    "%s falls back to %s: %s", predictor, next(iter(chain.remotes), chain.local), problem
+                )
+        return chain
 
-    def risk(self, slot: str) -> LinearModel:
-        return self.line(slot).model or rules_of(slot)
+    def risk(self, predictor: str) -> LinearModel:
+        return self._chain(predictor).model or rules_of(predictor)
 
     def tier_judge(self, *, local_only: bool) -> Judge:
-        return TierJudge(self, local_only)
+        return _TierJudge(self, local_only)
 
-    def load(self, slot: str) -> Line:
+    def load(self, predictor: str) -> FallbackChain:
+        """Read a predictor's backends afresh, as far as the first local one that loads."""
         problems = []
         try:
-            book = self._registry.read()
+            state = self._registry.read()
         except ScrimpError as error:
-            book, problems = RegistryFile(), [str(error)]
-        names = book.fallbacks(slot)
-        line = Line(problems=problems)
-        for name in names[: names.index(RULES)]:
+            state, problems = RegistryFile(), [str(error)]
+        chain = FallbackChain(problems=problems)
+        for name in state.fallbacks(predictor)[:-1]:
             try:
-                if name not in book.backends(slot):
-                    raise ScrimpError(f"{name[:40]!r} is no backend of {slot}")
-                if name in book.remotes:
-                    line.remotes[name] = MonitoredJudge(remote_for(slot, book.remotes[name], self.access))
+                if name not in state.backends(predictor):
+                    raise ScrimpError(f"{name[:40]!r} is no backend of {predictor}")
+                if name in state.remotes:
+                    chain.remotes[name] = MonitoredJudge(
+                        remote_for(predictor, state.remotes[name], self._access)
+                    )
                     continue
-                line.model, line.local = self._registry.load(slot, name), name
+                chain.model, chain.local = self._registry.load(predictor, name), name
                 break
             except ScrimpError as error:
                 problems.append(str(error))
-        return line
+        return chain
 
-    def remotes(self, slot: str) -> Iterator[tuple[str, MonitoredJudge]]:
-        """Those worth trying. Going on to the next says that one has failed."""
-        for name, remote in self.line(slot).remotes.items():
+    def remotes(self, predictor: str) -> Iterator[tuple[str, MonitoredJudge]]:
+        """Yield the remote judges worth trying. Going on to the next says that one has failed."""
+        for name, remote in self._chain(predictor).remotes.items():
             if not remote.is_resting:
                 yield name, remote
-                log.warning("%s falls back from %s: %s", slot, name, remote.fault)
+                log.warning("%s falls back from %s: %s", predictor, name, remote.fault)
 
 
 @dataclass(frozen=True)
-class TierJudge:
+class _TierJudge:
+    """The one place that decides who answers the tier: `judge.url`, a registered judge, or a local model."""
+
     models: Models
     local_only: bool = False
 
@@ -109,4 +113,4 @@ class TierJudge:
             answers = remote.ask(state, questions)
             if not remote.fault:
                 return {key: replace(answer, version=name) for key, answer in answers.items()}
-        return self.models.line(TIER).tier_model.ask(state, questions)
+        return TierClassifier(self.models.risk(TIER)).ask(state, questions)

@@ -6,8 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from scrimp.audit.audit import Progress
-from scrimp.audit.memory import Memory, Summary
 from scrimp.core.conversation import strings_in
 from scrimp.core.examples import CODEC
 from scrimp.core.runs import Run
@@ -16,45 +14,46 @@ from scrimp.features.codec.runner import installed_codecs
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.active import Models
 from scrimp.learning.loop import Learning
-from scrimp.learning.playback import Played, examples_in
+from scrimp.learning.playback import RecordedConversation, examples_in
 from scrimp.providers import cache_marks
 from scrimp.providers.parser import RequestParser
 from scrimp.providers.registry import DIALECTS
+from scrimp.transcripts.events import LoggedCall
 from scrimp.transcripts.files import Transcript, TranscriptScan
 from scrimp.transcripts.rebuild import TranscriptStep, rebuild, sized_steps
 
 
-def import_transcripts(learning: Learning, logs: Sequence[Transcript], progress: Progress) -> dict[str, str]:
-    """Returns each file's problem. What was imported before an interruption is kept."""
-    store, settings = learning.store, learning.settings
-    model = Models(store.home, settings).risk(CODEC)
-    codec = CodecSlot(installed_codecs(), lambda: model)
-    memory, problems = Memory(store.home), {}
-    for done, log in enumerate(logs):
-        progress("reading", done, len(logs))
-        summary = memory.summary(log)
-        if summary.problem:
-            problems[str(log.path)] = summary.problem
-        for steps in _threads(log, summary):
-            played = _played(learning, steps, is_subagent="subagents" in log.path.parts)
-            store.training.put_examples(learning.user, examples_in(played, codec, Run(codec=settings.codec)))
-    return problems
+class TranscriptImporter:
+    """Plays transcripts through the active codec, and stores the examples. It keeps none of their text."""
+
+    def __init__(self, learning: Learning) -> None:
+        self._learning = learning
+        model = Models(learning.store.home, learning.settings).risk(CODEC)
+        self._codec = CodecSlot(installed_codecs(), lambda: model)
+
+    def add(self, transcript: Transcript, calls: Sequence[LoggedCall]) -> None:
+        """Import one file, whose model calls are `calls`."""
+        learning = self._learning
+        for steps in _threads(transcript, calls):
+            recorded = _recorded(learning, steps, is_subagent="subagents" in transcript.path.parts)
+            examples = examples_in(recorded, self._codec, Run(codec=learning.settings.codec))
+            learning.store.training.put_examples(learning.user, examples)
 
 
-def _threads(log: Transcript, summary: Summary) -> Iterator[list[TranscriptStep]]:
-    """The agent's own compaction starts a new one."""
-    if calls := {call.key: call for call in summary.calls}:
-        steps = list(sized_steps(lambda: TranscriptScan(log, wants_text=True).events(), calls))
+def _threads(transcript: Transcript, calls: Sequence[LoggedCall]) -> Iterator[list[TranscriptStep]]:
+    """Split a transcript into threads. The agent's own compaction starts a new one."""
+    if by_key := {call.key: call for call in calls}:
+        steps = list(sized_steps(lambda: TranscriptScan(transcript, wants_text=True).events(), by_key))
         starts = [at for at, step in enumerate(steps) if step.is_first]
         yield from (steps[start:stop] for start, stop in pairwise([*starts, len(steps)]))
 
 
-def _played(learning: Learning, steps: Sequence[TranscriptStep], is_subagent: bool) -> Played:
+def _recorded(learning: Learning, steps: Sequence[TranscriptStep], is_subagent: bool) -> RecordedConversation:
     (last,) = deque(rebuild(steps), maxlen=1)
-    call, dialects = last.call, DIALECTS
-    conversation = RequestParser().read(dialects[last.dialect], "", last.body)
+    call = last.call
+    conversation = RequestParser().read(DIALECTS[last.dialect], "", last.body)
     system = conversation.preamble.system
-    return Played(
+    return RecordedConversation(
         anchor=digest(learning.user, conversation.opening_words),  # as the proxy's, so that none counts twice
         at=call.at,
         model=call.model,

@@ -1,33 +1,52 @@
-"""A whole conversation, played through some slots with no proxy, store or provider."""
+"""Play a whole conversation through the codec, with no proxy, store or provider, to get examples from it.
+
+With all of the conversation at hand, every cut that was on offer gets a label, and not only the one taken.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scrimp.codecs.envelope import RecoveryMethod
+from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Message, Role
-from scrimp.core.decisions import Origin
-from scrimp.core.examples import Example
+from scrimp.core.decisions import Origin, Prediction
+from scrimp.core.examples import CODEC, COMPACT, NEEDED, TIER, UNNEEDED, Example, LabelSource
 from scrimp.core.features import Recovery
 from scrimp.core.runs import Run
 from scrimp.core.settings import Settings
+from scrimp.core.turns import read_turns
 from scrimp.core.usage import Rates
 from scrimp.engine.context import Context
 from scrimp.engine.costs import TokenCosts
-from scrimp.engine.history import History
+from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.pins import pending_writes
-from scrimp.engine.planner import Proposal, choose
+from scrimp.engine.planner import Proposal, best_option, choose
 from scrimp.engine.slot import Slot
 from scrimp.engine.steps import collect_proposals
-from scrimp.learning.harvest import Harvest
+from scrimp.engine.visible import Visible
+from scrimp.features.codec.cuts import NewNames
+from scrimp.features.compact.slot import predict_stub
+from scrimp.features.compact.stale import may_be_stubbed, measured
+from scrimp.features.route.tier import measures_of, state_of, tier_of
+from scrimp.learning.evidence import Gaps, NeededText, uses
+from scrimp.learning.traffic import stake_of, turn_subject
+
+NAME = "name"  # the codec's model of which new names get used; its rows are too many for a store
+_STALE_SAMPLED_EVERY = 8  # steps
+_STALE_WEIGHT = 0.25  # one result is sampled again and again
 
 AfterStep = Callable[[Context, Sequence[Proposal]], None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Played:
+class RecordedConversation:
+    """A finished conversation, with what is needed to price it."""
+
     anchor: bytes
     at: float
     model: str
@@ -44,18 +63,16 @@ class Played:
 
 
 def play(
-    played: Played,
-    slots: Sequence[Slot],
-    after_step: AfterStep,
-    run: Run | None = None,
+    recorded: RecordedConversation, slots: Sequence[Slot], after_step: AfterStep, run: Run | None = None
 ) -> History:
-    history, settings, run = History(played.anchor), Settings(), run or Run()
-    origin = Origin(user=run.user, agent="", thread=played.family, at=played.at)
-    for count in range(1, len(played.messages)):
-        if played.messages[count].role is not Role.ASSISTANT:
+    """Decide on each step as the engine would, and show `after_step` what was proposed."""
+    history, settings, run = History(recorded.anchor), Settings(), run or Run()
+    origin = Origin(user=run.user, agent="", thread=recorded.family, at=recorded.at)
+    for count in range(1, len(recorded.messages)):
+        if recorded.messages[count].role is not Role.ASSISTANT:
             continue
-        history.extend(played.messages[:count])
-        tokens = played.fixed_tokens + history.sources.total()
+        history.extend(recorded.messages[:count])
+        tokens = recorded.fixed_tokens + history.sources.total()
         context = Context(
             origin=origin,
             history=history,
@@ -64,20 +81,160 @@ def play(
             settings=settings,
             applied=frozenset(slot.feature for slot in slots),
             recovery=RecoveryMethod(Recovery.SHELL),
-            costs=TokenCosts.of(played.rates, played.long_cache, tokens, played.is_subagent),
+            costs=TokenCosts.of(recorded.rates, recorded.long_cache, tokens, recorded.is_subagent),
             new_entries=list(history.unpinned),
             keeps_history=True,
         )
         proposals = collect_proposals(slots, context)
         history.attach_pins(pending_writes(context, choose(proposals)).pins_for(history))
         after_step(context, proposals)
-    history.extend(played.messages)
+    history.extend(recorded.messages)
     return history
 
 
 def examples_in(
-    played: Played, codec: Slot, run: Run | None = None, with_names: bool = False
+    recorded: RecordedConversation, codec: Slot, run: Run | None = None, with_names: bool = False
 ) -> list[Example]:
-    harvest = Harvest(with_names)
-    history = play(played, [codec], harvest.note, run)
-    return list(harvest.examples(history, played.system, played.family, played.at))
+    collector = _ExampleCollector(with_names)
+    history = play(recorded, [codec], collector.note, run)
+    return list(collector.examples(history, recorded.system, recorded.family, recorded.at))
+
+
+class _Offer(NamedTuple):
+    predictor: str
+    key: str
+    entry: ResultEntry
+    step: int
+    prediction: Prediction
+    features: dict[str, float]
+    costs: TokenCosts
+    weight: float
+    gaps: Gaps = ()
+    is_chosen: bool = False
+
+
+class _ExampleCollector:
+    def __init__(self, with_names: bool = False) -> None:
+        self._with_names = with_names
+        self._offers: list[_Offer] = []
+        self._names: list[tuple[ResultEntry, str, dict[str, float]]] = []
+
+    def note(self, context: Context, proposals: Sequence[Proposal]) -> None:
+        """Keep what was on offer at one step."""
+        for proposal in proposals:
+            if isinstance(entry := proposal.entry, ResultEntry) and (
+                cuts := list(_cuts(proposal, entry, context))
+            ):
+                self._offers += cuts
+                self._names += _new_names(entry, context) if self._with_names else ()
+        if context.new_entries and context.history.steps % _STALE_SAMPLED_EVERY == 0:
+            self._offers += _stubs(context)
+
+    def examples(self, history: History, system: str, conversation: str, at: float) -> Iterator[Example]:
+        """Label what was on offer, once the conversation has been played."""
+        needs = NeededText(uses(history, system))
+        for offer in self._offers:
+            is_cut, steps = offer.predictor == CODEC, max(0, history.steps - offer.step - 1)
+            if is_cut:
+                was_needed = needs.within(offer.entry, offer.gaps)
+            else:
+                was_needed = needs.from_step(offer.entry, offer.step)
+            label, source = _answer(was_needed)
+            yield Example(
+                predictor=offer.predictor,
+                key=offer.key,
+                subject=offer.prediction.subject if is_cut else offer.key,
+                conversation=conversation,
+                at=at,
+                label=label,
+                source=source,
+                features=offer.features,
+                weight=offer.weight,
+                stake=stake_of(offer.prediction, offer.costs, steps, was_sent=not is_cut),
+                is_chosen=offer.is_chosen,
+            )
+        yield from _turns(history, conversation, at)
+        yield from self._name_examples(needs, conversation)
+
+    def _name_examples(self, needs: NeededText, conversation: str) -> Iterator[Example]:
+        used = {entry: needs.names(entry) for entry in {entry for entry, _, _ in self._names}}
+        for entry, name, features in self._names:
+            label, source = _answer(name in used[entry])
+            yield Example(
+                predictor=NAME,
+                key="",
+                conversation=conversation,
+                label=label,
+                source=source,
+                features=features,
+            )
+
+
+def _answer(was_needed: bool) -> tuple[str, LabelSource]:
+    return (NEEDED, LabelSource.QUOTED) if was_needed else (UNNEEDED, LabelSource.NEVER_NEEDED)
+
+
+def _cuts(proposal: Proposal, entry: ResultEntry, context: Context) -> Iterator[_Offer]:
+    edits = [
+        (option, edit) for option in proposal.options if option.predictions and (edit := option.build_edit())
+    ]
+    for depth, (option, edit) in enumerate(edits):
+        (prediction,), is_chosen = option.predictions, option is best_option(proposal)
+        # The chosen one has the key that the proxy would give it.
+        key = prediction.subject if is_chosen else f"{prediction.subject}/{depth}"
+        weight = math.sqrt(entry.result.tokens / 1000) / len(edits)  # what is at stake grows with the result
+        measures, gaps = dict(option.features), edit.fields["gaps"]
+        yield _Offer(
+            CODEC,
+            key,
+            entry,
+            context.history.steps,
+            prediction,
+            measures,
+            context.costs,
+            weight,
+            gaps,
+            is_chosen,
+        )
+
+
+def _stubs(context: Context) -> Iterator[_Offer]:
+    step = context.history.steps
+    for old in measured(
+        [entry for entry in context.history.results if may_be_stubbed(entry, context)], context
+    ):
+        prediction = predict_stub(old, context)
+        yield _Offer(
+            COMPACT,
+            f"{prediction.subject}/{step}",
+            old.entry,
+            step,
+            prediction,
+            old.features,
+            context.costs,
+            _STALE_WEIGHT,
+        )
+
+
+def _new_names(entry: ResultEntry, context: Context) -> list[tuple[ResultEntry, str, dict[str, float]]]:
+    reading = Reading(unwrap(entry.result.text).text, entry.intent)
+    seen = Visible.of(context.history, before=context.new_entries[0].index).names
+    new = NewNames(reading, context.focus, reading.body, lambda names: names.difference(seen))
+    return [(entry, name, features) for name, features in new.measures()]
+
+
+def _turns(history: History, conversation: str, at: float) -> Iterator[Example]:
+    """Make an example of each turn but the last, which may have been cut short."""
+    turns = read_turns(history.messages)
+    for index, turn in enumerate(turns[:-1]):
+        if turn.prompt and turn.steps:
+            measures = measures_of(state_of(turn.prompt, turns[:index]))
+            yield Example(
+                predictor=TIER,
+                key=turn_subject(conversation, index + 1, measures),
+                conversation=conversation,
+                at=at,
+                label=tier_of(turn.steps).value,
+                source=LabelSource.TURN_LENGTH,
+                features=measures,
+            )

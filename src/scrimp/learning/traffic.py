@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from scrimp.core.decisions import Bet, Outcome
+from scrimp.core.decisions import Outcome, Prediction
 from scrimp.core.examples import (
     CODEC,
     COMPACT,
@@ -109,14 +109,14 @@ class Traffic:
 
     def labelled(self) -> Iterator[LabelledDecision]:
         """Yield every decision, oldest first. A person's label has the last word on its examples."""
-        for decision, bets in self._store.feedback.decisions(self._user):
+        for decision, predictions in self._store.feedback.decisions(self._user):
             label = self.labels.get(decision.id)
             grade = label.grade if label and label.source is LabelSource.PERSON else None
-            aftermath = self._sequel(decision) if bets and decision.agent != PREVIEW_AGENT else None
+            aftermath = self._sequel(decision) if predictions and decision.agent != PREVIEW_AGENT else None
             if aftermath and decision.kind == Feature.ROUTE:
-                yield self._route(decision, bets[0], aftermath, grade)
+                yield self._route(decision, predictions[0], aftermath, grade)
             elif aftermath:
-                yield self._withholding(decision, bets, aftermath, grade)
+                yield self._withholding(decision, predictions, aftermath, grade)
             elif (decision.kind, decision.choice) == (_GUARD, _WARN) and decision.subject in self._signals:
                 yield LabelledDecision(decision, Label(Grade.BAD, LabelSource.WAVED_THROUGH))
             else:
@@ -134,10 +134,14 @@ class Traffic:
         return _Aftermath(steps[after - 1], steps[after:]) if after else None
 
     def _withholding(
-        self, decision: StoredDecision, bets: Sequence[Bet], aftermath: _Aftermath, grade: Grade | None
+        self,
+        decision: StoredDecision,
+        predictions: Sequence[Prediction],
+        aftermath: _Aftermath,
+        grade: Grade | None,
     ) -> LabelledDecision:
         by_ref = self._signals.get(decision.subject) if decision.kind == Feature.CODEC else None
-        signals = [self._signals.get(bet.subject, by_ref) for bet in bets]
+        signals = [self._signals.get(prediction.subject, by_ref) for prediction in predictions]
         signal = next(filter(None, signals), None)
         has_moved_on = aftermath.steps >= _STEPS_TO_MOVE_ON or (aftermath.steps > 0 and aftermath.has_ended)
         label = None
@@ -147,15 +151,15 @@ class Traffic:
             label = Label(Grade.GOOD, LabelSource.NEVER_NEEDED)
         own, examples = aftermath.own, []
         costs = TokenCosts.of(own.rates, own.long_cache, own.prompt_tokens, is_subagent=False)
-        for bet, answer in zip(bets, _answers(signals, has_moved_on, grade), strict=True):
+        for prediction, answer in zip(predictions, _answers(signals, has_moved_on, grade), strict=True):
             if answer:
-                stake = stake_of(bet, costs, aftermath.steps, was_sent=decision.kind == COMPACT)
-                example = _example(decision, bet, aftermath, decision.kind, *answer)
+                stake = stake_of(prediction, costs, aftermath.steps, was_sent=decision.kind == COMPACT)
+                example = _example(decision, prediction, aftermath, decision.kind, *answer)
                 examples.append(msgspec.structs.replace(example, stake=stake, is_chosen=True))
         return LabelledDecision(decision, label, examples, is_open=label is None)
 
     def _route(
-        self, decision: StoredDecision, bet: Bet, aftermath: _Aftermath, grade: Grade | None
+        self, decision: StoredDecision, prediction: Prediction, aftermath: _Aftermath, grade: Grade | None
     ) -> LabelledDecision:
         forecast = Tier(max(decision.options, key=decision.options.__getitem__))
         tier, source = self._needed_tier(decision, forecast, aftermath)
@@ -166,10 +170,10 @@ class Traffic:
         if grade:  # "bad" does not say which tier was right, so it needs the traffic to agree
             told = {Grade.GOOD: forecast, Grade.BAD: None if tier is forecast else tier}
             tier, source = told.get(grade), LabelSource.PERSON
-        bet = msgspec.structs.replace(
-            bet, subject=turn_subject(aftermath.own.family, decision.turn, bet.features)
+        prediction = msgspec.structs.replace(
+            prediction, subject=turn_subject(aftermath.own.family, decision.turn, prediction.features)
         )
-        examples = [_example(decision, bet, aftermath, TIER, tier.value, source)] if tier else []
+        examples = [_example(decision, prediction, aftermath, TIER, tier.value, source)] if tier else []
         return LabelledDecision(decision, label, examples, is_open=label is None)
 
     def _needed_tier(
@@ -194,14 +198,16 @@ def turn_subject(conversation: str, turn: int, measures: Mapping[str, float]) ->
     return digest(conversation, str(turn), str(sorted(measures.items()))).hex()
 
 
-def stake_of(bet: Bet, costs: TokenCosts, steps: int, was_sent: bool) -> Stake:
+def stake_of(prediction: Prediction, costs: TokenCosts, steps: int, was_sent: bool) -> Stake:
     """Price a prediction over the `steps` that really followed.
 
     Text that `was_sent` is in the cache already, so only its reads are saved.
     """
     real = replace(costs, steps_to_come=steps)
-    saved = bet.saved_tokens * (real.read * (steps + 1) if was_sent else real.lifetime_cost)
-    return Stake(bet.gain, bet.loss, saved, real.recovery(bet.risked_tokens), costs.is_priced)
+    saved = prediction.saved_tokens * (real.read * (steps + 1) if was_sent else real.lifetime_cost)
+    return Stake(
+        prediction.gain, prediction.loss, saved, real.recovery(prediction.risked_tokens), costs.is_priced
+    )
 
 
 def _answers(
@@ -217,18 +223,23 @@ def _answers(
 
 
 def _example(
-    decision: StoredDecision, bet: Bet, aftermath: _Aftermath, predictor: str, label: str, source: LabelSource
+    decision: StoredDecision,
+    prediction: Prediction,
+    aftermath: _Aftermath,
+    predictor: str,
+    label: str,
+    source: LabelSource,
 ) -> Example:
     measures = {name: value for name, value in decision.features.items() if name not in _NOT_MEASURES}
     return Example(
         predictor=predictor,
-        key=bet.subject,
-        subject=bet.subject,
+        key=prediction.subject,
+        subject=prediction.subject,
         conversation=aftermath.own.family,
         at=decision.at,
         label=label,
         source=source,
-        features=bet.features or measures,
+        features=prediction.features or measures,
         decision=decision.id,
     )
 

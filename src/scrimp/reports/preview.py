@@ -239,7 +239,7 @@ def _record(
 
 
 def _decision(context: RequestContext, proposal: Proposal, option: Option | None, item: Item) -> Decision:
-    """Under a kind of its own and with no dollars or bets, so that no saving or training set counts it."""
+    """Give it its own kind, and no dollars or predictions, so that no saving or training counts it."""
     made = pins.decision_on(proposal, option, option.build_edit() if option else None, context)
     return replace(
         made,
@@ -249,6 +249,6 @@ def _decision(context: RequestContext, proposal: Proposal, option: Option | None
         reason=item.reason,
         subject=item.ref,
         expected_usd=None,
-        bets=(),
+        predictions=(),
         thread="",
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import select
 
-from scrimp.core.decisions import Bet
+from scrimp.core.decisions import Prediction
 from scrimp.core.examples import Attempt, Example, Grade, LabelSource
 from scrimp.store.database import StorePart, in_batches
 from scrimp.store.decisions import StoredDecision
@@ -69,7 +69,7 @@ class Feedback(StorePart):
                 decision: Label(Grade(grade), LabelSource(by), note) for decision, grade, by, note in found
             }
 
-    def decisions(self, user: str, **equal: str) -> Iterator[tuple[StoredDecision, list[Bet]]]:
+    def decisions(self, user: str, **equal: str) -> Iterator[tuple[StoredDecision, list[Prediction]]]:
         """Yield each decision with its predictions, oldest first. `equal` filters by column."""
         rows, last = decisions.c, 0
         fields = (rows[name] for name in StoredDecision.__struct_fields__)
@@ -80,7 +80,10 @@ class Feedback(StorePart):
                 page = connection.execute(query).all()
             if not page:
                 return
-            yield from ((StoredDecision(*row), msgspec.convert(bets, list[Bet])) for *row, bets in page)
+            yield from (
+                (StoredDecision(*row), msgspec.convert(predictions, list[Prediction]))
+                for *row, predictions in page
+            )
             last = page[-1].id
 
 

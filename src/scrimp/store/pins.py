@@ -145,7 +145,7 @@ def _decision_row(decision: Decision) -> Mapping[str, object]:
     return columns | {
         "features": dict(decision.features),
         "options": dict(decision.options),
-        "bets": msgspec.to_builtins(decision.bets),
+        "bets": msgspec.to_builtins(decision.predictions),
         "outcome": decision.outcome.value,
         "reason": decision.reason.value,
     }

@@ -152,7 +152,7 @@ decisions = Table(
     Column("reason", Text, nullable=False),
     Column("expected_usd", Double),
     Column("latency_ms", Double, nullable=False),
-    Column("bets", JSON, nullable=False),
+    Column("bets", JSON, nullable=False),  # the predictions
     Index("decisions_by_exchange", "user", "exchange"),
     sqlite_autoincrement=True,  # readers poll for ids above the last they saw, so none is used twice
 )
@@ -170,7 +170,7 @@ feedback = Table(
     Index("feedback_by_decision", "user", "decision"),
 )
 
-# What later traffic showed of a bet's subject. `scrimp learn` turns these into feedback.
+# What later traffic showed of a prediction's subject. `scrimp learn` turns these into feedback.
 signs = Table(
     "signs",
     metadata,

@@ -13,7 +13,7 @@ from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import Reading, unwrap
 from scrimp.codecs.repeats import Passage, echoes, repeats, shown_passages
-from scrimp.core.decisions import Bet
+from scrimp.core.decisions import Prediction
 from scrimp.core.examples import CODEC
 from scrimp.core.features import Feature, Recovery
 from scrimp.core.linear import LinearModel, shipped
@@ -106,9 +106,9 @@ class CodecSlot(Slot):
         whole, own = result.entry.result.tokens, saved - lossless_tokens
         loss = costs.recovery(round(_CAUTION * min(whole, _most_fetched(result.reading))))
         value = saved * costs.lifetime_cost - risk * loss
-        bet = Bet(cut_subject(result.entry), {}, own, whole, own * costs.lifetime_cost, loss)
+        prediction = Prediction(cut_subject(result.entry), {}, own, whole, own * costs.lifetime_cost, loss)
         name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
-        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features, [bet])
+        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features, [prediction])
 
 
 def build(services: Services) -> Slot:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scrimp.codecs.envelope import stub_for
 from scrimp.codecs.reading import unwrap
-from scrimp.core.decisions import Bet
+from scrimp.core.decisions import Prediction
 from scrimp.core.examples import COMPACT
 from scrimp.core.exchanges import Miss
 from scrimp.core.features import Feature, Recovery
@@ -44,7 +44,7 @@ class _Stale(NamedTuple):
     entry: ResultEntry
     risk: float
     gain: float  # dollars, before the rewrite
-    bet: Bet
+    prediction: Prediction
 
 
 class CompactSlot(Slot):
@@ -101,16 +101,18 @@ def build(services: Services) -> Slot:
 def _priced(results: Sequence[ResultEntry], context: Context, model: LinearModel) -> list[_Stale]:
     priced = []
     for old in measured(results, context):
-        risk, bet = model.chance(old.features), bet_on(old, context)
-        priced.append(_Stale(old.entry, risk, bet.gain - risk * bet.loss, bet))
+        risk, prediction = model.chance(old.features), predict_stub(old, context)
+        priced.append(_Stale(old.entry, risk, prediction.gain - risk * prediction.loss, prediction))
     return priced
 
 
-def bet_on(old: Old, context: Context) -> Bet:
+def predict_stub(old: Old, context: Context) -> Prediction:
     costs, saved, whole = context.costs, old.entry.tokens - _STUB_TOKENS, old.entry.result.tokens
     per_token = costs.write if context.is_cold else costs.read
     gain = saved * (per_token + costs.read * costs.steps_to_come)
-    return Bet(stub_subject(old.entry), old.features, saved, whole, gain, _CAUTION * costs.recovery(whole))
+    return Prediction(
+        stub_subject(old.entry), old.features, saved, whole, gain, _CAUTION * costs.recovery(whole)
+    )
 
 
 def _reason_not_to(context: RequestContext) -> Reason | None:
@@ -150,8 +152,8 @@ def _batch(chosen: Sequence[_Stale], start: int, credit: float, context: Request
     features = {"stubs": len(chosen), "rewritten_tokens": rewritten, "is_cold": float(context.is_cold)}
     risk = min(1.0, max(one.risk for one in chosen))
     build_edit = partial(_stubbed, [one.entry for one in chosen], start, rewritten, context)
-    name, bets = f"{len(chosen)} stubs from message {start}", [one.bet for one in chosen]
-    return Option(name, saved, value, build_edit, risk, features, bets)
+    name, predictions = f"{len(chosen)} stubs from message {start}", [one.prediction for one in chosen]
+    return Option(name, saved, value, build_edit, risk, features, predictions)
 
 
 def _not_pointed_at(

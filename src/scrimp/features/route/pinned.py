@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from scrimp.core.agents import agent_profile
-from scrimp.core.decisions import Bet, Decision, Origin, Outcome
+from scrimp.core.decisions import Decision, Origin, Outcome, Prediction
 from scrimp.core.features import Feature
 from scrimp.core.pins import Pin, RoutePin
 from scrimp.core.text import digest, sanitize
@@ -207,7 +207,9 @@ def _decision(call: ModelCall, situation: RouteInput, route: RouteChoice) -> Dec
         options={tier: round(share, 4) for tier, share in scored.probabilities.items()} if scored else {},
         confidence=scored.confidence if scored else None,
         expected_usd=route.saving_usd,
-        bets=[Bet("", measures_of(state_of(situation.prompt, situation.earlier)))] if scored else (),
+        predictions=[Prediction("", measures_of(state_of(situation.prompt, situation.earlier)))]
+        if scored
+        else (),
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from scrimp.core.decisions import Bet
+from scrimp.core.decisions import Prediction
 from scrimp.core.linear import LinearModel
 from scrimp.core.pins import GatePin
 from scrimp.core.references import ref_from_hash
@@ -33,7 +33,7 @@ class _Priced(NamedTuple):
     tool: Tool
     chance: float
     value: float
-    bet: Bet
+    prediction: Prediction
 
 
 def offers(
@@ -69,7 +69,10 @@ def _priced(
         loss = costs.recovery(tool.tokens) + growth
     subject, gain = tool_subject(context.history.turns[-1], tool.name), tool.tokens * costs.lifetime_cost
     return _Priced(
-        tool, chance, gain - chance * loss, Bet(subject, measures, tool.tokens, tool.tokens, gain, loss)
+        tool,
+        chance,
+        gain - chance * loss,
+        Prediction(subject, measures, tool.tokens, tool.tokens, gain, loss),
     )
 
 
@@ -88,7 +91,13 @@ def _option(
     risk = 1 - math.prod(1 - one.chance for one in chosen)
     features = {"tools": len(tools), "hidden": len(hidden), f"by_{method}": 1}
     return Option(
-        name, saved, value, partial(_edit, gate, hidden, saved), risk, features, [one.bet for one in chosen]
+        name,
+        saved,
+        value,
+        partial(_edit, gate, hidden, saved),
+        risk,
+        features,
+        [one.prediction for one in chosen],
     )
 
 

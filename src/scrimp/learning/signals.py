@@ -1,6 +1,6 @@
 """Note, as traffic passes, what became of withheld text and hidden tools. No text is kept.
 
-A request causes a write only when it shows a sign.
+A request causes a write only when it shows a signal.
 """
 
 from __future__ import annotations
@@ -21,12 +21,11 @@ from scrimp.engine.context import Context
 from scrimp.engine.history import History, ResultEntry, cut_subject, stub_subject, tool_subject
 from scrimp.engine.visible import Visible
 from scrimp.features.tool_gate.chances import is_core
-from scrimp.learning.evidence import quotes_in, written_in
-from scrimp.learning.needs import without
+from scrimp.learning.evidence import quotes_in, text_without, written_in
 from scrimp.store.errors import StoreError
 from scrimp.store.feedback import Feedback
 
-Sign = tuple[str, LabelSource]
+Signal = tuple[str, LabelSource]
 
 _REF = re.compile(REF_PATTERN)
 _RESULTS_LOOKED_BACK = 300
@@ -37,11 +36,11 @@ _MAX_CHECKS = 4  # each reads the whole history
 
 
 class _Noted(set[str]):
-    """The subjects of one history whose sign is stored already."""
+    """The subjects of one history whose signal is stored already."""
 
 
 class OutcomeTracker:
-    """Stores each sign that the model needed something which was hidden from it."""
+    """Stores each signal that the model needed something which was hidden from it."""
 
     def __init__(self, feedback: Feedback) -> None:
         self._feedback = feedback
@@ -50,14 +49,16 @@ class OutcomeTracker:
         history = context.history
         if history.saved or history.potential or context.recovery.recovery is not Recovery.NONE:
             noted = history.attached(_Noted)
-            if signs := {subject: sign for subject, sign in _signs(context, noted) if subject not in noted}:
+            if signals := {
+                subject: signal for subject, signal in _signals(context, noted) if subject not in noted
+            }:
                 with suppress(StoreError):  # the request's own write will report it
-                    self._feedback.note(context.run.user, signs.items(), context.at)
-                    noted.update(signs)
+                    self._feedback.note(context.run.user, signals.items(), context.at)
+                    noted.update(signals)
 
 
-def _signs(context: Context, noted: set[str]) -> Iterator[Sign]:
-    """The surer signs come last, and so prevail."""
+def _signals(context: Context, noted: set[str]) -> Iterator[Signal]:
+    """Find the signals in the latest reply. The surer ones come last, and so prevail."""
     history, end = context.history, context.history.answered
     backwards = (history.messages[index] for index in range(end - 1, -1, -1))
     reply = list(takewhile(lambda message: message.role is Role.ASSISTANT, backwards))
@@ -77,14 +78,14 @@ def _signs(context: Context, noted: set[str]) -> Iterator[Sign]:
         yield from ((subject, LabelSource.RECOVERED) for subject in [*map(_subject, holders)] or [ref])
 
 
-def _tools_called(history: History, reply: Sequence[Message]) -> Iterator[Sign]:
+def _tools_called(history: History, reply: Sequence[Message]) -> Iterator[Signal]:
     for turn in takewhile(lambda turn: turn.step == 0, history.turns):
         if turn.pin and Feature.TOOL_GATE in turn.pin.saved | turn.pin.potential:
             called = (call.name for message in reply for call in message.calls if not is_core(call.name))
             yield from ((tool_subject(turn, name), LabelSource.TOOL_CALLED) for name in called)
 
 
-def _quoted(history: History, watched: Sequence[ResultEntry], written: str, before: int) -> Iterator[Sign]:
+def _quoted(history: History, watched: Sequence[ResultEntry], written: str, before: int) -> Iterator[Signal]:
     names = sorted(names_in(written).difference(Visible.of(history, before).names))
     traces = names[:_MAX_TRACES] + sorted(quotes_in(written), key=len, reverse=True)[:_MAX_TRACES]
     room, checks = _MAX_SEARCHED, 0
@@ -112,8 +113,8 @@ def _is_shown(history: History, trace: str, before: int) -> bool:
 
 def _read_again(
     history: History, watched: Sequence[ResultEntry], fresh: Sequence[ResultEntry]
-) -> Iterator[Sign]:
-    """Only where text was really withheld: a model that has seen it all has other reasons."""
+) -> Iterator[Signal]:
+    """Find withheld text that was read again. Where all was shown, a second read has other reasons."""
     for later in fresh:
         paths = set(later.intent.paths) if Kind.READ in later.intent.kinds else set()
         for entry in watched:
@@ -136,7 +137,7 @@ def _brings_back(later: ResultEntry, entry: ResultEntry) -> bool:
 
 
 def _may_be_missed(entry: ResultEntry) -> bool:
-    """A fold of repeats leaves a gap too, but its text is in view."""
+    """Tell whether text is out of view. A fold of repeats leaves a gap too, but its text is in view."""
     return bool(_gaps(entry)) and (entry.is_withheld or entry.shown is None)
 
 
@@ -145,7 +146,7 @@ def _gaps(entry: ResultEntry) -> Sequence[tuple[int, int]]:
 
 
 def _as_sent(entry: ResultEntry) -> str:
-    return "" if entry.stub else without(entry, _gaps(entry))
+    return "" if entry.stub else text_without(entry, _gaps(entry))
 
 
 def _subject(entry: ResultEntry) -> str:
