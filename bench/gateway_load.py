@@ -27,8 +27,9 @@ from aiohttp import web
 from scrimp.store import open_store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.gateway import Replica, call, eventually
+from support.gateway import Replica, call
 from support.postgres import Postgres, query
+from support.waiting import until
 
 CLIENTS = 8
 DATABASE_WORK = """
@@ -131,7 +132,7 @@ def through_gateway(
             return [*used, *map(float, query(url, DATABASE_WORK)[0])]
 
         try:
-            eventually(lambda: call(f"{gateway.wait().url}/ready").status == 200)
+            until(lambda: call(f"{gateway.wait().url}/ready").status == 200)
             asyncio.run(replay(gateway.url, recordings[:1], tokens[-1:]))  # it loads what it needs
             before = readings()
             total = asyncio.run(replay(gateway.url, recordings, tokens[:-1]))

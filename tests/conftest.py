@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import pytest
 from support.direct import Direct
+from support.judge import write_toy_model
 from support.provider import Provider
 from support.proxy import SHORTENING, Proxy
-from support.talk import Door
 
 
 @pytest.fixture
@@ -17,23 +17,20 @@ def provider():
 
 
 @pytest.fixture
-def start(provider, tmp_path):
-    """Takes the features to apply, and settings."""
-    with ExitStack() as stack:
-        yield lambda apply, **settings: stack.enter_context(Direct(tmp_path, provider, apply, **settings))
+def home(tmp_path):
+    return tmp_path / "home"
 
 
 @pytest.fixture
-def open_door(provider, tmp_path):
-    doors = []
+def stack(provider):
+    with ExitStack() as stack:
+        yield stack
 
-    def opened(**settings):
-        doors.append(Door(tmp_path / "home", provider, **settings))
-        return doors[-1]
 
-    yield opened
-    for door in doors:
-        door.close()
+@pytest.fixture
+def engine_for(stack, provider, home):
+    """Takes the features to apply, and settings. All its engines share one home."""
+    return lambda *apply, **settings: stack.enter_context(Direct(home, provider, *apply, **settings))
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +42,8 @@ def shared_proxies(tmp_path_factory):
         Proxy(tmp_path_factory.mktemp("home"), provider.url, "--recovery", "shell") as observing,
     ):
         yield provider, shortening, observing
+
+
+@pytest.fixture(scope="session")
+def toy_model(tmp_path_factory):
+    return str(write_toy_model(tmp_path_factory.mktemp("toy")))

@@ -9,16 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.clients import passing
 from support.command import clean_environment
 from support.command import scrimp as command
-from support.gateway import REF, Talk, passing_tests
+from support.gateway import REF, GatewayClient
 from support.provider import Call, Provider
 
 import scrimp
 from scrimp import Choice, Level, Scrimp, ScrimpError, YesNo
 
 DOCS = (Path(__file__).parents[2] / "docs/library.md").read_text()
-LOG = passing_tests("rates")
+LOG = passing(400, file="rates")
 PYTEST = {"tool": "bash", "arguments": {"command": "pytest"}}
 
 
@@ -60,14 +61,14 @@ def test_without_a_tool_to_recover_with_nothing_is_withheld(home):
 
 
 def test_threads_may_share_one(layer):
-    logs = [passing_tests(f"part{n}") for n in range(16)]
+    logs = [passing(400, file=f"part{n}") for n in range(16)]
     with ThreadPoolExecutor(8) as pool:
         shown = list(pool.map(lambda n: layer.encode(logs[n], **PYTEST, session=str(n)), range(16)))
     assert [layer.expand(REF.search(text)[0]) for text in shown] == logs
 
 
 def test_transformed_requests_keep_their_prefix_across_restarts_and_reach_the_report(home):
-    talk, costs = Talk(), []
+    talk, costs = GatewayClient(), []
     with Provider(lambda request: Call("Bash", {"command": f"pytest {request.number}"})) as provider:
         for step in range(4):
             with Scrimp(home, expand_tool="get_original") as layer:
@@ -78,14 +79,14 @@ def test_transformed_requests_keep_their_prefix_across_restarts_and_reach_the_re
                     costs.append(request.record(response.status, reply := response.read()))
                 with pytest.raises(ScrimpError, match="recorded already"):
                     request.record(200, reply)
-            talk.answer(json.loads(reply)["content"], passing_tests(f"part{step}"))
+            talk.answer(json.loads(reply)["content"], passing(400, file=f"part{step}"))
         assert [bool(REF.search(result)) for result in provider.turns[-1].results] == [True] * 3
     totals = json.loads(command("report", "--json", "--home", home).stdout)["totals"]
     assert totals["requests"] == 4 and totals["cost_usd"] == pytest.approx(sum(costs)) and all(costs)
 
 
 def test_a_refused_request_comes_again_without_its_new_edit(home):
-    talk = Talk()
+    talk = GatewayClient()
     talk.answer([{"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "pytest"}}], LOG)
     with Scrimp(home, apply=["codec"], expand_tool="get_original") as layer:
         refused = layer.transform("/v1/messages", talk.body)

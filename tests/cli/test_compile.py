@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 from support.command import scrimp
-from support.talk import REFUND_TASK, Talk, many_tools, write_project
+from support.talk import REFUND_TASK, Talk, many_tools, tool_round, write_project
 
 from scrimp.cli.app import main
 
@@ -14,24 +14,14 @@ SOURCE = "".join(
 )
 
 
-def exchange(call_id, name, arguments, result):
-    return [
-        {
-            "role": "assistant",
-            "content": [{"type": "tool_use", "id": call_id, "name": name, "input": arguments}],
-        },
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": result}]},
-    ]
-
-
 REQUEST = {
     "model": "claude-opus-5-6",
     "system": "Keep to the rules. " * 8000,
     "tools": many_tools(),
     "messages": [
         {"role": "user", "content": "Take a screenshot of the page once the tests pass."},
-        *exchange("a", "bash", {"command": "pytest -v"}, LOG),
-        *exchange("b", "read", {"path": "steps.py"}, SOURCE),
+        *tool_round("a", "bash", {"command": "pytest -v"}, LOG),
+        *tool_round("b", "read", {"path": "steps.py"}, SOURCE),
         {"role": "assistant", "content": "They pass."},
         {"role": "user", "content": REFUND_TASK},
     ],
@@ -106,15 +96,15 @@ def test_nothing_is_cut_if_the_protected_set_does_not_fit(run, tmp_path):
     assert not (tmp_path / "home/originals").exists()
 
 
-def test_real_traffic_is_the_same_after_a_compile(run, open_door):
-    used = exchange("c", "cloud_service7", {}, "ok")
+def test_real_traffic_is_the_same_after_a_compile(run, engine_for):
+    used = tool_round("c", "cloud_service7", {}, "ok")
     compiled(run, "-", stdin=json.dumps(REQUEST | {"messages": REQUEST["messages"] + used}))
     assert json.loads(run("report", "--json").stdout)["totals"]["requests"] == 0
-    door = open_door()
-    Talk(door, {"tools": many_tools()}, agent="omp").say(REQUEST["messages"][0]["content"])
-    assert door.was_untouched
-    assert door.decisions("tool_gate")[0][1] == "observed"
-    assert not door.engine.store.tool_uses.recent("local", door.exchange.at)
+    direct = engine_for()
+    Talk(direct, {"tools": many_tools()}, agent="omp").say(REQUEST["messages"][0]["content"])
+    assert direct.was_untouched
+    assert direct.choices("tool_gate")[0][1] == "observed"
+    assert not direct.engine.store.tool_uses.recent("local", direct.exchange.at)
 
 
 def test_a_task_in_words(run, tmp_path):

@@ -8,16 +8,17 @@ import zlib
 from contextlib import closing, suppress
 
 import pytest
-from cli.test_compile import exchange
-from support.clients import CLIENTS, Anthropic, build_log
+from support.clients import CLIENTS, Anthropic, build_log, passing
 from support.command import scrimp
 from support.direct import Direct
-from support.hooks import bash_event, claude_event, daemon, passing, read_event, shim, stop_any
+from support.hooks import bash_event, claude_event, daemon, read_event, shim
 from support.provider import Fail, Provider
 from support.proxy import Proxy
 from support.samples import claude_reply, claude_user, run, write_rows
+from support.talk import tool_round
 
 from scrimp import Scrimp
+from scrimp.daemon.proxy import stop_proxy
 
 MARK = "qzxv"  # in lower case and without digits, so that an index's terms would hold it too
 CLOSED = "http://127.0.0.1:1"
@@ -164,7 +165,7 @@ def test_the_hooks_keep_none(home, project):
 
 def test_the_library_keeps_none(home, caplog):
     messages = [{"role": "user", "content": secret("prompt")}]
-    messages += exchange("a", "bash", {"command": "pytest -v"}, log_with("transform"))
+    messages += tool_round("a", "bash", {"command": "pytest -v"}, log_with("transform"))
     body = json.dumps({"model": "claude-sonnet-4-5", "messages": messages}).encode()
     with Scrimp(home, expand_tool="expand") as layer:
         assert "hidden" in layer.encode(
@@ -182,10 +183,10 @@ def test_the_library_keeps_none(home, caplog):
 
 
 def test_the_commands_keep_and_print_none(home, tmp_path):
-    call = exchange("a", "Bash", {"command": f"T={secret('command')} pytest"}, log_with("result"))
+    call = tool_round("a", "Bash", {"command": f"T={secret('command')} pytest"}, log_with("result"))
     messages = [{"role": "user", "content": secret("prompt")}, *call]
-    messages += exchange("b", "Read", {"file_path": ".env"}, dotenv("result"))
-    messages += exchange("c", "Bash", {"command": "pytest -v"}, passing(600))
+    messages += tool_round("b", "Read", {"file_path": ".env"}, dotenv("result"))
+    messages += tool_round("c", "Bash", {"command": "pytest -v"}, passing(600))
     rows = [
         claude_user(one["content"]) if one["role"] == "user" else claude_reply(str(n), one["content"], n)
         for n, one in enumerate(messages)
@@ -250,5 +251,5 @@ def test_a_launch_keeps_and_prints_none(home, tmp_path, ending):
         assert done.returncode == 0 or ending == "oops", done.stderr
         said = [say(home, *line.split()) for line in ("status --json", "doctor", "setup claude --dry-run")]
     finally:
-        stop_any(home)
+        stop_proxy(home)
     assert leaks(home, done.stdout, done.stderr, *said) == []

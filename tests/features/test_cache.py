@@ -30,8 +30,8 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("cause", CHANGES, ids=lambda cause: cause[0])
-def test_a_miss_is_named_and_priced(start, provider, cause):
-    engine = start("cache")
+def test_a_miss_is_named_and_priced(engine_for, provider, cause):
+    engine = engine_for("cache")
     client = Anthropic(engine, provider, TASK, **FREE)
     client.run("ok")
     assert engine.exchange.miss is None
@@ -44,8 +44,8 @@ def test_a_miss_is_named_and_priced(start, provider, cause):
     assert engine.exchange.miss_usd == pytest.approx(before * per_token)
 
 
-def test_the_providers_own_diagnosis_is_asked_for_and_used(start, provider):
-    engine = start("cache")
+def test_the_providers_own_diagnosis_is_asked_for_and_used(engine_for, provider):
+    engine = engine_for("cache")
     client = Anthropic(engine, provider, TASK, **FREE)
     client.run("ok")
     usage = Usage(written=engine.exchange.usage.prompt)
@@ -63,8 +63,8 @@ def test_the_providers_own_diagnosis_is_asked_for_and_used(start, provider):
     assert engine.exchange.miss is Miss.SYSTEM_CHANGED
 
 
-def test_a_provider_that_says_we_broke_a_prefix_is_heard(start, provider):
-    engine = start("cache")
+def test_a_provider_that_says_we_broke_a_prefix_is_heard(engine_for, provider):
+    engine = engine_for("cache")
     client = Anthropic(engine, provider, TASK)
     client.mark = None
     client.run("ok")
@@ -73,8 +73,8 @@ def test_a_provider_that_says_we_broke_a_prefix_is_heard(start, provider):
     assert engine.exchange.fault is Fault.PREFIX_BROKEN
 
 
-def test_a_turn_that_went_round_the_proxy_is_not_a_broken_prefix(start, provider):
-    engine = start("codec")
+def test_a_turn_that_went_round_the_proxy_is_not_a_broken_prefix(engine_for, provider):
+    engine = engine_for("codec")
     client = Anthropic(engine, provider, TASK)
     assert client.run(build_log()).startswith("[scrimp")
     reply = [
@@ -89,8 +89,8 @@ def test_a_turn_that_went_round_the_proxy_is_not_a_broken_prefix(start, provider
     provider.requests.clear()
 
 
-def test_an_agent_that_sets_no_marks_gets_them(start, provider):
-    engine = start("cache")
+def test_an_agent_that_sets_no_marks_gets_them(engine_for, provider):
+    engine = engine_for("cache")
     client = Anthropic(engine, provider, TASK)
     client.mark = None
     client.step(Say())
@@ -102,8 +102,8 @@ def test_an_agent_that_sets_no_marks_gets_them(start, provider):
     assert engine.exchange.saved_usd["cache"] == pytest.approx(usage.cache_read * 3.8e-6, rel=0.01)
 
 
-def test_unapplied_it_only_says_what_marks_would_save(start, provider):
-    engine = start("none")
+def test_unapplied_it_only_says_what_marks_would_save(engine_for, provider):
+    engine = engine_for("none")
     client = Anthropic(engine, provider, TASK)
     client.mark = None
     client.run("ok")
@@ -111,22 +111,22 @@ def test_unapplied_it_only_says_what_marks_would_save(start, provider):
     assert (engine.exchange.miss, engine.exchange.potential_usd["cache"] > 0) == (Miss.NO_MARKERS, True)
 
 
-def test_a_single_question_is_not_marked(start, provider):
-    client = Anthropic(start("cache"), provider, TASK, tools=[])
+def test_a_single_question_is_not_marked(engine_for, provider):
+    client = Anthropic(engine_for("cache"), provider, TASK, tools=[])
     client.mark = None
     assert client.step(Say()).wire == client.sent
 
 
 @pytest.mark.parametrize("fields", [{}, {"cache_control": {"type": "ephemeral"}}])
-def test_the_clients_own_marks_are_not_disturbed(start, provider, fields):
-    client = Anthropic(start("safe"), provider, TASK, **fields)
+def test_the_clients_own_marks_are_not_disturbed(engine_for, provider, fields):
+    client = Anthropic(engine_for("safe"), provider, TASK, **fields)
     client.mark = None if fields else client.mark
     client.run("ok")
     assert provider.requests[-1].wire == client.sent
 
 
-def test_a_provider_that_caches_by_itself_gets_none(start, provider):
-    client = Chat(start("cache"), provider, TASK)
+def test_a_provider_that_caches_by_itself_gets_none(engine_for, provider):
+    client = Chat(engine_for("cache"), provider, TASK)
     client.run("ok")
     assert provider.requests[-1].wire == client.sent
 
@@ -138,8 +138,8 @@ def test_a_provider_that_caches_by_itself_gets_none(start, provider):
         {"role": "user", "content": " \n"},
     ],
 )
-def test_a_message_that_can_take_no_mark_leaves_it_to_the_one_before(start, provider, last):
-    client = Anthropic(start("cache"), provider, TASK)
+def test_a_message_that_can_take_no_mark_leaves_it_to_the_one_before(engine_for, provider, last):
+    client = Anthropic(engine_for("cache"), provider, TASK)
     client.mark = None
     client.history.append(last)
     words, after = client.step(Say()).body["messages"]

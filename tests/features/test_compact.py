@@ -25,8 +25,8 @@ def explore(client, steps, first=0):
 
 
 @pytest.fixture
-def client(start, provider):
-    yield Anthropic(start("compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
+def client(engine_for, provider):
+    yield Anthropic(engine_for("compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
     assert not provider.refusals
     provider.requests.clear()  # these prefixes move, on purpose
 
@@ -89,8 +89,8 @@ def test_a_batch_reads_what_precedes_it_from_an_earlier_requests_entry(client):
     assert all(one.usage.cache_read > 75_000 for one in compactions)
 
 
-def test_the_marks_that_cache_sets_leave_such_entries_too(start, provider):
-    client = Anthropic(start("compact,cache"), provider, model=EDITABLE, thinking={"type": "disabled"})
+def test_the_marks_that_cache_sets_leave_such_entries_too(engine_for, provider):
+    client = Anthropic(engine_for("compact,cache"), provider, model=EDITABLE, thinking={"type": "disabled"})
     client.mark = None
     compactions = after_a_long_task(client, pause=1)
     assert compactions
@@ -113,8 +113,8 @@ def test_a_compaction_that_is_retried_after_a_restart_still_finds_its_entry(clie
     assert client.proxy.exchange.saved_usd["compact"] < 0  # the rewrite is paid now, and repaid later
 
 
-def test_stubs_that_were_only_observed_do_not_make_a_rewrite_look_cheap(start, provider):
-    client = Anthropic(start("none"), provider, model=EDITABLE, thinking={"type": "disabled"})
+def test_stubs_that_were_only_observed_do_not_make_a_rewrite_look_cheap(engine_for, provider):
+    client = Anthropic(engine_for("none"), provider, model=EDITABLE, thinking={"type": "disabled"})
     explore(client, 28)
     client.proxy.run = replace(client.proxy.run, apply=frozenset({Feature.COMPACT}))
     missed = []
@@ -139,8 +139,8 @@ def test_it_declines_where_the_rewrite_would_not_pay(client, provider):
     assert {one["reason"] for one in client.proxy.decisions("compact")} == {"does_not_pay"}
 
 
-def test_the_source_of_a_repeat_is_not_taken_from_under_it(start, provider):
-    client = Anthropic(start("codec,compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
+def test_the_source_of_a_repeat_is_not_taken_from_under_it(engine_for, provider):
+    client = Anthropic(engine_for("codec,compact"), provider, model=EDITABLE, thinking={"type": "disabled"})
     explore(client, 9)
     client.call(page(7), "sed -n '1,151p' part7.txt")
     explore(client, 2, first=20)
@@ -155,15 +155,15 @@ def test_the_source_of_a_repeat_is_not_taken_from_under_it(start, provider):
 
 
 @pytest.mark.parametrize("model", ["claude-opus-5-6", "a-model-of-tomorrow"])
-def test_a_model_that_binds_thinking_never_has_its_history_edited(start, provider, model):
-    client = Anthropic(start("compact"), provider, model=model)
+def test_a_model_that_binds_thinking_never_has_its_history_edited(engine_for, provider, model):
+    client = Anthropic(engine_for("compact"), provider, model=model)
     assert compacted(client) == [page(n) for n in range(9)]
     assert provider.requests[-1].wire == client.sent
 
 
 @pytest.mark.parametrize("began_without_scrimp", [False, True])
-def test_nor_is_it_edited_during_a_visit_to_another_model(start, provider, began_without_scrimp):
-    client = Anthropic(start("compact"), provider)
+def test_nor_is_it_edited_during_a_visit_to_another_model(engine_for, provider, began_without_scrimp):
+    client = Anthropic(engine_for("compact"), provider)
     explore(client, 12)
     client.proxy.restart()
     if began_without_scrimp:
@@ -174,8 +174,8 @@ def test_nor_is_it_edited_during_a_visit_to_another_model(start, provider, began
     assert explore(client, 10, first=12) == [page(n) for n in range(21)]
 
 
-def test_unapplied_it_changes_nothing_and_says_what_it_would_save(start, provider):
-    engine = start("none")
+def test_unapplied_it_changes_nothing_and_says_what_it_would_save(engine_for, provider):
+    engine = engine_for("none")
     client = Anthropic(engine, provider, model=EDITABLE, thinking={"type": "disabled"})
     assert compacted(client) == [page(n) for n in range(9)]
     assert engine.exchange.potential_usd["compact"] > 0

@@ -1,6 +1,5 @@
 """Refreshes through the real proxy, whose clock libfaketime moves; and the choice of a lifetime."""
 
-import glob
 import json
 import threading
 import time
@@ -8,16 +7,16 @@ import time
 import msgspec
 import pytest
 from support.clients import Anthropic, Responses, build_log
-from support.gateway import eventually
+from support.gateway import moved_clock, set_clock
 from support.provider import Call, Fail, Say, Usage
 from support.proxy import Proxy
+from support.waiting import until
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.pauses import Pause
 from scrimp.features.keepalive import schedule
 from scrimp.features.keepalive import schedule as pauses
 
-FAKETIME = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")  # noqa: PTH207
 TASK = "Mend the build. " + "Here is the whole of the log. " * 3000
 LONG = {"type": "ephemeral", "ttl": "1h"}
 
@@ -31,8 +30,7 @@ class Waiting:
 
     def skip(self, seconds):
         self._ahead += seconds
-        self._clock.with_suffix(".new").write_text(f"+{self._ahead}\n")
-        self._clock.with_suffix(".new").replace(self._clock)
+        set_clock(self._clock, self._ahead)
         self.proxy.request("GET", "/health")
 
     def until_decided(self, seconds):
@@ -47,11 +45,7 @@ class Waiting:
 
 @pytest.fixture
 def waiting(provider, tmp_path, request):
-    if not FAKETIME:
-        pytest.skip("needs Debian's libfaketime")
-    clock = tmp_path / "clock"
-    clock.write_text("+0\n")
-    env = {"LD_PRELOAD": FAKETIME[0], "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1"}
+    env = moved_clock(clock := tmp_path / "clock")
     env |= {"SCRIMP_KEEPALIVE_CHOOSE_LIFETIME": "false", **getattr(request, "param", {})}
     with Proxy(tmp_path / "home", provider.url, "--apply", "keepalive", env=env) as proxy:
         yield Waiting(proxy, provider, clock)
@@ -111,7 +105,7 @@ def test_threads_that_wait_together_share_the_daily_cap(waiting, provider):
     waiting.skip(160)  # each plans its refresh, when none has been paid for
     time.sleep(1)
     waiting.skip(85)
-    eventually(lambda: len(waiting.proxy.decisions("keepalive")) == 6)
+    until(lambda: len(waiting.proxy.decisions("keepalive")) == 6)
     costs = [one.cost_usd for one in waiting.proxy.exchanges() if one.kind is RequestKind.KEEPALIVE]
     assert 0.012 - costs[0] < sum(costs) <= 0.012
 
@@ -164,8 +158,8 @@ def lifetimes(engine):
 
 
 @pytest.mark.parametrize(("asked", "system"), [(LONG, "1h"), (Anthropic.mark, "5m")])
-def test_much_is_written_short_and_little_long(start, provider, asked, system):
-    engine = start("keepalive")
+def test_much_is_written_short_and_little_long(engine_for, provider, asked, system):
+    engine = engine_for("keepalive")
     client = Anthropic(engine, provider, TASK)
     client.mark = asked
     client.run("ok")
@@ -175,23 +169,23 @@ def test_much_is_written_short_and_little_long(start, provider, asked, system):
     assert (engine.exchange.saved_usd.get("keepalive", 0) > 0) == (asked is LONG)
 
 
-def test_a_message_thread_keeps_its_lifetime(start, provider):
-    engine = start("keepalive")
+def test_a_message_thread_keeps_its_lifetime(engine_for, provider):
+    engine = engine_for("keepalive")
     client = Anthropic(engine, provider, TASK, thread={"type": "create"}, cache_control=Anthropic.mark)
     client.run("ok")
     assert json.loads(client.sent) == engine.sent
 
 
-def test_no_other_feature_changes_a_lifetime(start, provider):
-    engine = start("safe")
+def test_no_other_feature_changes_a_lifetime(engine_for, provider):
+    engine = engine_for("safe")
     client = Anthropic(engine, provider, TASK)
     client.mark = LONG
     client.run(build_log())
     assert lifetimes(engine) == ["1h", "1h"]
 
 
-def test_a_provider_that_drops_a_long_entry_early_gets_that_users_own_lifetimes(start, provider):
-    engine = start("keepalive")
+def test_a_provider_that_drops_a_long_entry_early_gets_that_users_own_lifetimes(engine_for, provider):
+    engine = engine_for("keepalive")
     client = Anthropic(engine, provider, TASK)
     client.mark = LONG
     client.run("ok")

@@ -15,60 +15,60 @@ TASK = "Fix the failing test."
 
 
 @pytest.fixture
-def door(open_door):
-    door = open_door()
-    door.search = ToolSearch(door.provider)
-    return door
+def direct(engine_for):
+    direct = engine_for()
+    direct.search = ToolSearch(direct.provider)
+    return direct
 
 
-def talk(door, agent="omp", tools=None, apply="tool_gate", **fields):
+def talk(direct, agent="omp", tools=None, apply="tool_gate", **fields):
     tools = tools or many_tools() + [LOADER] * (agent == "opencode")
-    return Talk(door, {"tools": tools, **fields}, agent=agent, apply=apply)
+    return Talk(direct, {"tools": tools, **fields}, agent=agent, apply=apply)
 
 
 def names(request):
     return [one["name"] for one in request.body["tools"]]
 
 
-def test_unlikely_tools_are_deferred_and_a_search_brings_one_back(door):
-    thread = talk(door)
-    door.provider.queue.append(door.search.then("close ticket", Call("tracker_close_ticket", {})))
+def test_unlikely_tools_are_deferred_and_a_search_brings_one_back(direct):
+    thread = talk(direct)
+    direct.provider.queue.append(direct.search.then("close ticket", Call("tracker_close_ticket", {})))
     first = thread.say(TASK)
     assert set(names(first)) - set(deferred_names(first)) == {"tool_search_tool_bm25", "bash", "read", "edit"}
     assert "tracker_close_ticket" in first.blocks[-1].text, "the model is told what it can find"
     assert schemas_billed(first) < 0.15 * len(json.dumps(many_tools()))
-    assert door.exchange.saved_usd["tool_gate"] > 0
+    assert direct.exchange.saved_usd["tool_gate"] > 0
     thread.answer("closed")
-    assert door.exchange.recoveries == 1
-    assert door.exchange.recovery_usd > 0
+    assert direct.exchange.recoveries == 1
+    assert direct.exchange.recovery_usd > 0
 
 
-def test_only_our_own_bytes_are_added(door):
-    sent = talk(door).say(TASK).raw
-    note = b"," + json.dumps(door.sent.body["messages"][-1], separators=(",", ":")).encode()
+def test_only_our_own_bytes_are_added(direct):
+    sent = talk(direct).say(TASK).raw
+    note = b"," + json.dumps(direct.arrived.body["messages"][-1], separators=(",", ":")).encode()
     search = b'{"type":"tool_search_tool_bm25_20251119","name":"tool_search_tool_bm25"},'
-    assert sent.replace(b'"defer_loading":true,', b"").replace(note, b"").replace(search, b"") == door.body
+    assert sent.replace(b'"defer_loading":true,', b"").replace(note, b"").replace(search, b"") == direct.body
 
 
-def test_deferrals_hold_after_a_restart_a_pause_and_with_nothing_applied(door):
-    thread = talk(door)
+def test_deferrals_hold_after_a_restart_a_pause_and_with_nothing_applied(direct):
+    thread = talk(direct)
     first = thread.say(TASK)
-    door.restart()
+    direct.restart()
     thread.run["apply"] = ""
     second = thread.say("Now take a screenshot with browser_take_screenshot.")
-    (door.home / "paused").touch()
+    (direct.home / "paused").touch()
     third = thread.say("Thanks.")
     for later in (second, third):
         assert later.body["tools"] == first.body["tools"]
         assert later.headers["anthropic-beta"] == first.headers["anthropic-beta"]
-    assert len(door.decisions("tool_gate")) == 1
+    assert len(direct.choices("tool_gate")) == 1
 
 
-def test_observing_changes_nothing_and_books_the_saving_forgone(door):
-    talk(door, "opencode", many_tools(), apply="").say(TASK)
-    assert door.was_untouched
-    assert door.decisions("tool_gate") == [("defer 34 of 37 tools", "observed", "pays")]
-    assert door.exchange.potential_usd["tool_gate"] > 0
+def test_observing_changes_nothing_and_books_the_saving_forgone(direct):
+    talk(direct, "opencode", many_tools(), apply="").say(TASK)
+    assert direct.was_untouched
+    assert direct.choices("tool_gate") == [("defer 34 of 37 tools", "observed", "pays")]
+    assert direct.exchange.potential_usd["tool_gate"] > 0
 
 
 @pytest.mark.parametrize(
@@ -79,37 +79,37 @@ def test_observing_changes_nothing_and_books_the_saving_forgone(door):
         ("I need a screenshot of the login page.", "browser_take_screenshot"),
     ],
 )
-def test_what_the_task_names_or_describes_stays(door, task, stays):
-    deferred = deferred_names(talk(door).say(task))
+def test_what_the_task_names_or_describes_stays(direct, task, stays):
+    deferred = deferred_names(talk(direct).say(task))
     assert stays not in deferred
     assert len(deferred) >= 30
 
 
-def test_a_forced_tool_and_the_users_list_stay(open_door):
-    door = open_door(tool_gate={"keep": ["tracker_*"]})
-    deferred = deferred_names(talk(door, tool_choice={"type": "tool", "name": "cloud_service3"}).say(TASK))
+def test_a_forced_tool_and_the_users_list_stay(engine_for):
+    direct = engine_for(tool_gate={"keep": ["tracker_*"]})
+    deferred = deferred_names(talk(direct, tool_choice={"type": "tool", "name": "cloud_service3"}).say(TASK))
     assert "browser_click" in deferred
     assert not {"tracker_create_ticket", "tracker_close_ticket", "cloud_service3"} & set(deferred)
 
 
-def test_a_tool_that_this_user_has_called_stays_in_later_threads(door):
-    earlier = talk(door, apply="")
-    door.provider.queue.append(Call("cloud_service7", {}))
+def test_a_tool_that_this_user_has_called_stays_in_later_threads(direct):
+    earlier = talk(direct, apply="")
+    direct.provider.queue.append(Call("cloud_service7", {}))
     earlier.say("Restart it.")
     earlier.answer("restarted")
-    door.restart()
-    assert "cloud_service7" not in deferred_names(talk(door).say(TASK))
-    stranger = talk(door)
+    direct.restart()
+    assert "cloud_service7" not in deferred_names(talk(direct).say(TASK))
+    stranger = talk(direct)
     stranger.run["user"] = "someone"
     assert "cloud_service7" in deferred_names(stranger.say("Fix the other test."))
 
 
-def test_a_thread_already_under_way_is_left_alone(door):
-    thread = talk(door)
+def test_a_thread_already_under_way_is_left_alone(direct):
+    thread = talk(direct)
     thread.messages += [{"role": "user", "content": TASK}, {"role": "assistant", "content": "Done."}]
     thread.say("And the next.")
-    assert door.was_untouched
-    assert door.decisions("tool_gate") == []
+    assert direct.was_untouched
+    assert direct.choices("tool_gate") == []
 
 
 @pytest.mark.parametrize(
@@ -122,33 +122,33 @@ def test_a_thread_already_under_way_is_left_alone(door):
         ("omp", {"model": "some-other-model"}),
     ],
 )
-def test_nothing_is_hidden_that_could_not_be_brought_back(door, agent, fields):
-    talk(door, agent, many_tools(), **fields).say(TASK)
-    assert door.was_untouched
-    assert door.decisions("tool_gate") == [("leave", "declined", "unsupported")]
+def test_nothing_is_hidden_that_could_not_be_brought_back(direct, agent, fields):
+    talk(direct, agent, many_tools(), **fields).say(TASK)
+    assert direct.was_untouched
+    assert direct.choices("tool_gate") == [("leave", "declined", "unsupported")]
 
 
-def test_a_few_small_tools_are_not_worth_a_search(door):
-    talk(door, tools=[tool("bash"), tool("cloud_a"), tool("cloud_b")]).say(TASK)
-    assert door.was_untouched
+def test_a_few_small_tools_are_not_worth_a_search(direct):
+    talk(direct, tools=[tool("bash"), tool("cloud_a"), tool("cloud_b")]).say(TASK)
+    assert direct.was_untouched
 
 
-def test_one_tool_stays_loaded_where_none_is_core(door):
-    sent = talk(door, tools=many_tools()[7:]).say(TASK)
+def test_one_tool_stays_loaded_where_none_is_core(direct):
+    sent = talk(direct, tools=many_tools()[7:]).say(TASK)
     assert len(deferred_names(sent)) == 29
 
 
-def test_the_clients_own_search_and_deferrals_are_kept(door):
+def test_the_clients_own_search_and_deferrals_are_kept(direct):
     own = [{"type": "tool_search_tool_regex_20251119", "name": "tool_search_tool_regex"}]
     own += [tool("theirs") | {"defer_loading": True}, tool("cloud_pinned") | {"defer_loading": False}]
-    sent = talk(door, tools=own + many_tools()).say(TASK)
+    sent = talk(direct, tools=own + many_tools()).say(TASK)
     assert sent.body["tools"][:3] == own
     assert sent.raw.count(b"tool_search_tool_") == 2
     assert "browser_click" in deferred_names(sent)
 
 
-def test_a_marked_tool_stays_and_a_later_mark_gives_way(door):
-    thread = talk(door)
+def test_a_marked_tool_stays_and_a_later_mark_gives_way(direct):
+    thread = talk(direct)
     tools = thread.fields["tools"]
     tools[-1] |= MARK
     first = thread.say(TASK)
@@ -157,10 +157,10 @@ def test_a_marked_tool_stays_and_a_later_mark_gives_way(door):
     assert deferred_names(thread.say("Go on.")) == deferred_names(first)
 
 
-def test_the_clients_later_changes_pass_through(door):
-    thread = talk(door, thinking={"type": "disabled"})
+def test_the_clients_later_changes_pass_through(direct):
+    thread = talk(direct, thinking={"type": "disabled"})
     thread.say(TASK)
-    door.provider.requests.clear()  # the client itself is about to move the prefix
+    direct.provider.requests.clear()  # the client itself is about to move the prefix
     thread.fields["tools"] = [*many_tools()[:-1], tool("cloud_new")]
     sent = thread.say("Go on.")
     assert names(sent)[1:] == [one["name"] for one in thread.fields["tools"]]
@@ -169,56 +169,56 @@ def test_the_clients_later_changes_pass_through(door):
 
 
 @pytest.mark.parametrize(("agent", "model"), [("cline", "claude-opus-5-6"), ("omp", "claude-haiku-4-5")])
-def test_the_same_words_from_a_client_that_cannot_search_get_no_deferrals(door, agent, model):
-    talk(door).say(TASK)
-    talk(door, agent, model=model).say(TASK)
-    assert door.was_untouched
-    assert not door.exchange.saved_usd.get("tool_gate")
+def test_the_same_words_from_a_client_that_cannot_search_get_no_deferrals(direct, agent, model):
+    talk(direct).say(TASK)
+    talk(direct, agent, model=model).say(TASK)
+    assert direct.was_untouched
+    assert not direct.exchange.saved_usd.get("tool_gate")
 
 
-def test_tools_that_the_client_has_dropped_are_no_longer_our_saving(door):
-    thread = talk(door, thinking={"type": "disabled"})
+def test_tools_that_the_client_has_dropped_are_no_longer_our_saving(direct):
+    thread = talk(direct, thinking={"type": "disabled"})
     thread.say(TASK)
-    before = door.exchange.saved_tokens
-    door.provider.requests.clear()
+    before = direct.exchange.saved_tokens
+    direct.provider.requests.clear()
     thread.fields["tools"] = many_tools()[:20]
     thread.say("Go on.")
-    assert 0 < door.exchange.saved_tokens < before / 2
+    assert 0 < direct.exchange.saved_tokens < before / 2
 
 
 @pytest.mark.parametrize("query", ["tracker_close_ticket", "close a ticket"])
-def test_the_loader_is_answered_even_when_paused(door, query):
-    thread = talk(door, "opencode")
-    door.provider.queue += [
+def test_the_loader_is_answered_even_when_paused(direct, query):
+    thread = talk(direct, "opencode")
+    direct.provider.queue += [
         Call(LOADER["name"], {"query": query}),
         if_loaded(Call("tracker_close_ticket", {})),
     ]
     assert "tool_search_tool_bm25" not in names(thread.say(TASK))
-    door.restart()
+    direct.restart()
     thread.run["apply"] = ""
     loaded = thread.answer("This call loaded nothing.")
     assert json.loads(loaded.results[0]) == {"type": "tool_reference", "tool_name": "tracker_close_ticket"}
-    assert door.exchange.recoveries == 1
-    door.restart()
+    assert direct.exchange.recoveries == 1
+    direct.restart()
     assert thread.answer("closed").results[0] == loaded.results[0]
-    assert door.decisions("tool_gate")[1:] == [("load 1", "applied", "owed")]
+    assert direct.choices("tool_gate")[1:] == [("load 1", "applied", "owed")]
 
 
-def test_a_load_that_finds_nothing_or_failed_keeps_its_own_text(door):
-    thread = talk(door, "opencode")
-    door.provider.queue += [Call(LOADER["name"], {"query": query}) for query in ("zebra", "browser_click")]
+def test_a_load_that_finds_nothing_or_failed_keeps_its_own_text(direct):
+    thread = talk(direct, "opencode")
+    direct.provider.queue += [Call(LOADER["name"], {"query": query}) for query in ("zebra", "browser_click")]
     thread.say(TASK)
     thread.answer("This call loaded nothing.")
     assert thread.answer("Refused.", is_error=True).results == ["This call loaded nothing.", "Refused."]
 
 
 @pytest.mark.parametrize("gone", ["browser_click", LOADER["name"]])
-def test_a_request_stays_valid_when_the_client_drops_a_loaded_tool_or_the_loader(door, gone):
-    thread = talk(door, "opencode", thinking={"type": "disabled"})
-    door.provider.queue.append(Call(LOADER["name"], {"query": "browser_click"}))
+def test_a_request_stays_valid_when_the_client_drops_a_loaded_tool_or_the_loader(direct, gone):
+    thread = talk(direct, "opencode", thinking={"type": "disabled"})
+    direct.provider.queue.append(Call(LOADER["name"], {"query": "browser_click"}))
     thread.say(TASK)
     thread.answer("This call loaded nothing.")
-    door.provider.requests.clear()
+    direct.provider.requests.clear()
     thread.fields["tools"] = [one for one in thread.fields["tools"] if one["name"] != gone]
     sent = thread.say("Go on.")
     assert sent.results == ["This call loaded nothing."]
@@ -248,24 +248,24 @@ def in_dialect(dialect, tools):
 
 
 @pytest.mark.parametrize("dialect", ["anthropic", "chat", "responses", "gemini"])
-def test_without_a_search_only_what_the_settings_allow_is_removed(open_door, dialect):
-    door = open_door(tool_gate={"removable": ["cloud_*", "bash"]})
+def test_without_a_search_only_what_the_settings_allow_is_removed(engine_for, dialect):
+    direct = engine_for(tool_gate={"removable": ["cloud_*", "bash"]})
     tools = many_tools()
     tools = tools[20:] + tools[:20]  # some go from each end
-    door.post(in_dialect(dialect, tools), dialect, "tool_gate")
+    direct.ask(in_dialect(dialect, tools), dialect, "tool_gate")
     kept = [one for one in tools if not one["name"].startswith("cloud_")]
-    assert door.sent.body == in_dialect(dialect, kept)
+    assert direct.arrived.body == in_dialect(dialect, kept)
 
 
-def test_the_judge_is_asked_only_where_the_gate_is_applied(open_door):
-    door = open_door(tool_gate={"judge": True}, judge={"model": "none", "port": 0, "timeout_ms": 20_000})
-    talk(door, apply="").say(TASK)
-    assert not (door.home / "judge").exists()
+def test_the_judge_is_asked_only_where_the_gate_is_applied(engine_for):
+    direct = engine_for(tool_gate={"judge": True}, judge={"model": "none", "port": 0, "timeout_ms": 20_000})
+    talk(direct, apply="").say(TASK)
+    assert not (direct.home / "judge").exists()
     try:
-        sent = talk(door).say("I need a screenshot of the login page.")
-        assert (door.home / "judge/server.log").exists()
+        sent = talk(direct).say("I need a screenshot of the login page.")
+        assert (direct.home / "judge/server.log").exists()
     finally:
-        scrimp("judge", "stop", "--home", door.home)
+        scrimp("judge", "stop", "--home", direct.home)
     assert len(deferred_names(sent)) == 33, "a judge that cannot tell leaves it to the rules"
 
 
@@ -283,8 +283,8 @@ def test_a_judge_answers_for_relevance_where_it_is_sure():
 
 
 @pytest.mark.parametrize("was_gated_before", [False, True])
-def test_nothing_that_a_message_thread_fixes_is_changed(door, was_gated_before):
+def test_nothing_that_a_message_thread_fixes_is_changed(direct, was_gated_before):
     if was_gated_before:  # another conversation with the same opening words
-        assert deferred_names(talk(door).say(TASK))
-    talk(door, apply="safe,effort,keepalive", thread={"type": "create"}).say(TASK)
-    assert door.was_untouched
+        assert deferred_names(talk(direct).say(TASK))
+    talk(direct, apply="safe,effort,keepalive", thread={"type": "create"}).say(TASK)
+    assert direct.was_untouched

@@ -4,9 +4,10 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from support.gateway import Talk, call, eventually, moved_clock, set_clock
+from support.gateway import GatewayClient, call, moved_clock, set_clock
 from support.postgres import query
 from support.provider import Call, Fail, Raw, Usage
+from support.waiting import until
 
 from scrimp.core.exchanges import Exchange
 from scrimp.core.settings import Settings
@@ -29,11 +30,11 @@ LARGE = Usage(uncached=100_000)
     ids=["another spelling", "no price", "no usage", "an unpriced tier"],
 )
 def test_no_reply_is_free(start, store, provider, model, reply):
-    talk = Talk(token=store.team.add("ann", daily_usd=0.03), model=model)
+    talk = GatewayClient(token=store.team.add("ann", daily_usd=0.03), model=model)
     gateway = start("--require-tokens")
     provider.queue += [Fail(429), reply]
     assert [talk.send(gateway.url).status for _ in range(3)] == [429, 200, 402]
-    eventually(lambda: store.team.members()[0].spent_today_usd > 0.03)
+    until(lambda: store.team.members()[0].spent_today_usd > 0.03)
 
 
 def test_a_paid_route_that_is_not_metered_is_refused_under_a_budget(start, store, provider):
@@ -44,7 +45,10 @@ def test_a_paid_route_that_is_not_metered_is_refused_under_a_budget(start, store
 
 
 def test_a_read_only_database_switches_no_budget_off(start, store, url, provider):
-    budgeted, free = Talk(token=store.team.add("ann", daily_usd=5)), Talk(token=store.team.add("bob"))
+    budgeted, free = (
+        GatewayClient(token=store.team.add("ann", daily_usd=5)),
+        GatewayClient(token=store.team.add("bob")),
+    )
     gateway, name = start("--require-tokens"), query(url, "SELECT current_database()")[0][0]
 
     def set_read_only(state):
@@ -55,10 +59,10 @@ def test_a_read_only_database_switches_no_budget_off(start, store, url, provider
     set_read_only("on")
     assert call(f"{gateway.url}/ready").status == 503
     assert free.send(gateway.url).status == 200
-    eventually(lambda: "the ledger must wait" in gateway.log)
+    until(lambda: "the ledger must wait" in gateway.log)
     assert [budgeted.send(gateway.url).status, free.send(gateway.url).status] == [503, 200]
     set_read_only("off")
-    eventually(lambda: call(f"{gateway.url}/ready").status == 200)
+    until(lambda: call(f"{gateway.url}/ready").status == 200)
     assert budgeted.send(gateway.url).status == 200
 
 
@@ -68,14 +72,14 @@ def test_no_refresh_is_sent_for_a_member_who_is_revoked_or_has_spent_their_budge
     env = moved_clock(clock := tmp_path / "clock") | {"SCRIMP_KEEPALIVE_CHOOSE_LIFETIME": "false"}
     gateway, names = start("--require-tokens", "--apply", "keepalive", env=env), ("ann", "bob", "cy")
     for name in names:
-        Talk("Here is the log. " * 5000, store.team.add(name), cache_control={"type": "ephemeral"}).step(
-            gateway.url
-        )
+        GatewayClient(
+            "Here is the log. " * 5000, store.team.add(name), cache_control={"type": "ephemeral"}
+        ).step(gateway.url)
     store.team.revoke("ann")
     store.team.set_budget("bob", 0)
     set_clock(clock, 245)
     call(f"{gateway.url}/health")
-    made = [eventually(lambda name=name: store.decisions.since(name, 0, "keepalive")) for name in names]
+    made = [until(lambda name=name: store.decisions.since(name, 0, "keepalive")) for name in names]
     assert [rows[0]["reason"] for rows in made] == ["member_refused", "member_refused", "pays"]
 
 

@@ -2,8 +2,9 @@
 
 from contextlib import closing
 
-from support.gateway import Talk, call, eventually
+from support.gateway import GatewayClient, call
 from support.proxy import Proxy
+from support.waiting import until
 
 from scrimp.core.runs import Run
 from scrimp.core.settings import Upstreams
@@ -14,20 +15,23 @@ def test_tokens_and_budgets_hold_from_the_first_member_on_and_the_owner_keeps_th
     provider, tmp_path
 ):
     with Proxy(tmp_path, provider.url) as proxy, closing(open_store(tmp_path)) as store:
-        assert Talk().send(proxy.url).status == 200
+        assert GatewayClient().send(proxy.url).status == 200
         revoked = store.team.add("revoked")
         launch = call(f"{proxy.url}/scrimp/runs", "POST", {}, revoked).json["run"]["id"]
         store.team.revoke("revoked")
         for url in (proxy.url, f"{proxy.url}/run/{launch}"):
-            assert Talk(token=revoked).send(url).status == 401
-        assert [Talk().send(url).status for url in (proxy.url, f"{proxy.url}/run/{launch}")] == [401, 404]
-        assert Talk(token=store.team.add("spent", daily_usd=0)).send(proxy.url).status == 402
+            assert GatewayClient(token=revoked).send(url).status == 401
+        assert [GatewayClient().send(url).status for url in (proxy.url, f"{proxy.url}/run/{launch}")] == [
+            401,
+            404,
+        ]
+        assert GatewayClient(token=store.team.add("spent", daily_usd=0)).send(proxy.url).status == 402
         assert len(provider.requests) == 1
 
-        assert Talk(token=store.team.add("ann")).send(proxy.url).status == 200
-        eventually(lambda: store.ledger.latest("ann"))
+        assert GatewayClient(token=store.team.add("ann")).send(proxy.url).status == 200
+        until(lambda: store.ledger.latest("ann"))
         store.runs.add(Run(id="own", upstreams=Upstreams(anthropic=provider.url)))
-        assert Talk().send(f"{proxy.url}/run/own").status == 200
+        assert GatewayClient().send(f"{proxy.url}/run/own").status == 200
         assert call(f"{proxy.url}/health").json["pid"] == proxy.process.pid
 
 

@@ -10,10 +10,12 @@ from types import SimpleNamespace
 import pytest
 from gateway.conftest import always_calls
 from prometheus_client.parser import text_string_to_metric_families
+from support.clients import passing
 from support.command import scrimp
-from support.gateway import KEY, REF, Replica, Talk, call, eventually, passing_tests
+from support.gateway import KEY, REF, GatewayClient, Replica, call
 from support.postgres import query
 from support.provider import Call, Provider, Usage
+from support.waiting import until
 
 from scrimp.core.references import ref_from_hash
 from scrimp.store import open_store
@@ -69,8 +71,8 @@ def operate(site, *words, env=None):
 
 
 def shortened(site, member, url=None):
-    talk = Talk(token=member.token)
-    talk.step(url or site.url, passing_tests("secret"))
+    talk = GatewayClient(token=member.token)
+    talk.step(url or site.url, passing(400, file="secret"))
     talk.step(url or site.url)
     return talk, REF.search(site.provider.turns[-1].results[0])[0]
 
@@ -110,7 +112,7 @@ def test_without_a_live_token_no_route_gives_anything(site):
 def test_a_token_in_the_place_of_a_key_opens_nothing_and_is_not_forwarded(site):
     token, before = join(site).token, len(site.provider.requests)
     for headers in ({"x-api-key": token}, {"authorization": f"Bearer {token}"}):
-        assert call(f"{site.url}/v1/messages", "POST", Talk().body, headers=headers).status == 401
+        assert call(f"{site.url}/v1/messages", "POST", GatewayClient().body, headers=headers).status == 401
     assert len(site.provider.requests) == before
 
 
@@ -118,7 +120,8 @@ def test_a_second_user_reaches_no_original_pin_or_launch_of_the_first(site):
     first, second = join(site), join(site)
     talk, ref = shortened(site, first)
     assert (
-        call(f"{site.url}/scrimp/originals/{ref}", token=first.token).body == passing_tests("secret").encode()
+        call(f"{site.url}/scrimp/originals/{ref}", token=first.token).body
+        == passing(400, file="secret").encode()
     )
     known, unknown = (
         call(f"{site.url}/scrimp/originals/{one}", token=second.token) for one in (ref, "r" + "0" * 15)
@@ -126,7 +129,7 @@ def test_a_second_user_reaches_no_original_pin_or_launch_of_the_first(site):
     assert (known.status, known.body.replace(ref.encode(), b"r" + b"0" * 15)) == (404, unknown.body)
 
     run = launch(site, first).json["run"]["id"]
-    assert Talk(token=second.token).send(f"{site.url}/run/{run}").status == 404
+    assert GatewayClient(token=second.token).send(f"{site.url}/run/{run}").status == 404
     assert call(f"{site.url}/scrimp/runs/{run}", "DELETE", token=second.token).status == 404
     assert not site.store.runs.has_ended(first.name, run)
 
@@ -135,7 +138,7 @@ def test_a_second_user_reaches_no_original_pin_or_launch_of_the_first(site):
         message["content"] = message["content"][1:]
     talk.token = second.token
     assert talk.send(site.url).status == 200
-    assert site.provider.turns[-1].results[0] == passing_tests("secret")
+    assert site.provider.turns[-1].results[0] == passing(400, file="secret")
     assert call(f"{site.url}/scrimp/originals/{ref}", token=second.token).status == 404
     subjects = [
         {row["subject"] for row in site.store.decisions.since(one.name, 0)} for one in (first, second)
@@ -168,7 +171,7 @@ def test_a_launch_chooses_neither_user_nor_upstream_nor_more_features(site):
         False,
         0,
     )
-    assert eventually(lambda: site.store.ledger.latest(member.name)).cost_usd > 0
+    assert until(lambda: site.store.ledger.latest(member.name)).cost_usd > 0
     assert run["id"] != "chosen" and "hello" not in site.provider.turns[-1].text
     ended = call(f"{site.url}/scrimp/runs/{run['id']}", "DELETE", token=member.token)
     assert "on 2 requests" in ended.json["summary"]
@@ -185,7 +188,7 @@ def test_a_launch_that_cannot_be_read_is_refused_in_a_line(site, body):
 
 def test_no_token_key_or_prompt_reaches_the_provider_the_store_or_the_log(site):
     member = join(site)
-    talk = Talk("Words that are private.", member.token)
+    talk = GatewayClient("Words that are private.", member.token)
     talk.step(site.url)
     talk.step(site.url)
     assert call(f"{site.url}/v1/models?key={KEY}", token=member.token).status == 404
@@ -193,7 +196,7 @@ def test_no_token_key_or_prompt_reaches_the_provider_the_store_or_the_log(site):
     sent = site.provider.turns[-1]
     assert sent.headers["x-api-key"] == KEY and member.token not in str(site.provider.requests)
 
-    eventually(lambda: len(list(site.store.ledger.exchanges(member.name))) == 2)
+    until(lambda: len(list(site.store.ledger.exchanges(member.name))) == 2)
     stored = str([query(site.database, f"SELECT * FROM {table}") for table in metadata.tables])
     for secret in (member.token, KEY, "Words that are private"):
         assert secret not in stored and secret not in site.gateway.log
@@ -208,7 +211,7 @@ def test_a_budget_warns_then_refuses_in_each_providers_shape(site):
     talk, ref = shortened(site, member)
     site.provider.queue.append(Call("Bash", {"command": "ls"}, usage=Usage(uncached=100_000)))
     assert "x-scrimp-warning" not in talk.step(site.url).headers
-    eventually(lambda: len(list(site.store.ledger.exchanges(member.name))) == 3)
+    until(lambda: len(list(site.store.ledger.exchanges(member.name))) == 3)
     spent = site.store.team.holder_of(member.token).spent_today_usd
 
     listed = operate(site, "team", "list", "--json", env={"TZ": "FAR-11:15"}).stdout  # not the gateway's zone
@@ -225,7 +228,7 @@ def test_a_budget_warns_then_refuses_in_each_providers_shape(site):
         assert is_in_shape(answer.json) and member.name in answer.json["error"]["message"]
     assert len(site.provider.requests) == before
     assert call(f"{site.url}/scrimp/originals/{ref}", token=member.token).status == 200
-    assert Talk(token=other.token).send(site.url).status == 200
+    assert GatewayClient(token=other.token).send(site.url).status == 200
     site.store.team.set_budget(member.name, None)
     talk.step(site.url)
 
@@ -252,7 +255,7 @@ def test_the_operator_reports_expands_and_purges_by_user(site):
     first, second = join(site), join(site)
     _, ref = shortened(site, first)
     shortened(site, second)
-    eventually(lambda: len(list(site.store.ledger.exchanges(second.name))) == 2)
+    until(lambda: len(list(site.store.ledger.exchanges(second.name))) == 2)
     report = json.loads(operate(site, "report", "--json").stdout)
     requests = {user["name"]: user["requests"] for user in report["by_user"]}
     assert requests[first.name] == requests[second.name] == 2
@@ -280,8 +283,8 @@ def test_the_operator_reports_expands_and_purges_by_user(site):
 AGENT = """#!{python}
 import os, subprocess, sys
 sys.path[:0] = {path!r}
-from support.gateway import Talk
-talk = Talk(token=os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").partition(": ")[2])
+from support.gateway import GatewayClient
+talk = GatewayClient(token=os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").partition(": ")[2])
 url = os.environ.get("ANTHROPIC_API_BASE") or os.environ["ANTHROPIC_BASE_URL"]
 talk.step(url)
 talk.step(url)
@@ -294,7 +297,7 @@ sys.exit(7)
 
 @pytest.fixture
 def run(site, tmp_path):
-    ref = ref_from_hash(passing_tests("part1").encode())
+    ref = ref_from_hash(passing(400, file="part1").encode())
     for name in ("claude", "aider"):
         (tmp_path / name).write_text(AGENT.format(python=sys.executable, path=sys.path, ref=ref))
         (tmp_path / name).chmod(0o700)

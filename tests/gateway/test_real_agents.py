@@ -5,9 +5,10 @@ import json
 import pytest
 from e2e.test_agents_task import DRIVERS, GEMINI_ROUTING, HIDDEN, NOISY, last_turn, recover
 from support.command import SCRIMP
-from support.gateway import Replica, eventually
+from support.gateway import Replica
 from support.provider import Say
 from support.rig import Rig
+from support.waiting import until
 
 pytestmark = pytest.mark.e2e
 PORT = 8801  # in the rig's own network
@@ -30,7 +31,7 @@ def test_shorten_and_recover_through_a_gateway(name, tmp_path):
             rig.provider.url,
         ]
         gateway = Replica(home, "--require-tokens", command=up)
-        eventually(lambda: "tokens required" in gateway.log)
+        until(lambda: "tokens required" in gateway.log)
         rig.provider.script = {
             "task": [driver.shell(NOISY), recover(driver), Say()],
             "aside": [GEMINI_ROUTING],

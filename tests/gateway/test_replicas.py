@@ -9,20 +9,12 @@ from contextlib import closing
 from itertools import cycle
 
 import pytest
+from support.clients import passing
 from support.command import scrimp
-from support.gateway import (
-    REF,
-    Deployment,
-    Talk,
-    call,
-    connect,
-    eventually,
-    moved_clock,
-    passing_tests,
-    set_clock,
-)
+from support.gateway import REF, Deployment, GatewayClient, call, connect, moved_clock, set_clock
 from support.postgres import query
 from support.provider import Call, Say, Usage
+from support.waiting import until
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.runs import LOCAL_USER
@@ -31,7 +23,7 @@ CACHED = {"cache_control": {"type": "ephemeral"}, "system": "Follow the house ru
 
 
 def recorded(store, count, user=LOCAL_USER):
-    return eventually(lambda: len(found := list(store.ledger.exchanges(user))) == count and found)
+    return until(lambda: len(found := list(store.ledger.exchanges(user))) == count and found)
 
 
 def test_the_deployment_serves_a_thread_through_a_kill_and_a_restart(
@@ -39,10 +31,10 @@ def test_the_deployment_serves_a_thread_through_a_kill_and_a_restart(
 ):
     token = store.team.add("ann")
     with Deployment(tmp_path, url, "--upstream", provider.url, "--recovery", "shell") as site:
-        talk = Talk(token=token, certificate=site.certificate)
+        talk = GatewayClient(token=token, certificate=site.certificate)
         for _ in range(3):
             talk.step(site.url)
-        eventually(lambda: all('"user": "ann"' in replica.log for replica in site.replicas), 10)
+        until(lambda: all('"user": "ann"' in replica.log for replica in site.replicas), 10)
         site.replicas[0].kill()
         for _ in range(3):
             talk.step(site.url)
@@ -61,7 +53,7 @@ def test_the_deployment_serves_a_thread_through_a_kill_and_a_restart(
         assert len(results) == 8 and all("[scrimp: " in result for result in results)
         env = {"SCRIMP_GATEWAY_TOKEN": token, "SSL_CERT_FILE": str(site.certificate)}
         words = ["expand", REF.search(results[0])[0], "--gateway", site.url, "--home", tmp_path / "laptop"]
-        assert scrimp(*words, env=env).stdout == passing_tests("part1")
+        assert scrimp(*words, env=env).stdout == passing(400, file="part1")
         assert "CERTIFICATE_VERIFY_FAILED" in scrimp(*words, env={"SCRIMP_GATEWAY_TOKEN": token}).stderr
         assert site.call("/v1/models?key=private").status == 401
         assert site.call("/metrics", token=token).status == 404
@@ -71,14 +63,16 @@ def test_the_deployment_serves_a_thread_through_a_kill_and_a_restart(
         # nginx hands a stream on as it comes.
         provider.queue.append(Say(pause=0.3))
         with closing(connect(site.url, site.certificate)) as connection:
-            connection.request("POST", "/v1/messages", Talk(stream=True).body, {"x-scrimp-token": token})
+            connection.request(
+                "POST", "/v1/messages", GatewayClient(stream=True).body, {"x-scrimp-token": token}
+            )
             response = connection.getresponse()
             assert b"message_stop" not in response.read1() and b"message_stop" in response.read()
 
 
 def test_replicas_that_race_for_a_new_result_send_the_same_bytes(start, provider):
     replicas = [*start("--apply", "codec", count=2), start("--apply", "none")]  # two migrate it together
-    talk = Talk()
+    talk = GatewayClient()
     with ThreadPoolExecutor(3) as pool:
         for _ in range(6):
             talk.step(replicas[0].url)
@@ -90,7 +84,7 @@ def test_replicas_that_race_for_a_new_result_send_the_same_bytes(start, provider
 
 
 def test_a_new_home_refuses_while_the_database_is_away_and_resumes_by_itself(start, postgres, provider):
-    talk, first = Talk(), start()
+    talk, first = GatewayClient(), start()
     for _ in range(3):
         talk.step(first.url)
     ref = REF.search(provider.turns[-1].results[0])[0]
@@ -101,7 +95,9 @@ def test_a_new_home_refuses_while_the_database_is_away_and_resumes_by_itself(sta
         assert (answer.status, answer.headers["retry-after"], answer.json["type"]) == (503, "1", "error")
         assert [call(replica.url + path).status for path in ("/health", "/ready")] == [200, 503]
     assert len(provider.requests) == 3
-    assert scrimp("expand", ref, "--home", first.home).stdout == passing_tests("part1")  # as a sandbox would
+    assert scrimp("expand", ref, "--home", first.home).stdout == passing(
+        400, file="part1"
+    )  # as a sandbox would
     postgres.start()
     assert call(f"{newcomer.url}/ready").status == 200
     talk.step(newcomer.url)
@@ -112,7 +108,7 @@ def test_a_replica_judges_the_cache_by_the_threads_last_request_not_its_own(star
     """Each sees the thread every eight minutes, which is longer than the cache lasts."""
     clock = tmp_path / "clock"
     replicas = start(count=2, env=moved_clock(clock))
-    talk = Talk(**CACHED)
+    talk = GatewayClient(**CACHED)
     for step, replica in zip(range(4), cycle(replicas)):
         set_clock(clock, 240 * step)
         talk.step(replica.url)
@@ -130,9 +126,9 @@ def test_one_replica_alone_sends_a_keep_alive(start, store, provider, tmp_path, 
     replicas = start("--apply", "safe,keepalive", "--require-tokens", count=3, env=env)
     asked = {"apply": ["codec", "keepalive"], "recovery": "shell"}
     run = call(f"{replicas[0].url}/scrimp/runs", "POST", asked, token).json["run"]["id"]
-    talk = Talk(token=token, **CACHED)
+    talk = GatewayClient(token=token, **CACHED)
     for step, replica in zip(range(12), cycle(replicas)):
-        talk.step(f"{replica.url}/run/{run}", passing_tests(f"part{step}", 1200))
+        talk.step(f"{replica.url}/run/{run}", passing(1200, file=f"part{step}"))
         recorded(store, step + 1, "ann")
     if has_exited:  # and another replica than the last is told
         assert call(f"{replicas[0].url}/scrimp/runs/{run}", "DELETE", token=token).status == 200
@@ -153,14 +149,14 @@ def test_sigterm_lets_open_requests_finish_and_takes_no_new_one(start, provider,
     gateway = start("--workers", workers)
     provider.queue.append(Say(pause=0.4))
     with closing(connect(gateway.url)) as streaming, closing(connect(gateway.url)) as uploading:
-        streaming.request("POST", "/v1/messages", Talk(stream=True).body)
-        response, body = streaming.getresponse(), Talk("Another task.").body
+        streaming.request("POST", "/v1/messages", GatewayClient(stream=True).body)
+        response, body = streaming.getresponse(), GatewayClient("Another task.").body
         uploading.putrequest("POST", "/v1/messages")
         uploading.putheader("content-length", len(body))
         uploading.endheaders(body[:10])
-        eventually(lambda: b"scrimp_open_requests 2.0" in call(f"{gateway.url}/metrics").body)
+        until(lambda: b"scrimp_open_requests 2.0" in call(f"{gateway.url}/metrics").body)
         gateway.process.terminate()
-        eventually(lambda: is_refused(gateway.url))
+        until(lambda: is_refused(gateway.url))
         uploading.send(body[10:])
         assert uploading.getresponse().status == 200
         assert b"message_stop" in response.read()
@@ -172,7 +168,7 @@ def test_a_reply_that_outlasts_the_drain_is_cut_and_still_booked(start, provider
     gateway = start(env={"SCRIMP_GATEWAY_DRAIN_SECONDS": "0.2"})
     provider.queue.append(Say(pause=20))
     with closing(connect(gateway.url)) as connection:
-        connection.request("POST", "/v1/messages", Talk(stream=True).body)
+        connection.request("POST", "/v1/messages", GatewayClient(stream=True).body)
         connection.getresponse().read1()
         gateway.process.terminate()
         assert gateway.process.wait(15) == 0
@@ -180,18 +176,16 @@ def test_a_reply_that_outlasts_the_drain_is_cut_and_still_booked(start, provider
 
 
 def test_a_dead_worker_is_replaced_and_none_outlives_its_supervisor(start):
-    gateway, talk = start("--workers", 2), Talk()
+    gateway, talk = start("--workers", 2), GatewayClient()
     for _ in range(4):
         talk.step(gateway.url)
-    os.kill(
-        eventually(lambda: [line["pid"] for line in gateway.lines if "status" in line][3:])[0], signal.SIGKILL
-    )
-    eventually(lambda: "is replaced" in gateway.log)
+    os.kill(until(lambda: [line["pid"] for line in gateway.lines if "status" in line][3:])[0], signal.SIGKILL)
+    until(lambda: "is replaced" in gateway.log)
     for _ in range(4):
         talk.step(gateway.url)
-    eventually(lambda: b'scrimp_requests_total{status="200"} 8.0' in call(f"{gateway.url}/metrics").body)
+    until(lambda: b'scrimp_requests_total{status="200"} 8.0' in call(f"{gateway.url}/metrics").body)
     gateway.process.kill()
-    eventually(lambda: is_refused(gateway.url))
+    until(lambda: is_refused(gateway.url))
 
 
 def test_workers_give_up_on_a_newer_schema(url, store, tmp_path):

@@ -4,9 +4,10 @@ import json
 
 import pytest
 from support.command import SCRIMP, scrimp
-from support.gateway import Replica, Talk, call, eventually
+from support.gateway import GatewayClient, Replica, call
 from support.network import Network
 from support.provider import Provider
+from support.waiting import until
 
 
 def test_a_member_is_added_listed_revoked_and_added_again(tmp_path):
@@ -19,11 +20,11 @@ def test_a_member_is_added_listed_revoked_and_added_again(tmp_path):
     with Provider() as provider:
         gateway = Replica(tmp_path, "--require-tokens", "--upstream", provider.url)
         try:
-            assert Talk(token=token).send(gateway.wait().url).status == 200
+            assert GatewayClient(token=token).send(gateway.wait().url).status == 200
             team("revoke", "ci-1")
             assert json.loads(team("list", "--json").stdout)[0]["revoked_at"]
             new = json.loads(team("add", "ci-1", "--json").stdout)["token"]
-            assert [Talk(token=one).send(gateway.url).status for one in (token, new)] == [401, 200]
+            assert [GatewayClient(token=one).send(gateway.url).status for one in (token, new)] == [401, 200]
             assert call(f"{gateway.url}/ready").json == {"ready": True}
         finally:
             gateway.kill()
@@ -61,4 +62,4 @@ def test_beyond_loopback_tokens_are_required_unasked(tmp_path):
                 client.sendall(b"GET /scrimp/originals/r000000000000000 HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
                 return client.recv(12)
 
-        assert eventually(status) == b"HTTP/1.1 401"
+        assert until(status) == b"HTTP/1.1 401"

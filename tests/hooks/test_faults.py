@@ -10,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, closing
 
 import pytest
+from support.clients import passing
 from support.command import scrimp
-from support.hooks import bash_event, daemon, last_decision, passing, replaced, shim, stop_any, until
+from support.hooks import bash_event, daemon, last_decision, replaced, shim
+from support.waiting import until
 
 from scrimp.core.hooks import HookReply
 from scrimp.daemon.lifecycle import shim_command
-from scrimp.daemon.proxy import running_proxy
+from scrimp.daemon.proxy import running_proxy, stop_proxy
 from scrimp.hooks.dispatch import HookDispatcher
 from scrimp.hooks.serve import MAX_EVENT_BYTES
 
@@ -43,7 +45,7 @@ def test_a_killed_daemon_gives_the_original_and_is_started_again(tmp_path):
         assert replaced(tmp_path, event) == shown is not None
         assert "starting it" in (tmp_path / "hook.log").read_text()
     finally:
-        stop_any(tmp_path)
+        stop_proxy(tmp_path)
 
 
 def test_the_hook_command_waits_for_a_daemon_in_a_new_home(tmp_path):
@@ -53,7 +55,7 @@ def test_the_hook_command_waits_for_a_daemon_in_a_new_home(tmp_path):
         assert "[scrimp: " in done.stdout
         assert not any(path.stat().st_mode & 0o077 for path in (home, *home.rglob("*")))
     finally:
-        stop_any(home)
+        stop_proxy(home)
 
 
 def test_a_daemon_that_cannot_start_says_why_in_the_log(tmp_path):

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.hooks import bash_event, daemon, passing, replaced, shim, stop_any, until
+from support.clients import passing
+from support.hooks import bash_event, daemon, replaced, shim
+from support.waiting import until
 
-from scrimp.daemon.proxy import running_proxy
+from scrimp.daemon.proxy import running_proxy, stop_proxy
 
 
 def give(project, variables):
@@ -38,7 +40,7 @@ def test_a_mistyped_setting_does_not_keep_the_daemon_from_starting(tmp_path):
         until(lambda: running_proxy(tmp_path))
         assert replaced(tmp_path, bash_event(passing()))
     finally:
-        stop_any(tmp_path)
+        stop_proxy(tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
@@ -52,6 +54,6 @@ def test_a_daemon_inherits_nothing_from_the_project_that_starts_it(tmp_path):
         proxy = until(lambda: running_proxy(home))
         inherited = Path(f"/proc/{proxy.pid}/environ").read_text()
     finally:
-        stop_any(home)
+        stop_proxy(home)
     assert "MINE=" in inherited and "THEIRS=" not in inherited and str(project) not in inherited
     assert not (project / "theirs.db").exists()

@@ -6,19 +6,20 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.clients import passing
 from support.command import scrimp
 from support.hooks import (
     SOURCE,
     bash_event,
     claude_event,
+    daemon,
     fresh_id,
     last_decision,
-    passing,
     read_event,
-    ref_in,
     replaced,
     shim,
 )
+from support.proxy import ref_in
 
 from scrimp.store.vault import Vault
 
@@ -43,9 +44,10 @@ def test_a_log_is_shortened_recorded_and_expands_exactly(home):
     assert (decision.agent, decision.outcome, decision.exchange) == ("claude", "applied", "")
 
 
-def test_savings_reach_the_report_and_leave_its_totals_alone(home):
-    replaced(home, bash_event(passing()))
-    report = json.loads(scrimp("report", "--json", "--home", home).stdout)
+def test_savings_reach_the_report_and_leave_its_totals_alone(tmp_path):
+    with daemon(tmp_path):
+        replaced(tmp_path, bash_event(passing()))
+    report = json.loads(scrimp("report", "--json", "--home", tmp_path).stdout)
     [applied] = [row for row in report["hooks"] if row["outcome"] == "applied"]
     assert applied["expected_usd"] > 0
     assert not any(report["totals"].values())

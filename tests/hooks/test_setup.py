@@ -8,8 +8,8 @@ from importlib.resources import files
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.command import scrimp
-from support.hooks import bash_event, daemon, passing
+from support.clients import passing
+from support.hooks import HookUser, bash_event, daemon
 
 from scrimp.agents.json_file import edited
 
@@ -22,32 +22,9 @@ HAND_WRITTEN = """{
 }"""
 
 
-class User:
-    def __init__(self, folder):
-        self.folder, self.home, self.project = folder / "user", folder / "it's $(a) home", folder / "project"
-        self.settings = self.folder / ".claude/settings.json"
-        self.settings.parent.mkdir(parents=True)
-        (self.project / ".git").mkdir(parents=True)
-
-    def scrimp(self, *words, status=0):
-        unset = dict.fromkeys(
-            ["PATH", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR", "OMP_PROFILE"], ""
-        )
-        done = scrimp(*words, "--home", self.home, cwd=self.project, env=unset | {"HOME": str(self.folder)})
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    def files(self):
-        paths = (*self.folder.rglob("*"), *self.project.rglob("*"))
-        return {path: (path.read_bytes(), path.stat().st_mode) for path in paths if path.is_file()}
-
-    def hook_command(self):
-        return json.loads(self.settings.read_text())["hooks"]["PostToolUse"][-1]["hooks"][0]["command"]
-
-
 @pytest.fixture
 def user(tmp_path):
-    return User(tmp_path)
+    return HookUser(tmp_path)
 
 
 @pytest.mark.parametrize("saved", [HAND_WRITTEN, "\ufeff" + HAND_WRITTEN.replace("\n", "\r\n") + "\r\n"])

@@ -1,11 +1,6 @@
 import pytest
 from support.command import scrimp
-from support.judge import judge_server, write_toy_model
-
-
-@pytest.fixture(scope="session")
-def toy_model(tmp_path_factory):
-    return str(write_toy_model(tmp_path_factory.mktemp("toy")))
+from support.judge import judge_server
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,10 @@
 
 import gzip
 import json
-from pathlib import Path
 
-import pytest
+from support.paths import DATA, needs_shared
 
-CAPTURE = Path(__file__).parents[3] / "shared/data/captures/oh-my-pi.jsonl.gz"
+CAPTURE = DATA / "captures/oh-my-pi.jsonl.gz"
 
 
 def check_reply(server, path, body, headers):
@@ -23,7 +22,7 @@ def check_reply(server, path, body, headers):
     assert server.decisions()[1]["decisions"][-1]["features"]["key"] == key
 
 
-@pytest.mark.skipif(not CAPTURE.exists(), reason="needs the captured requests")
+@needs_shared
 def test_its_captured_request(server):
     requests = map(json.loads, gzip.decompress(CAPTURE.read_bytes()).splitlines())
     (sent,) = (request for request in requests if request["path"] == "/v1/systemone")

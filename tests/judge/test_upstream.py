@@ -2,8 +2,8 @@ import threading
 
 import pytest
 from support.command import scrimp
-from support.gateway import eventually
 from support.judge import TOPIC, judge_server, scripted_upstream
+from support.waiting import until
 
 from scrimp.core.errors import ScrimpError
 from scrimp.core.questions import Basis, Choice, Score, YesNo
@@ -82,7 +82,7 @@ def test_the_hooks_give_the_daemons_key_only_to_the_daemons_own_judge(tmp_path, 
         settings = JudgeSettings(port=0, model="none", url=upstream.url, key_variable="MY_KEY")
         JudgeMonitor(tmp_path, settings).client.start()
         try:
-            eventually(JudgeClient(tmp_path, settings).info)
+            until(JudgeClient(tmp_path, settings).info)
             JudgeClient(tmp_path, settings).ask("state", {"q": PICK})
         finally:
             scrimp("judge", "stop", "--home", tmp_path)

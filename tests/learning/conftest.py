@@ -1,8 +1,6 @@
 import pytest
 from learning.workload import Home
-from support.judge import write_toy_model
-from support.provider import Provider
-from support.talk import Door
+from support.direct import Direct
 
 
 @pytest.fixture(autouse=True)
@@ -16,24 +14,5 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def provider():
-    with Provider() as running:
-        yield running
-
-
-@pytest.fixture
-def open_door(home, provider):
-    doors = []
-
-    def opened(**settings):
-        doors.append(Door(home.path, provider, **settings))
-        return doors[-1]
-
-    yield opened
-    for door in doors:
-        door.close()
-
-
-@pytest.fixture(scope="session")
-def toy_model(tmp_path_factory):
-    return str(write_toy_model(tmp_path_factory.mktemp("toy")))
+def engine_for(stack, provider, home):
+    return lambda **settings: stack.enter_context(Direct(home.path, provider, **settings))

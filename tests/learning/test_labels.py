@@ -2,35 +2,37 @@
 
 import json
 import time
-from pathlib import Path
 
 import pytest
 from learning.workload import BUILD, TESTS, output_of
 from support.gates import Agent
-from support.hooks import daemon, until
+from support.hooks import daemon
+from support.paths import DATA, needs_shared
 from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Call, Say
-from support.routing import HAIKU, Chat, Proxy, ScriptedJudge
-from support.talk import Talk, many_tools, tool
+from support.proxy import Proxy
+from support.routing import HAIKU, ScriptedJudge
+from support.talk import ClaudeCode, Talk, many_tools, tool
+from support.waiting import until
 
 from scrimp.agents.claude.hook_format import EXPAND_TOOL
 from scrimp.core.features import Recovery
 
 LOG = output_of(TESTS, 1)
 HIDDEN = "test_case_1_20"
-SHARED_TRANSCRIPTS = Path(__file__).parents[3] / "shared/data/transcripts/codex"
+SHARED_TRANSCRIPTS = DATA / "transcripts/codex"
 
 
-def cut_then(door, provider, *replies, apply="codec", filler=5, **run):
+def cut_then(direct, provider, *replies, apply="codec", filler=5, **run):
     """A long log, the replies with their results, and a few steps more."""
-    talk = Talk(door, {"tools": [tool("Bash")]}, apply=apply, recovery=Recovery.SHELL, **run)
+    talk = Talk(direct, {"tools": [tool("Bash")]}, apply=apply, recovery=Recovery.SHELL, **run)
     steps = [(Call("Bash", {"command": TESTS}), LOG), *replies]
     steps += [(Call("Bash", {"command": f"echo {n}"}), "ok") for n in range(filler)]
     provider.queue.extend([*(call for call, _ in steps), Say()])
     talk.say("Run the tests.")
     for _, result in steps:
         talk.answer(result)
-    door.engine.recorder.flush()
+    direct.engine.recorder.flush()
 
 
 def the_cut(home, *options):
@@ -48,8 +50,8 @@ def the_cut(home, *options):
         ("", "pytest -k test_case_of_its_own", "ok", ("good", "never_needed")),
     ],
 )
-def test_a_cut_is_labelled_by_what_followed(home, open_door, provider, apply, command, result, expected):
-    cut_then(open_door(), provider, (Call("Bash", {"command": command}), result), apply=apply)
+def test_a_cut_is_labelled_by_what_followed(home, engine_for, provider, apply, command, result, expected):
+    cut_then(engine_for(), provider, (Call("Bash", {"command": command}), result), apply=apply)
     home.run("learn")
     line = home.exported(kind="codec")[0]
     assert (line["label"], line["label_source"], line["version"]) == (*expected, "1")
@@ -59,22 +61,24 @@ def test_a_cut_is_labelled_by_what_followed(home, open_door, provider, apply, co
     assert (regret["paid_back_usd"] > 0) == (expected[0] == "bad")
 
 
-def test_a_name_that_another_result_shows_is_no_sign(home, open_door, provider):
+def test_a_name_that_another_result_shows_is_no_sign(home, engine_for, provider):
     shown = Call("Bash", {"command": "cat last"}), f"FAILED {HIDDEN}"
-    cut_then(open_door(), provider, shown, (Call("Bash", {"command": f"pytest -k {HIDDEN}"}), "ok"), apply="")
+    cut_then(
+        engine_for(), provider, shown, (Call("Bash", {"command": f"pytest -k {HIDDEN}"}), "ok"), apply=""
+    )
     assert the_cut(home)["label"] == "good"
 
 
-def test_a_recent_cut_waits_until_its_thread_has_gone_quiet(home, open_door, provider, monkeypatch):
-    cut_then(open_door(), provider, filler=2)
+def test_a_recent_cut_waits_until_its_thread_has_gone_quiet(home, engine_for, provider, monkeypatch):
+    cut_then(engine_for(), provider, filler=2)
     assert the_cut(home)["label"] is None
     later = time.time() + 3600
     monkeypatch.setattr(time, "time", lambda: later)
     assert the_cut(home)["label_source"] == "never_needed"
 
 
-def test_a_persons_label_beats_the_traffics_before_and_after_it(home, open_door, provider):
-    cut_then(open_door(), provider)
+def test_a_persons_label_beats_the_traffics_before_and_after_it(home, engine_for, provider):
+    cut_then(engine_for(), provider)
     home.run("learn")
     cut = the_cut(home)
     assert cut["examples"][0]["label"] == "unneeded"
@@ -91,8 +95,8 @@ def test_a_persons_label_beats_the_traffics_before_and_after_it(home, open_door,
     assert the_cut(home)["examples"] == []
 
 
-def test_the_review_asks_about_the_least_confident_first(home, open_door, provider):
-    cut_then(open_door(), provider, (Call("Bash", {"command": BUILD}), output_of(BUILD, 1)))
+def test_the_review_asks_about_the_least_confident_first(home, engine_for, provider):
+    cut_then(engine_for(), provider, (Call("Bash", {"command": BUILD}), output_of(BUILD, 1)))
     doubtful = home.json("label")["doubtful"]
     assert [one["confidence"] for one in doubtful] == sorted(one["confidence"] for one in doubtful)
     assert "test_case_1_0" in home.run("label", "--review", typed="b\ns\ns\n").stdout
@@ -106,9 +110,9 @@ def test_a_label_needs_a_decision_and_a_grade(home):
 
 
 @pytest.mark.parametrize(("apply", "store_bodies"), [("codec", False), ("", True), ("", False)])
-def test_text_is_exported_only_when_asked_for_and_kept(home, open_door, provider, apply, store_bodies):
+def test_text_is_exported_only_when_asked_for_and_kept(home, engine_for, provider, apply, store_bodies):
     cut_then(
-        open_door(),
+        engine_for(),
         provider,
         (Call("Bash", {"command": f"ls {HIDDEN}"}), "ok"),
         apply=apply,
@@ -123,14 +127,14 @@ def test_text_is_exported_only_when_asked_for_and_kept(home, open_door, provider
         assert b"Run the" not in kept
 
 
-def test_a_tool_that_would_have_been_deferred_is_labelled_by_its_call(home, open_door, provider):
-    door = open_door()
-    talk = Talk(door, {"tools": many_tools(), "context_management": {"edits": []}}, agent="claude")
+def test_a_tool_that_would_have_been_deferred_is_labelled_by_its_call(home, engine_for, provider):
+    direct = engine_for()
+    talk = Talk(direct, {"tools": many_tools(), "context_management": {"edits": []}}, agent="claude")
     provider.queue.extend([Call("browser_click", {}), *[Call("bash", {"command": "ls"})] * 5, Say()])
     talk.say("Tidy the code.")
     for _ in range(6):
         talk.answer("ok")
-    door.engine.recorder.flush()
+    direct.engine.recorder.flush()
     (gate,) = home.exported(kind="tool_gate")
     needed = [one["key"].partition("/")[2] for one in gate["examples"] if one["label"] == "needed"]
     assert (gate["label_source"], needed) == ("tool_called", ["browser_click"])
@@ -151,7 +155,7 @@ def test_a_route_is_labelled_by_its_turn_and_the_next(home, provider, steps, fol
         ScriptedJudge() as judge,
         Proxy(home.path, provider.url, "--apply", "route", "--judge-url", judge.url) as proxy,
     ):
-        chat = Chat(proxy)
+        chat = ClaudeCode(proxy)
         provider.queue.extend([*(Call("Bash", {"command": f"ls {n}"}) for n in range(steps - 1)), Say()])
         assert chat.say("{fast} zebra") == HAIKU
         for _ in range(steps - 1):
@@ -208,7 +212,7 @@ def test_transcripts_give_examples_once_and_leave_no_text(home, tmp_path):
     assert home.exported() == []
 
 
-@pytest.mark.skipif(not SHARED_TRANSCRIPTS.exists(), reason="needs the recorded transcripts")
+@needs_shared
 def test_real_transcripts_give_examples(home):
     learned = home.json("learn", SHARED_TRANSCRIPTS)
     assert learned["examples"]["codec"] > 20
@@ -235,24 +239,24 @@ def test_hooks_label_a_recovery_and_a_warning_that_was_waved_through(home, tmp_p
     assert [one["label"] for one in home.exported(kind="guard")] == [None, "bad"]
 
 
-def test_each_stub_of_a_compaction_has_its_own_label(home, open_door, provider):
-    door = open_door()
+def test_each_stub_of_a_compaction_has_its_own_label(home, engine_for, provider):
+    direct = engine_for()
     fields = {"tools": [tool("Bash")], "model": "claude-sonnet-4-5", "thinking": {"type": "disabled"}}
-    talk, steps = Talk(door, fields, recovery=Recovery.SHELL), range(30)
+    talk, steps = Talk(direct, fields, recovery=Recovery.SHELL), range(30)
     commands = [f"cat notes{n}" if n != 28 else "ls item_0_7" for n in steps]
     provider.queue.extend([*(Call("Bash", {"command": command}) for command in commands), Say()])
     talk.say("Read the notes.")
     for n in steps:
         talk.answer(" ".join([f"item_{n}_7", *(f"word {n} {at}" for at in range(900))]) if n < 12 else "ok")
-    door.engine.recorder.flush()
+    direct.engine.recorder.flush()
     labels = [one["label"] for line in home.exported(kind="compact") for one in line["examples"]]
     assert labels.count("needed") == 1
     assert labels.count("unneeded") > 3
 
 
-def test_the_loop_runs_on_postgresql(home, open_door, provider, postgres, tmp_path, monkeypatch):  # noqa: F811
+def test_the_loop_runs_on_postgresql(home, engine_for, provider, postgres, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setenv("SCRIMP_STORE", url := postgres.new_database())
-    cut_then(open_door(store=url), provider, (Call("Bash", {"command": TESTS}), LOG))
+    cut_then(engine_for(store=url), provider, (Call("Bash", {"command": TESTS}), LOG))
     claude_transcript(tmp_path / "a.jsonl", "a", "ls")
     home.run("learn", tmp_path / "a.jsonl")
     assert home.json("learn", tmp_path / "a.jsonl")["labels"] == {"read_again": 1}

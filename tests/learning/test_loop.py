@@ -3,7 +3,8 @@ import time
 from pathlib import Path
 
 from learning.workload import BUILD, TESTS, work
-from support.routing import Chat, Proxy
+from support.proxy import Proxy
+from support.talk import ClaudeCode
 
 
 def versions_since(home, count):
@@ -18,7 +19,7 @@ def wait_for_the_ledger(home, provider):
 
 def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(home, provider):
     with Proxy(home.path, provider.url, "--apply", "codec", "--recovery", "shell") as proxy:
-        chats = [Chat(proxy) for _ in range(10)]
+        chats = [ClaudeCode(proxy) for _ in range(10)]
         seen = [one for number, chat in enumerate(chats) for one in work(chat, provider, number)]
         assert set(seen) == {(TESTS, True), (BUILD, True)}
         wait_for_the_ledger(home, provider)
@@ -44,13 +45,13 @@ def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(h
         assert "no new rows" in home.json("retrain")["slots"][0]["reason"]
 
         before = len(home.decisions("codec"))
-        assert set(work(Chat(proxy), provider, 10)) == {(TESTS, False), (BUILD, True)}
+        assert set(work(ClaudeCode(proxy), provider, 10)) == {(TESTS, False), (BUILD, True)}
         assert versions_since(home, before) == {"learned-1"}
         chats[0].say("And the next?")  # the provider refuses a prefix that has changed
 
         home.run("models", "--rollback")
         before = len(home.decisions("codec"))
-        assert set(work(Chat(proxy), provider, 11)) == {(TESTS, True), (BUILD, True)}
+        assert set(work(ClaudeCode(proxy), provider, 11)) == {(TESTS, True), (BUILD, True)}
         assert versions_since(home, before) == {"1"}
         wait_for_the_ledger(home, provider)
         versions = [one for one in home.json("report")["versions"] if one["kind"] == "codec"]

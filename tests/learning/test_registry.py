@@ -31,10 +31,10 @@ def promote(home, slot, bias):
         book.use({slot: version})
 
 
-def cut(door, provider, home):
+def cut(direct, provider, home):
     """The version that decided on a new log, and whether it was shortened."""
     talk, log = (
-        Talk(door, {"tools": [tool("Bash")]}, apply="codec", recovery=Recovery.SHELL),
+        Talk(direct, {"tools": [tool("Bash")]}, apply="codec", recovery=Recovery.SHELL),
         output_of(TESTS, 1),
     )
     provider.queue.extend([Call("Bash", {"command": TESTS}), Say()])
@@ -58,22 +58,22 @@ def knowing(path, body):
 
 
 def test_a_damaged_version_falls_back_to_the_one_before_and_then_to_the_rules(
-    home, open_door, provider, caplog
+    home, engine_for, provider, caplog
 ):
-    door = open_door()
+    direct = engine_for()
     promote(home, "codec", FEARFUL)
     promote(home, "codec", CAREFREE)
-    assert cut(door, provider, home) == (True, "learned-2")
+    assert cut(direct, provider, home) == (True, "learned-2")
     (home.path / "models/codec/learned-2.json").write_text('{"version": "learned-2", "bias": "high"}')
-    door.restart()
-    assert cut(door, provider, home) == (False, "learned-1")
+    direct.restart()
+    assert cut(direct, provider, home) == (False, "learned-1")
     assert "codec falls back to learned-1: learned-2 is damaged" in caplog.text
     (home.path / "models/codec/learned-1.json").unlink()
-    door.restart()
-    assert cut(door, provider, home) == (True, "1")
+    direct.restart()
+    assert cut(direct, provider, home) == (True, "1")
     assert "learned-1 cannot be read" in home.run("models").stdout
     (home.path / "models/registry.json").write_text("")
-    assert cut(door, provider, home) == (True, "1")
+    assert cut(direct, provider, home) == (True, "1")
     assert "remove it to use the rules" in home.refusal("models")
 
 
@@ -117,14 +117,14 @@ def test_a_bad_choice_is_refused_in_one_line(home, options, problem):
     assert problem in home.refusal("models", *options)
 
 
-def open_thread(door, apply, words):
+def open_thread(direct, apply, words):
     fields = {"tools": many_tools(), "context_management": {"edits": []}}
-    return Talk(door, fields, apply=apply, agent="claude").say(words)
+    return Talk(direct, fields, apply=apply, agent="claude").say(words)
 
 
 @pytest.mark.parametrize(("slot", "kind"), [("tier", "route"), ("tool_gate", "tool_gate")])
-def test_a_backend_at_a_url_answers_until_it_fails(home, open_door, slot, kind, caplog):
-    door, is_up = open_door(), True
+def test_a_backend_at_a_url_answers_until_it_fails(home, engine_for, slot, kind, caplog):
+    direct, is_up = engine_for(), True
     with scripted_upstream(lambda path, body: knowing(path, body) if is_up else (401, {})) as remote:
         promote(home, slot, CAREFREE)
         assert (
@@ -134,12 +134,12 @@ def test_a_backend_at_a_url_answers_until_it_fails(home, open_door, slot, kind, 
             == "mine"
         )
         probes = len(remote.seen)
-        open_thread(door, "", "strong, observed")
+        open_thread(direct, "", "strong, observed")
         assert len(remote.seen) == probes
-        open_thread(door, kind, "strong, applied")
+        open_thread(direct, kind, "strong, applied")
         is_up = False
-        open_thread(door, kind, "strong, refused")
-        open_thread(door, kind, "strong, resting")
+        open_thread(direct, kind, "strong, refused")
+        open_thread(direct, kind, "strong, resting")
         assert len(remote.seen) == probes + 2
         assert [one["version"] for one in home.decisions(kind)] == [
             "learned-1",
@@ -151,13 +151,16 @@ def test_a_backend_at_a_url_answers_until_it_fails(home, open_door, slot, kind, 
         assert home.slot(slot)["answering"] == "learned-1"
 
 
-def test_the_router_picks_by_measured_precision(home, open_door, provider, monkeypatch):
+def test_the_router_picks_by_measured_precision(home, engine_for, provider, monkeypatch):
     monkeypatch.setenv("SCRIMP_LEARN_MIN_ROWS", "10")
     monkeypatch.setenv("SCRIMP_LEARN_MIN_PER_ANSWER", "2")
     monkeypatch.setattr("scrimp.cli.models.MAX_LATENCY_MS", 60_000)  # the machine may be busy
-    door = open_door()
+    direct = engine_for()
     talk = Talk(
-        door, {"tools": many_tools(), "context_management": {"edits": []}}, agent="claude", store_bodies=True
+        direct,
+        {"tools": many_tools(), "context_management": {"edits": []}},
+        agent="claude",
+        store_bodies=True,
     )
     for number, (tier, steps) in enumerate([("fast", 1), ("balanced", 6)] * 5 + [("fast", 1)]):
         provider.queue.extend(
@@ -166,7 +169,7 @@ def test_the_router_picks_by_measured_precision(home, open_door, provider, monke
         talk.say(f"what is this? {tier} {number}")
         for _ in range(steps - 1):
             talk.answer("ok")
-        door.engine.recorder.flush()
+        direct.engine.recorder.flush()
     with scripted_upstream(knowing) as good, scripted_upstream(lambda *_: (401, {})) as bad:
         home.run("models", "--add", "bad", "--url", bad.url)
         home.run("models", "--add", "good", "--url", good.url)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support.command import SCRIMP, clean_environment, scrimp
 from support.judge import FILLER, TOPIC, TOPICS, judge_server
+from support.paths import DATA, needs_shared
 
 from scrimp.features.route.tier import QUESTION
 from scrimp.judge.wire import write_question
@@ -18,7 +19,7 @@ from scrimp.judge.wire import write_question
 NAMES = [topic[0] for topic in TOPICS]
 IS_WET = {"type": "noul", "instructions": "Is it wet?"}
 LEVEL = {"type": "score", "instructions": "How loud?", "criteria": ["silent", "audible", "loud"]}
-GENERAL = Path(__file__).parents[3] / "shared/data/labelled/general.jsonl"
+GENERAL = DATA / "labelled/general.jsonl"
 
 
 def rows_for(question=TOPIC, label=lambda topic: NAMES[(topic + 1) % 3], count=90, seed=0):
@@ -202,7 +203,7 @@ def test_with_no_encoder_the_refusal_says_so(home, write):
 
 
 @pytest.mark.e2e
-@pytest.mark.skipif(not GENERAL.exists(), reason="needs the labelled rows")
+@needs_shared
 def test_a_head_beats_zero_shot_on_kinds_of_commit(home, tmp_path):
     rows = [row for row in map(json.loads, GENERAL.read_text().splitlines()) if row["task"] == "commit_kind"]
     (path := tmp_path / "half.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows[::2]))

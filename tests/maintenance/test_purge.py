@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import func, select
-from support.clients import Anthropic
-from support.hooks import bash_event, daemon, passing, ref_in, replaced
+from support.clients import Anthropic, passing
+from support.hooks import bash_event, daemon, replaced
 from support.postgres import postgres, postgres_server  # noqa: F401
 from support.provider import Provider
-from support.proxy import SHORTENING, Proxy
+from support.proxy import SHORTENING, Proxy, ref_in
 
 from scrimp.agents.process import launch_folder
 from scrimp.build import build_engine

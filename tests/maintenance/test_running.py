@@ -13,12 +13,14 @@ import time
 from contextlib import closing
 
 import pytest
+from support.clients import passing
 from support.command import SCRIMP, scrimp
-from support.hooks import daemon, passing
+from support.hooks import daemon
+from support.samples import exchange, record
 
 from scrimp.core.decisions import Origin
 from scrimp.core.errors import ScrimpError
-from scrimp.core.exchanges import Exchange, Fault
+from scrimp.core.exchanges import Fault
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.daemon.proxy import RunningProxy, running_proxy, stop_proxy
@@ -27,14 +29,8 @@ from scrimp.maintenance.status import proxy_alarms
 from scrimp.store import open_store
 
 
-def exchange(fault=None, days_ago=0):
-    at = time.time() - days_ago * 86400
-    return Exchange(id=f"{fault}{days_ago}", at=at, agent="claude", dialect="anthropic", fault=fault)
-
-
-def record(home, *exchanges):
-    with closing(open_store(home)) as store:
-        store.ledger.add(("local", one) for one in exchanges)
+def request(fault=None, days_ago=0):
+    return exchange(at=time.time() - days_ago * 86400, fault=fault)
 
 
 def test_status_follows_a_proxy_from_start_to_stop(home, say):
@@ -104,21 +100,21 @@ def test_stop_spares_a_pid_from_a_container_and_ends_a_proxy_that_takes_no_lock(
 
 
 def test_status_puts_a_broken_prefix_first_and_warns_of_a_missing_route(home, say):
-    record(home, exchange(), exchange(Fault.RECOVERY_ROUTE_MISSING, 20))
+    record(home, request(), request(Fault.RECOVERY_ROUTE_MISSING, 20))
     assert say("status").startswith("proxy")
-    record(home, exchange(Fault.PREFIX_BROKEN, 20), exchange(Fault.RECOVERY_ROUTE_MISSING))
+    record(home, request(Fault.PREFIX_BROKEN, 20), request(Fault.RECOVERY_ROUTE_MISSING))
     fault, warning, *_ = say("status").splitlines()
     assert fault.startswith("FAULT  PREFIX BROKEN") and "scrimp pause" in fault
     assert warning.startswith("warning") and "1 request," in warning and "scrimp run" in warning
 
 
 def test_an_acknowledged_fault_is_quiet_until_a_new_one(home, say):
-    record(home, exchange(Fault.PREFIX_BROKEN, 20), exchange(Fault.PREFIX_BROKEN, 0.00001))
+    record(home, request(Fault.PREFIX_BROKEN, 20), request(Fault.PREFIX_BROKEN, 0.00001))
     assert "scrimp status --acknowledge" in failure(home, "store")
     say("status", "--acknowledge")
     assert say("status", "--json")["faults"] == []
     assert say("doctor", "--json")["ok"]
-    record(home, exchange(Fault.PREFIX_BROKEN))
+    record(home, request(Fault.PREFIX_BROKEN))
     assert "(1 request," in say("status", "--json")["faults"][0]
 
 
@@ -152,7 +148,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_damaged_store_is_reported_with_a_way_out_and_left_as_it_is(home, say, kind):
-    record(home, exchange())
+    record(home, request())
     (home / "originals").mkdir()
     file = home / "scrimp.db"
     file.write_bytes(damaged := DAMAGE[kind](file.read_bytes()))
@@ -164,7 +160,7 @@ def test_a_damaged_store_is_reported_with_a_way_out_and_left_as_it_is(home, say,
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 program")
 def test_the_way_out_works(home, say):
-    record(home, exchange())
+    record(home, request())
     file = home / "scrimp.db"
     file.write_bytes(DAMAGE["a bad page"](file.read_bytes()))
     command = re.search(r"`(sqlite3 .*?)`", failure(home, "store"))[1]
@@ -175,7 +171,7 @@ def test_the_way_out_works(home, say):
 
 
 def test_a_locked_store_is_not_called_damaged(home):
-    record(home, exchange())
+    record(home, request())
     with closing(sqlite3.connect(home / "scrimp.db")) as holder:
         holder.execute("BEGIN IMMEDIATE")
         assert "end the program that holds it" in failure(home, "store")

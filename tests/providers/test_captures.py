@@ -2,14 +2,17 @@
 
 import gzip
 import json
-from pathlib import Path
 
 import pytest
+from support.paths import needs_shared, shared_files
 from support.provider import Provider, Raw
 from support.proxy import SHORTENING, Proxy
 
-CAPTURES = sorted((Path(__file__).parents[3] / "shared" / "data" / "captures").glob("*.jsonl.gz"))
-pytestmark = pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name.partition(".")[0])
+CAPTURES = shared_files("captures/*.jsonl.gz")
+pytestmark = [
+    needs_shared,
+    pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name.partition(".")[0]),
+]
 
 
 def replayed(capture, home, *options):

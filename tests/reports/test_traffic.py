@@ -8,8 +8,9 @@ from itertools import islice
 import pytest
 from support.command import SCRIMP, clean_environment
 from support.provider import Call, Provider
-from support.routing import Chat, Proxy
+from support.proxy import Proxy
 from support.samples import as_json, claude_reply, counts, exchange, printed, record, refusal, write_rows
+from support.talk import ClaudeCode
 
 from scrimp.core.usage import Usage
 
@@ -21,7 +22,7 @@ def converse(home, *options):
     script = [Call("Bash", {"command": "pytest -v"}), Call("Bash", {"command": "pwd"})]
     with Provider(script) as provider:
         with Proxy(home, provider.url, "--apply", "codec", "--recovery", "shell", *options) as proxy:
-            chat = Chat(proxy, headers=SESSION, system="Be brief. " * 2000)
+            chat = ClaudeCode(proxy, headers=SESSION, system="Be brief. " * 2000)
             chat.say("Run the tests.")
             chat.report(LOG)
             chat.report("/shop")

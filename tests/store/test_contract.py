@@ -7,11 +7,12 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import func, select
+from support.samples import exchange
 
 from scrimp.core.decisions import Decision, Origin, Outcome, Prediction
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, AttemptResult, Example, Grade, LabelSource
-from scrimp.core.exchanges import Arm, Exchange, RequestKind
+from scrimp.core.exchanges import Arm, RequestKind
 from scrimp.core.pauses import Pause
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.references import Reference, UnknownReferenceError, ref_from_hash
@@ -31,9 +32,9 @@ NOW = time.time()
 AWKWARD = "nul \0, lone \ud800, wide 漢字, 'quoted' %s\r\nand no last line feed"
 
 
-def exchange(name="e1", at=NOW, **fields):
-    given = {"agent": "claude", "dialect": "anthropic", "thread": "t1", "kind": RequestKind.TURN}
-    return Exchange(id=name, at=at, **given | {"usage": Usage(uncached=10), "cost_usd": 0.25} | fields)
+def turn(name="e1", at=NOW, **fields):
+    given = {"thread": "t1", "kind": RequestKind.TURN}
+    return exchange(id=name, at=at, **given | {"usage": Usage(uncached=10), "cost_usd": 0.25} | fields)
 
 
 def origin(user, one):
@@ -58,7 +59,7 @@ def example(key="k", **fields):
 
 def fill(store, user, at=NOW):
     """A row in every table."""
-    one, ref = exchange(at=at, run="run1", arm=Arm.EDITED), keep(store, user, "original")
+    one, ref = turn(at=at, run="run1", arm=Arm.EDITED), keep(store, user, "original")
     store.team.add(user)
     store.runs.add(Run(id="run1", user=user))
     store.pins.commit(
@@ -133,15 +134,15 @@ def test_purge_empties_one_users_tables_and_no_others(store):
 
 def test_purge_keeps_an_old_conversation_that_is_still_in_use(store):
     ref = fill(store, "ann", at=NOW - 40 * DAY)
-    store.ledger.add([("ann", exchange("e2", at=NOW + 2 * DAY))])
+    store.ledger.add([("ann", turn("e2", at=NOW + 2 * DAY))])
     assert purge(store, "ann", NOW + DAY, Live(), everything=False, dry_run=False).kept_in_use == 1
     assert store.pins.get("ann", [b"key"]) and store.vault.get("ann", ref) == "original"
 
 
 def test_the_first_pin_stands(store):
     first = {digest(str(n)): Pin(shown=b'"%d"' % n) for n in range(1200)}
-    assert store.pins.commit(origin("ann", exchange()), first, []) == first
-    assert store.pins.commit(origin("ann", exchange()), dict.fromkeys([*first, b"new"], LEAVE_ALONE), []) == {
+    assert store.pins.commit(origin("ann", turn()), first, []) == first
+    assert store.pins.commit(origin("ann", turn()), dict.fromkeys([*first, b"new"], LEAVE_ALONE), []) == {
         **first,
         b"new": LEAVE_ALONE,
     }
@@ -182,9 +183,7 @@ def test_decisions_come_back_in_order_whatever_their_measures(store):
 
 def test_the_running_sums_equal_the_rows_in_any_period(store):
     chance = random.Random(7)
-    rows = [
-        exchange(f"e{n}", NOW - chance.uniform(0, 6 * DAY), model=chance.choice("ab")) for n in range(120)
-    ]
+    rows = [turn(f"e{n}", NOW - chance.uniform(0, 6 * DAY), model=chance.choice("ab")) for n in range(120)]
     for start in range(0, 120, 40):
         store.ledger.add(("ann", row) for row in rows[start : start + 40])
     assert list(store.ledger.exchanges("ann")) == sorted(rows, key=lambda row: row.at)
@@ -194,7 +193,7 @@ def test_the_running_sums_equal_the_rows_in_any_period(store):
 
 
 def test_a_batch_that_is_written_again_counts_once(store):
-    first, second = (("ann", exchange(name, arm=Arm.EDITED)) for name in ("e1", "e2"))
+    first, second = (("ann", turn(name, arm=Arm.EDITED)) for name in ("e1", "e2"))
     for batch in ([first], [first], [first, second]):
         store.ledger.add(batch)
     assert store.ledger.daily_sums("ann").total()["requests"] == 2
@@ -212,9 +211,9 @@ def test_bodies_come_back_exactly(store):
 def test_a_pause_ends_with_the_threads_next_real_request(store):
     pause = Pause("t1", NOW, True)
     store.pauses.add("ann", pause)
-    store.ledger.add([("ann", exchange("e1", NOW + 200, kind=RequestKind.KEEPALIVE))])
+    store.ledger.add([("ann", turn("e1", NOW + 200, kind=RequestKind.KEEPALIVE))])
     assert store.pauses.ended_at("ann", pause) is None
-    store.ledger.add([("ann", exchange("e2", NOW + 400))])
+    store.ledger.add([("ann", turn("e2", NOW + 400))])
     assert store.pauses.ended_at("ann", pause) == NOW + 400
     store.pauses.add("ann", ended := Pause("t1", NOW, True, 400))
     assert store.pauses.latest("ann") == [ended]
@@ -255,7 +254,7 @@ def test_labels_examples_and_attempts(store):
 
 def test_a_token_names_its_member_and_todays_spend(store):
     token, other = store.team.add("ann", 5), store.team.add("bob")
-    store.ledger.add([("ann", exchange("e1", time.time())), ("ann", exchange("e2", NOW - 2 * DAY))])
+    store.ledger.add([("ann", turn("e1", time.time())), ("ann", turn("e2", NOW - 2 * DAY))])
     assert store.team.holder_of(token)[3:] == (5, 0.25) and store.team.holder_of(other)[3:] == (None, 0)
     with pytest.raises(ScrimpError, match="has a token already"):
         store.team.add("ann")

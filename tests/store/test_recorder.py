@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 import pytest
+from support.samples import exchange
 
-from scrimp.core.exchanges import Exchange
 from scrimp.store import database
 from scrimp.store.recorder import Recorder
 
@@ -16,10 +16,6 @@ pytestmark = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.1)
-
-
-def exchange(name):
-    return Exchange(id=name, at=1e9, agent="", dialect="", cost_usd=1.0)
 
 
 @contextmanager
@@ -32,9 +28,9 @@ def locked(store):
 def test_spend_can_be_read_until_it_is_booked(store):
     with closing(Recorder(store)) as recorder:
         with locked(store):
-            recorder.add("ann", exchange("one"))
+            recorder.add("ann", exchange(id="one"))
             assert not recorder.flush()
-            assert (recorder.unbooked("ann"), recorder.unbooked("bob")) == ([exchange("one")], [])
+            assert (recorder.unbooked("ann"), recorder.unbooked("bob")) == ([exchange(id="one")], [])
         assert recorder.flush() and not recorder.unbooked("ann")
 
 
@@ -42,7 +38,7 @@ def test_spend_that_stopped_workers_left_is_booked_once_by_the_next(store):
     with locked(store):
         for name in "abc":
             with closing(Recorder(store)) as recorder:
-                recorder.add("ann", exchange(name))
+                recorder.add("ann", exchange(id=name))
         successors = [Recorder(store), Recorder(store)]
         assert sorted(one.id for one in successors[0].unbooked("ann")) == list("abc")
     for recorder in successors:
@@ -62,7 +58,7 @@ def test_waiting_writes_are_all_made_once_the_store_is_back(store):
 def test_what_cannot_be_kept_is_counted_in_the_log(store, caplog):
     (store.home / "unbooked").touch()  # so that the home takes nothing either
     with locked(store), closing(Recorder(store)) as recorder:
-        recorder.add("ann", exchange("one"))
+        recorder.add("ann", exchange(id="one"))
         for number in range(3):
             recorder.later(partial(store.bodies.add, "ann", str(number), b"{}", b"{}"), size=2**30)
         assert "are dropped" in caplog.text
@@ -72,5 +68,5 @@ def test_what_cannot_be_kept_is_counted_in_the_log(store, caplog):
 def test_a_row_that_the_store_refuses_takes_no_other_with_it(store, caplog):
     with closing(Recorder(store)) as recorder, locked(store):
         for user, name in ("ann", "one"), (None, "bad"), ("ann", "two"):
-            recorder.add(user, exchange(name))
+            recorder.add(user, exchange(id=name))
     assert store.ledger.daily_sums("ann").total()["requests"] == 2 and "request bad is lost" in caplog.text

@@ -160,3 +160,9 @@ def build_log(lines=400, failure="error: the linker ran out of memory", seed=0):
     log = [f"[{n:04}] {verbs[(n + seed) % 5]} unit {n * 7 + seed} of the bundle" for n in range(1, lines + 1)]
     log[lines // 2] = failure or log[lines // 2]
     return "\n".join(log) + "\n"
+
+
+def passing(count=300, name="tier", file="rates"):
+    """The output of pytest when every test passes."""
+    lines = "".join(f"tests/test_{file}.py::test_{name}_{n} PASSED\n" for n in range(count))
+    return f"{lines}{count} passed\n"

@@ -1,6 +1,7 @@
 """The engine with no socket in front of it, and a clock that the test sets. It stands in for a `Proxy`."""
 
 import json
+import time
 import urllib.error
 import urllib.request
 
@@ -17,6 +18,12 @@ from scrimp.providers.registry import dialect_at
 from support.proxy import Answer
 
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_PATHS = {
+    "anthropic": "/v1/messages",
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "gemini": "/v1beta/models/gemini-4-neon:generateContent",
+}
 
 
 class Direct:
@@ -38,12 +45,20 @@ class Direct:
         self.engine = build_engine(self.home, self.settings)
 
     def post(self, target, body, headers=None):
-        path = target.partition("?")[0]
-        dialect = dialect_at(path)
         self.now += 5
-        inbound = Inbound(
-            dialect=dialect, path=path, body=body, run=self.run, at=self.now, headers=headers or {}
-        )
+        return self._relay(target, body, headers or {}, self.run, self.now)
+
+    def ask(self, request, dialect="anthropic", apply="", **run):
+        """Send a request that must succeed, under a run of its own and at the real time. Return the reply."""
+        body, run = json.dumps(request, indent=1).encode(), Run(apply=parse_features(apply.split(",")), **run)
+        answer = self._relay(_PATHS[dialect], body, {}, run, time.time())
+        assert (answer.status, self.prepared.exchange.fault) == (200, None), answer.body
+        return answer.json
+
+    def _relay(self, target, body, headers, run, at):
+        self.body, path = body, target.partition("?")[0]
+        dialect = dialect_at(path)
+        inbound = Inbound(dialect=dialect, path=path, body=body, run=run, at=at, headers=headers)
         self.prepared = self.engine.prepare(inbound)
         outbound = self.prepared.outbound
         sent = {**inbound.headers, **outbound.headers}
@@ -63,9 +78,22 @@ class Direct:
         self.engine.recorder.flush()
         return self.engine.store.decisions.since(LOCAL_USER, 0, kind, limit=10**6)
 
+    def choices(self, kind):
+        """Each decision as its choice, outcome and reason."""
+        return [(row["choice"], row["outcome"], row["reason"]) for row in self.decisions(kind)]
+
     def expand(self, reference):
         return self.engine.store.vault.expand(LOCAL_USER, Reference.parse(reference))
 
     @property
     def sent(self):
         return json.loads(self.prepared.outbound.body)
+
+    @property
+    def arrived(self):
+        """The last request, as the provider saw it."""
+        return self.provider.requests[-1]
+
+    @property
+    def was_untouched(self):
+        return self.arrived.raw == self.body and "anthropic-beta" not in self.arrived.headers

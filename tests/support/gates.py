@@ -3,7 +3,8 @@
 from contextlib import closing
 
 from scrimp.store import open_store
-from support.hooks import TRANSCRIPT, fresh_id, shim, until
+from support.hooks import TRANSCRIPT, fresh_id, shim
+from support.waiting import until
 
 
 class Agent:

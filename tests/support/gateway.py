@@ -10,14 +10,15 @@ import shutil
 import signal
 import ssl
 import subprocess
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from support.clients import passing
 from support.command import SCRIMP, clean_environment
 from support.postgres import free_port, need
 from support.proxy import Answer
+from support.waiting import until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 KEY = "sk-ant-dummy-7c1e"
@@ -40,16 +41,6 @@ def connect(url, certificate=None):
     return http.client.HTTPSConnection(urlsplit(url).netloc, timeout=120, context=context)
 
 
-def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(OSError, http.client.HTTPException):
-            if found := check():
-                return found
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
-
-
 class Replica:
     """`scrimp up`, as a process group of its own."""
 
@@ -68,7 +59,7 @@ class Replica:
             )
 
     def wait(self):
-        eventually(lambda: self.process.poll() is not None or call(f"{self.url}/health").status == 200, 120)
+        until(lambda: self.process.poll() is not None or call(f"{self.url}/health").status == 200, 120)
         assert self.process.poll() is None, self.log
         return self
 
@@ -103,7 +94,7 @@ class Deployment:
             self._front = self._start_nginx()
             for replica in self.replicas:
                 replica.wait()
-            eventually(lambda: self.call("/ready").status == 200)
+            until(lambda: self.call("/ready").status == 200)
         except BaseException:
             self.__exit__()
             raise
@@ -176,14 +167,8 @@ def set_clock(file, seconds):
     file.with_suffix(".new").replace(file)
 
 
-def passing_tests(name, count=400):
-    return (
-        "".join(f"tests/test_{name}.py::test_tier_{n} PASSED\n" for n in range(count)) + f"{count} passed\n"
-    )
-
-
-class Talk:
-    """One thread. Its thinking is bound, so the stand-in refuses any changed prefix."""
+class GatewayClient:
+    """A thread that may go to any address. The stand-in refuses any change to its prefix."""
 
     def __init__(self, words="Run the tests.", token=None, certificate=None, **fields):
         self.token, self.certificate = token, certificate
@@ -209,7 +194,7 @@ class Talk:
         """Sends the history, and answers the model's call with `result`."""
         answer = self.send(url)
         assert answer.status == 200, answer.body
-        self.answer(answer.json["content"], result or passing_tests(f"part{len(self.messages)}"))
+        self.answer(answer.json["content"], result or passing(400, file=f"part{len(self.messages)}"))
         return answer
 
     def answer(self, content, result):

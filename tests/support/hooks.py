@@ -2,16 +2,16 @@
 
 import itertools
 import json
-import re
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from scrimp.daemon.lifecycle import shim_command
-from scrimp.daemon.proxy import running_proxy, stop_proxy
+from scrimp.daemon.proxy import running_proxy
 from scrimp.store import open_store
-from support.command import SCRIMP, clean_environment
+from support.command import clean_environment, scrimp
+from support.proxy import Proxy
+from support.waiting import until
 
 TRANSCRIPT = Path(__file__).with_name("transcript.jsonl")  # of a session that has the expand tool
 _NUMBERS = itertools.count()
@@ -19,18 +19,8 @@ _BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n
 SOURCE = "".join(f"def fee_{n}(amount):\n{_BODY}    return amount + {n}\n\n\n" for n in range(8))
 
 
-def passing(count=300, name="tier"):
-    return (
-        "".join(f"tests/test_rates.py::test_{name}_{n} PASSED\n" for n in range(count)) + f"{count} passed\n"
-    )
-
-
 def fresh_id():
     return f"id{next(_NUMBERS)}"
-
-
-def ref_in(text):
-    return re.search(r"r\d{15}", text)[0]
 
 
 def shim(home, event, host="claude", *words, env=None):
@@ -76,36 +66,34 @@ def last_decision(home):
         return store.decisions.newest("local", 1)[0]
 
 
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found
-
-
 @contextmanager
 def daemon(home, *options, env=None):
     """Its upstream is a closed port on loopback, unless `options` name another."""
-    command = [
-        *SCRIMP,
-        "up",
-        "--port",
-        "0",
-        "--home",
-        str(home),
-        "--upstream",
-        "http://127.0.0.1:1",
-        *options,
-    ]
-    with subprocess.Popen(command, env=clean_environment(**(env or {}))) as process:
-        try:
-            until(lambda: running_proxy(home) or process.poll() is not None)
-            assert process.poll() is None, "the daemon did not start"
-            yield process
-        finally:
-            process.terminate()
+    with Proxy(home, "http://127.0.0.1:1", *options, env=env) as proxy:
+        until(lambda: running_proxy(home))
+        yield proxy.process
 
 
-def stop_any(home):
-    stop_proxy(home)
+class HookUser:
+    """A scratch user, for `setup` and `uninstall`."""
+
+    def __init__(self, folder):
+        self.folder, self.home, self.project = folder / "user", folder / "it's $(a) home", folder / "project"
+        self.settings = self.folder / ".claude/settings.json"
+        self.settings.parent.mkdir(parents=True)
+        (self.project / ".git").mkdir(parents=True)
+
+    def scrimp(self, *words, status=0):
+        unset = dict.fromkeys(
+            ["PATH", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME", "PI_CODING_AGENT_DIR", "OMP_PROFILE"], ""
+        )
+        done = scrimp(*words, "--home", self.home, cwd=self.project, env=unset | {"HOME": str(self.folder)})
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def files(self):
+        paths = (*self.folder.rglob("*"), *self.project.rglob("*"))
+        return {path: (path.read_bytes(), path.stat().st_mode) for path in paths if path.is_file()}
+
+    def hook_command(self):
+        return json.loads(self.settings.read_text())["hooks"]["PostToolUse"][-1]["hooks"][0]["command"]

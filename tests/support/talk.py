@@ -1,92 +1,81 @@
-"""A client that keeps its own history, and talks to the stand-in through a real engine and store."""
+"""Threads with Anthropic's API that a test scripts message by message, and things to put in them.
 
-import json
-import time
-import urllib.request
-from contextlib import closing
+Where only the tools' results matter, `support.clients` is simpler, and speaks every dialect.
+"""
 
-import msgspec
+import uuid
 
-from scrimp.build import build_engine
-from scrimp.core.features import parse_features
-from scrimp.core.runs import LOCAL_USER, Run
-from scrimp.core.settings import Settings
-from scrimp.engine.request import Inbound
-from scrimp.providers.dialect import Reply
-from scrimp.providers.registry import DIALECTS
+from support.routing import OPUS
 
-PATHS = {
-    "anthropic": "/v1/messages",
-    "chat": "/v1/chat/completions",
-    "responses": "/v1/responses",
-    "gemini": "/v1beta/models/gemini-4-neon:generateContent",
-}
-_DIALECTS = DIALECTS
+TOOLS = [{"name": "Bash", "description": "Run a command.", "input_schema": {"type": "object"}}]
 
 
-class Door:
-    """What the proxy does, less the streaming."""
+class Thread:
+    """A history whose thinking is bound, so the stand-in refuses any changed prefix."""
 
-    def __init__(self, home, provider, **settings):
-        self.home, self.provider = home, provider
-        self.settings = msgspec.convert(settings, Settings)
-        self.engine = build_engine(home, self.settings)
+    def __init__(self, fields):
+        self.messages, self.fields = [], {"model": OPUS, "thinking": {"type": "adaptive"}, **fields}
 
-    def restart(self):
-        self.close()
-        self.engine = build_engine(self.home, self.settings)
-
-    def close(self):
-        self.engine.close()
-
-    def post(self, request, dialect="anthropic", apply="", **run):
-        self.body, path = json.dumps(request, indent=1).encode(), PATHS[dialect]
-        run = Run(apply=parse_features(apply.split(",")), **run)
-        inbound = Inbound(dialect=_DIALECTS[dialect], path=path, body=self.body, run=run, at=time.time())
-        prepared = self.engine.prepare(inbound)
-        assert prepared.exchange.fault is None
-        headers = {"content-type": "application/json", **prepared.outbound.headers}
-        sent = urllib.request.Request(self.provider.url + path, prepared.outbound.body, headers)
-        with closing(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sent)) as response:
-            answer, reply = json.load(response), Reply()
-        inbound.dialect.read_event(reply, answer)
-        self.exchange = self.engine.finish(prepared, 200, reply)
-        return answer
-
-    @property
-    def sent(self):
-        return self.provider.requests[-1]
-
-    @property
-    def was_untouched(self):
-        return self.sent.raw == self.body and "anthropic-beta" not in self.sent.headers
-
-    def decisions(self, kind):
-        """Each as its choice, outcome and reason."""
-        rows = self.engine.store.decisions.since(LOCAL_USER, 0, kind)
-        return [(row["choice"], row["outcome"], row["reason"]) for row in rows]
-
-
-class Talk:
-    """One thread with Anthropic's API. Its thinking is bound, so the stand-in refuses any changed prefix."""
-
-    def __init__(self, door, fields=None, **run):
-        self.door, self.run, self.messages = door, run, []
-        self.fields = {"model": "claude-opus-5-6", "thinking": {"type": "adaptive"}, **(fields or {})}
-
-    def say(self, words, *after):
-        self.messages += [{"role": "user", "content": words}, *after]
+    def add(self, content, *after):
+        self.messages += [{"role": "user", "content": content}, *after]
         return self.send()
 
     def answer(self, result, **more):
+        """Send the result of the call that the model has just made."""
         call = self.messages[-1]["content"][-1]
-        block = {"type": "tool_result", "tool_use_id": call["id"], "content": result, **more}
-        return self.say([block])
+        return self.add([{"type": "tool_result", "tool_use_id": call["id"], "content": result, **more}])
+
+    def request(self):
+        return {**self.fields, "messages": self.messages}
+
+    def keep(self, reply):
+        self.messages.append({"role": "assistant", "content": reply["content"]})
+
+
+class Talk(Thread):
+    """Goes through a `Direct`. Each step returns the request as the provider saw it."""
+
+    say = Thread.add
+
+    def __init__(self, engine, fields=None, **run):
+        super().__init__(fields or {})
+        self.engine, self.run = engine, run
 
     def send(self):
-        answer = self.door.post({**self.fields, "messages": self.messages}, **self.run)
-        self.messages.append({"role": "assistant", "content": answer["content"]})
-        return self.door.sent
+        self.keep(self.engine.ask(self.request(), **self.run))
+        return self.engine.arrived
+
+
+class ClaudeCode(Thread):
+    """Goes through a `Proxy`, with Claude Code's headers. Each step returns the model that answered."""
+
+    def __init__(self, proxy, model=OPUS, headers=None, prefix="", **fields):
+        usual = {"cache_control": {"type": "ephemeral"}, "max_tokens": 128_000, "tools": TOOLS}
+        super().__init__({"model": model, **usual, **fields})
+        self.proxy, self.prefix = proxy, prefix
+        self.headers = {"user-agent": "claude-cli/2", "x-claude-code-session-id": str(uuid.uuid4())}
+        self.headers |= headers or {}
+
+    def say(self, *texts):
+        return self.add([{"type": "text", "text": text} for text in texts])
+
+    def report(self, output="ok", is_error=False):
+        return self.answer(output, is_error=is_error)
+
+    def send(self):
+        reply = self.proxy.post(self.prefix + "/v1/messages", self.request(), self.headers).json
+        self.keep(reply)
+        return reply["model"]
+
+
+def tool_round(call_id, name, arguments, result):
+    return [
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": call_id, "name": name, "input": arguments}],
+        },
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": result}]},
+    ]
 
 
 def tool(name, description="", size=60):

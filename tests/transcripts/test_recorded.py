@@ -2,12 +2,10 @@
 
 import gzip
 import json
-from pathlib import Path
 
 import pytest
+from support.paths import needs_shared, shared_files
 from support.samples import as_json, counts
-
-TRANSCRIPTS = Path(__file__).parents[3] / "shared" / "data" / "transcripts"
 
 
 def claude(text):
@@ -39,10 +37,11 @@ def pi(text):
 
 
 RECORDED = {"claude-code": claude, "codex": codex, "gemini-cli": gemini, "opencode": opencode, "pi": pi}
-FILES = [path for folder in RECORDED for path in sorted((TRANSCRIPTS / folder).glob("*"))]
+FILES = [path for folder in RECORDED for path in shared_files(f"transcripts/{folder}/*")]
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: getattr(path, "name", None))
+@needs_shared
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_totals_match_the_recorded_usage(path, tmp_path):
     text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     recorded = tuple(map(sum, zip(*RECORDED[path.parent.name](text), strict=True)))

@@ -1,7 +1,8 @@
 import pytest
 from support.provider import Provider
 from support.provider.refusals import as_real_models_do
-from support.routing import Proxy, ScriptedJudge
+from support.proxy import Proxy
+from support.routing import ScriptedJudge
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,9 @@ import json
 
 import pytest
 from support.command import scrimp
-from support.routing import HAIKU, OPUS, SONNET, Chat, Proxy
+from support.proxy import Proxy
+from support.routing import HAIKU, OPUS, SONNET
+from support.talk import ClaudeCode
 
 from scrimp.core.questions import Basis
 from scrimp.core.turns import typed_words
@@ -12,17 +14,20 @@ from scrimp.features.route.tier import QUESTION
 
 
 def test_a_configured_judge_alone_answers(proxy):
-    assert Chat(proxy).say("What is LIMIT?") == OPUS  # which the local model calls fast
-    last = proxy.decisions[-1]
+    assert ClaudeCode(proxy).say("What is LIMIT?") == OPUS  # which the local model calls fast
+    last = proxy.decisions("route")[-1]
     assert (last["reason"], last["decider"], last["options"]["fast"]) == ("unsure", "scripted", 0.4)
 
 
 def test_it_may_ask_for_a_stronger_model_but_not_in_place_of_a_fast_one(proxy):
-    assert [Chat(proxy, SONNET).say("{strong}"), Chat(proxy, HAIKU).say("{strong}")] == [OPUS, HAIKU]
+    assert [ClaudeCode(proxy, SONNET).say("{strong}"), ClaudeCode(proxy, HAIKU).say("{strong}")] == [
+        OPUS,
+        HAIKU,
+    ]
 
 
 def test_it_is_sent_the_prompt_and_nothing_else(proxy, judge):
-    chat = Chat(proxy, system="SECRET", headers={"x-api-key": "SECRET"})
+    chat = ClaudeCode(proxy, system="SECRET", headers={"x-api-key": "SECRET"})
     chat.say("Earlier SECRET words.")
     chat.say("<system-reminder>SECRET</system-reminder>", "Commit.", "<ide_selection>SECRET</ide_selection>")
     headers, body = judge.asked[-1]
@@ -57,14 +62,14 @@ def test_what_each_agent_wraps_around_a_prompt_is_left_out(texts):
 )
 def test_a_fault_keeps_the_model_and_is_recorded(proxy, judge, faults, why, tries):
     judge.faults += faults
-    assert Chat(proxy).say("{fast}") == OPUS
-    last = proxy.decisions[-1]
+    assert ClaudeCode(proxy).say("{fast}") == OPUS
+    last = proxy.decisions("route")[-1]
     assert (last["outcome"], last["features"]["judge_fault"], len(judge.asked)) == ("fell_back", why, tries)
 
 
 def test_one_retry_gets_past_a_passing_fault(proxy, judge):
     judge.faults.append(502)
-    assert Chat(proxy).say("{fast}") == HAIKU
+    assert ClaudeCode(proxy).say("{fast}") == HAIKU
 
 
 def route(home, *options, **env):
@@ -115,7 +120,7 @@ def test_no_prompt_or_key_is_kept(provider, judge, tmp_path):
     env = {"SCRIMP_JUDGE_KEY_VARIABLE": "JUDGE_KEY", "JUDGE_KEY": "zebra-key"}
     judge.faults.append(json.dumps({"answers": {"tier": {"type": "choice", "choice": "zebra"}}}).encode())
     with Proxy(tmp_path, provider.url, "--apply", "route", "--judge-url", judge.url, env=env) as proxy:
-        chat = Chat(proxy)
+        chat = ClaudeCode(proxy)
         assert [chat.say("zebra {fast}"), chat.say("zebra again {fast}")] == [OPUS, HAIKU]
     assert judge.asked[0][0]["authorization"] == "Bearer zebra-key"
     kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]

@@ -5,29 +5,31 @@ import json
 import pytest
 from support.command import scrimp
 from support.provider import Call, Say, Usage
-from support.routing import HAIKU, OPUS, SONNET, TOOLS, Chat, Proxy
+from support.proxy import Proxy
+from support.routing import HAIKU, OPUS, SONNET
+from support.talk import TOOLS, ClaudeCode
 
 LS = Call("Bash", {"command": "ls"})
 
 
 def last_reason(proxy):
-    return proxy.decisions[-1]["reason"]
+    return proxy.decisions("route")[-1]["reason"]
 
 
 def test_one_decision_holds_through_a_tool_loop(proxy, provider, judge):
     provider.queue += [LS, LS]
-    chat, before = Chat(proxy), len(proxy.decisions)
+    chat, before = ClaudeCode(proxy), len(proxy.decisions("route"))
     assert [chat.say("Commit this. {fast}"), chat.report("{strong}"), chat.report()] == [HAIKU] * 3
-    assert (len(judge.asked), len(proxy.decisions) - before) == (1, 1)
+    assert (len(judge.asked), len(proxy.decisions("route")) - before) == (1, 1)
 
 
 def test_the_next_turn_is_decided_afresh(proxy):
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     assert [chat.say("{fast}"), chat.say("Hm."), chat.say("{fast}")] == [HAIKU, OPUS, HAIKU]
 
 
 def test_a_retried_request_is_not_decided_again(proxy, judge):
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     chat.say("{fast}")
     chat.messages.pop()
     assert (chat.send(), len(judge.asked)) == (HAIKU, 1)
@@ -36,7 +38,7 @@ def test_a_retried_request_is_not_decided_again(proxy, judge):
 def test_a_pin_holds_across_a_restart(provider, judge, tmp_path):
     provider.queue += [LS]
     with Proxy(tmp_path, provider.url, "--apply", "route", "--judge-url", judge.url) as proxy:
-        chat = Chat(proxy)
+        chat = ClaudeCode(proxy)
         chat.say("{fast}")
         proxy.restart()
         assert (chat.report(), len(judge.asked)) == (HAIKU, 1)
@@ -44,7 +46,7 @@ def test_a_pin_holds_across_a_restart(provider, judge, tmp_path):
 
 def test_words_that_the_agent_adds_to_a_result_open_no_turn(proxy, provider):
     provider.queue += [LS]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     chat.say("{fast}")
     result = {"type": "tool_result", "tool_use_id": chat.messages[-1]["content"][-1]["id"], "content": "ok"}
     chat.messages.append({"role": "user", "content": [result, {"type": "text", "text": "Tool loaded."}]})
@@ -54,7 +56,7 @@ def test_words_that_the_agent_adds_to_a_result_open_no_turn(proxy, provider):
 
 def test_words_after_an_interruption_open_a_turn(proxy, provider):
     provider.queue += [LS]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     chat.say("{fast}")
     result = {"type": "tool_result", "tool_use_id": chat.messages[-1]["content"][-1]["id"], "content": "no"}
     said = [{"type": "text", "text": text} for text in ("[Request interrupted by user]", "Redesign it.")]
@@ -63,9 +65,9 @@ def test_words_after_an_interruption_open_a_turn(proxy, provider):
 
 
 def test_titles_token_counts_and_compaction_bypass_the_router(proxy, provider, judge):
-    assert Chat(proxy, tools=[]).say("A title for: {fast}") == OPUS
-    assert Chat(proxy, headers={"x-claude-code-request-class": "compaction"}).say("{fast}") == OPUS
-    chat = Chat(proxy)
+    assert ClaudeCode(proxy, tools=[]).say("A title for: {fast}") == OPUS
+    assert ClaudeCode(proxy, headers={"x-claude-code-request-class": "compaction"}).say("{fast}") == OPUS
+    chat = ClaudeCode(proxy)
     chat.messages.append({"role": "user", "content": "{fast}"})
     proxy.post("/v1/messages/count_tokens", chat.request(), chat.headers)
     assert json.loads(provider.requests[-1].raw)["model"] == OPUS
@@ -77,8 +79,8 @@ def test_titles_token_counts_and_compaction_bypass_the_router(proxy, provider, j
 def test_a_sub_agent_is_routed_by_itself(proxy, provider, parents, childs):
     prompts = {HAIKU: "{fast}", OPUS: "{strong}"}
     provider.queue += [LS]
-    parent = Chat(proxy)
-    child = Chat(proxy, headers={**parent.headers, "x-claude-code-agent-id": "a1"})
+    parent = ClaudeCode(proxy)
+    child = ClaudeCode(proxy, headers={**parent.headers, "x-claude-code-agent-id": "a1"})
     assert [parent.say(prompts[parents]), child.say(prompts[childs]), parent.report()] == [
         parents,
         childs,
@@ -88,37 +90,37 @@ def test_a_sub_agent_is_routed_by_itself(proxy, provider, parents, childs):
 
 def test_two_sessions_with_the_same_words_share_nothing(proxy, judge):
     judge.faults.append(b"nonsense")
-    assert [Chat(proxy).say("{fast}"), Chat(proxy).say("{fast}")] == [OPUS, HAIKU]
+    assert [ClaudeCode(proxy).say("{fast}"), ClaudeCode(proxy).say("{fast}")] == [OPUS, HAIKU]
 
 
 def test_a_switch_down_must_repay_its_cache_rewrite(proxy, provider):
     provider.queue += [Say(usage=Usage(read=80_000))]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     assert [chat.say("Hm."), chat.say("{balanced}")] == [OPUS, OPUS]
     assert last_reason(proxy) == "would_not_repay"
-    assert proxy.decisions[-1]["expected_usd"] < 0
+    assert proxy.decisions("route")[-1]["expected_usd"] < 0
 
 
 def test_a_first_turn_is_nearly_free_to_switch(proxy):
-    assert Chat(proxy, system="word " * 80_000).say("{balanced}") == SONNET
+    assert ClaudeCode(proxy, system="word " * 80_000).say("{balanced}") == SONNET
 
 
 def test_a_pin_gives_way_before_the_price_step_and_stays_there(proxy, provider):
     provider.queue += [LS, Call("Bash", {}, usage=Usage(read=95_000)), LS]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     assert [chat.say("{fast}"), chat.report(), chat.report(), chat.report()] == [HAIKU, HAIKU, OPUS, OPUS]
     assert last_reason(proxy) == "outgrew_target"
 
 
 def test_a_pin_gives_way_before_the_window(proxy, provider):
     provider.queue += [Call("Bash", {}, usage=Usage(read=185_000))]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     assert [chat.say("Use haiku 4.5."), chat.report()] == ["claude-haiku-4-5", OPUS]
 
 
 def test_after_a_failed_turn_the_own_model_comes_back(proxy, provider):
     provider.queue += [LS]
-    chat = Chat(proxy)
+    chat = ClaudeCode(proxy)
     chat.say("{fast}")
     chat.report("Exit code 1", is_error=True)
     assert (chat.say("Again. {fast}"), last_reason(proxy)) == (OPUS, "after_failure")
@@ -126,7 +128,7 @@ def test_after_a_failed_turn_the_own_model_comes_back(proxy, provider):
 
 def test_after_a_turn_that_looped_the_router_goes_up(proxy, provider):
     provider.queue += [LS] * 3
-    chat = Chat(proxy, SONNET)
+    chat = ClaudeCode(proxy, SONNET)
     chat.say("Hm.")
     for _ in range(3):
         chat.report("the same")
@@ -136,7 +138,7 @@ def test_after_a_turn_that_looped_the_router_goes_up(proxy, provider):
 
 @pytest.mark.parametrize("prompt", ["{fast}", "Use haiku."])
 def test_a_message_thread_keeps_its_model(proxy, prompt):
-    chat = Chat(proxy, thread={"type": "create"})
+    chat = ClaudeCode(proxy, thread={"type": "create"})
     assert (chat.say(prompt), last_reason(proxy)) == (OPUS, "message_thread")
 
 
@@ -158,23 +160,25 @@ def test_gemini_cli_is_left_to_route_itself_and_keeps_its_signatures(proxy, prov
 def test_a_pin_follows_a_history_that_the_provider_holds(proxy, provider):
     provider.queue += [LS]
     asked = {"model": "gpt-6.3-astra", "tools": [{"type": "function", "name": "Bash"}]}
-    first = proxy.post("/v1/responses", {**asked, "input": "Held. {fast}"})
+    first = proxy.post("/v1/responses", {**asked, "input": "Held. {fast}"}).json
     result = {"type": "function_call_output", "call_id": first["output"][-1]["call_id"], "output": "ok"}
-    second = proxy.post("/v1/responses", {**asked, "previous_response_id": first["id"], "input": [result]})
+    second = proxy.post(
+        "/v1/responses", {**asked, "previous_response_id": first["id"], "input": [result]}
+    ).json
     third = proxy.post(
         "/v1/responses", {**asked, "previous_response_id": second["id"], "input": "Held. {fast}"}
-    )
+    ).json
     assert [one["model"] for one in (first, second, third)] == ["gpt-6-luna", "gpt-6-luna", "gpt-6.3-astra"]
 
 
 def test_without_apply_it_records_and_changes_nothing_and_asks_nobody(provider, judge, tmp_path):
     with Proxy(tmp_path, provider.url, "--judge-url", judge.url) as proxy:
-        chat = Chat(proxy)
+        chat = ClaudeCode(proxy)
         chat.say("What is LIMIT?")
         chat.say("Where is it set?")
         chat.messages.pop()
         assert provider.requests[-1].raw == json.dumps(chat.request()).encode()
-    last = proxy.decisions[-1]
+    last = proxy.decisions("route")[-1]
     assert (last["outcome"], last["choice"], last["decider"]) == ("observed", HAIKU, "tier-model")
     assert not judge.asked
     assert not (tmp_path / "judge").exists()
@@ -182,7 +186,7 @@ def test_without_apply_it_records_and_changes_nothing_and_asks_nobody(provider, 
 
 def test_the_local_model_is_the_default_and_explain_shows_its_decision(provider, tmp_path):
     with Proxy(tmp_path, provider.url, "--apply", "route") as proxy:
-        chat = Chat(proxy, tools=TOOLS)
+        chat = ClaudeCode(proxy, tools=TOOLS)
         assert chat.say("Implement rate limiting for the API, then add tests and update the docs.") == OPUS
         assert chat.say("Where is the limit set?") == HAIKU
     shown = scrimp("explain", "--home", tmp_path).stdout

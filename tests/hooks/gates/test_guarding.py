@@ -5,9 +5,10 @@ import signal
 
 import pytest
 from support.gates import Agent
-from support.hooks import daemon, shim, stop_any, until
+from support.hooks import daemon, shim
+from support.waiting import until
 
-from scrimp.daemon.proxy import running_proxy
+from scrimp.daemon.proxy import running_proxy, stop_proxy
 from scrimp.hooks.dispatch import FAILED, HookDispatcher
 from scrimp.hooks.serve import MAX_EVENT_BYTES
 
@@ -79,7 +80,7 @@ def test_a_command_is_checked_while_the_daemon_starts_and_if_none_can(tmp_path):
         assert verdict(agent, CATASTROPHE, "wait") == "deny"
         until(lambda: running_proxy(agent.home))
     finally:
-        stop_any(agent.home)
+        stop_proxy(agent.home)
     agent.configure("port = \n")
     assert [verdict(agent, one, "wait") for one in (CATASTROPHE, "ls")] == ["deny", None]
     assert "config.toml" in agent.wants("ls", "wait")["systemMessage"]

@@ -5,10 +5,10 @@ import signal
 import tomllib
 
 import pytest
-from hooks.test_setup import User
 from support.command import scrimp
-from support.hooks import last_decision, until
+from support.hooks import HookUser, last_decision
 from support.judge import write_toy_model
+from support.waiting import until
 
 from scrimp.core.questions import Choice
 from scrimp.core.settings import load_settings
@@ -75,7 +75,7 @@ def test_the_judge_picks_among_the_notes_that_share_words(agent, with_judge):
 
 
 def test_the_skill_and_the_role_come_only_when_asked_for_and_go_again(tmp_path):
-    user = User(tmp_path)
+    user = HookUser(tmp_path)
     (user.folder / ".omp/agent").mkdir(parents=True)
 
     def state():
