@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import pytest
 from support.command import clean_environment
+from support.hooks import REFUSALS
 
 from scrimp.daemon.lifecycle import shim_command
 
@@ -16,19 +17,6 @@ START = """
 const [client, hooks, command] = process.argv.slice(1);
 const connected = (await import(client)).connect({ home: "/", scrimp: [], hooks: JSON.parse(hooks) });
 """
-REFUSALS = {
-    "opencode": """
-const before = (await connected({ directory: "/p" }))["tool.execute.before"];
-await before({ tool: "bash" }, { args: { command } }).catch((error) => console.log(error.message));
-""",
-    "omp": """
-const on = {};
-const nothing = () => [];
-const tools = { getActiveTools: nothing, registerTool: nothing, registerCommand: nothing };
-connected({ on: (name, handler) => (on[name] = handler), ...tools });
-console.log((await on.tool_call({ toolName: "bash", input: { command } }, { cwd: "/p" }))?.reason ?? "");
-""",
-}
 AS_INSTALLED_BY_0_1_0 = {"opencode": ["prompt"], "omp": ["prompt", "tool_call"]}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.command import SCRIMP, clean_environment, scrimp
-from support.judge import FILLER, TOPIC, TOPICS, judge_server
+from support.judge import TOPIC, TOPICS, judge_server, rows_for
 from support.paths import DATA, needs_shared
 
 from scrimp.features.route.tier import QUESTION
@@ -20,13 +20,6 @@ NAMES = [topic[0] for topic in TOPICS]
 IS_WET = {"type": "noul", "instructions": "Is it wet?"}
 LEVEL = {"type": "score", "instructions": "How loud?", "criteria": ["silent", "audible", "loud"]}
 GENERAL = DATA / "labelled/general.jsonl"
-
-
-def rows_for(question=TOPIC, label=lambda topic: NAMES[(topic + 1) % 3], count=90, seed=0):
-    """By default each topic goes to the next one's label, which zero-shot cannot know."""
-    draw = random.Random(seed)
-    states = (" ".join([draw.choice(TOPICS[n % 3]), *draw.choices(FILLER[1:], k=5)]) for n in range(count))
-    return [{"state": state, "question": question, "label": label(n % 3)} for n, state in enumerate(states)]
 
 
 @pytest.fixture

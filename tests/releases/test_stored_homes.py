@@ -1,37 +1,59 @@
 """A home that a release wrote opens in this one, and its conversations go on with the same bytes.
 
-Each folder here is one release's. To add the next, run this file with its version as the argument.
+Each folder here is one release's, made by record.py.
 """
 
+import gzip
 import json
 import shutil
 import sqlite3
-import sys
-import tempfile
+import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from learning.workload import BUILD, TESTS, work
+from mcp import Client, StdioServerParameters
+from releases.record import HERE, LOG, Installation
+from support.clients import passing
+from support.command import clean_environment, scrimp
+from support.direct import Direct
+from support.hooks import REFUSALS, bash_event, daemon
+from support.postgres import need
+from support.provider import Provider
+from support.proxy import SHORTENING, Proxy, ref_in
+from support.talk import ClaudeCode
 
-HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent))
-
-from support.clients import CLIENTS, build_log  # noqa: E402
-from support.command import scrimp  # noqa: E402
-from support.direct import Direct  # noqa: E402
-from support.provider import Provider  # noqa: E402
-from support.proxy import ref_in  # noqa: E402
-
-LOG = build_log(120)
-READ = "".join(f"{n}\tvalue_{n} = compute({n}, 'a line of a file')\n" for n in range(1, 30))
+LOADERS = {"omp": ".omp/agent/extensions/scrimp.js", "opencode": ".config/opencode/plugins/scrimp.js"}
+LOAD = """
+const [loader, command] = process.argv.slice(1);
+const connected = (await import(loader)).default;
+"""
 
 
-@pytest.mark.parametrize("release", sorted(HERE.glob("*/store.sql")), ids=lambda path: path.parent.name)
+@pytest.fixture(params=sorted(path.parent for path in HERE.glob("*/store.sql")), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def upgraded(release, tmp_path):
+    """This version's code, among the files that the release left."""
+    installation = Installation(tmp_path)
+    shutil.copytree(release / "home", installation.home, dirs_exist_ok=True)
+    (tmp_path / "index").write_bytes(gzip.decompress((release / "index.gz").read_bytes()))
+    for name, text in json.loads((release / "installed.json").read_bytes()).items():
+        for placeholder, path in installation.paths.items():
+            text = text.replace(placeholder, path)
+        (installation.user / name).parent.mkdir(parents=True, exist_ok=True)
+        (installation.user / name).write_text(text)
+    return installation
+
+
 def test_it_replays_expands_and_reports(release, tmp_path):
-    shutil.copytree(release.with_name("originals"), tmp_path / "originals")
+    shutil.copytree((release / "originals"), tmp_path / "originals")
     with closing(sqlite3.connect(tmp_path / "scrimp.db")) as database:
-        database.executescript(release.read_text(encoding="utf-8"))
-    traffic = json.loads(release.with_name("traffic.json").read_bytes())
+        database.executescript((release / "store.sql").read_text(encoding="utf-8"))
+    traffic = json.loads((release / "traffic.json").read_bytes())
     assert (
         json.loads(scrimp("report", "--json", "--home", tmp_path).stdout)["totals"].items()
         >= traffic["totals"].items()
@@ -43,27 +65,54 @@ def test_it_replays_expands_and_reports(release, tmp_path):
             assert engine.expand(ref_in(sent)) == LOG
 
 
-def record(folder):
-    with tempfile.TemporaryDirectory() as scratch:
-        home, requests = Path(scratch), []
-        with Provider() as provider, Direct(home, provider) as engine:
-            for kind in CLIENTS:
-                client = kind(engine, provider, f"Mend the build, by {kind.__name__}.")
-                client.run(LOG)
-                client.run(READ, tool="Read", file_path="a.txt")
-                client.run(READ, tool="Read", file_path="a.txt", limit=99)
-                requests.append([client.path, client.sent.decode(), engine.prepared.outbound.body.decode()])
-        totals = json.loads(scrimp("report", "--json", "--home", home).stdout)["totals"]
-        totals = {
-            name: count for name, count in totals.items() if name == "requests" or name.endswith("put_tokens")
-        }
-        shutil.copytree(home / "originals", folder / "originals")
-        with closing(sqlite3.connect(home / "scrimp.db")) as database:
-            (folder / "store.sql").write_text("\n".join(database.iterdump()) + "\n", encoding="utf-8")
-    (folder / "traffic.json").write_text(
-        json.dumps({"totals": totals, "requests": requests}, indent=1) + "\n"
-    )
+def test_its_judge_its_router_and_its_saved_index_answer_the_same(release, upgraded):
+    now, then = upgraded.answers(), json.loads((release / "answers.json").read_bytes())
+    for name in ("judge", "route"):
+        version, probabilities = then[name]
+        assert version.startswith("learned-")
+        assert now[name] == [version, pytest.approx(probabilities, abs=1e-4)]
+    assert now["where"] == then["where"] and now["where"][0] == "billing/refunds.py"
 
 
-if __name__ == "__main__":
-    record(HERE / sys.argv[1])
+def test_its_codec_model_still_spares_what_the_agent_always_fetched_back(upgraded, provider):
+    with Proxy(upgraded.home, provider.url, *SHORTENING) as proxy:
+        assert set(work(ClaudeCode(proxy), provider, 10)) == {(TESTS, False), (BUILD, True)}
+
+
+async def test_claude_codes_hooks_guard_shorten_and_recover_under_its_settings(upgraded):
+    hooks = json.loads((upgraded.user / ".claude/settings.json").read_bytes())["hooks"]
+    server = json.loads((upgraded.user / ".claude.json").read_bytes())["mcpServers"]["scrimp"]
+
+    def reply(event):
+        command = hooks[event["hook_event_name"]][0]["hooks"][0]["command"]
+        said = subprocess.check_output(
+            command, shell=True, input=json.dumps(event), text=True, env=clean_environment()
+        )
+        return json.loads(said or "{}").get("hookSpecificOutput", {})
+
+    shutil.rmtree(upgraded.home / "models")  # they would decide what is shortened
+    with daemon(upgraded.home):
+        offered = bash_event("", "rm -rf ~", hook_event_name="PreToolUse")  # only text for the guard
+        assert reply(offered)["permissionDecision"] == "deny"
+        assert "updatedToolOutput" not in reply(bash_event(passing(), "terraform test"))
+        short = reply(bash_event(passing()))["updatedToolOutput"]["stdout"]
+    async with Client(StdioServerParameters(command=server["command"], args=server["args"])) as client:
+        assert (await client.call_tool("expand", {"ref": ref_in(short)})).content[0].text == passing()
+
+
+@pytest.mark.parametrize("agent", LOADERS)
+def test_its_scripts_still_guard(upgraded, agent):
+    need(shutil.which("node"), "nodejs")
+    script = shutil.copy(upgraded.user / LOADERS[agent], upgraded.folder / "loader.mjs")
+    node = ["node", "--input-type=module", "-e", LOAD + REFUSALS[agent], script]
+    with daemon(upgraded.home):
+        refused, allowed = (
+            subprocess.check_output([*node, command], env=clean_environment(), text=True).strip()
+            for command in ("rm -rf ~", "ls")  # only text for the guard
+        )
+    assert "blocked this" in refused and allowed == ""
+
+
+def test_uninstall_removes_its_hooks(upgraded):
+    upgraded.run("uninstall")
+    assert not any("scrimp" in path.read_text() for path in upgraded.user_files().values())

@@ -17,6 +17,20 @@ TRANSCRIPT = Path(__file__).with_name("transcript.jsonl")  # of a session that h
 _NUMBERS = itertools.count()
 _BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n})\n" for n in range(30))
 SOURCE = "".join(f"def fee_{n}(amount):\n{_BODY}    return amount + {n}\n\n\n" for n in range(8))
+# For each agent, JavaScript that offers `command` to the client `connected`, and prints why it was refused.
+REFUSALS = {
+    "opencode": """
+const before = (await connected({ directory: "/p" }))["tool.execute.before"];
+await before({ tool: "bash" }, { args: { command } }).catch((error) => console.log(error.message));
+""",
+    "omp": """
+const on = {};
+const nothing = () => [];
+const tools = { getActiveTools: nothing, registerTool: nothing, registerCommand: nothing };
+connected({ on: (name, handler) => (on[name] = handler), ...tools });
+console.log((await on.tool_call({ toolName: "bash", input: { command } }, { cwd: "/p" }))?.reason ?? "");
+""",
+}
 
 
 def fresh_id():

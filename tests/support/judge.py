@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import subprocess
 import threading
 import time
@@ -122,3 +123,10 @@ def scripted_upstream(respond):
             yield server
         finally:
             server.shutdown()
+
+
+def rows_for(question=TOPIC, label=lambda topic: TOPICS[(topic + 1) % 3][0], count=90, seed=0):
+    """By default each topic goes to the next one's label, which zero-shot cannot know."""
+    draw = random.Random(seed)
+    states = (" ".join([draw.choice(TOPICS[n % 3]), *draw.choices(FILLER[1:], k=5)]) for n in range(count))
+    return [{"state": state, "question": question, "label": label(n % 3)} for n, state in enumerate(states)]
