@@ -3,14 +3,19 @@ PYTHON ?= python3
 # For `make bench`: the recorded conversations, the referee and the script that starts Headroom.
 SHARED ?= ../shared
 BIN := .venv/bin
+PARALLEL ?= --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test e2e lint reference bench
+.PHONY: demo test test-fast e2e lint reference bench
 
 demo: .venv/.product
 	$(BIN)/scrimp demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
+
+# The tests that start no process and are not marked slow.
+test-fast: .venv/.dev
+	$(BIN)/pytest $(PARALLEL) -p support.fast -m "not e2e and not slow"
 
 # Real agents, models and package builds. It downloads them, and needs Linux and Node.js.
 e2e: .venv/.dev
