@@ -99,6 +99,7 @@ class Troubled:
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
+@pytest.mark.slow
 def test_under_pauses_changed_settings_crashes_and_a_locked_store(
     kind, engine_for, provider, home, monkeypatch
 ):

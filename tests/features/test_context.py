@@ -67,7 +67,7 @@ def test_a_note_gives_way_to_the_budget(engine_for, direct, project):
     tight = engine_for(budget=25)
     talk(tight, project).say(REFUND_TASK)
     assert tight.was_untouched
-    assert [choice for choice, _, _ in tight.decisions("context")] == ["leave"]
+    assert [choice for choice, _, _ in tight.choices("context")] == ["leave"]
 
 
 def test_a_files_name_cannot_write_into_the_note(engine_for, project):

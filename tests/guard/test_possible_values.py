@@ -107,6 +107,7 @@ def statement(rng, depth, jumps=("exit",)):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_the_guard_judges_exactly_the_values_that_a_script_can_leave(seed):
     rng = random.Random(seed)
     for _ in range(25):

@@ -213,6 +213,7 @@ def test_transcripts_give_examples_once_and_leave_no_text(home, tmp_path):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_real_transcripts_give_examples(home):
     learned = home.json("learn", SHARED_TRANSCRIPTS)
     assert learned["examples"]["codec"] > 20

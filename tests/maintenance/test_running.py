@@ -170,6 +170,7 @@ def test_the_way_out_works(home, say):
     assert say("report", "--json")["totals"]["requests"] == 1
 
 
+@pytest.mark.slow
 def test_a_locked_store_is_not_called_damaged(home):
     record(home, request())
     with closing(sqlite3.connect(home / "scrimp.db")) as holder:

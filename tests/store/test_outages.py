@@ -51,6 +51,7 @@ def locked(url):
         timer.cancel()
 
 
+@pytest.mark.slow
 def test_waits_for_a_lock_do_not_add_up_and_reads_go_on(store, url):
     with locked(url), ThreadPoolExecutor(4) as pool:
         writes = [pool.submit(store.tool_uses.note, "ann", [f"tool{n}"], 0) for n in range(70)]
@@ -80,6 +81,7 @@ def test_a_read_behind_a_lock_is_ended_on_the_server_too(postgres, tmp_path):
             store.tool_uses.recent("ann", 0)
 
 
+@pytest.mark.slow
 def test_an_older_store_that_cannot_be_migrated_yet_is_read(tmp_path):
     with closing(sqlite3.connect(tmp_path / "scrimp.db")) as old:
         old.executescript("PRAGMA journal_mode=WAL;" + RELEASED.read_text(encoding="utf-8"))

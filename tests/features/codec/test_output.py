@@ -285,6 +285,7 @@ class Broken:
 @pytest.mark.parametrize(
     ("fault", "reason"), [("crash", "codec_failed"), ("wild", "codec_failed"), ("slow", "deadline")]
 )
+@pytest.mark.slow
 def test_three_failures_in_a_row_switch_a_codec_off(provider, tmp_path, caplog, monkeypatch, fault, reason):
     broken = Broken(fault)
     monkeypatch.setattr(folds, "register_codecs", hookimpl(lambda add: add(broken)))
