@@ -96,6 +96,6 @@ def test_an_exchange_counts_once_whenever_it_is_booked(store, is_booked, is_wait
         store.ledger.add([(user, exchange)] * is_booked)
         return [exchange] * is_waiting
 
-    parts, recorder = SimpleNamespace(settings=Settings()), SimpleNamespace(unbooked=unbooked)
-    engine = SimpleNamespace(parts=parts, store=store, recorder=recorder)
+    deps, recorder = SimpleNamespace(settings=Settings()), SimpleNamespace(unbooked=unbooked)
+    engine = SimpleNamespace(deps=deps, store=store, recorder=recorder)
     assert "spent $1.25 " in budget_status(member, engine).warning

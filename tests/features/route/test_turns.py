@@ -178,7 +178,7 @@ def test_without_apply_it_records_and_changes_nothing_and_asks_nobody(provider, 
         chat.say("Where is it set?")
         chat.messages.pop()
         assert provider.requests[-1].raw == json.dumps(chat.request()).encode()
-    last = proxy.decisions("route")[-1]
+        last = proxy.decisions("route")[-1]
     assert (last["outcome"], last["choice"], last["decider"]) == ("observed", HAIKU, "tier-model")
     assert not judge.asked
     assert not (tmp_path / "judge").exists()
