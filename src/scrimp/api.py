@@ -1,7 +1,5 @@
 """The library: scrimp's engine in the caller's own process. Import these names from `scrimp`."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping

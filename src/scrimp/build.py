@@ -1,7 +1,5 @@
 """Put an engine together from the settings: its store, its prices, its models and its features."""
 
-from __future__ import annotations
-
 import logging
 from functools import partial
 from importlib import import_module

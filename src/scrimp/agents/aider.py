@@ -1,7 +1,5 @@
 """aider. It makes no tool calls, so its requests are only relayed and metered."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

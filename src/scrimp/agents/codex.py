@@ -1,7 +1,5 @@
 """Codex CLI."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Read an agent's own settings files and variables, as layers of which the first to set a key wins."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

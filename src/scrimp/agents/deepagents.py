@@ -3,8 +3,6 @@
 agent = create_deep_agent(model="anthropic:claude-opus-5-6", middleware=[RouteMiddleware()])
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import secrets

@@ -3,8 +3,6 @@
 It takes MCP servers only from the user's files or from one that root owns, so it recovers by the shell.
 """
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from pathlib import Path

@@ -4,8 +4,6 @@ It takes MCP servers only from the user's own file, so it recovers by the shell.
 environment, and its one way to override them for a launch is a folder of managed settings.
 """
 
-from __future__ import annotations
-
 import json
 import shlex
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Work out and make the changes to a user's files that install an agent's hooks, or remove them."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

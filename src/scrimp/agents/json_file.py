@@ -1,7 +1,5 @@
 """Change a user's JSON file so that all but the change keeps its bytes."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """One launch of an agent through the proxy."""
 
-from __future__ import annotations
-
 import os
 import re
 import secrets

@@ -3,8 +3,6 @@
 Its requests list no MCP tools, and no variable moves every provider, so an extension does both jobs.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from importlib.resources import files

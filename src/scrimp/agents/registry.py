@@ -1,7 +1,5 @@
 """The agents that scrimp knows."""
 
-from __future__ import annotations
-
 from scrimp.agents.aider import Aider
 from scrimp.agents.base import Agent
 from scrimp.agents.claude.agent import ClaudeCode

@@ -1,7 +1,5 @@
 """`scrimp run --prompt`: start an agent on a task, with a model that suits it."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import time

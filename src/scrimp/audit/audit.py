@@ -1,7 +1,5 @@
 """An audit: the spend of every transcript, and a replay of as many as were asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice

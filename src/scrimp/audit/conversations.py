@@ -1,7 +1,5 @@
 """What an audit counts and replays."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What earlier audits worked out, so that only changed files are read again. It holds none of their text."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The `scrimp` command: its table of subcommands, and how an error is printed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module

@@ -1,7 +1,5 @@
 """`scrimp compile`: what would be kept and cut from a prompt."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence

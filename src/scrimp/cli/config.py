@@ -1,7 +1,5 @@
 """`scrimp config`: the settings in force, and edits to the user's file that keep its comments."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import os

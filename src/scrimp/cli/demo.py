@@ -1,7 +1,5 @@
 """`scrimp demo`: the saving on one conversation, offline."""
 
-from __future__ import annotations
-
 import asyncio
 import tempfile
 import time

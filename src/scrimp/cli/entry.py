@@ -1,7 +1,5 @@
 """The console script. A model waits on every `scrimp expand`, so its plain form loads no parser."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 

@@ -1,7 +1,5 @@
 """`scrimp expand` and `scrimp mcp`: the two ways in which a model gets an original back."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import closing
 from functools import partial

@@ -1,7 +1,5 @@
 """`scrimp export`: every decision with its label, as JSON lines."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`scrimp graph` and `scrimp where`: index a repository, and search it."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import asdict

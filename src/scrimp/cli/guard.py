@@ -1,7 +1,5 @@
 """`scrimp guard`: judge shell commands without running them."""
 
-from __future__ import annotations
-
 import json
 import sys
 from pathlib import Path

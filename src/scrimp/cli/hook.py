@@ -1,7 +1,5 @@
 """`scrimp hook`: one hook event, by hand. Installed hooks run the same client without the command line."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`scrimp inject`: the settings that point a client at `scrimp up`."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """`scrimp judge`: ask the local judge, or serve its API."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys

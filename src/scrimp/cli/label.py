@@ -1,7 +1,5 @@
 """`scrimp label`: a person's grade of a decision, which beats whatever the traffic says."""
 
-from __future__ import annotations
-
 import heapq
 from pathlib import Path
 

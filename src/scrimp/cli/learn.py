@@ -1,7 +1,5 @@
 """`scrimp learn`: label past decisions by what followed them, and show what the wrong ones cost."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 

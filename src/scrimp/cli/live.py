@@ -1,7 +1,5 @@
 """`scrimp live`: this conversation's spend, saving and cache."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys

@@ -1,7 +1,5 @@
 """`scrimp models`: which backend answers each predictor, and the models that the router knows."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """Printing. Output survives a paste: a column of labels, a column of values, no boxes."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time

@@ -1,7 +1,5 @@
 """`scrimp pricing`: show or update the prices of models."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from http.client import HTTPException

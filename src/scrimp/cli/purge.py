@@ -1,7 +1,5 @@
 """`scrimp purge`: the only way that scrimp deletes what it has kept."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`scrimp report` and `scrimp audit`: where the money went, from records or from transcripts."""
 
-from __future__ import annotations
-
 import sys
 import time
 from datetime import date, datetime, timedelta

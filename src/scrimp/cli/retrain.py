@@ -1,7 +1,5 @@
 """`scrimp retrain`: say whether training is worth it, or train."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Sequence

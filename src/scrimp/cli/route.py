@@ -1,7 +1,5 @@
 """`scrimp route`: what the router would do with a prompt."""
 
-from __future__ import annotations
-
 import sys
 import time
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`scrimp run` and `scrimp agents`: launch an agent through the proxy."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from contextlib import closing

@@ -1,7 +1,5 @@
 """`scrimp setup` and `scrimp uninstall`: add scrimp's hooks to agents, and take them out."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """`scrimp show`: one request or decision, and what was cut from it."""
 
-from __future__ import annotations
-
 import difflib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`scrimp split`: the examples as a training and a test file."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`scrimp status`, `doctor`, `pause`, `resume` and `stop`: look after a running scrimp."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`scrimp team`: who may use a gateway, and how much they may spend."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

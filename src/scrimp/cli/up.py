@@ -1,7 +1,5 @@
 """`scrimp up`, and the options for the treatment of traffic that it shares with `run`."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

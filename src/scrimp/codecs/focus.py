@@ -1,7 +1,5 @@
 """What the conversation is about just now, so that a codec can keep it in view."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The interface of a codec: it names runs of lines that could be left out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby

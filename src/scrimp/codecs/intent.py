@@ -1,7 +1,5 @@
 """What a tool call is for, whichever agent made it: a read, a search, an edit, a command, or a secret."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

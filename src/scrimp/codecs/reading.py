@@ -1,7 +1,5 @@
 """Parse a tool result: its lines, the agent's frame around them, their numbers, and its failures."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

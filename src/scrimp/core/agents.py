@@ -1,7 +1,5 @@
 """Tell from a request's headers which agent sent it, and look up how that agent behaves."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache

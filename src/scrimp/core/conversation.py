@@ -1,7 +1,5 @@
 """A read-only view of a request, the same for every dialect. Its parts point into the body."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

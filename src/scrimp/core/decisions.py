@@ -1,7 +1,5 @@
 """The one record that codecs, slots, the router, the gates and the judge all write."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum

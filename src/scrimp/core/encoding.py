@@ -1,7 +1,5 @@
 """Turn the bytes of a user's file into text."""
 
-from __future__ import annotations
-
 import math
 
 

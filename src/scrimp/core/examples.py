@@ -1,7 +1,5 @@
 """What learning keeps: labelled examples, and a record of each attempt to train on them."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The ledger's row: one request to a provider, and its reply."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import StrEnum
 

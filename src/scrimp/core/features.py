@@ -1,7 +1,5 @@
 """The features that `--apply` takes, and the ways in which withheld text can be recovered."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import StrEnum
 

@@ -1,7 +1,5 @@
 """Find the Git repository around a folder, without running Git."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 

@@ -1,7 +1,5 @@
 """The folder that holds one user's state, readable by that user alone."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

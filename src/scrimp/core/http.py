@@ -4,8 +4,6 @@ It follows no redirect, which would carry a key to a host that the user never na
 it, so it is built on urllib, which loads in a fraction of aiohttp's time.
 """
 
-from __future__ import annotations
-
 import math
 import threading
 import time

@@ -1,7 +1,5 @@
 """The linear model that every predictor uses. It is stored as JSON, and needs no numpy to answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from functools import cache

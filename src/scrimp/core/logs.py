@@ -1,7 +1,5 @@
 """A server's log. Our own messages hold no content; a library's details and an error's text may."""
 
-from __future__ import annotations
-
 import json
 import logging
 import traceback

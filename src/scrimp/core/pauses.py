@@ -1,7 +1,5 @@
 """A wait between two requests of one thread."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 SHORTEST_PAUSE = 150  # seconds; a shorter one threatens no cache, and is not recorded

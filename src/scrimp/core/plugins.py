@@ -1,7 +1,5 @@
 """The hook through which installed packages add codecs."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from functools import cache

@@ -4,8 +4,6 @@ Every pattern starts with a literal, which `re` finds quickly, and none scans fa
 So the time is linear in the text.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Text as agents really send it: any code point, lone surrogates included."""
 
-from __future__ import annotations
-
 import hashlib
 import string
 

@@ -1,7 +1,5 @@
 """Split a conversation into user turns, and tell the user's words from what the agent wraps around them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

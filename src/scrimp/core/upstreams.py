@@ -1,7 +1,5 @@
 """Check a provider's base URL, and put it in the form to which a request's path is appended."""
 
-from __future__ import annotations
-
 import re
 from urllib.parse import urlsplit
 

@@ -1,7 +1,5 @@
 """The small files through which commands find and steer a running proxy."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

@@ -4,8 +4,6 @@ A server publishes its address in a file, and holds a lock on that file until it
 frees the lock even after `kill -9`, so the lock tells a live server from a file that one left behind.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import socket

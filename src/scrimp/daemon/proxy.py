@@ -1,7 +1,5 @@
 """The proxy that launches and hooks share: found if it is running, started if it is not."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading

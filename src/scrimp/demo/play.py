@@ -1,7 +1,5 @@
 """Play the job twice to the stand-in: direct, and through a real proxy in a process of its own."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

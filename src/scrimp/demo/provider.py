@@ -1,7 +1,5 @@
 """A stand-in for Anthropic's Messages API. It caches, bills and refuses as the real one does."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

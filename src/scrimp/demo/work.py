@@ -3,8 +3,6 @@
 The steps are scripted. What each tool prints is not.
 """
 
-from __future__ import annotations
-
 import difflib
 import subprocess
 import sys

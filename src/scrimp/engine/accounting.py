@@ -4,8 +4,6 @@ The provider's own cache discount is never our saving: a token that we left out 
 that it would have had, and a rewrite that we caused counts against us.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from scrimp.core.exchanges import Exchange, Miss

@@ -1,7 +1,5 @@
 """What a request leaves in the provider's cache, and why the next one may not find it there."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple

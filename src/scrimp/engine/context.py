@@ -1,7 +1,5 @@
 """All that a feature may know when it decides."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence

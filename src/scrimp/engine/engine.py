@@ -1,7 +1,5 @@
 """What happens to a request. `Engine.prepare` and `Engine._edit` show it from top to bottom."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 import time

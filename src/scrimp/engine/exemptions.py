@@ -1,7 +1,5 @@
 """Results that are left alone, or that may lose no text, whatever the price says."""
 
-from __future__ import annotations
-
 import re
 from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary

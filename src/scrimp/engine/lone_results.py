@@ -4,8 +4,6 @@ The caller's conversation is out of sight. What a session has reported stands in
 task is about and what the model came back for. No result points at that text: the host may have dropped it.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import threading

@@ -1,7 +1,5 @@
 """Load a history's pins, and store a plan as new pins before anything is sent."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What a feature may offer, and how the engine chooses among the offers."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What a request has left out, and what it should find in the cache: all that is known before its reply."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field

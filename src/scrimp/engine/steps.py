@@ -1,7 +1,5 @@
 """The steps that `Engine` takes, in their order. Choosing is in planner.py, and storing in pins.py."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 import time

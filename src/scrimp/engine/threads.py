@@ -1,7 +1,5 @@
 """What is remembered of recent threads. Forgetting one costs time and a diagnosis, never a pin."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

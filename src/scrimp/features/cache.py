@@ -1,7 +1,5 @@
 """`cache`: mark the prefix for a client that sets no cache marks, where the provider needs them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`context`: tell the model which files a new turn is probably about, where the code graph is confident."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """`effort`: lower the effort of a turn that looks small, and put it back for the next one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

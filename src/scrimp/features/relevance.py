@@ -1,7 +1,5 @@
 """How much each of some texts has to do with a task: by rules, or by a judge."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

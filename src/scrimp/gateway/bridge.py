@@ -1,7 +1,5 @@
 """For an agent that cannot send a header of ours: a port on loopback that adds the token."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import socket

@@ -3,8 +3,6 @@
 Their releases may differ, so only ever add to the messages. `scrimp expand` loads this, so it imports little.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Run an agent whose requests and recoveries go to a team's gateway, for `scrimp run --gateway`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The routes for a store's members, and the check of their tokens. A token says whose request it is."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import secrets

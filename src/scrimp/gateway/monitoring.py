@@ -3,8 +3,6 @@
 None of them shows a request's content.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """What a member may choose for a launch, and how much they may still spend today."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

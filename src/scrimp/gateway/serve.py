@@ -1,7 +1,5 @@
 """Run the proxy with its members' routes, in this process or in several that share one socket."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import multiprocessing

@@ -1,7 +1,5 @@
 """Open a repository's index, refresh it and search it."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from contextlib import AbstractContextManager

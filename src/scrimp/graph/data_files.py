@@ -3,8 +3,6 @@
 The usual loaders give no lines and nothing at all for a file with one error, so these work from tokens.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import json

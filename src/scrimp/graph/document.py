@@ -1,7 +1,5 @@
 """Turn one file into what the index keeps of it."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

@@ -1,7 +1,5 @@
 """List a repository's files as git would, and tell from its path what each is for. Links are not followed."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The SQLite file that holds an index. It can be rebuilt, so it has a format number and no migrations."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sqlite3

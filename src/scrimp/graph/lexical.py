@@ -3,8 +3,6 @@
 FTS5's own BM25 takes no weight for a term, so it only picks candidates.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import sqlite3

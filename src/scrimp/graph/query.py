@@ -1,7 +1,5 @@
 """Read a few words or a whole issue: its terms, and the names and files that it points at."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

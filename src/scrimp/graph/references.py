@@ -1,7 +1,5 @@
 """Signals from references: the files, stack frames and names in a query, and what the best matches call."""
 
-from __future__ import annotations
-
 import json
 import math
 import sqlite3

@@ -1,7 +1,5 @@
 """What the graph answers. Paths are relative to the repository, with forward slashes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -4,8 +4,6 @@ A file's terms are counted by part. A part from 0 up is the symbol of that numbe
 lie stretches of lines outside any symbol.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import lru_cache

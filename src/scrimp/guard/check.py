@@ -1,7 +1,5 @@
 """Judge each call that a command would make, and answer with the worst."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase

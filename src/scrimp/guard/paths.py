@@ -1,7 +1,5 @@
 """Where a path lies, seen from the project: the difference between `rm -rf build` and `rm -rf /`."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from dataclasses import dataclass

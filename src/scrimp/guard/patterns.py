@@ -1,7 +1,5 @@
 """Load the guard's data files, and match their patterns, such as `git push -f|--force !--dry-run`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The built-in rules, one data file a tool family, and how a rule judges a call."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """The fallback for calls that no rule covers: most tools say so when they destroy something."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

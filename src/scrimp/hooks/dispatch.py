@@ -1,7 +1,5 @@
 """One hook call: parse the shim's message, load the settings, run the handlers and encode their reply."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os

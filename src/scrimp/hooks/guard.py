@@ -6,8 +6,6 @@ The shim runs this where the daemon is late, dead or has failed. It reads the ev
 prints the reply. If that fails too, the shim asks the user.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """What each kind of hook event does. A handler runs in a thread, may block, and knows no agent's format."""
 
-from __future__ import annotations
-
 import time
 from functools import lru_cache, partial
 from pathlib import Path

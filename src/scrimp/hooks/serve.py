@@ -1,7 +1,5 @@
 """Listen on the home's hook socket, for as long as the proxy runs."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Remember each session between hook calls, record the gates' decisions, and sum them up for the user."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

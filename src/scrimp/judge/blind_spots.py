@@ -1,7 +1,5 @@
 """What the local models cannot judge: choices where likeness of meaning misleads, and other languages."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """One JSON call to a judge, with any failure put as the basis of a flat answer."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from urllib.parse import urlsplit

@@ -4,8 +4,6 @@ A question with a trained head gets that. Otherwise a choice goes to the option 
 yes/no question or a score to an entailment model. `bench/judge_calibration.py` checks the constants.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Questions and states as the plain text that a model reads."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

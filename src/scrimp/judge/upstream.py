@@ -1,7 +1,5 @@
 """Another judge, at a System One base URL or a `/score` URL. It is asked once, with no retry."""
 
-from __future__ import annotations
-
 import logging
 import os
 import time

@@ -1,7 +1,5 @@
 """The System One and `/score` wire formats. What comes in is checked, whether a request or a reply."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping

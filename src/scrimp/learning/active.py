@@ -1,7 +1,5 @@
 """Which backend answers each predictor now. A running proxy follows the registry, for one `stat` a use."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace

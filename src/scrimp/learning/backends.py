@@ -1,7 +1,5 @@
 """Each predictor's backends: which one answers now, how well each would, and which is best."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence

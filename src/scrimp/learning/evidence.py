@@ -3,8 +3,6 @@
 This finds only use that leaves a trace. Text that was read to understand leaves none.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The JSON lines that `export` and `split` write, and the text behind a decision, where it was kept."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Fit a calibrated head for one judge question, over the encoder's embeddings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product

@@ -1,7 +1,5 @@
 """Examples from the agents' own transcripts."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

@@ -3,8 +3,6 @@
 With all of the conversation at hand, every cut that was on offer gets a label, and not only the one taken.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

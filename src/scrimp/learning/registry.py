@@ -3,8 +3,6 @@
 A backend is the rules that ship with scrimp, a version that was trained here, or a judge at a URL.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """A judge at a URL as a predictor's backend, whether `judge.url` or `scrimp models --add` names it."""
 
-from __future__ import annotations
-
 import queue
 import threading
 import time

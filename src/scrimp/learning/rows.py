@@ -1,7 +1,5 @@
 """The user's own labelled rows: one JSON object a line, with `state`, `question` and `label`."""
 
-from __future__ import annotations
-
 import io
 import json
 from collections.abc import Iterator

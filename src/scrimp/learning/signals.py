@@ -3,8 +3,6 @@
 A request causes a write only when it shows a signal.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

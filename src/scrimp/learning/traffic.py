@@ -1,7 +1,5 @@
 """Label recorded decisions by the traffic that followed them, and add up the regret."""
 
-from __future__ import annotations
-
 import time
 from bisect import bisect_right
 from collections import defaultdict

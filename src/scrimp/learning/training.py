@@ -1,7 +1,5 @@
 """Decide whether to train, train, and promote only what wins on rows that it had not seen."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The checks of `scrimp doctor`. Each tries one part for real, and raises an error that names the fix."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

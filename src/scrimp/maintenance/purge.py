@@ -1,7 +1,5 @@
 """What `scrimp purge` deletes: the store's old records, and the home's indexes, logs and dead folders."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,7 +1,5 @@
 """Look at a home's proxy, hooks and store for `scrimp status`. Nothing here starts or creates them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import closing

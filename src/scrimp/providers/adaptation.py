@@ -1,7 +1,5 @@
 """Change a request so that another model accepts it. Each dialect's `adapt` builds on these helpers."""
 
-from __future__ import annotations
-
 from scrimp.providers.dialect import Dialect, Json
 from scrimp.providers.json_spans import skip_space, to_json, value_at, walk_object
 from scrimp.providers.models import Profile

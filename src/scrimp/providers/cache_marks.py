@@ -1,7 +1,5 @@
 """Read, add and change `cache_control` marks, for the dialects whose providers cache only what is marked."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache

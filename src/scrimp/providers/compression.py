@@ -1,7 +1,5 @@
 """HTTP content encodings, decoded under a cap."""
 
-from __future__ import annotations
-
 import gzip
 import sys
 import zlib

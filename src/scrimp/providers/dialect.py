@@ -1,7 +1,5 @@
 """What scrimp must know about a provider and its wire formats, with helpers for reading untrusted JSON."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Decide which upstream a request is for. A wrong guess would hand its key to another company."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from urllib.parse import parse_qs, urlsplit

@@ -1,7 +1,5 @@
 """Gemini's generateContent, bare or inside the Code Assist envelope."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

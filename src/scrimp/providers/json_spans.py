@@ -1,7 +1,5 @@
 """Find where JSON values lie in a body, so that one can be replaced and no other byte touched."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

@@ -1,7 +1,5 @@
 """Learn a reply's usage from a copy of its bytes, however they are cut into chunks."""
 
-from __future__ import annotations
-
 import json
 import re
 

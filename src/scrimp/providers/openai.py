@@ -1,7 +1,5 @@
 """OpenAI's Responses API, and its Chat Completions API, which many other servers copy."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

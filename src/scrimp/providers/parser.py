@@ -1,7 +1,5 @@
 """Read a request body. Most of it equals the one before, so only what is new gets parsed."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any

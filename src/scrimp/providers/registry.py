@@ -1,7 +1,5 @@
 """The providers that scrimp knows. A new one is a module beside this one, and an entry in `PROVIDERS`."""
 
-from __future__ import annotations
-
 from scrimp.providers import anthropic, gemini, openai
 from scrimp.providers.dialect import Dialect, Json
 

@@ -1,7 +1,5 @@
 """A request's tool definitions, and the edits that defer or remove some of them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

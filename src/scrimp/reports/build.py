@@ -1,7 +1,5 @@
 """Build a report from daily sums."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """One request or decision in detail, for `scrimp show`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime

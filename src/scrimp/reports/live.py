@@ -1,7 +1,5 @@
 """The spend and saving of one conversation: for `scrimp live`, and for the end of `scrimp run`."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping, Sequence
 

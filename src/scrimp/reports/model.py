@@ -1,7 +1,5 @@
 """A report, as `--json` prints it. Shares are fractions, and dollars are None where withheld or unknown."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 

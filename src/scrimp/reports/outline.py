@@ -1,7 +1,5 @@
 """A report in words: which figures are shown, and what is said beside them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """One self-contained page. Its charts are plain boxes, so they need no script and fit any screen."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from datetime import date, timedelta

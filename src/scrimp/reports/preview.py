@@ -1,7 +1,5 @@
 """What the engine would keep of one request if none of it had been sent, what it would cut, and why."""
 
-from __future__ import annotations
-
 import json
 import secrets
 import time

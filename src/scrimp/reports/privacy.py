@@ -4,8 +4,6 @@ The list below is written by hand and knows nothing of the code that builds repo
 added there fails here until someone has decided that it is safe to share.
 """
 
-from __future__ import annotations
-
 import re
 
 from scrimp.core.errors import ScrimpError

@@ -1,7 +1,5 @@
 """The saving: estimated from the removed tokens, with a band, and measured by a holdout."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from enum import StrEnum

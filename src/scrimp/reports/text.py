@@ -1,7 +1,5 @@
 """Numbers and sections of figures, as plain text that survives a paste or as Markdown."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator, Sequence

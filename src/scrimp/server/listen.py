@@ -1,7 +1,5 @@
 """What every HTTP server of scrimp needs: a port, aiohttp's settings, a stop signal and an origin check."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import errno

@@ -3,8 +3,6 @@
 Every agent starts this server, so a tool imports what it needs only when it is added.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Small records of what agents are doing, which later requests and other processes read."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import asdict

@@ -4,8 +4,6 @@ A body is cut where its content says so, which an edit elsewhere does not move. 
 chunks is cut the same way, level upon level, so a longer conversation adds only its new chunks.
 """
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Connections, transactions and migrations, for SQLite and PostgreSQL alike."""
 
-from __future__ import annotations
-
 import math
 import sqlite3
 import threading

@@ -1,7 +1,5 @@
 """The append-only log of decisions."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What training learns from: the labels of decisions, imported examples, and past attempts."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """One row for every request to a provider, and running sums over them."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Pins: the first writer wins, and everyone sends what a read returns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

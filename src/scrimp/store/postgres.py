@@ -1,7 +1,5 @@
 """Connections to PostgreSQL, which give up on a server that has stopped answering."""
 
-from __future__ import annotations
-
 import json
 import time
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """Write records off the request's path. What the store cannot take is retried, and any loss is logged."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 import threading

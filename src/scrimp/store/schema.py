@@ -1,7 +1,5 @@
 """The tables, as the newest migration leaves them. Every key includes the user."""
 
-from __future__ import annotations
-
 from sqlalchemy import (
     JSON,
     BigInteger,

@@ -1,7 +1,5 @@
 """Originals in PostgreSQL, so that any replica can recover any of them."""
 
-from __future__ import annotations
-
 import time
 import zlib
 from collections.abc import Iterator

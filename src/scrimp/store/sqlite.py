@@ -1,7 +1,5 @@
 """What is particular to SQLite: its connections, a full disk, and a file that is deleted while in use."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """The `Store`, which holds every part, and its check for damage."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 from typing import NamedTuple

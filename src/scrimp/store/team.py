@@ -1,7 +1,5 @@
 """The members of a gateway. A token is shown once, and only its hash is kept."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import secrets

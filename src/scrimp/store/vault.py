@@ -1,7 +1,5 @@
 """Originals, one plain file each: a sandbox that can only read files can still recover them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

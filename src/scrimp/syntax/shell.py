@@ -4,8 +4,6 @@
 words as they are written, and `unwrapped` sees through wrappers such as `timeout` and `uv run`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

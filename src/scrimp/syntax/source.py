@@ -5,8 +5,6 @@ under queries/. A query captures `@name` and optionally `@body` inside `@definit
 `@reference` and `@import`. A function directly inside a class or type becomes a method.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The events that every transcript is read as, and what the readers of the formats share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path

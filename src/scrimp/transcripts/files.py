@@ -1,7 +1,5 @@
 """Find transcripts, recognise the format of each, and read it as events."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import json

@@ -1,7 +1,5 @@
 """Read Gemini CLI's transcripts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

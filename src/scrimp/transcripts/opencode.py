@@ -1,7 +1,5 @@
 """Read OpenCode's transcripts."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterator

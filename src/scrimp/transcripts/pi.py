@@ -1,7 +1,5 @@
 """Read pi's and oh-my-pi's transcripts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from scrimp.core.conversation import Role

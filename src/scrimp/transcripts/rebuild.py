@@ -1,7 +1,5 @@
 """Rebuild the requests that an agent would have sent, each the size that its provider counted."""
 
-from __future__ import annotations
-
 import json
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping

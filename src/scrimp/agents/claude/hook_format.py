@@ -1,7 +1,5 @@
 """Translate Claude Code's hook input and output. Its own objects are copied, so unknown fields survive."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading

@@ -1,7 +1,5 @@
 """Install Claude Code's hooks and one allow rule in its settings, and the MCP server in `.claude.json`."""
 
-from __future__ import annotations
-
 import shlex
 from functools import partial
 from pathlib import Path

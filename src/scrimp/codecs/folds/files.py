@@ -1,7 +1,5 @@
 """Codecs for whole files, diffs and JSON. A ranged read is never outlined: it keeps every line asked for."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

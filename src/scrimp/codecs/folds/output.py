@@ -1,7 +1,5 @@
 """Codecs for the output of commands, searches and listings."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise

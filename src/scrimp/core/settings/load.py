@@ -1,7 +1,5 @@
 """Load settings from files, variables and flags, and save changes to the user's file."""
 
-from __future__ import annotations
-
 import os
 import re
 import tomllib

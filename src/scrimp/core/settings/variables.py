@@ -5,8 +5,6 @@ and direnv and mise change the shell. A variable that such a file names counts a
 its value, since the file may compute it.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import os

@@ -1,7 +1,5 @@
 """Run the codecs on one result, under a deadline, and keep a failing one from doing harm."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import Counter

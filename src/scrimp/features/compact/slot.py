@@ -1,7 +1,5 @@
 """`compact`: replace old results with stubs, in batches, where the reads saved will repay the rewrite."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Which old results could become stubs, and the measures of how stale each is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

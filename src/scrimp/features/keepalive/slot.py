@@ -5,8 +5,6 @@ is written short, and one that adds little is written long. That long entry is w
 to an hour falls back on. The refreshes that are sent during a pause are in refresh.py.
 """
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What the router knows when a turn opens, and what it concludes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum

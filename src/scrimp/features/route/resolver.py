@@ -1,7 +1,5 @@
 """From a tier to a model that is allowed, available, compatible and roomy enough."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

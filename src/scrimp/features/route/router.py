@@ -1,7 +1,5 @@
 """One decision for one turn. The user's word comes first, then a setback, then the judge."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

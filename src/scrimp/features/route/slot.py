@@ -1,7 +1,5 @@
 """`route`: pick the model for a request, from what its thread and its cache show."""
 
-from __future__ import annotations
-
 import logging
 from functools import partial
 

@@ -4,8 +4,6 @@ Two linear models answer in turn. `steps.json` scores the prompt by how many ste
 `tier.json` turns that score into the chance of each tier. `scrimp retrain` replaces only the second.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Which tools must stay, and the chance that a thread will call each of the others."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence, Set

@@ -1,7 +1,5 @@
 """Answer the model's call for deferred tools, and book what a search has loaded."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum

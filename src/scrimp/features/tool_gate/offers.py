@@ -1,7 +1,5 @@
 """Price the hiding of each tool, and offer a few depths: those that pay, then more and more."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """`tool_gate`: decide on a thread's first request which tools to hide, and hide the same ones ever after."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The commands that change what later ones mean: `cd`, `read`, `export`, `set` and the like."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The calls that evaluating a script yields, and the marks that stand for unknown text in them."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ PowerShell is rewritten as bash. An interpreter's inline script is read lexicall
 and the code is searched for calls that act on them.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

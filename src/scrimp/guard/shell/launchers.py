@@ -1,7 +1,5 @@
 """Programs that run other commands: `sudo`, `bash -c`, `xargs`, `ssh`, `docker exec` and the like."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """What common programs would print, and what `find` and `fd` would run, as far as their words tell."""
 
-from __future__ import annotations
-
 import base64
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Evaluate a script's statements, functions and nested commands, collecting every call that it could make."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence

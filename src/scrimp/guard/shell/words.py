@@ -1,7 +1,5 @@
 """Expand words and redirections: quotes, escapes, variables, substitutions, braces and here-documents."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What a session has done: the files that it touched, the tests that it ran, and the errors that it met."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass, field

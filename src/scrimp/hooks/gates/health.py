@@ -1,7 +1,5 @@
 """The `health` gate: keep the judge running for clients that cannot start it."""
 
-from __future__ import annotations
-
 import time
 from enum import StrEnum
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The `notes` gate: name the project's Markdown notes that matter to a prompt. They are never pasted."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Collection, Iterator, Mapping

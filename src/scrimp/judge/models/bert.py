@@ -1,7 +1,5 @@
 """BERT and RoBERTa in numpy, for a model published without an ONNX file: the alternative is torch."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

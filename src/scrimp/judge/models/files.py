@@ -1,7 +1,5 @@
 """Find a model's files: in a folder, in the Hugging Face cache, or on the hub."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Run a local model: a tokenizer and a transformer, sentence embeddings, and loading in the background."""
 
-from __future__ import annotations
-
 import logging
 import os
 import threading

@@ -1,7 +1,5 @@
 """The judge's HTTP routes, and the log of the answers that they give."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import re

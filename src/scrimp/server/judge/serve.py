@@ -1,7 +1,5 @@
 """Run the judge's server: take a port, publish its address, and exit when idle."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

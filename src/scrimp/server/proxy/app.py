@@ -1,7 +1,5 @@
 """The proxy's routes: its own few, and everything else to a provider."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -1,7 +1,5 @@
 """What the proxy remembers of each launch: its run, its secrets, and whether its launcher is still there."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress

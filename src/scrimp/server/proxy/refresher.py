@@ -1,7 +1,5 @@
 """The timers behind `keepalive`. A thread's credentials are held here, in memory, until its wait is over."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """One request to a provider and its reply back, chunk by chunk."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """Run the proxy until it is told to stop, or has been idle for long enough."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import gc

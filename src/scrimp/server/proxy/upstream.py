@@ -1,7 +1,5 @@
 """Requests to a provider: the client's own headers, no retries, no redirects, no cookies of ours."""
 
-from __future__ import annotations
-
 import io
 import logging
 import os
