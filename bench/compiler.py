@@ -101,7 +101,7 @@ def main() -> None:
         for path in sorted(data.glob("conversations/*.json.gz")):
             messages = json.loads(gzip.decompress(path.read_bytes()))["messages"][:MAX_MESSAGES]
             context = preview_context(
-                engine.deps, to_json({"model": MODEL, "tools": tools, "messages": messages})
+                engine.deps, to_json({"model": MODEL, "tools": tools, "messages": messages}), is_deep=True
             )
             requests.append(proposals_for(engine.deps, context))
     report([one for one in requests if room(one) > 0])

@@ -18,28 +18,29 @@ from slot_replay import recordings
 
 from scrimp.core import linear
 from scrimp.core.examples import CODEC, COMPACT, NEEDED, Example
-from scrimp.features.codec.runner import installed_codecs
+from scrimp.features.codec.runner import CodecRunner
 from scrimp.features.codec.slot import CodecSlot
+from scrimp.features.deep.slot import DeepSlot
 from scrimp.learning.learners import RiskLearner
-from scrimp.learning.playback import NAME, examples_in
+from scrimp.learning.playback import examples_in
 
 VERSION = "1"
-MODELS = (NAME, CODEC, COMPACT)
+MODELS = (CODEC, COMPACT)
 GROUPS = 4
 
 
-def codec_slot(codec: linear.LinearModel, names: linear.LinearModel) -> CodecSlot:
-    return CodecSlot(installed_codecs(), lambda: codec, names)
+def codec_slot(codec: linear.LinearModel) -> CodecSlot:
+    return DeepSlot(CodecRunner(), lambda: codec)
 
 
 def harvest(folder: Path) -> tuple[dict[str, dict[str, list[Example]]], Counter[str]]:
     """The examples by model and repository, and each repository's count of conversations."""
     examples = {name: defaultdict(list) for name in MODELS}
     repositories: Counter[str] = Counter()
-    slot = codec_slot(linear.shipped(CODEC), linear.shipped(NAME))
+    slot = codec_slot(linear.shipped(CODEC))
     for recording in recordings(folder):
         repositories[recording.repository] += 1
-        for example in examples_in(recording.played(), slot, with_names=True):
+        for example in examples_in(recording.played(), slot):
             if example.predictor in examples:
                 examples[example.predictor][recording.repository].append(example)
     return examples, repositories

@@ -16,14 +16,13 @@ from fit_risk import codec_slot, fit, harvest
 from slot_replay import Recording, play, recordings
 
 from scrimp.core.examples import CODEC, Attempt, AttemptResult
-from scrimp.core.features import Feature
 from scrimp.core.linear import LinearModel
 from scrimp.core.settings import Settings
 from scrimp.features.codec.slot import CodecSlot
 from scrimp.learning.evidence import text_without, uses
 from scrimp.learning.learners import RiskLearner
 from scrimp.learning.loop import Learning
-from scrimp.learning.playback import NAME, examples_in
+from scrimp.learning.playback import examples_in
 from scrimp.learning.training import TrainingSet
 from scrimp.store import open_store
 
@@ -35,9 +34,7 @@ def bills(recording: Recording, slot: CodecSlot) -> Counter[str]:
     played, sizes = recording.played(), []
 
     def note(context, proposals):
-        sizes.append(
-            (played.fixed_tokens + context.history.sources.total(), context.history.saved[Feature.CODEC])
-        )
+        sizes.append((played.fixed_tokens + context.history.sources.total(), context.history.saved.total()))
 
     history, needs = play(recording, [slot], played.model, note), defaultdict(list)
     for use in uses(history, played.system):
@@ -109,7 +106,7 @@ def main() -> None:
     examples, counts = harvest(folder)
     in_order = sorted(recordings(folder), key=lambda one: one.played().at)
     defaults = {
-        repository: codec_slot(*(fit(name, examples[name], {repository}) for name in (CODEC, NAME)))
+        repository: codec_slot(fit(CODEC, examples[CODEC], {repository}))
         for repository, _ in counts.most_common(options.repositories)
     }
     for share in options.earlier:

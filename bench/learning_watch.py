@@ -16,7 +16,7 @@ from scrimp.core.features import Feature
 from scrimp.core.linear import shipped
 from scrimp.engine.slot import Slot
 from scrimp.engine.visible import Visible
-from scrimp.learning.playback import NAME, examples_in, play
+from scrimp.learning.playback import examples_in, play
 from scrimp.learning.signals import OutcomeTracker
 
 
@@ -26,7 +26,7 @@ class Signs(set):
 
 
 class Timed(Slot):
-    feature = Feature.CODEC
+    feature = Feature.DEEP
 
     def __init__(self, work) -> None:
         self.work, self.seconds = work, []
@@ -46,7 +46,7 @@ def index_visible(context) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    signs, slot, cuts = Signs(), codec_slot(shipped(CODEC), shipped(NAME)), []
+    signs, slot, cuts = Signs(), codec_slot(shipped(CODEC)), []
     index, watcher, codec = map(
         Timed, (index_visible, OutcomeTracker(signs).observe, slot.propose_for_results)
     )

@@ -15,7 +15,7 @@ from scrimp.core.settings import RouteSettings, Settings
 from scrimp.daemon import files
 from scrimp.engine.engine import Engine
 from scrimp.engine.slot import EngineDeps, Slot
-from scrimp.features.codec.runner import installed_codecs
+from scrimp.features.codec.runner import CodecRunner
 from scrimp.features.context import LikelyFiles
 from scrimp.features.route.pinned import PinnedRoutes
 from scrimp.features.route.resolver import catalogue_of
@@ -81,7 +81,7 @@ class _DepsBuilder:
             observe=OutcomeTracker(self._store.feedback).observe,
             find_files=self._likely_files,
             is_paused=files.pause_file(self._store.home).exists,
-            switched_off=services.shared(installed_codecs).switched_off,
+            switched_off=services.shared(CodecRunner).switched_off,
             for_launch=self._for_launch,
         )
 

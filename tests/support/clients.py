@@ -155,9 +155,12 @@ CLIENTS = (Anthropic, Chat, Responses, Gemini, CodeAssist)
 
 
 def build_log(lines=400, failure="error: the linker ran out of memory", seed=0):
-    """Long output with one line in the middle that matters."""
-    verbs = ("copying", "linking", "packing", "scanning", "signing")
-    log = [f"[{n:04}] {verbs[(n + seed) % 5]} unit {n * 7 + seed} of the bundle" for n in range(1, lines + 1)]
+    """Long, routine output with one line in the middle that matters."""
+    crates = ("parser", "linker", "packer", "scanner", "signer")
+    log = [
+        f"   Compiling bundle-{crates[(n + seed) % 5]}-unit v0.{n}.{n * 7 + seed}"
+        for n in range(1, lines + 1)
+    ]
     log[lines // 2] = failure or log[lines // 2]
     return "\n".join(log) + "\n"
 

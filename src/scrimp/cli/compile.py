@@ -27,6 +27,7 @@ from scrimp.store import read_store
 
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024
 _WHY_KEPT = {
+    Reason.WANTED_WHOLE: "asked for again",
     Reason.DOES_NOT_PAY: "a cut would not save money",
     Reason.NOT_SMALLER: "no shorter form",
     Reason.RECOVERY_OUTPUT: "the model asked for this original",

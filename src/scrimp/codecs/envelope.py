@@ -1,29 +1,21 @@
-"""Render a result with some of its lines folded, so that a model new to the form can read it.
-
-Prefixes that say the same on line after line are shortened too: a file's line numbers, a search hit's path.
-"""
+"""Render a result with some of its lines folded, so that a model new to the form can read it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import NamedTuple
+from functools import lru_cache
 
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.intent import Kind
+from scrimp.codecs.prefixes import shortened
 from scrimp.codecs.reading import Reading, hit_path, inside_frame
 from scrimp.core.features import Recovery
 from scrimp.core.references import split_lines
 
 _OPENING = "[scrimp: "
-
-_NUMBER_EVERY = 20
-_CONTEXT_NUMBER = re.compile(r"-\d+-")
-_NUMBERED_CONTEXT = re.compile(r"(\d{1,7})-")
-_NUMBERED_HIT = re.compile(r"(\d{1,7})[-:]")
-_LOOKS_NUMBERED = re.compile(r"\s*\d+(?:[\t→:|]|$)")
+_OUR_LINES = re.compile(r"^\[(?:… |in \S|end\]$)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,29 +51,35 @@ def is_envelope(text: str) -> bool:
     return _OPENING in text[:2000]
 
 
+def can_be_rendered(reading: Reading) -> bool:
+    """False where the result has lines that would pass for ours, as when it quotes a shortened result."""
+    return not _OUR_LINES.search(reading.text)
+
+
 def render(
     reading: Reading,
-    folds: Iterable[Fold],
-    headings: dict[int, Heading],
+    folds: Sequence[Fold],
     method: RecoveryMethod,
     ref: str,
+    *,
+    thins_numbers: bool = False,
     keeps_places: bool = False,
 ) -> Envelope:
-    """Render the result. `keeps_places` leaves a blank for each folded line, so that none moves."""
-    writer = _Writer(reading, headings)
-    merged, at = _merged(folds), reading.body.start
-    for fold in merged:
-        writer.write(at, fold.start)
-        writer.lines.append(_marker(reading, fold, ref))
-        if keeps_places:
-            writer.leave_blank(fold.start + 1, fold.stop)
-        at = fold.stop
-    writer.write(at, reading.body.stop)
-    notes = writer.notes
-    if any(not fold.withholds for fold in merged):
-        notes.append("repeats folded")
-    header = _header(notes, sum(fold.stop - fold.start for fold in merged if fold.withholds), method, ref)
-    lines = [*reading.lines[: reading.body.start], header, *writer.lines, *reading.lines[reading.body.stop :]]
+    """Render the result. No two folds may overlap. `keeps_places` leaves a blank for each folded line."""
+    merged, at, notes = _merged(folds), reading.body.start, dict[str, None]()
+    lines: list[str] = []
+    for fold in (*merged, None):
+        shown, note = shortened(reading, range(at, fold.start if fold else reading.body.stop), thins_numbers)
+        lines += shown
+        notes[note] = None
+        if fold:
+            lines.append(_marker(reading, fold, ref, merged))
+            lines += [f"{index + 1}\t" for index in range(fold.start + 1, fold.stop) if keeps_places]
+            notes["" if fold.withholds else "repeats folded"] = None
+            notes["hidden lines are shown blank" * keeps_places] = None
+            at = fold.stop
+    header = _header(list(filter(None, notes)), merged, method, ref)
+    lines = [*reading.lines[: reading.body.start], header, *lines, *reading.lines[reading.body.stop :]]
     return Envelope("\n".join(lines) + ("\n" if reading.text.endswith("\n") else ""), merged)
 
 
@@ -93,163 +91,62 @@ def stub_for(text: str, method: RecoveryMethod, ref: str) -> str:
     return "\n".join([*lines[: body.start], notice, *lines[body.stop :]])
 
 
-def _header(notes: list[str], hidden: int, method: RecoveryMethod, ref: str) -> str:
-    if hidden:
-        summary = "; ".join([f"{hidden} line{'s' * (hidden > 1)} hidden", *notes])
-        return (
-            f"{_OPENING}{summary}. If needed, {method.instruction(ref)}; add :A-B to the ref for lines A-B]"
-        )
+def _header(notes: list[str], folds: Sequence[Fold], method: RecoveryMethod, ref: str) -> str:
+    if hidden := sum(fold.stop - fold.start for fold in folds if fold.withholds):
+        notes = [f"{_lines(hidden)} hidden", *notes]
     summary = "; ".join(notes) or "colour and redrawn progress removed"
     if method.recovery is Recovery.NONE:
         return f"{_OPENING}{summary}]"
+    if any(fold.withholds and fold.doubt for fold in folds):
+        return (
+            f"{_OPENING}{summary}. If needed, {method.instruction(ref)}; add :A-B to the ref for lines A-B]"
+        )
     return f"{_OPENING}{summary}. Original: {method.to_original(ref)}]"
 
 
-def _marker(reading: Reading, fold: Fold, ref: str) -> str:
-    own = _span(fold.start + 1, fold.stop)
+def _marker(reading: Reading, fold: Fold, ref: str, folds: Sequence[Fold]) -> str:
+    """Say what went and how much. A fold that may be wanted back also gives its own ref."""
+    text = fold.summary or _lines(fold.stop - fold.start) + (f": {fold.label}" if fold.label else "")
+    if not fold.withholds or not fold.doubt:
+        return f"[… {text}]"
     first, last = reading.file_line(fold.start), reading.file_line(fold.stop - 1)
-    in_file = _span(first, last) if first and last and last - first == fold.stop - 1 - fold.start else own
-    lines = "line" if fold.stop - fold.start == 1 else "lines"
-    place = f"{lines} {own}" if in_file == own else f"file {lines} {in_file}"
-    if not first and (reading.numbers or Kind.SEARCH in reading.intent.kinds):
-        place = f"output {place}"  # the numbers on the lines around it count something else
-    if not fold.withholds:
-        return f"[… {place} {fold.label}]"
-    where = "" if in_file == own else f" ({ref}:{own})"
-    return f"[… {place} hidden{where}{': ' if fold.label else ''}{fold.label}]"
+    if first and last and last - first == fold.stop - 1 - fold.start:
+        text += f", file lines {first}-{last}"
+    if count := len(
+        _files_hit(reading, range(fold.start, fold.stop)) - _files_in_view(reading, tuple(folds))
+    ):
+        text += f", with every hit in {count} more file{'s' * (count > 1)}"
+    return f"[… {text} ({ref}:{fold.start + 1}-{fold.stop})]"
 
 
-def _span(first: int, last: int) -> str:
-    return str(first) if first == last else f"{first}-{last}"
+def _lines(count: int) -> str:
+    return f"{count} line{'s' * (count > 1)}"
 
 
-def _merged(folds: Iterable[Fold]) -> list[Fold]:
-    """Overlapping folds become one gap. It withholds if any of them does."""
-    merged: list[Fold] = []
-    for fold in sorted(folds, key=lambda fold: (fold.start, -fold.stop)):
-        last = merged[-1] if merged else None
-        if last and fold.stop <= last.stop:
-            continue
-        if (
-            last
-            and fold.start <= last.stop
-            and (fold.withholds or last.withholds)
-            and not _must_stay_apart(last, fold)
-        ):
-            hiding = [one for one in (last, fold) if one.withholds]
-            label = hiding[0].label if len({one.label for one in hiding}) == 1 else ""
-            merged[-1] = Fold(last.start, fold.stop, label)
-        else:
-            merged.append(replace(fold, start=max(fold.start, last.stop)) if last else fold)
-    return merged
+def _files_hit(reading: Reading, indexes: Iterable[int]) -> set[str]:
+    is_search = Kind.SEARCH in reading.intent.kinds
+    return {hit_path(reading.lines[index]) for index in indexes if is_search} - {""}
 
 
-def _must_stay_apart(earlier: Fold, later: Fold) -> bool:
-    """Whether neighbours must stay apart, since a label shows some of its text."""
-    return earlier.stop == later.start and (earlier.is_quoting or later.is_quoting)
-
-
-class _Writer:
-    """Copies the lines that stay, shortens their prefixes, and notes for the header what it did."""
-
-    def __init__(self, reading: Reading, headings: dict[int, Heading]) -> None:
-        self._reading, self._headings = reading, headings
-        self._drops_numbers = bool(reading.numbers) and not reading.edits_by_number
-        self._drops_context_numbers = reading.has_search_context and not reading.edits_by_number
-        self._heading: Heading | None = None
-        self.lines: list[str] = []
-        self.notes: list[str] = []
-
-    def write(self, start: int, stop: int) -> None:
-        reading = self._reading
-        if not self._drops_numbers and not self._headings and not self._drops_context_numbers:
-            self.lines += reading.lines[start:stop]
-            return
-        previous = ""
-        for index in range(start, stop):
-            line, heading = reading.lines[index], self._headings.get(index)
-            if heading:
-                if heading != self._heading:
-                    self._note("hits grouped by file")
-                    self.lines.append(heading.text)
-                    previous = ""
-                line = line[heading.width :]
-            elif self._drops_numbers and _can_drop_number(reading, index, follows_previous=index > start):
-                self._note(f"every {_NUMBER_EVERY}th line numbered")
-                line = reading.content[index]
-            if line != "--":
-                self._heading = heading
-            width = _context_number_width(line, previous) if self._drops_context_numbers else 0
-            if width:
-                self._note("context lines unnumbered")
-            previous = line
-            self.lines.append(line[width:])
-
-    def leave_blank(self, start: int, stop: int) -> None:
-        self._note("hidden lines are shown blank")
-        self.lines += [f"{index + 1}\t" for index in range(start, stop)]
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
-
-
-class Heading(NamedTuple):
-    """A prefix that is shown once, above the lines that share it."""
-
-    text: str
-    width: int  # of the prefix that each line loses
-
-
-def _can_drop_number(reading: Reading, index: int, follows_previous: bool) -> bool:
-    """Whether the line can go without its number: it is counted from the one above."""
-    own, previous = reading.numbers.get(index), reading.numbers.get(index - 1)
-    return bool(
-        own
-        and previous
-        and follows_previous
-        and previous.number + 1 == own.number
-        and own.number % _NUMBER_EVERY
-        and index + 1 in reading.numbers
-        and not _LOOKS_NUMBERED.match(reading.content[index])  # its text would pass for a number
+@lru_cache(maxsize=1)
+def _files_in_view(reading: Reading, folds: tuple[Fold, ...]) -> set[str]:
+    return _files_hit(
+        reading, set(reading.body).difference(*(range(fold.start, fold.stop) for fold in folds))
     )
 
 
-def _context_number_width(line: str, previous: str) -> int:
-    """The width of a context line's number if it follows from the line above, or else 0."""
-    own, above = _NUMBERED_CONTEXT.match(line), _NUMBERED_HIT.match(previous)
-    if not own or not above or int(own[1]) != int(above[1]) + 1 or not int(own[1]) % _NUMBER_EVERY:
-        return 0
-    rest = line[own.end() :]
-    is_ambiguous = rest == "--" or _NUMBERED_HIT.match(rest) or _LOOKS_NUMBERED.match(rest) or hit_path(rest)
-    return 0 if is_ambiguous else own.end()
-
-
-def headings(reading: Reading) -> dict[int, Heading]:
-    """The heading of each search hit that shares its path with a neighbour."""
-    if Kind.SEARCH not in reading.intent.kinds:
-        return {}
-    found, shared = _hit_headings(reading), {}
-    indexes = (index for index, line in enumerate(reading.lines) if line != "--")
-    for heading, group in groupby(indexes, found.get):
-        if heading and len(members := list(group)) > 1:
-            shared.update(dict.fromkeys(members, heading))
-    return shared
-
-
-def _hit_headings(reading: Reading) -> dict[int, Heading]:
-    lines, found = reading.lines, {}
-    beside_reads = Kind.READ in reading.intent.kinds  # then only `path:12:` is sure to be a hit
-    for indexes in (reading.body, reversed(reading.body)):  # context lines stand on both sides of a hit
-        path = ""
-        for index in indexes:
-            line = lines[index]
-            if path and line.startswith(path) and _CONTEXT_NUMBER.match(line, len(path)):
-                found[index] = Heading(path, len(path) + 1)
-            elif index not in reading.numbers and (own := hit_path(line)):
-                path = own
-                if re.match(r"\d+:", line[len(path) + 1 : len(path) + 12]):
-                    found[index] = Heading(path, len(path) + 1)
-                elif not beside_reads:
-                    found[index] = Heading(path, len(path))  # no number, so the colon marks the hit
-    return found
+def _merged(folds: Iterable[Fold]) -> list[Fold]:
+    """Put neighbours under one marker, unless that would lose what either says."""
+    merged: list[Fold] = []
+    for fold in sorted(folds, key=lambda fold: fold.start):
+        last = merged[-1] if merged else None
+        if (
+            last
+            and last.stop == fold.start
+            and not (last.summary or fold.summary)
+            and last.label == fold.label
+        ):
+            merged[-1] = replace(last, stop=fold.stop, doubt=max(last.doubt, fold.doubt))
+        else:
+            merged.append(fold)
+    return merged

@@ -11,6 +11,7 @@ from scrimp.syntax.source import split_identifiers
 _WORD = re.compile(r"[A-Za-z_][\w-]{2,80}(?:\.\w{1,8})?")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{3,80}\w", re.ASCII)
 _PROSE = re.compile(r"[A-Za-z][a-z-]+|[A-Z-]+")
+_QUOTED = re.compile(r"""(?<!\w)(["'`])(\w[^"'`\n]{2,60})\1""")
 _TEST_FILE = re.compile(r"(^|[/_.-])(tests?|specs?|__tests__|fixtures?|testdata)[/_.]")
 _LIBRARY_FILE = re.compile(r"node_modules|site-packages|/vendor/|/pkg/mod/|/\.cargo/|/dist/")
 _FILE_NAME = re.compile(r"\.(go|[jt]sx?|py|rs|java|[ch](pp)?|rb|sh|md|json|ya?ml|toml|sql|mod)$")
@@ -33,6 +34,12 @@ class Focus:
 
     def is_named_by_user(self, name: str) -> bool:
         return name in self._task_words
+
+    @cached_property
+    def task_terms(self) -> frozenset[str]:
+        """The identifiers, file names and quoted phrases of the task."""
+        task = self.task[-_MAX_TEXT_LENGTH:]
+        return frozenset([*names_in(task), *(quoted for _, quoted in _QUOTED.findall(task))])
 
     def is_named_lately(self, name: str) -> bool:
         return name in self._recent_words

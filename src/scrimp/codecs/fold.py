@@ -17,18 +17,13 @@ class Fold:
 
     start: int
     stop: int
-    label: str = ""  # what the marker calls them
-    doubt: float = 0.5  # 0 for noise, 1 for what the model probably wants; the least doubtful go first
-    is_divisible: bool = False  # its lines stand alone, so those that bring something new may be kept
-    quotes_failures: bool = False  # the label itself shows what failed, so a failure line may be folded
+    label: str = ""  # what they are; the marker adds how many
+    doubt: float = 0.5  # 0 for noise, 1 for what the model probably wants; above 0, only `deep` hides it
+    summary: str = ""  # the whole text of the marker, in place of a label. Such a fold is never split
+    quotes_failures: bool = False  # the summary itself shows what failed, so a failure line may be folded
     withholds: bool = True  # False where the same text is shown elsewhere in the request
     source: tuple[int, int] = (0, 0)  # start and stop of that text, where it is in this same result
-    needs: bytes = b""  # the key of that text
-
-    @property
-    def is_quoting(self) -> bool:
-        """Whether the label is a preview or a sketch of the text, rather than a name for it."""
-        return len(self.label) > 60
+    needs: bytes = b""  # the key of that text, where it is not
 
 
 class Codec(Protocol):

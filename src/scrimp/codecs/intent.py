@@ -34,9 +34,12 @@ _LOG_FILE = re.compile(r"\.(log|out|output)$")
 _QUIET_PROGRAMS = frozenset(
     {"cd", "echo", "printf", "export", "set", "true", "pwd", "wc", "test", "[", "source"}
 )
-_READ_PROGRAMS = frozenset({"cat", "nl", "bat", "less", "more", "type", "Get-Content"})
-_SLICE_PROGRAMS = frozenset({"sed", "head", "tail", "awk"})
-_SEARCH_PROGRAMS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
+_READ_PROGRAMS = frozenset({"cat", "nl", "bat", "less", "more", "type", "Get-Content", "gc"})
+_SLICE_PROGRAMS = frozenset({"sed", "head", "tail", "awk", "Select-Object", "select"})
+_SCRIPT_PROGRAMS = re.compile(r"python[\d.]*|node|bun|deno|ruby|perl|php")
+_INLINE_SCRIPT_FLAGS = frozenset({"-", "-c", "-e", "-p", "-r", "--eval", "eval"})
+_HELP = frozenset({"--help", "-h", "help", "-help", "man", "info"})
+_SEARCH_PROGRAMS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "Select-String", "findstr"})
 _LIST_PROGRAMS = frozenset({"ls", "find", "fd", "tree"})
 _FIND_EXEC = ("-exec", "-execdir")
 _LISTING_FLAGS = frozenset({"--files", "-l", "-rl", "-rln", "--files-with-matches", "--name-only"})
@@ -121,6 +124,7 @@ class Printed(NamedTuple):
     kind: Kind
     paths: tuple[str, ...] = ()
     is_ranged: bool = False  # the caller chose which lines, or how many
+    is_composed: bool = False  # it is help, or the caller wrote the script or the filter that prints it
 
 
 _KIND_OF_TOOL = {SEARCHERS: Kind.SEARCH, LISTERS: Kind.LISTING, SHELLS: Kind.OUTPUT, SHELL_POLLS: Kind.OUTPUT}
@@ -146,6 +150,11 @@ class Intent:
     @property
     def is_ranged(self) -> bool:
         return any(part.is_ranged for part in self.printed)
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether the model has already chosen what it wants to see, so that it wants all of it."""
+        return any(part.is_ranged or part.is_composed for part in self.printed)
 
     @property
     def carries_instructions(self) -> bool:
@@ -225,7 +234,7 @@ def _of_pipeline(pipeline: list[Words]) -> Printed:
             searches_files = printed.kind in (Kind.READ, Kind.LISTING, Kind.DIFF)
             printed = Printed(Kind.SEARCH) if searches_files else printed._replace(is_ranged=True)
         elif program not in _READ_PROGRAMS and program not in ("sort", "uniq", "tee", "cut"):
-            printed = Printed(Kind.OUTPUT)
+            printed = Printed(Kind.OUTPUT, is_composed=True)
     return printed
 
 
@@ -241,21 +250,24 @@ def _of_program(words: Words) -> Printed:
     program, *arguments = words
     operands = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
     if program in _READ_PROGRAMS:
-        return Printed(Kind.READ, tuple(operands))
+        is_ranged = not {"-TotalCount", "-Head", "-First", "-Tail"}.isdisjoint(arguments)  # PowerShell
+        return Printed(Kind.READ, tuple(operands), is_ranged)
     if program in _SLICE_PROGRAMS:
         return Printed(Kind.READ, tuple(operands[program in ("sed", "awk") :]), is_ranged=True)
     if program in _SEARCH_PROGRAMS or (program == "git" and "grep" in operands[:2]):
         if _LISTING_FLAGS.intersection(arguments):
             return Printed(Kind.LISTING)
         is_of_log = len(operands) == 2 and _LOG_FILE.search(operands[1])
-        return Printed(Kind.OUTPUT if is_of_log else Kind.SEARCH)
+        return Printed(Kind.OUTPUT, is_ranged=True) if is_of_log else Printed(Kind.SEARCH)
     if program in _LIST_PROGRAMS or (program == "git" and "ls-files" in operands[:2]):
         return Printed(Kind.LISTING)
     if program == "git" and "show" in operands[:2] and ":" in operands[-1]:
         return Printed(Kind.READ, (operands[-1].partition(":")[2],))
     if program == "diff" or (program in ("git", "gh") and {"diff", "show"}.intersection(operands[:2])):
         return Printed(Kind.DIFF)
-    return Printed(Kind.OUTPUT)
+    is_own_script = _SCRIPT_PROGRAMS.fullmatch(program) and _INLINE_SCRIPT_FLAGS.issuperset(arguments[:1])
+    is_filter = program in ("jq", "yq") or "--jq" in arguments
+    return Printed(Kind.OUTPUT, is_composed=bool(is_own_script or is_filter or _HELP.intersection(words)))
 
 
 # Secrets

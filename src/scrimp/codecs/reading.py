@@ -1,4 +1,4 @@
-"""Parse a tool result: its lines, the agent's frame around them, their numbers, and its failures."""
+"""Parse a tool result: its lines, the agent's frame around them, and their numbers."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from scrimp.codecs.failures import failure_lines
 from scrimp.codecs.intent import Intent, Kind
 from scrimp.core.references import split_lines
 
@@ -22,8 +23,6 @@ _NUMBER_STYLES = (
 )
 _NUMBERING_COMMAND = re.compile(r"nl\b(?<!\wnl)|cat(?<!\wcat) +-\w*n")  # a literal first is quicker
 _PLAIN_NL = re.compile(r"\bnl\b(?![^|;&\n]*(?:-b ?a|--body-numbering=a))")
-_ASKS_FOR_CONTEXT = re.compile(r" -\w*[ABC] ?\d| --(after-|before-)?context")
-_CONTEXT_BESIDE_HIT = re.compile(r"(?:^|:)\d{1,7}:", re.MULTILINE)
 _EDIT_TAG = re.compile(r"\[\S+#[0-9A-F]{4}\]")
 _DIFF_START = re.compile(r"^diff --git |^@@ -\d", re.MULTILINE)
 
@@ -43,42 +42,6 @@ _FRAME_CLOSING = re.compile(
 )
 _REMINDER = "<system-reminder>"
 _MAX_FRAME_LINES = 12
-
-PASSED = re.compile(
-    r"\s*(?:"
-    r"\S+::.* PASSED\b.*|PASSED \S+::.*|\[gw\d+\] \[ *\d+%\] PASSED .*"  # pytest -v
-    r"|\S+\.py \.+\s*(?:\[ *\d+%\])?|\.{20,}\s*(?:\[ *\d+%\])?"  # pytest
-    r"|test.* \.\.\. ok"  # cargo, unittest
-    r"|[✓✔√] .*|PASS +\S.*|\(pass\) .*|ok \d+ .*"  # jest, vitest, mocha, bun, TAP
-    r"|--- PASS: .*|=== (?:RUN|PAUSE|CONT|NAME) .*|ok +\t.*|\? +\t.*\[no test files\]"  # go
-    r"|(?:Compiling|Downloaded|Downloading|Checking|Fresh) \S+ v\d.*|go: downloading .*"  # build steps
-    r")\s*"
-)
-# A quick test, on lower case, that spares most lines the full one.
-_FAILURE_HINT = re.compile(
-    r"err|fail|fatal|panic|exception|traceback|assert|denied|abort|not |cannot|can't|unable|critical"
-    r"|conflict|\*\*\* |econn|\b5\d\d\b|etimedout|enoent|eacces|eaddr|enospc"
-    r"|segm|timed out|killed|refused|undefined|no such|warn|^e |[✗✘✕\xd7●⎯]|:\d+:\d+"
-)
-_FAILURE = re.compile(
-    r"(?i:\b(?:errors?|err!|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback|denied|aborted"
-    r"|critical|segmentation fault|timed out|killed|refused|not found|not ok|cannot|can't|unable to"
-    r"|undefined (?:reference|symbol)|no such file|assertion)\b)"
-    r"|^CONFLICT |: \*\*\* |\bE(?:CONN[A-Z]+|TIMEDOUT|NOENT|ACCES|ADDRINUSE|NOSPC)\b"
-    r'|HTTP/[\d.]+"? 5\d\d\b|\b(?:GET|POST|PUT|PATCH|DELETE) \S+ 5\d\d\b|\bstatus[=:] ?5\d\d\b'
-    r"|\w(?:Error|Exception)\b|\bERR\b|^E  |^\s*[✗✘✕\xd7●] |^\S+\.\w+:\d+:\d+:? |\bwarning(?:\[\w+\])?: "
-)
-_NONE_FAILED = re.compile(
-    r"(?i)\b(?:0|no) (?:errors?|fail\w*)|\b(?:errors?|fail\w*)\"?[=:] ?(?:0|null|none|false|\[\])"
-)
-# From one of these on, a test runner prints nothing but failures and its summary.
-_FAILURE_REPORT = re.compile(
-    r"=+ (?:FAILURES|ERRORS) =+|failures:|⎯+ .*(?:Failed|Errors?).*|\s*\d+ failing|\s*● .* \u203a .*"
-    r"|(?:FAIL|ERROR): test.*"
-)
-_EXPLAINS = re.compile(r"\s|\d+ +\||>|goroutine |Caused by|Expected|Received")
-_MAX_EXPLANATION_LINES = 200
-_MAX_LINE_LENGTH = 2000
 
 
 class Numbered(NamedTuple):
@@ -118,12 +81,6 @@ class Reading:
 
     def is_only(self, *kinds: Kind) -> bool:
         return self.intent.kinds.issubset(kinds)
-
-    @cached_property
-    def has_search_context(self) -> bool:
-        """Whether this is a search with numbered context lines, such as `12-text`."""
-        asks = all(_ASKS_FOR_CONTEXT.search(command) for command in self.intent.commands)
-        return self.is_only(Kind.SEARCH) and asks and bool(_CONTEXT_BESIDE_HIT.search(self.text))
 
     @cached_property
     def body(self) -> range:
@@ -187,7 +144,7 @@ class Reading:
 
     @cached_property
     def failures(self) -> frozenset[int]:
-        """Lines that report or explain a failure. No codec may hide one."""
+        """Lines that seem to report or explain a failure. Neither `deep` nor a plugin may hide one."""
         kinds = self.intent.kinds
         is_report = Kind.OUTPUT in kinds or (Kind.DATA in kinds and not self.intent.edited_paths)
         return failure_lines(self.content) if is_report else frozenset()
@@ -278,57 +235,3 @@ def unwrap(text: str) -> JsonWrapped:
                 if found:
                     return JsonWrapped(before, inner, after)
     return JsonWrapped("", text, "")
-
-
-# Failures
-
-
-def failure_lines(lines: Sequence[str]) -> frozenset[int]:
-    """The indexes of the lines that report a failure, and of those that explain it."""
-    found: set[int] = set()
-    explained_until = 0
-    for index, whole in enumerate(lines):
-        line = whole[:_MAX_LINE_LENGTH]
-        if not _FAILURE_HINT.search(line.lower()) or PASSED.fullmatch(line):
-            continue
-        if _FAILURE_REPORT.fullmatch(line.rstrip()):
-            rest = range(index, len(lines))
-            return frozenset(
-                found.union(at for at in rest if not PASSED.fullmatch(lines[at][:_MAX_LINE_LENGTH]))
-            )
-        if _FAILURE.search(_NONE_FAILED.sub("", line)):
-            found.add(index)
-            if index >= explained_until:
-                explained_until = _end_of_explanation(lines, index)
-                found.update(range(_start_of_go_test(lines, index), explained_until))
-    return frozenset(found)
-
-
-def _end_of_explanation(lines: Sequence[str], index: int) -> int:
-    """A trace, a code frame or an assertion's detail: indented under the failure, perhaps after a gap."""
-    depth, end = _indent(lines[index]), index + 1
-    is_go_panic = lines[index].startswith("panic: ")
-    for at in range(index + 1, min(len(lines), index + _MAX_EXPLANATION_LINES)):
-        line = lines[at][:_MAX_LINE_LENGTH]
-        if not line.strip():
-            continue
-        continues = _indent(line) > depth or (depth == 0 and _EXPLAINS.match(line)) or is_go_panic
-        if not continues and "Traceback (most recent" in lines[index]:
-            return at + 1  # what was raised, whatever its name
-        if not continues or PASSED.fullmatch(line):
-            break
-        end = at + 1
-    return end
-
-
-def _start_of_go_test(lines: Sequence[str], index: int) -> int:
-    """`go test -v` prints a test's messages before its verdict."""
-    start = index
-    if lines[index].startswith("--- FAIL"):
-        while start > max(0, index - _MAX_EXPLANATION_LINES) and lines[start - 1].startswith((" ", "\t")):
-            start -= 1
-    return start
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())

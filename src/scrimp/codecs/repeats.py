@@ -1,177 +1,178 @@
-"""Runs of lines that the request already shows. Folding one withholds nothing."""
+"""Runs of lines that the request already shows. Folding one withholds nothing.
+
+A fold follows a line that stays, its anchor, and names its source. The reader takes the latest source of
+that name that shows the anchor, finds the anchor's first place in it, and reads on from there.
+"""
 
 from __future__ import annotations
 
 import re
-from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
+from scrimp.codecs.focus import base_name
 from scrimp.codecs.fold import Fold
-from scrimp.codecs.intent import Kind
+from scrimp.codecs.intent import Intent, Kind
 from scrimp.codecs.reading import Reading
+from scrimp.core.conversation import ToolCall, strings_in
 
-SHORTEST_RUN = 4
-_MIN_FOLD_CHARS = 70  # a marker costs about 40
-_SEED = 3  # lines that must match before a run is followed
-_MAX_LINES_SEARCHED = 100_000
-_MAX_STARTS_TRIED = 8
-_TELLING_OPENING = 12  # characters; closing braces match anywhere
-_HIDDEN = 0
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
-_HIT_PREFIX = re.compile(r"^(?:[^\s:]{1,300}?[:-])??\d+[:-]")
+MIN_RUN = 10  # lines, with the anchor
+_MIN_FOLD_LENGTH = 200  # characters; a marker takes about 70
+_MIN_ANCHOR_LENGTH = 12  # characters; a closing brace matches anywhere
+_MAX_COMMAND_LENGTH = 50
+_OLD_TEXT_KEYS = re.compile(r"old|search", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
-    """Text in the request, as one hash a line. Hashes hold within this process, and are never stored."""
+class Source:
+    """Earlier text about the same file or command, which a new result may point at."""
 
     key: bytes
-    label: str
-    hashes: Sequence[int]
+    name: str
+    lines: Sequence[str]  # as the tool gave them
+    shown: Sequence[str | None]  # None for a line that is folded there; empty if nothing may point at it
+    replaced: Sequence[str] = ()  # the texts that an edit took out
 
 
-def written_passage(key: bytes, text: str) -> Passage:
-    """Text that the model wrote, in an edit or a patch."""
-    lines = text.split("\n")
-    if "*** Begin Patch" in text[:200]:
-        lines = [line[1:] for line in lines if not line.startswith("-")]
-    return Passage(key, "as you wrote them above", _hashed(lines))
+def name_of(call: ToolCall, intent: Intent) -> str:
+    """Return what a marker calls the result of a call."""
+    if intent.kinds == {Kind.READ} and len(set(intent.paths)) == 1:
+        return f"your earlier read of {base_name(intent.paths[0])}"
+    if not intent.commands:
+        return f"the earlier result of {call.name}"
+    command = " ".join(intent.commands[0].split())
+    return (
+        f"the earlier output of `{command[:_MAX_COMMAND_LENGTH]}{'…' * (len(command) > _MAX_COMMAND_LENGTH)}`"
+    )
 
 
-def said_passage(key: bytes, text: str) -> Passage:
-    """Text in a message, such as a file that the user attached."""
-    return Passage(key, "as in the message above", _hashed(_LINE_NUMBER.sub("", text).split("\n")))
+def result_source(key: bytes, name: str, reading: Reading, gaps: Iterable[tuple[int, int]] | None) -> Source:
+    """Describe an earlier result. `gaps` count from 1, inclusive; None means that it withholds text."""
+    shown: list[str | None] = [] if gaps is None else list(reading.content)
+    for first, last in gaps or ():
+        shown[first - 1 : last] = [None] * (last - first + 1)
+    return Source(key, name, reading.content, shown)
 
 
-def shown_passages(key: bytes, reading: Reading, gaps: Iterable[tuple[int, int]]) -> list[Passage]:
-    """What a result shows. `gaps` count from 1, inclusive."""
-    hashes = _hashed(reading.content)
-    for first, last in gaps:
-        hashes[first - 1 : last] = array("q", [_HIDDEN]) * (last - first + 1)
-    passages = [Passage(key, "as shown above", hashes)]
-    if reading.has_diff:  # it shows the new side of a file too
-        pairs = zip(reading.content, hashes, strict=False)
-        new_side = (shown and _hash(line[1:]) for line, shown in pairs if not line.startswith("-"))
-        passages.append(Passage(key, "as in the diff above", array("q", new_side)))
-    if Kind.SEARCH in reading.intent.kinds:  # with context, it shows runs of a file's lines
-        pairs = zip(reading.content, hashes, strict=False)
-        quoted = (shown and _hash(_HIT_PREFIX.sub("", line, count=1)) for line, shown in pairs)
-        passages.append(Passage(key, "as in the search above", array("q", quoted)))
-    return passages
-
-
-def repeats(reading: Reading, earlier: Sequence[Passage], last_read: Reading | None = None) -> list[Fold]:
-    """Fold the runs that are shown already. Each keeps its first line, by which the model finds the rest."""
-    taken = bytearray(len(reading.lines))
-    frame = (*range(reading.body.start), *range(reading.body.stop, len(taken)))
-    for index in (*frame, *reading.failures, *(_changed_lines(reading, last_read) if last_read else ())):
-        taken[index] = 1
-    hashes = _hashed(reading.content)
-    folds = list(_runs_in(hashes, earlier, reading, taken))
-    if reading.has_diff:
-        for sign in "+- ":
-            signed = array(
-                "q", (_hash(line[1:]) if line[:1] == sign else _HIDDEN for line in reading.content)
-            )
-            folds += _runs_in(signed, earlier, reading, taken)
-    return [*folds, *_runs_within(hashes, reading, taken)]
-
-
-def _changed_lines(reading: Reading, last_read: Reading) -> Iterator[int]:
-    """Where a file differs from its last read. After a revert, an older copy above would hide the change."""
-    old, new = last_read.content, reading.content
-    onward = set(zip(old, old[1:], old[2:], old[3:], strict=False))
-    openings = {lines[:-1] for lines in onward}
-    for at, lines in enumerate(zip(new, new[1:], new[2:], new[3:], strict=False), _SEED):
-        if lines not in onward and lines[:-1] in openings and sum(map(len, lines[:-1])) >= _TELLING_OPENING:
-            yield at
-
-
-def _runs_within(hashes: array[int], reading: Reading, taken: bytearray) -> Iterator[Fold]:
-    """Runs that this same result shows further up."""
-    shown = array("q", (_HIDDEN if is_taken else line for line, is_taken in zip(hashes, taken, strict=True)))
-    starts: dict[tuple[int, ...], int] = {}
-    at = 0
-    while at < len(shown):
-        start = starts.setdefault(tuple(shown[at : at + _SEED]), at)
-        length = min(at - start, _common_length(shown, at, shown, start, taken)) if start < at else 0
-        if fold := _folded(reading, at, length, Passage(b"", "as shown above", ())):
-            yield replace(fold, source=(start, start + length))
-            shown[at : at + length] = array("q", [_HIDDEN]) * length
-        at += length if fold else 1
-
-
-def _folded(reading: Reading, at: int, length: int, source: Passage) -> Fold | None:
-    first, stop = at, at + length
-    while first < stop and len(reading.content[first].strip()) < 4:  # a brace anchors nothing
-        first += 1
-    if stop - first < SHORTEST_RUN or reading.size(first + 1, stop) < _MIN_FOLD_CHARS:
-        return None
-    return Fold(first + 1, stop, source.label, withholds=False, needs=source.key)
-
-
-def echoes(reading: Reading) -> Iterator[Fold]:
-    """Fold one line that is printed over and over."""
-    index = reading.body.start
-    for _, same in groupby(reading.content[reading.body.start : reading.body.stop]):
-        stop = index + sum(1 for _ in same)
-        if stop - index > 3 and reading.size(index + 1, stop) >= _MIN_FOLD_CHARS:
-            yield Fold(index + 1, stop, "the same as the line above", withholds=False)
-        index = stop
-
-
-def _runs_in(
-    hashes: Sequence[int], earlier: Sequence[Passage], reading: Reading, taken: bytearray
-) -> Iterator[Fold]:
-    starts = _index(hashes, earlier)
-    at = 0
-    while starts and at < len(hashes):
-        candidates = starts.get(tuple(hashes[at : at + _SEED]), ())
-        lengths = [
-            (_common_length(hashes, at, source.hashes, start, taken), source) for source, start in candidates
-        ]
-        length, source = max(lengths, key=lambda found: found[0], default=(0, None))
-        if source and (fold := _folded(reading, at, length, source)):
-            taken[fold.start - 1 : fold.stop] = b"\1" * (fold.stop - fold.start + 1)
-            yield fold
-            at += length
+def edit_source(call: ToolCall, intent: Intent) -> Source:
+    """Describe what the model wrote in an edit or a patch."""
+    written, replaced = [], []
+    for is_old, text in _texts_of(call.arguments):
+        lines = text.split("\n")
+        if "*** Begin Patch" in text[:200]:
+            written += [line[1:] for line in lines if not line.startswith("-")]
+            replaced += [line[1:] for line in lines if line.startswith("-")]
+        elif is_old:
+            replaced.append(text)
         else:
-            at += 1
+            written += lines
+    name = f"what you wrote to {', '.join(map(base_name, intent.edited_paths))}"
+    return Source(call.digest, name, written, written, replaced)
 
 
-def _index(
-    hashes: Sequence[int], earlier: Sequence[Passage]
-) -> dict[tuple[int, ...], list[tuple[Passage, int]]]:
-    """Where each seed of these lines occurs, newest passage first."""
-    lines = set(hashes) - {_HIDDEN}
-    seeds = set(zip(hashes, hashes[1:], hashes[2:], strict=False))
-    starts: dict[tuple[int, ...], list[tuple[Passage, int]]] = {}
-    searched = 0
-    for passage in reversed(earlier):
-        old = passage.hashes
-        searched += len(old)
-        if searched > _MAX_LINES_SEARCHED:
-            break
-        if len(lines.intersection(old)) < SHORTEST_RUN - 1:
-            continue
-        for start, seed in enumerate(zip(old, old[1:], old[2:], strict=False)):
-            if seed in seeds and len(places := starts.setdefault(seed, [])) < _MAX_STARTS_TRIED:
-                places.append((passage, start))
-    return starts
+def _texts_of(arguments: object) -> Iterator[tuple[bool, str]]:
+    """Yield each string of a call, with whether its argument names old text."""
+    if isinstance(arguments, dict):
+        for name, value in arguments.items():
+            if _OLD_TEXT_KEYS.match(name):
+                yield from ((True, text) for text in strings_in(value))
+            else:
+                yield from _texts_of(value)
+    elif isinstance(arguments, list):
+        for item in arguments:
+            yield from _texts_of(item)
+    elif isinstance(arguments, str):
+        yield False, arguments
 
 
-def _common_length(new: Sequence[int], at: int, old: Sequence[int], start: int, taken: bytearray) -> int:
+def repeats(reading: Reading, sources: Sequence[Source]) -> list[Fold]:
+    """Fold the runs that `sources`, newest first, or the result itself show already."""
+    lines: list[str | None] = [
+        line if index in reading.body else None for index, line in enumerate(reading.content)
+    ]
+    folds: list[Fold] = []
+    anchors: dict[str, set[str | None]] = {}  # by name: the lines that a newer source shows
+    for source in sources:
+        newer = anchors.setdefault(source.name, set())
+        folds += _runs(reading, lines, source, newer, "")
+        if reading.has_diff and not source.name.startswith("the earlier"):
+            folds += _runs(reading, lines, source, newer, "+")
+        newer.update(source.shown)
+        # An older source may match where this one differs. The reader must see that the text has gone back.
+        for index in _departures(reading, source):
+            lines[index] = None
+    if not reading.shows_files:
+        folds += [*_echoes(reading, lines), *_runs_within(reading, lines)]
+    return folds
+
+
+def _runs(
+    reading: Reading, lines: list[str | None], source: Source, newer: set[str | None], sign: str
+) -> Iterator[Fold]:
+    """Yield the runs that a source shows, after `sign`. The lines of each become None in `lines`."""
+    shown = [line if line is None else sign + line for line in source.shown] if sign else source.shown
+    first = {line: index for index, line in reversed(list(enumerate(shown)))}
+    for at in range(len(lines) - MIN_RUN + 1):
+        if (anchor := lines[at]) and anchor in first and anchor[len(sign) :] not in newer:
+            what = f"{'added ' * bool(sign)}lines, the same as in {source.name}"
+            yield from _fold(
+                reading, lines, at, _common_length(lines, at, shown, first[anchor]), what, source.key
+            )
+
+
+def _runs_within(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:
+    """Yield the runs that this same result shows further up."""
+    first: dict[str, int] = {}
+    for at, line in enumerate(reading.content):
+        if (start := first.setdefault(line, at)) < at and lines[at]:
+            length = min(at - start, _common_length(lines, at, lines, start))
+            for fold in _fold(reading, lines, at, length, "lines, the same as earlier in this output", b""):
+                yield replace(fold, source=(start, start + length))
+
+
+def _fold(
+    reading: Reading, lines: list[str | None], anchor: int, length: int, what: str, key: bytes
+) -> Iterator[Fold]:
+    if length < MIN_RUN or len(reading.content[anchor].strip()) < _MIN_ANCHOR_LENGTH:
+        return
+    stop = anchor + length
+    stop = next(
+        (at for at in range(anchor, stop) if at in reading.failures), stop
+    )  # a failure is shown again
+    if stop - anchor >= MIN_RUN and reading.size(anchor + 1, stop) >= _MIN_FOLD_LENGTH:
+        lines[anchor:stop] = [None] * (stop - anchor)
+        yield Fold(anchor + 1, stop, summary=f"{stop - anchor - 1} more {what}", withholds=False, needs=key)
+
+
+def _echoes(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:
+    """Yield the runs of one line that is printed over and over."""
+    at = 0
+    for line, same in groupby(list(lines)):
+        start, at = at, at + sum(1 for _ in same)
+        if line and at - start > 3 and reading.size(start + 1, at) >= _MIN_FOLD_LENGTH:
+            lines[start:at] = [None] * (at - start)
+            yield Fold(start + 1, at, summary=f"the line above, {at - start - 1} more times", withholds=False)
+
+
+def _departures(reading: Reading, source: Source) -> Iterator[int]:
+    """Yield the lines at which the result parts from a source, and those that the source's edit replaced."""
+    lines, pairs = reading.content, set(pairwise(source.lines))
+    counts = Counter(lines)
+    telling = {line for line in source.lines if counts[line] == 1 and len(line.strip()) >= _MIN_ANCHOR_LENGTH}
+    for index, pair in enumerate(pairwise(lines)):
+        if pair not in pairs and not telling.isdisjoint(pair):
+            yield from (index, index + 1)
+    text = "\n".join(lines) if source.replaced else ""
+    for old in source.replaced:
+        if len(old.strip()) > 2 and (at := text.find(old)) >= 0:
+            start = text.count("\n", 0, at)
+            yield from range(start, start + old.count("\n") + 1)
+
+
+def _common_length(new: Sequence[str | None], at: int, old: Sequence[str | None], start: int) -> int:
     length, longest = 0, min(len(new) - at, len(old) - start)
-    while length < longest and _HIDDEN != new[at + length] == old[start + length] and not taken[at + length]:
+    while length < longest and new[at + length] is not None and new[at + length] == old[start + length]:
         length += 1
     return length
-
-
-def _hash(line: str) -> int:
-    return hash(line) or 1  # the empty line hashes to 0
-
-
-def _hashed(lines: Iterable[str]) -> array[int]:
-    return array("q", [hash(line) or 1 for line in lines])

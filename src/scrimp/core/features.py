@@ -11,6 +11,7 @@ class Feature(StrEnum):
 
     ROUTE = "route"
     CODEC = "codec"
+    DEEP = "deep"
     # What these three add after a user's turn stands in this order, which can therefore never change.
     TOOL_GATE = "tool_gate"
     CONTEXT = "context"
@@ -20,7 +21,7 @@ class Feature(StrEnum):
     CACHE = "cache"
 
 
-# The others add text, change who answers or spend money, so the user must name them.
+# The others hide wanted text, add text, change who answers or spend money, so the user must name them.
 SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CACHE})
 
 
@@ -34,6 +35,7 @@ class Recovery(StrEnum):
 
 def parse_features(names: Iterable[str]) -> frozenset[Feature]:
     groups = {"safe": SAFE, "none": frozenset[Feature](), **{f.value: frozenset({f}) for f in Feature}}
+    groups[Feature.DEEP] |= {Feature.CODEC}
     chosen: set[Feature] = set()
     for name in filter(None, (name.strip().lower() for name in names)):
         if name not in groups:

@@ -87,7 +87,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def result_tokens_saved(self) -> int:
         """By `shown`."""
-        return self.saved.get(Feature.CODEC, 0)
+        return self.saved.get(Feature.CODEC, 0) + self.saved.get(Feature.DEEP, 0)
 
     @property
     def tool_tokens_saved(self) -> int:

@@ -25,23 +25,23 @@ class Hooks:
 log = logging.getLogger(__name__)
 
 
-def collect(hook: str, builtin: object) -> list[Any]:
-    """The parts offered for `hook`, the built-in ones first. A broken plugin is named and skipped."""
-    parts = _offered(builtin, hook)
+def plugin_codecs() -> list[Any]:
+    """Return the codecs of the installed plugins. A broken plugin is named and skipped."""
+    parts: list[Any] = []
     for name, plugin in _installed().items():
         try:
-            parts += _offered(plugin, hook)
+            parts += _offered(plugin)
         except Exception as error:  # noqa: BLE001 - fail open
-            log.warning("plugin %s failed in %s and is left out: %r", name, hook, error)
+            log.warning("plugin %s failed and is left out: %r", name, error)
     return parts
 
 
-def _offered(plugin: object, hook: str) -> list[Any]:
+def _offered(plugin: object) -> list[Any]:
     manager = pluggy.PluginManager("scrimp")
     manager.add_hookspecs(Hooks)
     manager.register(plugin)
     parts: list[Any] = []
-    getattr(manager.hook, hook)(add=parts.append)
+    manager.hook.register_codecs(add=parts.append)
     return parts
 
 

@@ -65,6 +65,11 @@ class ResultEntry(Entry):
         return self.pin.shown if self.pin else None
 
     @property
+    def gaps(self) -> tuple[tuple[int, int], ...]:
+        """The lines that are not sent, from 1, inclusive. A cut that was only observed leaves none."""
+        return self.pin.gaps if self.pin and self.pin.shown else ()
+
+    @property
     def is_withheld(self) -> bool:
         return bool((self.stub and self.stub.shown) or (self.pin and self.pin.recovery is not Recovery.NONE))
 

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     DOES_NOT_PAY = "does_not_pay"
     NOT_SMALLER = "not_smaller"
     NOTHING_TO_CUT = "nothing_to_cut"
+    WANTED_WHOLE = "wanted_whole"  # the model reads it to copy it, or has asked for it again
     SHORT = "short"
     TOO_LARGE = "too_large"
     RECOVERY_OUTPUT = "recovery_output"

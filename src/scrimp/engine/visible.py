@@ -1,4 +1,4 @@
-"""What a request already shows: its lines, to point back at, and its names, to tell what is new."""
+"""Which names a request already shows, to tell what a result brings that is new."""
 
 from __future__ import annotations
 
@@ -6,19 +6,17 @@ from collections.abc import Iterable, Sequence
 
 from scrimp.codecs.focus import names_in
 from scrimp.codecs.reading import Reading, unwrap
-from scrimp.codecs.repeats import SHORTEST_RUN, Passage, said_passage, shown_passages, written_passage
 from scrimp.core.conversation import Message
 from scrimp.engine.history import History, ResultEntry
 
 Gaps = Sequence[tuple[int, int]]
 
 _MAX_TEXT = 1_000_000  # characters to catch up on, as after a restart; older text counts as not shown
-_MAX_LINES = 5000
 _LARGEST_RESULT = 200_000
 
 
 class Visible:
-    """An index of the names and passages that a history shows to the model."""
+    """An index of the names that a history shows to the model."""
 
     def __init__(self) -> None:
         self._start(compactions=0)
@@ -27,7 +25,6 @@ class Visible:
         self.names: dict[str, int] = {}  # each with the last message that shows it
         self.said: set[str] = set()  # names that the user or the model wrote
         self.drew_on: dict[int, int] = {}  # by message: the oldest one that it took a name from
-        self.passages: list[Passage] = []
         self._compactions, self._messages, self._results = compactions, 0, 0
 
     @classmethod
@@ -56,25 +53,18 @@ class Visible:
         self._messages = max(self._messages, before)
 
     def _add_message(self, message: Message, index: int) -> None:
-        written = [(call.digest, text) for call in message.calls for text in call.strings]
-        said = names_in("\n".join([*message.texts, *(text for _, text in written)])[:_LARGEST_RESULT])
+        written = [text for call in message.calls for text in call.strings]
+        said = names_in("\n".join([*message.texts, *written])[:_LARGEST_RESULT])
         if sources := [self.names[name] for name in said - self.said if name in self.names]:
             self.drew_on[index] = min(sources)
         self.said |= said
-        long_texts = (text for text in message.texts if SHORTEST_RUN <= text.count("\n") <= _MAX_LINES)
-        self.passages += [said_passage(message.digest, text) for text in long_texts]
         self.names.update(dict.fromkeys(said, index))
-        self.passages += [
-            written_passage(key, text) for key, text in written if text.count("\n") >= SHORTEST_RUN
-        ]
 
     def _add_result(self, entry: ResultEntry) -> None:
         if len(entry.result.text) <= _LARGEST_RESULT:
             reading = Reading(unwrap(entry.result.text).text, entry.intent)
             gaps = entry.pin.gaps if entry.pin else ()
             self.names.update(dict.fromkeys(shown_names(reading, gaps), entry.index))
-            if len(reading.lines) >= SHORTEST_RUN:
-                self.passages += shown_passages(entry.key, reading, gaps)
 
 
 def shown_names(reading: Reading, gaps: Iterable[tuple[int, int]]) -> set[str]:

@@ -67,7 +67,7 @@ class DecisionTexts:
 
     def of(self, decision: StoredDecision, subject: str = "") -> object:
         """Return the text of a decision, or of its prediction about `subject`. None if it was not kept."""
-        is_whole = not subject or decision.kind == Feature.CODEC
+        is_whole = not subject or decision.kind in (Feature.CODEC, Feature.DEEP)
         if is_whole and re.fullmatch(REF_PATTERN, decision.subject):
             with suppress(ScrimpError):
                 return self._store.vault.get(self._user, decision.subject)

@@ -8,8 +8,8 @@ from scrimp.core.conversation import strings_in
 from scrimp.core.examples import CODEC
 from scrimp.core.runs import Run
 from scrimp.core.text import digest
-from scrimp.features.codec.runner import installed_codecs
-from scrimp.features.codec.slot import CodecSlot
+from scrimp.features.codec.runner import CodecRunner
+from scrimp.features.deep.slot import DeepSlot
 from scrimp.learning.active import Models
 from scrimp.learning.loop import Learning
 from scrimp.learning.playback import RecordedConversation, examples_in
@@ -27,7 +27,7 @@ class TranscriptImporter:
     def __init__(self, learning: Learning) -> None:
         self._learning = learning
         model = Models(learning.store.home, learning.settings).risk(CODEC)
-        self._codec = CodecSlot(installed_codecs(), lambda: model)
+        self._codec = DeepSlot(CodecRunner(), lambda: model)
 
     def add(self, transcript: Transcript, calls: Sequence[LoggedCall]) -> None:
         """Import one file, whose model calls are `calls`."""

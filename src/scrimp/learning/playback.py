@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from scrimp.codecs.envelope import RecoveryMethod
-from scrimp.codecs.reading import Reading, unwrap
 from scrimp.core.agents import Client
 from scrimp.core.conversation import Message, Role
 from scrimp.core.decisions import Origin, Prediction
@@ -26,15 +25,12 @@ from scrimp.engine.pins import pending_writes
 from scrimp.engine.planner import Proposal, best_option, choose
 from scrimp.engine.slot import Slot
 from scrimp.engine.steps import collect_proposals
-from scrimp.engine.visible import Visible
-from scrimp.features.codec.cuts import NewNames
 from scrimp.features.compact.slot import predict_stub
 from scrimp.features.compact.stale import may_be_stubbed, measured
 from scrimp.features.route.tier import measures_of, state_of, tier_of
 from scrimp.learning.evidence import Gaps, NeededText, uses
 from scrimp.learning.traffic import stake_of, turn_subject
 
-NAME = "name"  # the codec's model of which new names get used; its rows are too many for a store
 _STALE_SAMPLED_EVERY = 8  # steps
 _STALE_WEIGHT = 0.25  # one result is sampled again and again
 
@@ -90,10 +86,8 @@ def play(
     return history
 
 
-def examples_in(
-    recorded: RecordedConversation, codec: Slot, run: Run | None = None, with_names: bool = False
-) -> list[Example]:
-    collector = _ExampleCollector(with_names)
+def examples_in(recorded: RecordedConversation, codec: Slot, run: Run | None = None) -> list[Example]:
+    collector = _ExampleCollector()
     history = play(recorded, [codec], collector.note, run)
     return list(collector.examples(history, recorded.system, recorded.family, recorded.at))
 
@@ -112,19 +106,14 @@ class _Offer(NamedTuple):
 
 
 class _ExampleCollector:
-    def __init__(self, with_names: bool = False) -> None:
-        self._with_names = with_names
+    def __init__(self) -> None:
         self._offers: list[_Offer] = []
-        self._names: list[tuple[ResultEntry, str, dict[str, float]]] = []
 
     def note(self, context: Context, proposals: Sequence[Proposal]) -> None:
         """Keep what was on offer at one step."""
         for proposal in proposals:
-            if isinstance(entry := proposal.entry, ResultEntry) and (
-                cuts := list(_cuts(proposal, entry, context))
-            ):
-                self._offers += cuts
-                self._names += _new_names(entry, context) if self._with_names else ()
+            if isinstance(proposal.entry, ResultEntry):
+                self._offers += _cuts(proposal, proposal.entry, context)
         if context.new_entries and context.history.steps % _STALE_SAMPLED_EVERY == 0:
             self._offers += _stubs(context)
 
@@ -152,20 +141,6 @@ class _ExampleCollector:
                 is_chosen=offer.is_chosen,
             )
         yield from _turns(history, conversation, at)
-        yield from self._name_examples(needs, conversation)
-
-    def _name_examples(self, needs: NeededText, conversation: str) -> Iterator[Example]:
-        used = {entry: needs.names(entry) for entry in {entry for entry, _, _ in self._names}}
-        for entry, name, features in self._names:
-            label, source = _answer(name in used[entry])
-            yield Example(
-                predictor=NAME,
-                key="",
-                conversation=conversation,
-                label=label,
-                source=source,
-                features=features,
-            )
 
 
 def _answer(was_needed: bool) -> tuple[str, LabelSource]:
@@ -212,13 +187,6 @@ def _stubs(context: Context) -> Iterator[_Offer]:
             context.costs,
             _STALE_WEIGHT,
         )
-
-
-def _new_names(entry: ResultEntry, context: Context) -> list[tuple[ResultEntry, str, dict[str, float]]]:
-    reading = Reading(unwrap(entry.result.text).text, entry.intent)
-    seen = Visible.of(context.history, before=context.new_entries[0].index).names
-    new = NewNames(reading, context.focus, reading.body, lambda names: names.difference(seen))
-    return [(entry, name, features) for name, features in new.measures()]
 
 
 def _turns(history: History, conversation: str, at: float) -> Iterator[Example]:

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -42,6 +43,7 @@ _STEPS_TO_MOVE_ON, _SECONDS_TO_MOVE_ON = 5, 1800
 _NOT_MEASURES = ("message", "saved_tokens")
 _GUARD, _WARN = "guard", "warn"
 _TIERS = list(Tier)
+_CUTS = (Feature.CODEC.value, Feature.DEEP.value)
 _WITHHOLDING = (CODEC, COMPACT, TOOL_GATE)
 
 
@@ -101,7 +103,8 @@ class Traffic:
                 self._threads[exchange.thread].append(self._step(exchange))
         for decision, _ in store.feedback.decisions(user, kind=Feature.ROUTE.value):
             self._routes[decision.thread].append(decision)
-        for decision, _ in store.feedback.decisions(user, kind=Feature.CODEC.value, exchange=""):
+        by_hooks = (store.feedback.decisions(user, kind=kind, exchange="") for kind in _CUTS)
+        for decision, _ in sorted(chain(*by_hooks), key=lambda found: found[0].at):
             steps = self._threads[decision.thread]  # a hook sees no request, so each result counts as a step
             steps.append(_Step(decision.at, len(steps), False, decision.thread))
 
@@ -138,7 +141,7 @@ class Traffic:
         aftermath: _Aftermath,
         grade: Grade | None,
     ) -> LabelledDecision:
-        by_ref = self._signals.get(decision.subject) if decision.kind == Feature.CODEC else None
+        by_ref = self._signals.get(decision.subject) if decision.kind in _CUTS else None
         signals = [self._signals.get(prediction.subject, by_ref) for prediction in predictions]
         signal = next(filter(None, signals), None)
         has_moved_on = aftermath.steps >= _STEPS_TO_MOVE_ON or (aftermath.steps > 0 and aftermath.has_ended)
@@ -152,7 +155,13 @@ class Traffic:
         for prediction, answer in zip(predictions, _answers(signals, has_moved_on, grade), strict=True):
             if answer:
                 stake = stake_of(prediction, costs, aftermath.steps, was_sent=decision.kind == COMPACT)
-                example = _example(decision, prediction, aftermath, decision.kind, *answer)
+                example = _example(
+                    decision,
+                    prediction,
+                    aftermath,
+                    CODEC if decision.kind in _CUTS else decision.kind,
+                    *answer,
+                )
                 examples.append(msgspec.structs.replace(example, stake=stake, is_chosen=True))
         return LabelledDecision(decision, label, examples, is_open=label is None)
 

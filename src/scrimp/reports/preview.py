@@ -16,7 +16,7 @@ from scrimp.core.conversation import Conversation
 from scrimp.core.decisions import Decision, Origin, Outcome
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import RequestKind
-from scrimp.core.features import Feature, Recovery
+from scrimp.core.features import Feature, Recovery, parse_features
 from scrimp.core.pins import Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.runs import LOCAL_USER, PREVIEW_AGENT, Run
@@ -36,7 +36,7 @@ from scrimp.providers.registry import guess_dialect
 from scrimp.store import open_store
 
 # The others act on what was sent before, and here nothing was.
-_FEATURES = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CONTEXT, Feature.EFFORT})
+_FEATURES = frozenset({Feature.CODEC, Feature.DEEP, Feature.TOOL_GATE, Feature.CONTEXT, Feature.EFFORT})
 _TASK_MODEL = "claude-sonnet-5-6"
 _MAX_SUBJECT_LENGTH = 36
 _ITS_PRICE = "the cost of carrying it"
@@ -77,7 +77,7 @@ class Compiled(Struct, kw_only=True):
 
 def compile_request(deps: EngineDeps, body: bytes, budget: int | None, find_files: FindFiles) -> Compiled:
     """Keeps the original of each cut, and a record of it, so that `expand` and `show` resolve its pointer."""
-    context = preview_context(deps, body, find_files)
+    context = preview_context(deps, body, find_files, is_deep=budget is not None)
     proposals, before = proposals_for(deps, context), context.costs.prompt_tokens
     plan = choose(proposals, None if budget is None else before - budget)
     choices = plan.choices if plan.fits else [None] * len(proposals)
@@ -110,7 +110,7 @@ def request_for(task: str) -> bytes:
 
 
 def preview_context(
-    deps: EngineDeps, body: bytes, find_files: FindFiles = lambda context: ()
+    deps: EngineDeps, body: bytes, find_files: FindFiles = lambda context: (), *, is_deep: bool = False
 ) -> RequestContext:
     """Return the context of a request in which everything is new. No pin is read."""
     dialect, conversation = _read(body)
@@ -118,14 +118,19 @@ def preview_context(
     history.extend(conversation.messages)
     model, tokens, settings = conversation.preamble.model, conversation.tokens, deps.settings
     rates = deps.prices.rates(model, now, tokens)
+    applied = (
+        _FEATURES
+        if is_deep or Feature.DEEP in parse_features(settings.apply or ())
+        else _FEATURES - {Feature.DEEP}
+    )
     is_new_turn = steps.kind_of(conversation, client) is RequestKind.TURN
     return RequestContext(
         origin=Origin(user=LOCAL_USER, agent=PREVIEW_AGENT, thread=secrets.token_hex(6), at=now),
         history=history,
         client=client,
-        run=Run(agent=PREVIEW_AGENT, apply=_FEATURES, codec=settings.codec),
+        run=Run(agent=PREVIEW_AGENT, apply=applied, codec=settings.codec),
         settings=settings,
-        applied=_FEATURES,
+        applied=applied,
         recovery=RecoveryMethod(Recovery.NONE if settings.recovery is Recovery.NONE else Recovery.SHELL),
         costs=TokenCosts.of(rates, cache_marks.asks_for_long(conversation), tokens, is_subagent=False),
         new_entries=list(history.unpinned),

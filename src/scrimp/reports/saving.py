@@ -12,8 +12,8 @@ from scrimp.store.ledger import HoldoutThread, Sums
 
 TOKEN_ERROR = 0.15  # how far our count of the removed tokens may be from the provider's
 RECOVERY_RISK = 0.5  # the most of a saving from withheld text that fetching it back is taken to cost
-WITHHOLDING = (Feature.CODEC, Feature.COMPACT, Feature.TOOL_GATE)
-OVERLAPPING = (Feature.CODEC, Feature.COMPACT)
+WITHHOLDING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT, Feature.TOOL_GATE)
+OVERLAPPING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT)
 
 Dollars = Callable[[float], float | None]
 MIN_HOLDOUT_THREADS = 20  # in each arm

@@ -1,1 +1,1 @@
-"""The `codec` slot: shorten each tool result before it is first sent."""
+"""`codec`: shorten new tool results, by forms that withhold nothing and by hiding recognised noise."""

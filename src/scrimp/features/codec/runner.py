@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from scrimp.codecs import folds as built_in
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.fold import Codec, Fold, runs_of
+from scrimp.codecs.noise import NOISE_CODECS
 from scrimp.codecs.reading import Reading
-from scrimp.core.plugins import collect
+from scrimp.core.plugins import plugin_codecs
 from scrimp.engine.planner import Reason
 
 log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 0.25  # of this thread's processor time, so that a busy machine decides alike
 FAILURES_TO_SWITCH_OFF = 3
-_SMALLEST_FOLD = 80  # characters
+MIN_FOLD_LENGTH = 80  # characters
 
 
 class Candidate(NamedTuple):
@@ -31,11 +31,11 @@ class Trouble(NamedTuple):
     reason: Reason
 
 
-class Codecs:
-    """Runs a list of codecs, and switches off one that keeps failing."""
+class CodecRunner:
+    """Runs codecs, and switches off one that keeps failing."""
 
-    def __init__(self, codecs: Sequence[Codec]) -> None:
-        self._codecs = codecs
+    def __init__(self) -> None:
+        self.plugins: Sequence[Codec] = plugin_codecs()
         self._failures: Counter[str] = Counter()  # in a row
 
     def switched_off(self) -> list[str]:
@@ -43,9 +43,9 @@ class Codecs:
         return [name for name, count in self._failures.items() if count >= FAILURES_TO_SWITCH_OFF]
 
     def candidates(
-        self, reading: Reading, focus: Focus, repeated: Iterable[Fold]
+        self, codecs: Sequence[Codec], reading: Reading, focus: Focus, repeated: Iterable[Fold]
     ) -> tuple[list[Candidate], list[Trouble]]:
-        """No two candidates overlap, and none holds a frame, a failure or a line of `repeated`."""
+        """Return the folds on offer. No two overlap, and none holds a frame or a line of `repeated`."""
         taken = bytearray(b"\1") * len(reading.lines)
         taken[reading.body.start : reading.body.stop] = bytes(len(reading.body))
         for fold in repeated:
@@ -54,7 +54,7 @@ class Codecs:
         found: list[Candidate] = []
         troubles: list[Trouble] = []
         deadline = time.thread_time() + DEADLINE_SECONDS
-        for codec in self._codecs:
+        for codec in codecs:
             if len(reading.text) > codec.largest or self._failures[codec.name] >= FAILURES_TO_SWITCH_OFF:
                 continue
             folds = self._run(codec, reading, focus, deadline)
@@ -65,7 +65,9 @@ class Codecs:
             else:
                 self._failures[codec.name] = 0
                 found += [
-                    Candidate(codec.name, part) for fold in folds for part in _claim(fold, reading, taken)
+                    Candidate(codec.name, part)
+                    for fold in folds
+                    for part in _claim(fold, reading, taken, codec in NOISE_CODECS)
                 ]
         return found, troubles
 
@@ -91,17 +93,13 @@ class Codecs:
         return Trouble(codec, Reason.CODEC_SWITCHED_OFF)
 
 
-def installed_codecs() -> Codecs:
-    """Return the built-in codecs, with those of the installed plugins."""
-    return Codecs(built_in.in_order(collect("register_codecs", built_in)))
-
-
-def _claim(fold: Fold, reading: Reading, taken: bytearray) -> Iterator[Fold]:
-    """The parts of a fold that are free to take."""
-    failures = frozenset() if fold.quotes_failures else reading.failures
+def _claim(fold: Fold, reading: Reading, taken: bytearray, is_recognised: bool) -> Iterator[Fold]:
+    """Yield the parts of a fold that are free to take. Unless it is recognised noise, failures stay too."""
+    failures = frozenset() if is_recognised or fold.quotes_failures else reading.failures
     free = (at for at in range(fold.start, fold.stop) if not taken[at] and at not in failures)
     for start, stop in list(runs_of(free)):
         # A small fold is worth having where it joins its neighbour under one marker.
-        if reading.size(start, stop) >= _SMALLEST_FOLD or (start, stop) == (fold.start, fold.stop):
+        is_whole = (start, stop) == (fold.start, fold.stop)
+        if is_whole or (not fold.summary and reading.size(start, stop) >= MIN_FOLD_LENGTH):
             taken[start:stop] = b"\1" * (stop - start)
             yield replace(fold, start=start, stop=stop)

@@ -1,124 +1,134 @@
-"""`codec`: offer each new result in a form that withholds nothing, and in a few that withhold ever more."""
+"""Offer each new result in a form that withholds nothing, and in one that also hides its noise."""
 
 from __future__ import annotations
 
+import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
-from scrimp.codecs.envelope import headings, render
-from scrimp.codecs.focus import base_name
-from scrimp.codecs.fold import HUGE, LARGE, Fold
+from scrimp.codecs.envelope import can_be_rendered
+from scrimp.codecs.focus import base_name, is_library_file, is_test_file
+from scrimp.codecs.fold import HUGE, Codec
 from scrimp.codecs.intent import Kind
-from scrimp.codecs.reading import Reading, unwrap
-from scrimp.codecs.repeats import Passage, echoes, repeats, shown_passages
+from scrimp.codecs.noise import NOISE_CODECS
 from scrimp.core.decisions import Prediction
 from scrimp.core.examples import CODEC
 from scrimp.core.features import Feature, Recovery
-from scrimp.core.linear import LinearModel, shipped
-from scrimp.core.references import ref_from_hash
-from scrimp.core.text import estimate_tokens, to_bytes
+from scrimp.core.linear import LinearModel, log_scale
+from scrimp.core.text import estimate_tokens
 from scrimp.engine import exemptions
 from scrimp.engine.context import Context
 from scrimp.engine.history import ResultEntry, cut_subject
-from scrimp.engine.planner import Edit, Option, Proposal, Reason
+from scrimp.engine.planner import Option, Proposal, Reason
 from scrimp.engine.slot import Slot
-from scrimp.engine.visible import Visible, shown_names
-from scrimp.features.codec.cuts import Cut, Cutter
-from scrimp.features.codec.runner import Codecs, installed_codecs
+from scrimp.features.codec.result import Gaps, NewResult, gaps_of
+from scrimp.features.codec.runner import Candidate, CodecRunner, Trouble
 from scrimp.features.services import Services
-from scrimp.providers.json_spans import to_json
 
 SHORTEST_RESULT = 400  # characters
-_SMALLEST_SAVING = 10  # tokens
-_SMALLEST_CUT = 40
-_RESULTS_LOOKED_BACK = 300
-_INSTRUCTION_TOKENS = 25  # what the header adds when text is withheld
-# On the text that a recovery fetches: on new repositories, the need for large results is underrated.
-_CAUTION = 1.65
-# Tokens that a recovery brings back. Nothing says where in a search the wanted hit lies, so all of it comes.
-# Signatures and headings name the gaps to fetch, and a log's failures are in view already.
-_MAX_FETCHED, _FETCHED_OF_FILE, _FETCHED_OF_LOG = 25_000, 12_000, 2500
-
-
-@dataclass(slots=True)
-class _Siblings:
-    """What the results before this one, in the same request, are sure to show."""
-
-    names: set[str] = field(default_factory=set)
-    passages: list[Passage] = field(default_factory=list)
+_MIN_CUT = 40  # tokens
+_MARKER_TOKENS = 6  # beside its text
+_HEADER_TOKENS = 25
+_MAX_FETCHED = 25_000  # tokens; an agent cuts a longer result itself
+# The least chance that a model fetches hidden noise back. No reader wanted passing tests or build steps;
+# the other figures are assumed. What users' own traffic shows can only raise them.
+_NOISE_FETCHED = {"passes": 0.01, "build": 0.01, "frames": 0.05, "blobs": 0.05, "dump": 0.2}
+_PLUGIN_NOISE_FETCHED = 0.05
 
 
 class CodecSlot(Slot):
+    """`deep` extends this class, and takes its place when applied, since a result has only one form."""
+
     feature = Feature.CODEC
 
-    def __init__(
-        self, codecs: Codecs, risk: Callable[[], LinearModel], names: LinearModel | None = None
-    ) -> None:
+    def __init__(self, runner: CodecRunner, risk: Callable[[], LinearModel]) -> None:
         """`risk` returns the active model of the chance that a cut is fetched back."""
-        self._codecs, self._risk, self._names = codecs, risk, names or shipped("name")
+        self._runner, self._risk = runner, risk
 
     def propose_for_results(self, context: Context) -> Iterator[Proposal]:
-        siblings, model = _Siblings(), self._risk()
+        if (Feature.DEEP in context.applied) != (self.feature is Feature.DEEP):
+            return
+        siblings: dict[ResultEntry, Gaps | None] = {}
         for entry in context.new_results:
             started = time.perf_counter()
-            if reason := _reason_to_leave(entry, context):
-                is_recovery = reason is Reason.RECOVERY_OUTPUT
-                facts = {"recovered_tokens": max(1, entry.result.tokens)} if is_recovery else {}
-                yield Proposal(self.feature, entry, reason=reason, facts=facts)
-                continue
-            for proposal in self._offer(_Result(entry, context, siblings), model):
+            for proposal in self._offer(entry, context, siblings):
                 yield replace(proposal, latency_ms=1000 * (time.perf_counter() - started))
 
-    def _offer(self, result: _Result, model: LinearModel) -> Iterator[Proposal]:
-        entry, context = result.entry, result.context
+    def codecs(self) -> Sequence[Codec]:
+        """Return the codecs to run. Where two name the same line, the earlier one has it."""
+        return (*NOISE_CODECS[:-1], *self._runner.plugins, NOISE_CODECS[-1])
+
+    def cuts(self, result: NewResult, candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
+        """Yield the sets of folds to offer."""
+        yield [candidate for candidate in candidates if candidate.fold.doubt == 0]
+
+    def least_risk(self, result: NewResult, cut: Sequence[Candidate]) -> float:
+        return max(_NOISE_FETCHED.get(candidate.codec, _PLUGIN_NOISE_FETCHED) for candidate in cut)
+
+    def _offer(
+        self, entry: ResultEntry, context: Context, siblings: dict[ResultEntry, Gaps | None]
+    ) -> Iterator[Proposal]:
+        if reason := _reason_to_leave(entry, context):
+            facts = (
+                {"recovered_tokens": max(1, entry.result.tokens)} if reason is Reason.RECOVERY_OUTPUT else {}
+            )
+            siblings[entry] = None
+            yield Proposal(Feature.CODEC, entry, reason=reason, facts=facts)
+            return
+        result = NewResult(entry, context, siblings)
+        if result.is_wanted_whole or not can_be_rendered(result.reading):
+            facts = {"recovered_tokens": entry.result.tokens} if result.is_asked_again else {}
+            siblings[entry] = ()
+            yield Proposal(Feature.CODEC, entry, reason=Reason.WANTED_WHOLE, facts=facts)
+            return
         lossless = result.edit(())
         saved = lossless.saved_tokens if lossless else 0
         options = [Option("lossless", saved, saved * context.costs.lifetime_cost, lambda: lossless)] * bool(
             saved
         )
-        hidden = list(result.repeated)
+        cuts: list[Sequence[Candidate]] = []
+        troubles: list[Trouble] = []
         if result.may_withhold:
-            candidates, troubles = self._codecs.candidates(result.reading, context.focus, result.repeated)
-            yield from (Proposal(self.feature, entry, reason=why, decider=codec) for codec, why in troubles)
-            hidden += [candidate.fold for candidate in candidates]
-            if candidates:
-                unseen = partial(result.unseen, result.kept(hidden))
-                depths = Cutter(result.reading, context, candidates, unseen, self._names).cuts(entry)
-                options += [
-                    self._priced(cut, result, saved, model)
-                    for cut in depths
-                    if cut.saved_tokens >= _SMALLEST_CUT
-                ]
-        result.show_to_siblings(hidden)
-        can_recover = context.recovery.recovery is not Recovery.NONE
-        reason = Reason.NOTHING_TO_CUT if can_recover else Reason.NO_RECOVERY_ROUTE
-        facts = {"recovered_tokens": entry.result.tokens} if result.is_asked_again else {}
-        yield Proposal(
-            self.feature, entry, options, reason, facts, "risk_model", model.version, needs=result.needs
+            candidates, troubles = self._runner.candidates(
+                self.codecs(), result.reading, context.focus, result.repeated
+            )
+            cuts = list(filter(None, self.cuts(result, candidates)))
+        yield from (Proposal(Feature.CODEC, entry, reason=why, decider=codec) for codec, why in troubles)
+        options += filter(None, (self._priced(cut, result, saved) for cut in cuts))
+        siblings[entry] = None if cuts else gaps_of(result.repeated) if lossless else ()
+        best = max(options, key=lambda option: option.value, default=None)
+        feature = self.feature if best and best.value > 0 and best.features.get("doubt") else Feature.CODEC
+        reason = (
+            Reason.NO_RECOVERY_ROUTE if context.recovery.recovery is Recovery.NONE else Reason.NOTHING_TO_CUT
         )
+        version = self._risk().version if cuts else "1"
+        yield Proposal(feature, entry, options, reason, {}, "risk_model", version, needs=result.needs)
 
-    def _priced(self, cut: Cut, result: _Result, lossless_tokens: int, model: LinearModel) -> Option:
-        costs = result.context.costs
-        saved = lossless_tokens + cut.saved_tokens - _INSTRUCTION_TOKENS
-        risk = max(cut.least_risk, model.chance(cut.features))
-        whole, own = result.entry.result.tokens, saved - lossless_tokens
-        loss = costs.recovery(round(_CAUTION * min(whole, _most_fetched(result.reading))))
-        value = saved * costs.lifetime_cost - risk * loss
+    def _priced(self, cut: Sequence[Candidate], result: NewResult, lossless_tokens: int) -> Option | None:
+        costs, reading, folds = result.context.costs, result.reading, [fold for _, fold in cut]
+        hidden = estimate_tokens(
+            "\n".join(line for fold in folds for line in reading.content[fold.start : fold.stop])
+        )
+        markers = (
+            estimate_tokens(" ".join(fold.summary or fold.label for fold in folds))
+            + len(folds) * _MARKER_TOKENS
+        )
+        if (own := hidden - markers - _HEADER_TOKENS * (not lossless_tokens)) < _MIN_CUT:
+            return None
+        features, whole = _measures(cut, result, hidden), result.entry.result.tokens
+        risk = max(self.least_risk(result, cut), self._risk().chance(features))
+        loss = costs.recovery(min(whole, _MAX_FETCHED))
         prediction = Prediction(cut_subject(result.entry), {}, own, whole, own * costs.lifetime_cost, loss)
-        name = f"{'+'.join(cut.codecs)} {cut.features['share']:.0%}"
-        return Option(name, saved, value, partial(result.edit, cut.folds), risk, cut.features, [prediction])
+        saved, codecs = lossless_tokens + own, dict.fromkeys(codec for codec, _ in cut)
+        name, value = f"{'+'.join(codecs)} {features['share']:.0%}", saved * costs.lifetime_cost - risk * loss
+        return Option(name, saved, value, partial(result.edit, folds), risk, features, [prediction])
 
 
 def build(services: Services) -> Slot:
-    return CodecSlot(services.shared(installed_codecs), partial(services.predictors.risk, CODEC))
-
-
-def _most_fetched(reading: Reading) -> int:
-    if reading.is_only(Kind.OUTPUT) and not reading.has_diff:
-        return _FETCHED_OF_LOG
-    return _FETCHED_OF_FILE if reading.whole_file else _MAX_FETCHED
+    return CodecSlot(services.shared(CodecRunner), partial(services.predictors.risk, CODEC))
 
 
 def _reason_to_leave(entry: ResultEntry, context: Context) -> Reason | None:
@@ -129,84 +139,39 @@ def _reason_to_leave(entry: ResultEntry, context: Context) -> Reason | None:
     return Reason.ALREADY_SHORTENED if exemptions.is_shortened_already(entry) else None
 
 
-class _Result:
-    """One new result, and the forms that it could take."""
-
-    def __init__(self, entry: ResultEntry, context: Context, siblings: _Siblings) -> None:
-        self.entry, self.context, self._siblings = entry, context, siblings
-        self._wrapped = unwrap(entry.result.text)
-        self._visible = Visible.of(context.history, before=context.new_entries[0].index)
-        self.reading = Reading(self._wrapped.text, entry.intent, context.edits_by_number)
-        self._is_large = len(self.reading.text) > LARGE
-        self.is_asked_again = exemptions.is_asked_again(entry, context.history)
-        self._is_wanted_whole = self.is_asked_again or exemptions.follows_failed_edit(entry, context.history)
-        self._headings = {} if self._is_large else headings(self.reading)
-
-    @property
-    def may_withhold(self) -> bool:
-        can_recover = self.context.recovery.recovery is not Recovery.NONE
-        return can_recover and not (
-            self._is_wanted_whole or exemptions.was_withheld_before(self.entry, self.context.history)
-        )
-
-    @cached_property
-    def repeated(self) -> list[Fold]:
-        reading = self.reading
-        if self._is_wanted_whole or reading.edits_by_number:
-            return []
-        folds = [] if reading.shows_files else list(echoes(reading))
-        if not self._is_large and self.context.keeps_history:
-            folds += repeats(reading, [*self._visible.passages, *self._siblings.passages], self._last_read())
-        return folds
-
-    def _last_read(self) -> Reading | None:
-        """Of the same file, where an older copy stands above it too."""
-        names = set(map(base_name, self.entry.intent.paths))
-        results = self.context.history.results[-_RESULTS_LOOKED_BACK:] if names else ()
-        reads = [one for one in results if one.pin and names.intersection(map(base_name, one.intent.paths))]
-        if len(reads) < 2 or len(reads[-1].result.text) > LARGE:
-            return None
-        return Reading(unwrap(reads[-1].result.text).text, reads[-1].intent)
-
-    @property
-    def needs(self) -> tuple[bytes, ...]:
-        return tuple(dict.fromkeys(fold.needs for fold in self.repeated if fold.needs))
-
-    def kept(self, hidden: Sequence[Fold]) -> set[str]:
-        return shown_names(self.reading, _gaps(hidden))
-
-    def unseen(self, kept: set[str], names: set[str]) -> set[str]:
-        return names.difference(self._visible.names) - self._siblings.names - kept
-
-    def show_to_siblings(self, hidden: Sequence[Fold]) -> None:
-        if self.entry is not self.context.new_results[-1] and not self._is_large:
-            self._siblings.names |= self.kept(hidden)
-            self._siblings.passages += shown_passages(self.entry.key, self.reading, _gaps(hidden))
-
-    def edit(self, withheld: Sequence[Fold]) -> Edit | None:
-        original, method = self._wrapped.text, self.context.recovery
-        folds = [*self.repeated, *withheld]
-        envelope = render(self.reading, folds, self._headings, method, self._ref, self.context.is_renumbered)
-        shown = self._wrapped.around(envelope.text)
-        if len(to_bytes(shown)) >= len(to_bytes(self.entry.result.text)):
-            return None
-        saved = self.entry.result.tokens - estimate_tokens(shown)
-        if saved < _SMALLEST_SAVING:
-            return None
-        gaps = _gaps(envelope.folds)
-        fields = {
-            "shown": to_json(shown),
-            "ref": self._ref,
-            "gaps": gaps,
-            "recovery": method.recovery if envelope.withholds else Recovery.NONE,
-            "needs": self.needs,
-        }
-        return Edit(saved, fields, {"gaps": gaps}, {self._ref: original}, self._ref)
-
-    @cached_property
-    def _ref(self) -> str:
-        return ref_from_hash(to_bytes(self._wrapped.text))
-
-
-def _gaps(folds: Sequence[Fold]) -> tuple[tuple[int, int], ...]:
-    return tuple(sorted((fold.start + 1, fold.stop) for fold in folds))
+def _measures(cut: Sequence[Candidate], result: NewResult, hidden_tokens: int) -> dict[str, float]:
+    """Describe a cut to the risk model. Trained weights are stored under these names."""
+    reading, entry, history, focus = (
+        result.reading,
+        result.entry,
+        result.context.history,
+        result.context.focus,
+    )
+    sizes: Counter[str] = Counter()
+    for codec, fold in cut:
+        sizes[codec] += reading.size(fold.start, fold.stop)
+    doubt = sum(fold.doubt * reading.size(fold.start, fold.stop) for _, fold in cut) / sizes.total()
+    path, is_read, hidden = (
+        reading.whole_file,
+        Kind.READ in entry.intent.kinds,
+        log_scale(hidden_tokens, 10_000),
+    )
+    measures = {
+        "hidden": hidden,
+        "read_hidden": hidden * is_read,  # a file's lines are quoted in edits
+        "doubt": math.ceil(1000 * doubt) / 1000,
+        **{f"by_{codec}": round(size / sizes.total(), 3) for codec, size in sizes.items()},
+        "is_read": is_read,
+        "is_search": Kind.SEARCH in entry.intent.kinds,
+        "is_diff": reading.has_diff,
+        "is_ranged": entry.intent.is_narrowed,
+        "is_error": entry.result.is_error,
+        "file_edited": base_name(path) in focus.edited_files,
+        "file_named": focus.is_named_by_user(base_name(path)) or base_name(path) in focus.likely_files,
+        "file_is_test": is_test_file(path),
+        "file_is_library": is_library_file(path),
+        "steps": log_scale(history.steps, 150),
+        "has_edited": bool(focus.edited_files),
+    }
+    share = round(min(1, hidden_tokens / max(entry.result.tokens, 1)), 3)
+    return {"share": share} | {name: float(value) for name, value in measures.items() if value}

@@ -186,7 +186,10 @@ def _credit(context: RequestContext) -> float:
         if pin := entry.pin:
             reads = costs.read * (history.steps - entry.step)
             saved = pin.saved if Feature.COMPACT in context.applied else pin.saved | pin.potential
-            credit += sum(saved.values()) * reads + saved.get(Feature.CODEC, 0) * costs.write
+            credit += (
+                sum(saved.values()) * reads
+                + (saved.get(Feature.CODEC, 0) + saved.get(Feature.DEEP, 0)) * costs.write
+            )
             if Feature.COMPACT in saved:
                 credit -= pin.rewritten_tokens * (costs.write - costs.read)
     return credit - history.recovered_tokens * costs.lifetime_cost

@@ -1,18 +1,17 @@
-"""Codecs for the output of commands, searches and listings."""
+"""Bold cuts of the output of commands, searches and listings."""
 
-import re
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from scrimp.codecs.focus import Focus
-from scrimp.codecs.fold import HUGE, LARGE, Fold, runs_of
+from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.intent import Kind
-from scrimp.codecs.reading import PASSED, Reading, hit_path
+from scrimp.codecs.noise import alike_folds
+from scrimp.codecs.reading import Reading, hit_path
 
-_MIN_PASSES = 3
 _MIN_ALIKE = 8
-_VARIES = re.compile(r"\b[0-9a-f]{7,}\b|[\d.]*\d|  +")
-_SHAPE_WIDTH = 300
 
 _LONG_OUTPUT = 900  # characters
 _HEAD, _TAIL = 150, 300  # characters that always stay; a summary comes last
@@ -31,21 +30,6 @@ _HUGE_LINE = 20_000  # where the line is all that there is
 _PREVIEW = 160
 
 
-class PassingTests:
-    """Folds runs of passing tests and successful build steps."""
-
-    name = "passes"
-    largest = LARGE
-
-    def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
-        if not reading.is_only(Kind.OUTPUT):
-            return
-        lines = reading.content
-        passed = (index for index in reading.body if PASSED.fullmatch(lines[index][:_SHAPE_WIDTH]))
-        for start, stop in runs_of(passed, _MIN_PASSES):
-            yield Fold(start, stop, "passing tests or build steps", doubt=0)
-
-
 class RepetitiveLog:
     """Folds lines that differ only in their numbers."""
 
@@ -55,12 +39,7 @@ class RepetitiveLog:
     def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
         if not reading.is_only(Kind.OUTPUT, Kind.DATA) or reading.shows_files or reading.has_diff:
             return
-        lines = reading.content
-        for shape, group in groupby(reading.body, lambda index: _VARIES.sub("", lines[index][:_SHAPE_WIDTH])):
-            alike = list(group)
-            # With no words in common they are a table, and its numbers are the point.
-            if len(alike) >= _MIN_ALIKE and sum(map(str.isalpha, shape)) >= 4:
-                yield Fold(alike[2], alike[-1], "like those above, but for their numbers", doubt=0.1)
+        yield from alike_folds(reading, reading.body, _MIN_ALIKE, doubt=0.1)
 
 
 class LongOutput:
@@ -85,7 +64,7 @@ class LongOutput:
             end = min(first + step, stop)
             for before, after in pairwise([first - 1, *sorted(at for at in kept if first <= at < end), end]):
                 if before + 1 < after:
-                    yield Fold(before + 1, after, doubt=doubt - from_edge / 2, is_divisible=True)
+                    yield Fold(before + 1, after, doubt=doubt - from_edge / 2)
 
 
 class ManyHits:
@@ -101,7 +80,7 @@ class ManyHits:
             lines = list(group)
             start, stop = lines[0] + _HITS_KEPT, lines[-1] + 1
             if path and stop - start >= _MIN_FOLD_LINES:
-                yield Fold(start, stop, doubt=0.7 if focus.is_about(path) else 0.4, is_divisible=True)
+                yield Fold(start, stop, "more of this file", doubt=0.7 if focus.is_about(path) else 0.4)
 
 
 class _HitPaths:
@@ -160,7 +139,7 @@ def _folder(line: str) -> str:
 
 
 class LongLines:
-    """Folds minified code, source maps and logged payloads, which a search or a command dragged in."""
+    """Folds long lines, such as logged payloads, that a search or a command dragged in."""
 
     name = "long_line"
     largest = LARGE
@@ -171,6 +150,5 @@ class LongLines:
         for index in reading.body:
             line = reading.lines[index]
             if len(line) > _LONG_LINE and (len(reading.body) > 1 or len(line) > _HUGE_LINE):
-                yield Fold(
-                    index, index + 1, f"{len(line)} characters, beginning {line[:_PREVIEW]}", doubt=0.2
-                )
+                summary = f"a line of {len(line):,} characters, which begins {line[:_PREVIEW]}"
+                yield Fold(index, index + 1, doubt=0.2, summary=summary)

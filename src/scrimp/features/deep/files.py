@@ -1,4 +1,4 @@
-"""Codecs for whole files, diffs and JSON. A ranged read is never outlined: it keeps every line asked for."""
+"""Bold cuts of whole files, diffs and JSON. A ranged read is never outlined."""
 
 import json
 import re
@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from scrimp.codecs.focus import Focus, base_name, is_test_file
+import msgspec
+
+from scrimp.codecs.focus import Focus, base_name
 from scrimp.codecs.fold import HUGE, LARGE, Fold
 from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import Reading
@@ -30,6 +32,7 @@ _MIN_HUNK_LINES = 8
 _MIN_DIFF_RUN = 7
 _LARGE_DIFF = 4000  # characters
 
+_ENCODER = msgspec.json.Encoder()
 _LARGE_JSON = 2000  # characters
 _ITEMS_KEPT = 3
 _KEYS_KEPT = 40
@@ -39,6 +42,7 @@ _MAX_PROSE_LENGTH = 4000
 _PROSE_KEYS = ("body", "description", "message", "text")  # written to be read
 _FAILED_ITEM = re.compile(
     r'(?i):\s*"(error|fail(ed|ure)?|fatal|critical)\b|"(error|exception)s?":\s*(\[\s*)?("[^"]|\{\s*")'
+    r'|"(ok|success|passed|healthy)":\s*false'
 )
 
 
@@ -72,7 +76,7 @@ class SourceOutline:
             if _CLOSES.fullmatch(reading.content[stop - 1]):
                 stop -= 1
             if stop - start >= _MIN_BODY_LINES:
-                yield Fold(start, stop, doubt=0.3 + 0.7 * focus.overlap(definition.name))
+                yield Fold(start, stop, f"in {definition.name}", 0.3 + 0.7 * focus.overlap(definition.name))
 
 
 class MarkdownSections:
@@ -93,7 +97,7 @@ class MarkdownSections:
             lead = next(filled, stop)
             start = lead if lead < stop and reading.content[lead].startswith("```") else lead + 1
             if stop - start >= _MIN_BODY_LINES and (overlap := focus.overlap(heading.name)) < 1:
-                yield Fold(start, stop, doubt=0.3 + 0.7 * overlap)
+                yield Fold(start, stop, "in this section", 0.3 + 0.7 * overlap)
 
 
 class GeneratedDiffs:
@@ -107,30 +111,28 @@ class GeneratedDiffs:
         for path, header, start, stop in _diffed_files(reading, focus):
             added, removed = (sum(line[:1] == sign for line in lines[start:stop]) for sign in "+-")
             if _GENERATED.search(path) or any(map(_SAYS_GENERATED.search, lines[start : start + 6])):
-                yield Fold(start, stop, f"generated file, +{added} -{removed}", doubt=0)
+                yield Fold(start, stop, doubt=0.1, summary=f"a generated file, +{added} -{removed}")
             elif lines[header + 1].startswith("deleted file"):
-                yield Fold(start, stop, f"deleted file, -{removed}", doubt=0.2)
+                yield Fold(start, stop, doubt=0.2, summary=f"a deleted file, -{removed}")
 
 
 class LargeDiff:
-    """Keeps every header, and what a reviewer reads first: the lines that others added to the code itself."""
+    """Keeps every header, and every line that was added."""
 
     name = "diff"
     largest = LARGE
 
     def folds(self, reading: Reading, focus: Focus) -> Iterator[Fold]:
         lines = reading.content
-        for path, _, start, stop in _diffed_files(reading, focus) if len(reading.text) >= _LARGE_DIFF else ():
-            labels = {" ": "unchanged", "-": "removed lines"}
-            if base_name(path) in focus.edited_files:
-                labels["+"] = "added lines, in a file that you edited"
-            elif is_test_file(path):
-                labels["+"] = "added test code"
+        if any("--word-diff" in command or "--color-words" in command for command in reading.intent.commands):
+            return  # there a changed line looks like an unchanged one
+        for _, _, start, stop in _diffed_files(reading, focus) if len(reading.text) >= _LARGE_DIFF else ():
+            labels = {" ": "unchanged", "-": "removed"}
             for sign, group in groupby(range(start, stop), lambda index: lines[index][:1]):
                 run = list(group)
                 if sign in labels and len(run) >= _MIN_DIFF_RUN:
                     doubt = 0.2 if sign == " " else 0.5
-                    yield Fold(run[1], run[-1], labels[sign], doubt, is_divisible=True)
+                    yield Fold(run[1], run[-1], labels[sign], doubt)
 
 
 def _diffed_files(reading: Reading, focus: Focus) -> Iterator[tuple[str, int, int, int]]:
@@ -173,11 +175,18 @@ class LargeJson:
 
 def _sketched(index: int, line: str) -> Iterator[Fold]:
     try:
-        sketch = json.dumps(_abridged(json.loads(line)), ensure_ascii=False, separators=(",", ":"))
+        sketch = _ENCODER.encode(_abridged(json.loads(line, parse_float=_number, parse_int=_number))).decode()
     except (ValueError, RecursionError):
         return
     if len(sketch) < len(line) * 0.7:
-        yield Fold(index, index + 1, f"JSON, abridged at each …: {sketch}", doubt=0.4, quotes_failures=True)
+        yield Fold(
+            index, index + 1, doubt=0.4, summary=f"JSON, abridged at each …: {sketch}", quotes_failures=True
+        )
+
+
+def _number(text: str) -> msgspec.Raw:
+    """Keep a number's own digits, which parsing would round."""
+    return msgspec.Raw(text.encode())
 
 
 def _abridged(value: Any, longest: int = _MAX_STRING_LENGTH) -> Any:
@@ -186,7 +195,7 @@ def _abridged(value: Any, longest: int = _MAX_STRING_LENGTH) -> Any:
             return f"{value[:longest]}… {len(value) - longest} more characters"
         case list() if len(value) > _ITEMS_KEPT + 1:
             rest = value[_ITEMS_KEPT:]
-            failed = [item for item in rest if _FAILED_ITEM.search(json.dumps(item))]
+            failed = [item for item in rest if _FAILED_ITEM.search(_ENCODER.encode(item).decode())]
             kept = [_abridged(item) for item in value[:_ITEMS_KEPT]]
             kept.append(f"… {len(rest)} more items" + f"; {len(failed)} report a failure:" * bool(failed))
             return kept + [_abridged(item) for item in failed[:_FAILED_ITEMS_KEPT]]
@@ -194,7 +203,11 @@ def _abridged(value: Any, longest: int = _MAX_STRING_LENGTH) -> Any:
             return [_abridged(item) for item in value]
         case dict():
             pairs = list(value.items())
-            failing = [pair for pair in pairs[_KEYS_KEPT:] if _FAILED_ITEM.search(json.dumps(dict([pair])))]
+            failing = [
+                pair
+                for pair in pairs[_KEYS_KEPT:]
+                if _FAILED_ITEM.search(_ENCODER.encode(dict([pair])).decode())
+            ]
             shown = pairs[:_KEYS_KEPT] + failing[:_FAILED_ITEMS_KEPT]
             members = {key: _abridged(item, _max_length(key)) for key, item in shown}
             more = len(value) - len(members)
