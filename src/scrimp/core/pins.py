@@ -77,7 +77,11 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     gate: GatePin | None = None
     loaded: tuple[str, ...] = ()  # deferred tools, whose references stand in for this result
     effort: EffortPin | None = None
-    note: str = ""  # of likely files; it follows the user's words
+    notes: dict[str, str] = {}  # by feature; each follows the user's words
+    note: str = ""  # where 0.1.0 stored that of `context`
+
+    def note_of(self, feature: Feature) -> str:
+        return self.notes.get(feature) or (self.note if feature is Feature.CONTEXT else "")
 
     @property
     def edits(self) -> bool:

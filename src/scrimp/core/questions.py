@@ -66,7 +66,6 @@ class Basis(StrEnum):
     ZERO_SHOT = "zero_shot"
     ENTAILMENT = "entailment"
     UPSTREAM = "upstream"
-    PLUGIN = "plugin"
 
     NEEDS_REASONING = "needs_reasoning"
     UNSUPPORTED_LANGUAGE = "unsupported_language"
@@ -81,7 +80,7 @@ class Basis(StrEnum):
     BACKEND_FAILED = "backend_failed"
 
 
-_INFORMED = {Basis.EXACT, Basis.TRAINED_HEAD, Basis.ZERO_SHOT, Basis.ENTAILMENT, Basis.UPSTREAM, Basis.PLUGIN}
+_INFORMED = {Basis.EXACT, Basis.TRAINED_HEAD, Basis.ZERO_SHOT, Basis.ENTAILMENT, Basis.UPSTREAM}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

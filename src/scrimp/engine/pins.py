@@ -98,6 +98,8 @@ def pending_writes(context: Context, plan: Plan) -> PendingWrites:
             fields.setdefault("saved" if is_applied else "potential", {})[proposal.feature.value] = (
                 edit.saved_tokens
             )
+            if is_applied and edit.note:
+                fields.setdefault("notes", {})[proposal.feature.value] = edit.note
             writes.originals.update(edit.originals if is_applied else {})
         writes.decisions.append(decision_on(proposal, option, edit, context))
     return writes

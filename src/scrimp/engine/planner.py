@@ -51,6 +51,7 @@ class Edit:
     observed_fields: Mapping[str, Any] = field(default_factory=dict)
     originals: Mapping[str, str] = field(default_factory=dict)  # by ref; stored before anything is sent
     subject: str = ""  # for the record: a ref, if it has one
+    note: str = ""  # text to add after a turn's words
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ class Option:
 
     name: str
     saved_tokens: int  # an estimate, until it is worked out
-    value: float  # expected dollars, net of its risk
+    value: float  # expected dollars, net of its risk; it is taken only if that is above 0
     build_edit: Callable[[], Edit | None]  # None where it turns out to save nothing
     risk: float = 0.0
     features: Mapping[str, float] = field(default_factory=dict)

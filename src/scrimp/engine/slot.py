@@ -55,8 +55,16 @@ class Slot:
     def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
         """Add what this feature changes in the body. What it has pinned must go again, applied or not.
 
-        The engine itself writes the pinned text of results.
+        By default it adds the feature's pinned notes. The engine itself writes the pinned text of results.
         """
+        conversation = context.conversation
+        for turn in context.history.turns:
+            if (
+                turn.pin
+                and (note := turn.pin.note_of(self.feature))
+                and conversation.can_append_to(turn.index)
+            ):
+                changes = changes.plus(context.dialect.note_after(conversation, turn.index, note))
         return changes
 
     def usage_without(self, usage: Usage, basis: SavingsBasis) -> Usage:

@@ -18,7 +18,6 @@ from scrimp.core.turns import typed_words
 from scrimp.engine.context import Context, RequestContext
 from scrimp.engine.history import TurnEntry
 from scrimp.engine.planner import Edit, Option, Proposal, Reason
-from scrimp.engine.request import Changes
 from scrimp.engine.slot import Slot
 from scrimp.features.services import Services
 
@@ -38,7 +37,7 @@ _MAX_CACHED_TURNS = 256
 _SECONDS_IF_APPLIED, _SECONDS_OTHERWISE = 1.5, 0.03
 
 
-class ContextSlot(Slot):
+class LikelyFilesSlot(Slot):
     feature = Feature.CONTEXT
 
     def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterator[Proposal]:
@@ -56,17 +55,9 @@ class ContextSlot(Slot):
             options = [_option(context, paths[:count]) for count in range(1, len(paths) + 1)]
             yield Proposal(self.feature, turn, options, decider="graph")
 
-    def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
-        for turn in context.history.turns:
-            if turn.pin and turn.pin.note and context.conversation.can_append_to(turn.index):
-                changes = changes.plus(
-                    context.dialect.note_after(context.conversation, turn.index, turn.pin.note)
-                )
-        return changes
-
 
 def build(services: Services) -> Slot:
-    return ContextSlot()
+    return LikelyFilesSlot()
 
 
 def _is_plain(path: str) -> bool:
@@ -78,7 +69,7 @@ def _is_known(context: RequestContext, turn: TurnEntry, path: str) -> bool:
     """The user named it, an earlier note did, or the model has had it open."""
     name, history = base_name(path), context.history
     opened = (one for entry in history.results for one in entry.intent.paths)
-    noted = any(earlier.pin and path in earlier.pin.note for earlier in history.turns)
+    noted = any(earlier.pin and path in earlier.pin.note_of(Feature.CONTEXT) for earlier in history.turns)
     return name in turn.words or noted or name in history.edited_files or name in map(base_name, opened)
 
 
@@ -94,7 +85,7 @@ def _option(context: RequestContext, paths: list[str]) -> Option:
     loss = (1 - hit) * costs.recovery(_WRONG_READ_TOKENS)
     value = _HEEDED * (gain - loss) - tokens * costs.lifetime_cost
     ref = ref_from_hash(to_bytes(note))
-    edit = Edit(-tokens, {"note": note}, {}, {ref: note}, ref)
+    edit = Edit(-tokens, {}, {}, {ref: note}, ref, note)
     name = f"name {len(paths)} {'file' if len(paths) == 1 else 'files'}"
     return Option(name, -tokens, value, lambda: edit, 1 - hit, {"files": len(paths)})
 

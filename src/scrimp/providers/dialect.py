@@ -109,8 +109,7 @@ class Dialect(ABC):
 
     def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
         """Add `note` after the user's words in the message at `index`, and touch nothing before them."""
-        # Within that message, since many servers want the roles to alternate.
-        return append_text(conversation, index, "content", {"type": "text", "text": note})
+        return []
 
     def effort_asked(self, conversation: Conversation) -> str:
         """Return the effort that the top of the request asks for."""
@@ -136,7 +135,7 @@ class Dialect(ABC):
 class Provider:
     """One upstream service, and how to tell that a request and its key are meant for it."""
 
-    name: str  # its key among the `upstreams` settings
+    name: str  # its key among the `upstreams` settings, if it has one
     paths: re.Pattern[str]  # its own; with another prefix, the same endings belong to a cloud or a reseller
     dialects: Sequence[Dialect] = ()
     origin: str = ""  # its address, where `upstreams` has no setting for it

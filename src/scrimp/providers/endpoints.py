@@ -45,7 +45,7 @@ def upstream_url(run: Run, target: str, headers: Mapping[str, str]) -> str:
     if headers.get("authorization", "").startswith("AWS4-") or "X-Amz-Signature" in parse_qs(query):
         raise NoUpstreamError(_SIGNED)
     configured: dict[str, str] = {name: url.rstrip("/") for name, url in asdict(run.upstreams).items()}
-    if len(only := set(configured.values())) == 1:
+    if len(only := set(configured.values())) == 1:  # as after --upstream, which names one for every provider
         return only.pop() + target
     origins, owners = _DEFAULT_ORIGINS | configured, _key_owners(headers, query)
     provider = _provider_of(path, headers, owners, run.agent)

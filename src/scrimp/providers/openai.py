@@ -14,6 +14,7 @@ from scrimp.providers.dialect import (
     Json,
     Provider,
     Reply,
+    append_text,
     as_dict,
     as_dicts,
     as_str,
@@ -82,6 +83,10 @@ class OpenAIChat(_OpenAIDialect):
             if stated := as_dict(holder.get("usage")):
                 reply.usage = _usage_of(stated, "prompt_tokens", "completion_tokens")
                 reply.is_finished |= not choices or event.get("object") == "chat.completion"
+
+    def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
+        # Within that message, since many servers want the roles to alternate.
+        return append_text(conversation, index, "content", {"type": "text", "text": note})
 
     def recognises(self, request: Json) -> bool:
         return (
