@@ -8,7 +8,7 @@ from itertools import groupby
 from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import Reading, hit_path
 
-_NUMBER_EVERY = 5
+_NUMBER_EVERY = 10
 _NUMBERS_NOTE = f"every {_NUMBER_EVERY}th line and each definition is numbered"
 _PATHS_NOTE = "hits grouped by file"
 _DEFINITION = re.compile(

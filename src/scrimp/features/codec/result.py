@@ -27,10 +27,14 @@ Gaps = tuple[tuple[int, int], ...]  # runs of lines, from 1, inclusive
 _MIN_SAVING = 30  # tokens; less is not worth a form that the model must get used to
 _COPIED_LINES = 80  # the model reads a range this short in order to copy it
 _RESULTS_LOOKED_BACK = 300
+_MAX_PROMPT_LENGTH = 4000
 _MAX_SOURCES = 24
+# The answer to such a message cites lines, and a model would have to count to each.
 _ASKS_FOR_PLACES = re.compile(
     r"(?i)\bline (?:numbers?|refs?|references?)|\b(?:file|path)(?::| and | ?\+ ?)line"
     r"|\b(?:which|what|exact) lines?\b"
+    r"|\bcit(?:e|ing|ations?)\b|\bwhere (?:is|are|do|does|each|it is|they are)\b|\binventory\b"
+    r"|(?:^|[.!?] |please |you )(?:review|audit)\b"
 )
 
 
@@ -61,7 +65,10 @@ class NewResult:
         reading, turns = self.reading, self.context.history.turns
         if reading.edits_by_number or not reading.numbers:
             return reading.edits_by_number
-        return bool(reading.intent.commands or (turns and _ASKS_FOR_PLACES.search(turns[-1].words)))
+        return bool(
+            reading.intent.commands
+            or (turns and _ASKS_FOR_PLACES.search(turns[-1].words[:_MAX_PROMPT_LENGTH]))
+        )
 
     @cached_property
     def repeated(self) -> list[Fold]:
