@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import func, select
 from support.samples import exchange
 
+from scrimp.core.beliefs import Belief, Scope
 from scrimp.core.decisions import Decision, Origin, Outcome, Prediction
 from scrimp.core.errors import ScrimpError
 from scrimp.core.examples import Attempt, AttemptResult, Example, Grade, LabelSource
@@ -72,6 +73,7 @@ def fill(store, user, at=NOW):
     store.pauses.add(user, Pause("t1", at, False))
     store.handovers.put({(user, "t1"): b"state"}, at)
     store.reservations.reserve(user, "refresh", at - 2 * DAY, 0.1, daily_cap=1)
+    store.beliefs.record(Scope(user, "https://a", "m"), Belief.READS_PREFIX, True, at)
     store.feedback.note(user, [("subject", LabelSource.RECOVERED)], at)
     store.feedback.add(user, {1: Label(Grade.GOOD, LabelSource.PERSON)})
     store.training.put_examples(user, [example(at=at)])
@@ -110,6 +112,7 @@ def test_no_read_gives_one_user_what_another_stored(store):
         "pauses": lambda user: store.pauses.latest(user),
         "pause's end": lambda user: store.pauses.ended_at(user, Pause("t1", NOW - 1, False)),
         "handover": lambda user: store.handovers.get(user, "t1"),
+        "beliefs": lambda user: store.beliefs.findings(user),
         "signs": lambda user: store.feedback.signs(user),
         "labels": lambda user: store.feedback.labels(user),
         "bets": lambda user: list(store.feedback.decisions(user)),
@@ -119,6 +122,16 @@ def test_no_read_gives_one_user_what_another_stored(store):
     assert [name for name, read in reads.items() if read("bob") or not read("ann")] == []
     with pytest.raises(UnknownReferenceError):
         store.vault.get("bob", ref)
+
+
+def test_the_latest_finding_on_a_belief_stands_for_its_upstream_and_family_alone(store):
+    scope, belief = Scope("ann", "https://a", "m"), Belief.READS_PREFIX
+    assert store.beliefs.holds(scope, belief) is None
+    for holds in (True, False):
+        store.beliefs.record(scope, belief, holds, NOW)
+        assert store.beliefs.holds(scope, belief) is holds
+    for other in (scope._replace(origin="https://b"), scope._replace(family="n")):
+        assert store.beliefs.holds(other, belief) is None
 
 
 def test_purge_empties_one_users_tables_and_no_others(store):

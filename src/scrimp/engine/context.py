@@ -10,6 +10,7 @@ from scrimp.codecs.envelope import RecoveryMethod
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.intent import EDITORS, SHELLS
 from scrimp.core.agents import Client
+from scrimp.core.beliefs import Scope
 from scrimp.core.conversation import Conversation, Field, Message, Role
 from scrimp.core.decisions import Origin
 from scrimp.core.exchanges import Fault, Miss, RequestKind
@@ -21,6 +22,7 @@ from scrimp.engine.costs import TokenCosts
 from scrimp.engine.history import Entry, History, ResultEntry, TurnEntry
 from scrimp.providers import cache_marks
 from scrimp.providers.dialect import Dialect, as_dict, as_dicts, as_str
+from scrimp.providers.endpoints import belief_scope
 from scrimp.providers.models import Profile
 
 FindFiles = Callable[["Context"], Sequence[str]]
@@ -96,6 +98,7 @@ class RequestContext(Context):
     dialect: Dialect
     kind: RequestKind
     profile: Profile  # of the model that will answer
+    path: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     routed_from: Profile | None = None  # of the model that the client asked for, if another will answer
     target: Profile | None = None  # of that other model
@@ -111,6 +114,11 @@ class RequestContext(Context):
     def own_profile(self) -> Profile:
         """Of the model that the client asked for. The request must suit it, should the other refuse."""
         return self.routed_from or self.profile
+
+    @cached_property
+    def scope(self) -> Scope:
+        """The user, upstream and model family, by which the store keeps beliefs."""
+        return belief_scope(self.run, self.path, self.headers, self.profile.name)
 
     @property
     def is_side_call(self) -> bool:

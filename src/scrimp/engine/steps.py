@@ -146,6 +146,7 @@ def build_context(
         find_files=deps.find_files,
         conversation=conversation,
         dialect=request.inbound.dialect,
+        path=request.inbound.path,
         headers=request.inbound.headers,
         kind=request.kind,
         profile=deps.profile_of(model),

@@ -7,10 +7,13 @@ from urllib.parse import parse_qs, urlsplit
 from msgspec.structs import asdict
 
 from scrimp.core.agents import identify
+from scrimp.core.beliefs import Scope
 from scrimp.core.errors import ScrimpError
 from scrimp.core.runs import Run
 from scrimp.core.settings import Upstreams
+from scrimp.core.text import sanitize
 from scrimp.providers.dialect import Dialect, Provider
+from scrimp.providers.models import family_of
 from scrimp.providers.registry import DEFAULT_DIALECT, PROVIDERS, dialect_at
 
 _BY_NAME = {provider.name: provider for provider in PROVIDERS}
@@ -67,6 +70,16 @@ def upstream_url(run: Run, target: str, headers: Mapping[str, str]) -> str:
     if not run.id and any(origins.get(owner) != company for owner in owners):
         raise NoUpstreamError(_UNCERTAIN)
     return f"{origins[provider.name]}{target}"
+
+
+def belief_scope(run: Run, path: str, headers: Mapping[str, str], model: str) -> Scope:
+    """Return whose rules a request is subject to. The origin is empty where that cannot be told."""
+    try:
+        url = urlsplit(upstream_url(run, path, headers))
+        origin = f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}"
+    except NoUpstreamError:
+        origin = ""
+    return Scope(run.user, origin, sanitize(family_of(model)))
 
 
 def dialect_for_errors(target: str, headers: Mapping[str, str]) -> Dialect:

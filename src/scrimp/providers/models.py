@@ -18,6 +18,7 @@ from scrimp.core.errors import ScrimpError
 # A gateway's or a cloud's prefix; then a snapshot's date, a revision or the long-context mark.
 _PREFIX = re.compile(r"^(.*/)?(([a-z]+\.)?anthropic\.)?")
 _SUFFIX = re.compile(r"([-@]\d{8}|-\d{4}-\d\d-\d\d|-v\d+(:\d+)?|-latest|-preview|\[1m\])+$")
+_MINOR_VERSION = re.compile(r"(?<=\d)[-.]\d{1,2}(?=-|$)")
 
 
 class Tier(StrEnum):
@@ -91,6 +92,11 @@ def plain_name(model: str) -> str:
     """Reduce any spelling of a model to the one name that profiles and prices are listed under."""
     name = _SUFFIX.sub("", _PREFIX.sub("", model.lower()))
     return name.replace(".", "-") if name.startswith("claude") else name
+
+
+def family_of(model: str) -> str:
+    """Return a model's plain name without its minor version, such as `claude-opus-5` or `gpt-6-sol`."""
+    return _MINOR_VERSION.sub("", plain_name(model))
 
 
 @cache

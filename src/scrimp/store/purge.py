@@ -173,8 +173,9 @@ class _Sweep:
         for table in (schema.signs, schema.examples, schema.handovers, schema.pauses):
             self._delete(table, table.c.at < before)
         today = time.time() - MAX_DAY_LENGTH  # a purge must not lift the day's cap on refreshes
-        if inspect(self.connection).has_table("reservations"):  # on a full disk, no migration could add it
-            self._delete(schema.reservations, schema.reservations.c.at < min(before, today))
+        for table, cutoff in ((schema.reservations, min(before, today)), (schema.beliefs, before)):
+            if inspect(self.connection).has_table(table.name):  # on a full disk, no migration could add it
+                self._delete(table, table.c.at < cutoff)
         self._delete(schema.tallies, schema.tallies.c.day <= before - MAX_DAY_LENGTH)
         self._delete(schema.tool_uses, schema.tool_uses.c.day < int(before // 86400))
 

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -216,6 +216,17 @@ reservations = Table(
     Column("exchange", Text, primary_key=True),
     Column("at", Double, nullable=False),
     Column("usd", Double, nullable=False),
+)
+
+beliefs = Table(
+    "beliefs",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    Column("family", Text, primary_key=True),
+    Column("belief", Text, primary_key=True),  # core.beliefs.Belief
+    Column("holds", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
 )
 
 # Who may use a gateway.

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from scrimp.core.errors import ScrimpError
 from scrimp.core.home import prepare_home
 from scrimp.store.activity import Handovers, Pauses, Reservations, Runs, ToolUseLog
+from scrimp.store.beliefs import Beliefs
 from scrimp.store.bodies import Bodies
 from scrimp.store.database import Database
 from scrimp.store.decisions import Decisions
@@ -57,6 +58,7 @@ class Store:
         self.bodies = Bodies(self.database)
         self.pauses = Pauses(self.database)
         self.reservations = Reservations(self.database)
+        self.beliefs = Beliefs(self.database)
         self.runs = Runs(self.database)
         self.team = Team(self.database)
         self.handovers = Handovers(self.database)

@@ -1,0 +1,32 @@
+"""What scrimp takes to be true of a provider, and can check against it."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Belief(StrEnum):
+    """A rule of a provider that some feature depends on."""
+
+    ACCEPTS_SHORTENED_RESULT = "accepts_shortened_result"
+    READS_PREFIX = "reads_prefix"  # the next request reads an edited prompt back from the cache
+    KEEPS_THINKING = "keeps_thinking"
+    LOADS_DEFERRED_TOOL = "loads_deferred_tool"
+    REFRESH_KEEPS_CACHE = "refresh_keeps_cache"
+    # A one-hour mark keeps a prefix that was written for five minutes. No provider documents it.
+    LONG_MARK_KEEPS_PREFIX = "long_mark_keeps_prefix"
+    USAGE_IS_METERED = "usage_is_metered"
+
+
+class Scope(NamedTuple):
+    """Whom a belief is about, and who saw it."""
+
+    user: str
+    origin: str  # of the upstream, such as https://api.anthropic.com
+    family: str  # of the model
+
+
+class Finding(NamedTuple):
+    """What was last seen of a belief."""
+
+    holds: bool
+    at: float
