@@ -14,7 +14,7 @@ import msgspec
 from scrimp.cli.options import bundle, check_url, home_option, judge_url_option, store_option
 from scrimp.core.connection import connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import SAFE, Feature, Recovery, parse_features
+from scrimp.core.features import PRESETS, Feature, Recovery, parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import (
@@ -48,8 +48,12 @@ proxy_options = bundle(
     click.option(
         "--apply",
         metavar="LIST",
-        help=f"Features to apply, with commas: {', '.join(Feature)}; `none`; or `safe` for "
-        f"{', '.join(one for one in Feature if one in SAFE)}.",
+        help=f"Features to apply, with commas: {', '.join(Feature)}; `none`; or a preset: "
+        + "; ".join(
+            f"`{name}` for {', '.join(one for one in Feature if one in preset)}"
+            for name, preset in PRESETS.items()
+        )
+        + ".",
     ),
     click.option(
         "--recovery",

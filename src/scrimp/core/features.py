@@ -21,8 +21,10 @@ class Feature(StrEnum):
     CACHE = "cache"
 
 
-# The others hide wanted text, add text, change who answers or spend money, so the user must name them.
 SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CACHE})
+AUTO = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CACHE, Feature.KEEPALIVE})
+# The other features hide wanted text, add text or change who answers, so the user must name them.
+PRESETS = {"safe": SAFE, "auto": AUTO}
 
 
 class Recovery(StrEnum):
@@ -34,7 +36,7 @@ class Recovery(StrEnum):
 
 
 def parse_features(names: Iterable[str]) -> frozenset[Feature]:
-    groups = {"safe": SAFE, "none": frozenset[Feature](), **{f.value: frozenset({f}) for f in Feature}}
+    groups = {**PRESETS, "none": frozenset[Feature](), **{f.value: frozenset({f}) for f in Feature}}
     groups[Feature.DEEP] |= {Feature.CODEC}
     chosen: set[Feature] = set()
     for name in filter(None, (name.strip().lower() for name in names)):
