@@ -1,6 +1,6 @@
 """A local decision layer for coding agents.
 
-The names in `__all__` are the library. Every submodule is private, but for `scrimp.agents.deepagents`.
+The names in `__all__` are the library. Only two submodules are public: `sdk` and `agents.deepagents`.
 """
 
 __version__ = "0.1.0"

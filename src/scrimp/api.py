@@ -75,10 +75,22 @@ class Request:
     """What to send to the provider. `Scrimp.transform` makes one."""
 
     def __init__(self, engine: Engine, prepared: PreparedRequest, refused: deque[bytes]) -> None:
-        self._engine, self._unrecorded, self._refused = engine, [prepared], refused
+        self._engine, self._refused = engine, refused
+        self._take(prepared)
+
+    def _take(self, prepared: PreparedRequest) -> None:
+        self._unrecorded = [prepared]
         headers = {**prepared.inbound.headers, **prepared.outbound.headers, "content-length": None}
         self.body: bytes = prepared.outbound.body
         self.headers: dict[str, str] = {name: value for name, value in headers.items() if value is not None}
+
+    def fall_back(self, status: int) -> bool:
+        """If `status` may be a refusal of new edits, take them out and return True. Then send it again."""
+        if status not in REFUSALS or not self._unrecorded:
+            return False
+        if plainer := self._engine.fall_back(self._unrecorded[0], status):
+            self._take(plainer)
+        return plainer is not None
 
     def record(self, status: int, reply: bytes) -> float | None:
         """Book the provider's whole reply, streamed or not. Returns its cost in dollars, if that is known."""
