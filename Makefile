@@ -1,6 +1,6 @@
 # Each target sets up what it needs; Python 3.11 or later and make are enough.
 PYTHON ?= python3
-# For `make bench`: the recorded conversations, the referee and the script that starts Headroom.
+# For `make bench`: the recorded conversations, and the script that starts Headroom.
 SHARED ?= ../shared
 BIN := .venv/bin
 PARALLEL ?= --numprocesses auto --maxprocesses 8 --dist worksteal
@@ -36,7 +36,7 @@ bench: .venv/.dev .agents/headroom
 	$(BIN)/python bench/hook_call.py
 	$(BIN)/python bench/proxy_speed.py $(SHARED)/data/conversations --headroom $(SHARED)/peers/headroom.sh .agents/headroom
 	$(BIN)/python bench/proxy_load.py $(SHARED)/data/conversations
-	$(BIN)/python bench/savings.py $(SHARED)/referee $(SHARED)/data/conversations
+	$(BIN)/python bench/savings.py $(SHARED)/data/conversations
 
 .agents/headroom:
 	$(PYTHON) -m venv $@

@@ -1,6 +1,6 @@
 """Requests a second through a gateway, and what each costs it and its database.
 
-    python bench/gateway_load.py REFEREE DATA/conversations
+    python bench/gateway_load.py CONVERSATIONS
 
 Recorded conversations take turns, as a team's do, so a worker has mostly forgotten one by its next request.
 Each has a member and a token of its own. The provider answers at once. It needs Linux and PostgreSQL.
@@ -18,12 +18,13 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from importlib import import_module
 from pathlib import Path
 
 import aiohttp
 from aiohttp import web
 
+from referee.provider import OPUS
+from referee.recording import Recording, recordings_at
 from scrimp.store import open_store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -46,12 +47,12 @@ MEASURES = (
 )
 
 
-def bodies_of(recording: dict) -> Iterator[bytes]:
+def bodies_of(recording: Recording) -> Iterator[bytes]:
     """Each message is encoded once, so that the client costs little."""
-    request = import_module("recording").request(recording, recording["messages"][:1], "claude-opus-5-6")
+    request = recording.request(recording.messages[:1], OPUS)
     fields = {name: value for name, value in request.items() if name != "messages"}
     opening = json.dumps(fields | {"cache_control": {"type": "ephemeral"}})[:-1].encode() + b', "messages": ['
-    messages = [json.dumps(message).encode() for message in recording["messages"]]
+    messages = [json.dumps(message).encode() for message in recording.messages]
     return (opening + b", ".join(messages[:count]) + b"]}" for count in range(1, len(messages), 2))
 
 
@@ -68,7 +69,7 @@ def provide(listener: socket.socket) -> None:
     web.run_app(app, sock=listener, print=None, access_log=None)
 
 
-async def replay(url: str, recordings: list[dict], tokens: list[str]) -> Counter[str]:
+async def replay(url: str, recordings: list[Recording], tokens: list[str]) -> Counter[str]:
     waiting = deque(
         (bodies_of(recording), token) for recording, token in zip(recordings, tokens, strict=True)
     )
@@ -107,7 +108,7 @@ def usage_of(root: int) -> tuple[float, float]:
 
 
 def through_gateway(
-    workers: int, recordings: list[dict], upstream: str, postgres: Postgres
+    workers: int, recordings: list[Recording], upstream: str, postgres: Postgres
 ) -> dict[str, float]:
     url = postgres.new_database()
     query(url, "CREATE EXTENSION pg_stat_statements")
@@ -148,21 +149,20 @@ def through_gateway(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("referee", type=Path, help="the referee's folder")
-    parser.add_argument("corpus", type=Path, help="a folder of *.json.gz conversations")
+    parser.add_argument("corpus", type=Path, help="a folder of transcripts or of recordings")
     parser.add_argument("--every", type=int, default=4, metavar="N", help="take every Nth conversation")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     options = parser.parse_args()
-    sys.path.insert(0, str(options.referee))
-    paths = sorted(options.corpus.glob("*.json.gz"))[:: options.every]
     listener = socket.create_server(("127.0.0.1", 0))
     upstream = f"http://127.0.0.1:{listener.getsockname()[1]}"
     multiprocessing.Process(target=provide, args=[listener], daemon=True).start()
-    recordings = [import_module("recording").load(path) for path in paths]
+    recordings = list(recordings_at(options.corpus, options.every))
 
     floor = asyncio.run(replay(upstream, recordings, [""] * len(recordings)))
     rate, size = floor["requests"] / floor["seconds"], floor["bytes"] / floor["requests"]
-    print(f"{len(paths)} conversations, {floor['requests']:,} requests of {size / 1000:.0f} kB on average")
+    print(
+        f"{len(recordings)} conversations, {floor['requests']:,} requests of {size / 1000:.0f} kB on average"
+    )
     print(f"with no gateway: {rate:,.0f} requests a second")
     with Postgres("shared_preload_libraries='pg_stat_statements'") as postgres:
         runs = [through_gateway(workers, recordings, upstream, postgres) for workers in options.workers]

@@ -18,13 +18,11 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 
+from referee.blocks import event, events_of
+from referee.servers import API_KEY, CLAUDE_CODE_HEADERS, free_port
+
 MARK = {"cache_control": {"type": "ephemeral"}}
-HEADERS = {
-    "content-type": "application/json",
-    "anthropic-version": "2023-06-01",
-    "x-api-key": "sk-ant-dummy",
-    "user-agent": "claude-cli/2.1.358 (external, cli)",
-}
+HEADERS = CLAUDE_CODE_HEADERS | API_KEY
 warnings.simplefilter("ignore", ResourceWarning)  # aiohttp's, about large bodies
 
 
@@ -108,36 +106,20 @@ class Upstream:
             "role": "assistant",
             "model": "claude-opus-5-6",
             "usage": usage,
+            "content": self.reply,
+            "stop_reason": "end_turn",
         }
         if b'"stream":true' not in body and b'"stream": true' not in body:
-            return web.json_response(message | {"content": self.reply, "stop_reason": "end_turn"})
+            return web.json_response(message)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
-        await response.write(_event("message_start", message=message | {"content": []}))
+        events = events_of(message)
+        await response.write(next(events))
         for _ in range(self.ticks):
             await asyncio.sleep(self.tick_seconds)
-            await response.write(_event("ping"))
-        await response.write(b"".join(self._ending()))
+            await response.write(event("ping"))
+        await response.write(b"".join(events))
         return response
-
-    def _ending(self) -> Iterator[bytes]:
-        for index, block in enumerate(self.reply):
-            if block["type"] == "tool_use":
-                start, delta = (
-                    {"input": {}},
-                    {"type": "input_json_delta", "partial_json": json.dumps(block["input"])},
-                )
-            else:
-                start, delta = {"text": ""}, {"type": "text_delta", "text": block.get("text", "")}
-            yield _event("content_block_start", index=index, content_block=block | start)
-            yield _event("content_block_delta", index=index, delta=delta)
-            yield _event("content_block_stop", index=index)
-        yield _event("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": 50})
-        yield _event("message_stop")
-
-
-def _event(kind: str, **fields: object) -> bytes:
-    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
 
 
 @dataclass
@@ -175,8 +157,7 @@ class Rig:
         )
 
     async def start(self, command: Sequence[object]) -> Server:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         started, url = time.perf_counter(), f"http://127.0.0.1:{port}"
         words = [str(word).format(port=port) for word in command]
         process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -1,97 +1,84 @@
 """What each feature saves, by the referee: recorded conversations through a real proxy to a stand-in.
 
-    python bench/savings.py REFEREE DATA/conversations [CASE...] [--every N]
+    python bench/savings.py CONVERSATIONS [CASE...] [--every N]
 
 With `--left-out DIR`, from `fit_risk.py --folds DIR`, each conversation is decided by models that were
 fitted without its repository's owner.
 """
 
 import argparse
-import gzip
 import json
-import os
 import shutil
-import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import scrimp
-
-OPUS, SONNET = "claude-opus-5-6", "claude-sonnet-4-5"
+from referee.provider import SONNET
+from referee.recording import Recording, recordings_at
+from referee.replay import Conditions, replay_all, summary
+from referee.servers import scrimp_up
 
 
 class Case(NamedTuple):
     apply: str
-    model: str = OPUS
+    conditions: Conditions = Conditions()
     recovery: str = "shell"
-    pauses: bool = False
-    restart_at: tuple[int, ...] = ()
     variables: str = ""
 
 
 CASES = {
     "lossless": Case("codec", recovery="none"),
-    "codec": Case("codec", restart_at=(5, 20)),
-    "sonnet-codec": Case("codec", SONNET),
-    "sonnet-safe": Case("safe", SONNET, restart_at=(30,)),
-    "pauses-safe": Case("safe", pauses=True),
-    "pauses-refresh": Case("safe,keepalive", pauses=True, variables="SCRIMP_KEEPALIVE_CHOOSE_LIFETIME=false"),
-    "pauses-keepalive": Case("safe,keepalive", pauses=True),
+    "codec": Case("codec", Conditions(restart_at=(5, 20))),
+    "sonnet-codec": Case("codec", Conditions(SONNET)),
+    "sonnet-safe": Case("safe", Conditions(SONNET, restart_at=(30,))),
+    "pauses-safe": Case("safe", Conditions(pauses=True)),
+    "pauses-refresh": Case(
+        "safe,keepalive", Conditions(pauses=True), variables="SCRIMP_KEEPALIVE_CHOOSE_LIFETIME=false"
+    ),
+    "pauses-keepalive": Case("safe,keepalive", Conditions(pauses=True)),
 }
 
 
-def refereed(case: Case, paths: list[Path], models: Path | None) -> Counter[str]:
-    import recording
-    import referee
-    import rig
-
-    upstream, total = rig.Upstream(), Counter()
+def refereed(case: Case, recordings: Iterable[Recording], models: Path | None) -> Counter[str]:
+    total, variables = Counter[str](), case.variables
     with tempfile.TemporaryDirectory() as folder:
-        variables = case.variables
         if models:
             copy = shutil.copytree(Path(scrimp.__file__).parent, Path(folder, "scrimp"))
             shutil.copytree(models, copy / "features", dirs_exist_ok=True)
             variables += f" PYTHONPATH={folder}"
-        up = f"env {variables} {sys.executable} -m scrimp up --apply {case.apply} --recovery {case.recovery}"
-        where = "--port {port} --upstream {upstream} --home {home}"
-        proxy = rig.Proxy(f"{up} {where}", upstream, Path(folder), case.pauses)
-        try:
-            for path in paths:
-                total.update(referee.replay(recording.load(path), proxy, upstream, case))
-        finally:
-            proxy.stop()
+        command = f"env {variables} {scrimp_up(case.apply, case.recovery)}"
+        for _, tally in replay_all(recordings, command, case.conditions):
+            total.update(tally)
     return total
 
 
-def by_group(paths: list[Path], folds: Path | None) -> dict[Path | None, list[Path]]:
+def by_group(recordings: Iterable[Recording], folds: Path | None) -> dict[Path | None, Iterable[Recording]]:
     if folds is None:
-        return {None: paths}
+        return {None: recordings}
     group, grouped = json.loads((folds / "groups.json").read_text()), {}
-    for path in paths:
-        repository = json.loads(gzip.decompress(path.read_bytes()))["source"]["repo"]
-        grouped.setdefault(folds / str(group[repository]), []).append(path)
+    for recording in recordings:
+        grouped.setdefault(folds / str(group[recording.repository]), []).append(recording)
     return grouped
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("referee", type=Path)
-    parser.add_argument("conversations", type=Path)
+    parser.add_argument("conversations", type=Path, help="a folder of transcripts or of recordings")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; by default all")
     parser.add_argument("--every", type=int, default=1, metavar="N")
     parser.add_argument("--left-out", type=Path, metavar="DIR")
     parser.add_argument("--no-restarts", action="store_true", help="each costs a start-up")
     options = parser.parse_args()
-    sys.path.insert(0, os.fspath(options.referee))
-    from referee import summary
-
-    paths = sorted(options.conversations.glob("*.json.gz"))[:: options.every]
     for name in options.cases or CASES:
-        case = CASES[name]._replace(restart_at=()) if options.no_restarts else CASES[name]
-        total = Counter()
-        for models, members in by_group(paths, options.left_out).items():
+        case, total = CASES[name], Counter[str]()
+        if options.no_restarts:
+            case = case._replace(conditions=replace(case.conditions, restart_at=()))
+        recordings = recordings_at(options.conversations, options.every)
+        for models, members in by_group(recordings, options.left_out).items():
             total.update(refereed(case, members, models))
         print(json.dumps({"case": name, **summary(total)}), flush=True)
 

@@ -1,6 +1,6 @@
-"""A paired trial: the same tasks through a real agent, direct and under scrimp. It spends real money.
+"""Paired runs: the same tasks through a real agent, direct and under scrimp. It spends real money.
 
-    python bench/trial.py tasks.toml --repeats 3 -- claude -p {prompt} --allowedTools Bash,Read,Edit
+    python bench/paired_runs.py tasks.toml --repeats 3 -- claude -p {prompt} --allowedTools Bash,Read,Edit
 
 Each `[[task]]` has a `name`, a `folder` beside the file, a `prompt`, and a shell command, `check`, that
 succeeds if the task was done. An attempt gets a copy of the folder and a new HOME, so the agent takes its

@@ -1,4 +1,4 @@
-"""The paired trial, with a real agent and a scripted provider. Its pass rates mean nothing."""
+"""Paired runs, with a real agent and a scripted provider. Their pass rates mean nothing."""
 
 import json
 import sys
@@ -10,11 +10,11 @@ from support.rig import Rig, write
 
 pytestmark = pytest.mark.e2e
 
-TRIAL = Path(__file__).parents[2] / "bench" / "trial.py"
+SCRIPT = Path(__file__).parents[2] / "bench" / "paired_runs.py"
 TASK = '[[task]]\nname = "{0}"\nfolder = "project"\nprompt = "Do it. [[{0}]]"\ncheck = "test -f done"\n'
 
 
-def test_the_trial_measures_both_arms_as_the_provider_billed_them(tmp_path):
+def test_both_arms_are_measured_as_the_provider_billed_them(tmp_path):
     with Rig("claude", tmp_path, check=False) as rig:  # the two arms open alike and then differ
         noisy = Call("Bash", {"command": "sh noisy.sh 600"})
         rig.provider.script = {"solved": [noisy, Call("Bash", {"command": "touch done"})], "failed": [noisy]}
@@ -22,7 +22,7 @@ def test_the_trial_measures_both_arms_as_the_provider_billed_them(tmp_path):
         agent = ["claude", "-p", "{prompt}", "--allowedTools", "Bash", "--permission-mode", "default"]
         direct = {"ANTHROPIC_BASE_URL": rig.provider.url}
         found = json.loads(
-            rig.execute(sys.executable, TRIAL, tasks, "--json", "--", *agent, env=direct).stdout
+            rig.execute(sys.executable, SCRIPT, tasks, "--json", "--", *agent, env=direct).stdout
         )
         assert not rig.provider.refusals
         assert sum(attempt["steps"] for attempt in found["attempts"]) == len(rig.provider.turns) == 10
