@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.mcp_servers import OPENCODE, WANTED, give_opencode_servers, remember_the_limit
-from support.provider import Call, Say
+from support.provider import Call, Say, Usage
 from support.provider.tool_search import ToolSearch, deferred_names, schemas_billed
 from support.rig import Rig
 
@@ -74,6 +74,22 @@ def test_claude_code_sends_searches_back(tmp_path, own_search):
         assert not {"Bash", "Read", "Edit", "Agent", "Skill", "ToolSearch"} & set(deferred_names(first))
         assert "No such tool" not in second.results[-1]
         assert "tool_search_tool_result" in resumed.text
+
+
+def test_claude_code_keeps_its_tools_through_its_compactions(tmp_path):
+    # The stand-in refuses the thinking that is kept after a summary, and Claude Code then drops it.
+    with Rig("claude", tmp_path, check=False) as rig:
+        step, summary = Call("Bash", {"command": "true"}), Say("<summary>So far.</summary>")
+        large = Call("Bash", {"command": "true"}, usage=Usage(read=900_000))
+        rig.provider.queue += [step, step, large, summary, step, Say(), Say("<summary>All.</summary>")]
+        rig.run("-p", TASK, "--allowedTools=Bash")
+        rig.run("--continue", "-p", "/compact")
+        rig.run("--continue", "-p", "Thanks.")
+        first, *later = with_tools(rig)
+        assert deferred_names(first)
+        assert [one.headers.get("x-claude-code-compaction") for one in later].count("auto") == 1
+        assert TASK not in later[-1].text
+        assert all(one.tools == first.tools for one in later)
 
 
 def test_claude_code_is_left_alone_where_betas_are_off(tmp_path):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from support.command import scrimp
@@ -288,3 +289,74 @@ def test_nothing_that_a_message_thread_fixes_is_changed(direct, was_gated_before
         assert deferred_names(talk(direct).say(TASK))
     talk(direct, apply="safe,effort,keepalive", thread={"type": "create"}).say(TASK)
     assert direct.was_untouched
+
+
+SESSION = {"x-claude-code-session-id": "one"}
+JUST_COMPACTED = {"x-claude-code-context-compacted": "auto"}
+
+
+def summarised(direct, apply="tool_gate"):
+    """Claude Code, once it has asked for a summary. Returns the thread and its first request."""
+    thread = talk(direct, "claude", apply=apply, context_management={}, thinking={"type": "disabled"})
+    thread.run["headers"] = SESSION
+    first = thread.say(TASK)
+    thread.say("CRITICAL: Respond with TEXT ONLY. Summarise.")
+    thread.run["apply"] = "tool_gate"
+    return thread, first
+
+
+def go_on_from(thread, summary, replies):
+    thread.messages[:] = [{"role": "user", "content": summary}]
+    for number in range(replies):
+        thread.messages += [{"role": "user", "content": "More."}] * bool(number)
+        thread.messages.append({"role": "assistant", "content": f"Step {number}."})
+    return thread.say("Use browser_click.")
+
+
+@pytest.mark.parametrize(("replies", "hint"), [(0, {}), (1, {}), (3, JUST_COMPACTED)])
+def test_the_gate_survives_the_agents_compactions(direct, replies, hint):
+    thread, first = summarised(direct)
+    for summary in ("A summary.", "A summary of the summary."):
+        direct.restart()
+        thread.run["headers"] = SESSION | hint
+        compacted = go_on_from(thread, summary, replies)
+        assert compacted.body["tools"] == first.body["tools"] != many_tools()
+        assert first.blocks[-1].text in compacted.text, "the model is told again what it can find"
+        assert direct.exchange.saved_usd["tool_gate"] > 0
+        direct.restart()
+        thread.run["headers"] = SESSION
+        assert thread.say("Go on.").body["tools"] == first.body["tools"]
+
+
+@pytest.mark.parametrize(
+    ("before", "replies", "run"),
+    [
+        ("", 1, {"headers": SESSION | JUST_COMPACTED}),  # the session never had the gate
+        ("tool_gate", 2, {}),  # it went on without scrimp
+        ("tool_gate", 1, {"headers": {"x-claude-code-session-id": "two"}}),
+        ("tool_gate", 1, {"headers": SESSION | {"x-claude-code-agent-id": "a1"}}),
+        ("tool_gate", 1, {"apply": ""}),
+        ("tool_gate", 0, {"apply": ""}),
+    ],
+)
+def test_a_compacted_thread_that_began_without_the_gate_never_gets_it(direct, before, replies, run):
+    thread, _ = summarised(direct, before)
+    thread.run |= run
+    go_on_from(thread, "A summary.", replies)
+    assert direct.was_untouched
+    direct.restart()
+    thread.run["apply"] = "tool_gate"
+    thread.say("Go on.")
+    assert direct.was_untouched
+
+
+def test_a_kept_gate_that_the_provider_refuses_is_withdrawn(direct):
+    thread, _ = summarised(direct)
+    thread.messages[0] = {"role": "user", "content": "A summary."}
+    thread.messages[2:] = [{"role": "user", "content": "Go on."}]
+    body = json.dumps(thread.request()).encode()
+    inbound = replace(direct.prepared.inbound, body=body)
+    refused = direct.engine.prepare(inbound)
+    assert refused.outbound.body != body
+    direct.engine.confirm_fallback(direct.engine.fall_back(refused, 400))
+    assert direct.engine.prepare(inbound).outbound.body == body

@@ -48,10 +48,10 @@ class Direct:
         self.now += 5
         return self._relay(target, body, headers or {}, self.run, self.now)
 
-    def ask(self, request, dialect="anthropic", apply="", **run):
+    def ask(self, request, dialect="anthropic", apply="", headers=None, **run):
         """Send a request that must succeed, under a run of its own and at the real time. Return the reply."""
         body, run = json.dumps(request, indent=1).encode(), Run(apply=parse_features(apply.split(",")), **run)
-        answer = self._relay(_PATHS[dialect], body, {}, run, time.time())
+        answer = self._relay(_PATHS[dialect], body, headers or {}, run, time.time())
         assert (answer.status, self.prepared.exchange.fault) == (200, None), answer.body
         return answer.json
 

@@ -241,7 +241,8 @@ def _prepared(
     exchange.model = sanitize(choice.override) or exchange.model
     exchange.step, exchange.sources = context.history.steps, spliced.sources
     exchange.saved_usd, exchange.potential_usd = dict(choice.saved_usd), dict(choice.potential_usd)
-    latest = context.history.entries_from(request.conversation.answered) if not context.is_side_call else ()
+    answered = request.conversation.answered
+    latest = () if context.is_side_call else (*context.unseen, *context.history.entries_from(answered))
     edited = Edited(
         request=request,
         thread=thread,

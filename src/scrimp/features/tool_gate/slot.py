@@ -15,16 +15,18 @@ from scrimp.core.questions import Judge
 from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.engine.context import RequestContext
 from scrimp.engine.history import TurnEntry
-from scrimp.engine.planner import Proposal, Reason
+from scrimp.engine.planner import Edit, Option, Proposal, Reason
 from scrimp.engine.request import Changes
 from scrimp.engine.slot import Slot
 from scrimp.features.relevance import Judged, Relevance, Rules
 from scrimp.features.services import Predictors, Services
+from scrimp.features.tool_gate import compaction
 from scrimp.features.tool_gate.chances import BY_RULES, ToolUses, is_core, matches, measured
 from scrimp.features.tool_gate.loading import LoadingMethod, loading_method, loads, pinned_loads
 from scrimp.features.tool_gate.offers import offers, tokens_saved
 from scrimp.providers.json_spans import Splice
 from scrimp.providers.tools import Tool, tools_in, with_deferred, with_removed
+from scrimp.store.pins import Pins
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +42,8 @@ class _Gated:
 class ToolGateSlot(Slot):
     feature = Feature.TOOL_GATE
 
-    def __init__(self, uses: ToolUses, predictors: Predictors, judge: Judge | None) -> None:
-        self._uses, self._predictors, self._judge = uses, predictors, judge
+    def __init__(self, uses: ToolUses, pins: Pins, predictors: Predictors, judge: Judge | None) -> None:
+        self._uses, self._pins, self._predictors, self._judge = uses, pins, predictors, judge
 
     def propose(self, context: RequestContext, earlier: Sequence[Proposal]) -> Iterator[Proposal]:
         self._note_uses(context)
@@ -49,22 +51,21 @@ class ToolGateSlot(Slot):
         if pinned := _pinned_gate(context):
             _, gate, gated = pinned
             yield from loads(context, gate, gated.deferred, Rules())
-        elif (
-            opening
-            and context.new_entries[0].step == 0
-            and not any(turn.pin and turn.pin.gate for turn in opening)
-        ):
-            preamble = context.conversation.preamble
-            is_new = opening[-1] in context.new_entries and not (
-                preamble.previous_response or preamble.is_thread
-            )
-            if is_new and (tools := tools_in(preamble.tools)):
-                yield self._offer(context, opening[-1], tools)
+        elif opening and not any(turn.pin and turn.pin.gate for turn in opening):
+            turn, preamble = opening[-1], context.conversation.preamble
+            is_new = turn in context.new_entries
+            if preamble.previous_response or preamble.is_thread or not (is_new or turn in context.unseen):
+                return
+            if kept := self._kept(context):
+                yield Proposal(self.feature, turn, [kept])
+            elif is_new and context.new_entries[0].step == 0 and (tools := tools_in(preamble.tools)):
+                yield self._offer(context, turn, tools)
 
     def apply_pins(self, context: RequestContext, changes: Changes) -> Changes:
         if not (pinned := _pinned_gate(context)):
             return replace(changes, tool_tokens_saved={self.feature: 0})
         turn, gate, gated = pinned
+        compaction.hand_on(self._pins, context, gate)
         conversation = context.conversation
         at = conversation.field_offsets["tools"]
         tools = Splice(at, at + len(conversation.fields["tools"].raw), gated.raw)
@@ -73,6 +74,18 @@ class ToolGateSlot(Slot):
             return changes
         note = context.dialect.note_after(conversation, turn.index, gate.note)
         return changes.plus([*note, *pinned_loads(context, gated.names)], betas=(*changes.betas, gate.beta))
+
+    def _kept(self, context: RequestContext) -> Option | None:
+        """Offer the gate that the session had before the agent compacted it."""
+        tools = context.conversation.preamble.tools
+        gate = compaction.inherited(self._pins, context) if tools else None
+        if not (tools and gate and (gated := _gated(tools, gate))):
+            return None
+        if gate.deferred and loading_method(context, tools_in(tools)) is LoadingMethod.REMOVAL:
+            return None
+        saved = gated.saved_tokens
+        edit = Edit(saved, {"gate": gate})
+        return Option("as before the compaction", saved, saved * context.costs.lifetime_cost, lambda: edit)
 
     def _offer(self, context: RequestContext, turn: TurnEntry, tools: Sequence[Tool]) -> Proposal:
         """A judge may be slow or start a process, so one is asked only about a gate that will be applied."""
@@ -118,7 +131,7 @@ class ToolGateSlot(Slot):
 
 def build(services: Services) -> Slot:
     judge = services.connect_judge() if services.settings.tool_gate.judge else None
-    return ToolGateSlot(services.store.tool_uses, services.predictors, judge)
+    return ToolGateSlot(services.store.tool_uses, services.store.pins, services.predictors, judge)
 
 
 def _opening_turns(context: RequestContext) -> list[TurnEntry]:
