@@ -5,8 +5,10 @@ import json
 import pytest
 from support.clients import Anthropic, Chat, build_log
 from support.provider import Fail, Raw, Say, Usage
+from support.talk import Talk
 
 from scrimp.core.exchanges import Fault, Miss
+from scrimp.core.settings import Upstreams
 
 TASK = "Mend the build. " + "Here is the whole of the log. " * 3000
 FREE = {"thinking": {"type": "disabled"}}
@@ -61,6 +63,15 @@ def test_the_providers_own_diagnosis_is_asked_for_and_used(engine_for, provider)
     engine.post(client.path, client.encode())
     assert engine.sent["diagnostics"] == {"previous_message_id": "msg_000003"}
     assert engine.exchange.miss is Miss.SYSTEM_CHANGED
+
+
+def test_a_launch_asks_from_its_first_request_on_since_the_provider_compares_only_those(engine_for):
+    direct = engine_for()
+    thread = Talk(direct, apply="cache", id="a-launch")
+    assert thread.say("One.").body["diagnostics"] == {"previous_message_id": None}
+    assert thread.say("Two.").body["diagnostics"] == {"previous_message_id": "msg_000001"}
+    thread.run["upstreams"] = Upstreams(anthropic=direct.provider.url)  # a gateway may refuse it
+    assert "diagnostics" not in thread.say("Three.").body
 
 
 def test_a_provider_that_says_we_broke_a_prefix_is_heard(engine_for, provider):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.provider import Call
 from support.talk import Talk, tool
@@ -106,7 +108,7 @@ def test_a_model_that_cannot_take_an_update_gets_none(direct):
     talk(direct, model="claude-opus-4-8").say(SMALL)
     assert direct.was_untouched
     assert direct.choices("effort") == [("leave", "declined", "unsupported")]
-    thread = talk(direct, thinking={"type": "disabled"})
+    thread = talk(direct, thinking=None)
     thread.say(f"so, {SMALL}")
     assert not direct.was_untouched
     thread.fields["model"] = "claude-opus-4-8"
@@ -132,3 +134,62 @@ def test_responses_get_an_update_only_while_the_history_stays_in_sight(direct):
     kept = {"model": "gpt-6.3-astra", "input": [{"role": "user", "content": f"so, {SMALL}"}]}
     direct.ask(kept, "responses", "effort")
     assert direct.was_untouched
+
+
+@pytest.mark.parametrize(
+    ("model", "off"), [("claude-haiku-5-5", "disabled"), ("claude-sonnet-5-5", "between_tools")]
+)
+def test_no_update_goes_with_thinking_off(direct, model, off):
+    talk(direct, model=model, thinking={"type": off}).say(SMALL)
+    assert direct.was_untouched
+    assert direct.choices("effort") == [("leave", "declined", "unsupported")]
+    thread = talk(direct, model=model, thinking=None)
+    assert len(outline(thread.say(f"so, {SMALL}"))) == 2
+    thread.fields["thinking"] = {"type": off}
+    thread.say(LARGE)
+    assert direct.was_untouched
+
+
+def responses(*items, **fields):
+    return {"model": "gpt-6.3-astra", "store": False, "input": list(items), **fields}
+
+
+def update(level):
+    return {"type": "configuration_update", "reasoning": {"effort": level}}
+
+
+ASKED = {"role": "user", "content": SMALL}
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        responses(ASKED, truncation="auto"),
+        responses(ASKED, reasoning={"mode": "pro"}),
+        responses(ASKED, context_management=[{"type": "compaction"}]),
+        responses(ASKED, model="gpt-6-sol"),
+        responses(ASKED, model="gpt-6-luna"),
+        responses(ASKED, update("medium")),  # as Codex sends it
+        responses(update("medium"), ASKED),
+    ],
+)
+def test_responses_get_no_update_that_would_be_refused_or_overridden(direct, asked):
+    direct.ask(asked, "responses", "effort")
+    assert direct.was_untouched
+    assert direct.choices("effort") == [("leave", "declined", "unsupported")]
+
+
+def test_earlier_updates_stay_out_of_the_compact_endpoint(direct):
+    request = responses(ASKED)
+    request["input"] += direct.ask(request, "responses", "effort")["output"]
+    assert not direct.was_untouched
+    direct.post("/v1/responses/compact", json.dumps(request).encode())
+    assert direct.was_untouched
+
+
+def test_an_update_of_the_clients_after_ours_needs_no_undoing(direct):
+    request = responses(ASKED)
+    reply = direct.ask(request, "responses", "effort")["output"]
+    request["input"] += [*reply, {"role": "user", "content": LARGE}, update("medium")]
+    direct.ask(request, "responses", "effort")
+    assert direct.arrived.body["input"] == [update("low"), *request["input"]]

@@ -119,7 +119,7 @@ def test_a_thread_already_under_way_is_left_alone(direct):
         ("cline", {}),
         ("opencode", {}),  # without `load_tools`
         ("claude", {}),  # with its betas off
-        ("omp", {"model": "claude-haiku-4-5"}),
+        ("omp", {"model": "claude-opus-4-1"}),
         ("omp", {"model": "some-other-model"}),
     ],
 )
@@ -169,7 +169,7 @@ def test_the_clients_later_changes_pass_through(direct):
     assert "cloud_service0" in deferred_names(sent)
 
 
-@pytest.mark.parametrize(("agent", "model"), [("cline", "claude-opus-5-6"), ("omp", "claude-haiku-4-5")])
+@pytest.mark.parametrize(("agent", "model"), [("cline", "claude-opus-5-6"), ("omp", "claude-opus-4-1")])
 def test_the_same_words_from_a_client_that_cannot_search_get_no_deferrals(direct, agent, model):
     talk(direct).say(TASK)
     talk(direct, agent, model=model).say(TASK)
@@ -230,7 +230,7 @@ def in_dialect(dialect, tools):
     functions = [{"name": one["name"], "parameters": one["input_schema"]} for one in tools]
     user = [{"role": "user", "content": TASK}]
     return {
-        "anthropic": {"model": "claude-haiku-4-5", "tools": tools, "messages": user},
+        "anthropic": {"model": "claude-opus-4-1", "tools": tools, "messages": user},
         "chat": {
             "model": "gpt-5",
             "tools": [{"type": "function", "function": f} for f in functions],

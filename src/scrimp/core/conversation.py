@@ -128,6 +128,7 @@ class Preamble:
     is_kept: bool = False  # a later request may name this one's response
     is_thread: bool = False  # the provider refuses a later change of model, betas or top-level caching
     provider_may_drop_history: bool = False
+    refuses_effort_updates: bool = False  # in this mode or at this endpoint, whatever the model
 
     @property
     def has_tools(self) -> bool:

@@ -18,7 +18,7 @@ from scrimp.engine import accounting, pins, steps
 from scrimp.engine.cache import CLIENTS_OWN_CHANGES
 from scrimp.engine.context import RequestContext
 from scrimp.engine.planner import choose
-from scrimp.engine.request import Inbound, Outbound, ParsedRequest, PinsUnreadableError
+from scrimp.engine.request import OVERLOADS, Inbound, Outbound, ParsedRequest, PinsUnreadableError
 from scrimp.engine.savings import SavingsBasis
 from scrimp.engine.slot import EngineDeps, ModelChoice
 from scrimp.engine.threads import Thread, Threads
@@ -149,7 +149,7 @@ class Engine:
             return replace(
                 prepared, outbound=edited.unrouted, edited=replace(edited, override_refusal=status)
             )
-        if edited.is_plain or prepared.outbound.body is prepared.inbound.body:
+        if status in OVERLOADS or edited.is_plain or prepared.outbound.body is prepared.inbound.body:
             return None
         scratch = replace(edited.thread, history=None)
         context = steps.build_context(

@@ -18,6 +18,7 @@ from scrimp.providers.dialect import Dialect, Endpoint, Headers
 from scrimp.providers.json_spans import Splice
 
 REFUSALS = (400, 403, 404, 413, 422)  # statuses after which a request goes again without our new changes
+OVERLOADS = (429, 529)  # limits are per model, so a routed request then goes to the one that was asked for
 
 
 class PinsUnreadableError(ScrimpError):

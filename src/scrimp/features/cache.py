@@ -29,9 +29,12 @@ class CacheSlot(Slot):
         # A thread holds messages that we cannot see, and so marks that we cannot count.
         if not is_ours or not context.dialect.needs_cache_marks or conversation.preamble.is_thread:
             return changes
-        if last and last.miss is Miss.UNEXPLAINED and last.reply_id:
+        # Only a launch on a key is sure to reach an API that takes the question. Others ask after a miss.
+        is_sure = context.run.id and not context.client.subscription
+        if is_sure or (last and last.miss is Miss.UNEXPLAINED):
+            reply_id = last.reply_id if last else ""
             changes = changes.plus(
-                context.dialect.ask_why_missed(conversation, context.run.upstreams, last.reply_id)
+                context.dialect.ask_why_missed(conversation, context.run.upstreams, reply_id)
             )
         return changes if context.client_marks else _with_marks(context, changes)
 

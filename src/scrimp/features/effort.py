@@ -52,7 +52,7 @@ class EffortSlot(Slot):
         asked, in_force = _levels(context)
         advice = self._advice(context, turn, asked)
         is_taken = self.feature in context.applied and any(option.value > 0 for option in advice.options)
-        if in_force == asked or is_taken or not _takes_updates(context):
+        if in_force == asked or is_taken:
             if context.kind is RequestKind.TURN:
                 yield advice
             return
@@ -96,13 +96,20 @@ def _reason_not_to(context: RequestContext, turn: TurnEntry, asked: str) -> Reas
     can_be_undone = not context.conversation.preamble.may_continue_server_side
     if not (_takes_updates(context) and context.profile.takes_effort_updates and can_be_undone):
         return Reason.UNSUPPORTED
-    if context.kind is not RequestKind.TURN or not context.conversation.can_append_to(turn.index):
+    if context.kind is not RequestKind.TURN or not context.dialect.can_update_effort(
+        context.conversation, turn.index
+    ):
         return Reason.UNSUPPORTED
     return None if _level_below(context, asked) else Reason.NOTHING_TO_CUT
 
 
 def _takes_updates(context: RequestContext) -> bool:
-    return context.own_profile.takes_effort_updates
+    return context.own_profile.takes_effort_updates and _may_hold_updates(context)
+
+
+def _may_hold_updates(context: RequestContext) -> bool:
+    preamble = context.conversation.preamble
+    return not (preamble.refuses_effort_updates or preamble.is_thread)  # a thread fixes its betas
 
 
 def _level_below(context: RequestContext, level: str) -> str:
@@ -117,17 +124,18 @@ def _levels(context: RequestContext) -> tuple[str, str]:
     theirs = [(at, level) for at, level in settings if level]
     top = context.dialect.effort_asked(conversation) or context.own_profile.default_effort
     set_at, asked = theirs[-1] if theirs else (-1, top)
-    ours = [pin.level for turn, pin in _updates(context) if conversation.end_of_turn(turn.index) >= set_at]
+    place = context.dialect.effort_place
+    ours = [pin.level for turn, pin in _updates(context) if place(conversation, turn.index) >= set_at]
     return asked, ours[-1] if ours else asked
 
 
 def _updates(context: RequestContext) -> list[tuple[TurnEntry, EffortPin]]:
-    """A model that refuses updates gets them left out of its own requests only."""
+    """List our updates. A model, mode or endpoint that refuses them goes without, in that request only."""
     model = context.conversation.preamble.model
     return [
         (turn, pin)
         for turn in context.history.turns
-        if not context.conversation.preamble.is_thread  # an update needs a beta, and a thread fixes those
+        if _may_hold_updates(context)
         and (pin := turn.pin and turn.pin.effort)
         and pin.dialect == context.dialect.name
         and (pin.model == model or _takes_updates(context))

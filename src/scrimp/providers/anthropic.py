@@ -37,6 +37,7 @@ _ERROR_TYPES = {
     413: "request_too_large",
 }
 _BETA_HEADER = "anthropic-beta"
+_THINKING_OFF = ("disabled", "between_tools")
 _SMALLEST_BUDGET = 1024
 _USUAL_BUDGET = 16_000
 # These are tied to the model that they were asked of.
@@ -75,6 +76,7 @@ class AnthropicMessages(Dialect):
             is_thread=field_value(fields, "thread") is not None,
             provider_may_drop_history="compaction" in fields
             or any(not as_str(edit.get("type")).startswith("clear_thinking") for edit in edits),
+            refuses_effort_updates=as_dict(field_value(fields, "thinking")).get("type") in _THINKING_OFF,
         )
 
     def message(self, item: Json, raw: bytes) -> Message:
@@ -137,7 +139,7 @@ class AnthropicMessages(Dialect):
         is_direct = upstreams.anthropic == Upstreams().anthropic  # a gateway may refuse the member
         if not is_direct or "diagnostics" in conversation.fields:
             return []
-        return [set_field(conversation, "diagnostics", {"previous_message_id": reply_id})]
+        return [set_field(conversation, "diagnostics", {"previous_message_id": reply_id or None})]
 
     def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
         # A message of its own: the provider joins the two, and the user's stays free to take a cache mark.
@@ -146,7 +148,7 @@ class AnthropicMessages(Dialect):
 
     def effort_update(self, conversation: Conversation, index: int, effort: str) -> list[Splice]:
         update = {"role": "system", "content": [], "output_config": {"effort": effort}}
-        return [insert_after(conversation, conversation.end_of_turn(index), update)]
+        return [insert_after(conversation, self.effort_place(conversation, index), update)]
 
     def adapt(self, request: Json, target: Profile) -> Json:
         _check_meaning_survives(request, target)

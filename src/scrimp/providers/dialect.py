@@ -104,7 +104,10 @@ class Dialect(ABC):
         return None
 
     def ask_why_missed(self, conversation: Conversation, upstreams: Upstreams, reply_id: str) -> list[Splice]:
-        """Ask the provider to say why this request does not read the cache that `reply_id` left."""
+        """Ask the provider to say why this request does not read the cache that `reply_id` left.
+
+        It can answer only if that request asked too. So a first one asks, with an empty `reply_id`.
+        """
         return []
 
     def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
@@ -117,6 +120,14 @@ class Dialect(ABC):
 
     def effort_set_by(self, message: Message) -> str:
         return message.cached(_effort_in, self.effort_key) if message.role is Role.SYSTEM else ""
+
+    def effort_place(self, conversation: Conversation, index: int) -> int:
+        """Return the message that our update for the turn at `index` follows."""
+        return conversation.end_of_turn(index)
+
+    def can_update_effort(self, conversation: Conversation, index: int) -> bool:
+        """Whether a new update for the turn at `index` would be accepted, and take effect."""
+        return conversation.can_append_to(index)
 
     def effort_update(self, conversation: Conversation, index: int, effort: str) -> list[Splice]:
         """Set the effort from the answer to the turn at `index` until the next update."""

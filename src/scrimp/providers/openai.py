@@ -120,16 +120,21 @@ class OpenAIResponses(_OpenAIDialect):
     def preamble(self, fields: Mapping[str, Field], path: str) -> Preamble:
         held = field_value(fields, "conversation")
         previous = field_value(fields, "previous_response_id") or as_dict(held).get("id") or held
+        reasoning = as_dict(field_value(fields, "reasoning"))
+        may_drop = field_value(fields, "truncation") == "auto" or bool(
+            field_value(fields, "context_management")
+        )
+        is_standard = reasoning.get("mode") in (None, "standard")
         return Preamble(
             model=as_str(field_value(fields, "model")),
             system=fields.get("instructions"),
             tools=fields.get("tools"),
-            effort=as_str(as_dict(field_value(fields, "reasoning")).get("effort")),
+            effort=as_str(reasoning.get("effort")),
             long_cache=_asks_for_long_cache(fields),
             previous_response=as_str(previous),
             is_kept=field_value(fields, "store") is not False,
-            provider_may_drop_history=field_value(fields, "truncation") == "auto"
-            or bool(field_value(fields, "context_management")),
+            provider_may_drop_history=may_drop,
+            refuses_effort_updates=may_drop or not is_standard or path.endswith("/compact"),
         )
 
     def message(self, item: Json, raw: bytes) -> Message:
@@ -174,6 +179,14 @@ class OpenAIResponses(_OpenAIDialect):
     def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
         message = {"role": "user", "content": [{"type": "input_text", "text": note}]}
         return [insert_after(conversation, index, message)]
+
+    def effort_place(self, conversation: Conversation, index: int) -> int:
+        return index - 1
+
+    def can_update_effort(self, conversation: Conversation, index: int) -> bool:
+        """Ours goes before the user's words, where it would compete with the client's for that turn."""
+        around = conversation.messages[max(0, index - 1) : conversation.end_of_turn(index) + 1]
+        return conversation.can_append_to(index) and not any(map(self.effort_set_by, around))
 
     def effort_update(self, conversation: Conversation, index: int, effort: str) -> list[Splice]:
         at, update = (

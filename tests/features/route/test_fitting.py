@@ -105,12 +105,15 @@ def test_a_refused_request_goes_again_as_the_client_asked(proxy, provider):
     del provider.requests[0]
 
 
-def test_an_overloaded_target_is_left_to_the_clients_own_retries(proxy, provider):
-    provider.queue += [Fail(529)]
+@pytest.mark.parametrize("status", [429, 529])
+def test_a_busy_target_gives_way_and_a_busy_own_model_is_left_to_the_client(proxy, provider, status):
+    provider.queue += [Fail(status)]
+    assert ClaudeCode(proxy).say(f"{{fast}} {status}") == OPUS
+    provider.queue += [Fail(status)] * 2
     chat = ClaudeCode(proxy)
-    chat.messages.append({"role": "user", "content": "{fast}"})
-    assert proxy.post("/v1/messages", chat.request(), chat.headers).status == 529
-    assert len(provider.requests) == 1
+    chat.messages.append({"role": "user", "content": f"{{fast}} again {status}"})
+    assert proxy.post("/v1/messages", chat.request(), chat.headers).status == status
+    assert [request.model for request in provider.requests] == [HAIKU, OPUS] * 2
 
 
 def test_encrypted_reasoning_stays_with_its_upstream_and_key(proxy, provider):
@@ -123,7 +126,7 @@ def test_encrypted_reasoning_stays_with_its_upstream_and_key(proxy, provider):
     sent = provider.requests[-1]
     assert (sent.body["input"], sent.headers["authorization"]) == (items, "Bearer key-1")
     assert "encrypted_content" in items[1]
-    assert sent.body["reasoning"] == {"effort": "xhigh"}
+    assert sent.body["reasoning"] == {"effort": "max"}
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,11 @@ def check(request):
             part.get("cache_control") for part in as_parts(message["content"])
         ):
             raise Refusal("cache_control cannot be set on a message with clear_at")
+    updates = [one["output_config"] for one in request.body["messages"] if one.get("output_config")]
+    top = request.body.get("output_config") or {"effort": "medium"}
+    is_thinking_off = (request.body.get("thinking") or {}).get("type") in ("disabled", "between_tools")
+    if is_thinking_off and any(update.get("effort") != top.get("effort") for update in updates):
+        raise Refusal("effort cannot change mid-conversation while thinking is off")
     lifetimes = list(cache_marks(request.body).values())
     if len(lifetimes) > 4:
         raise Refusal(f"A maximum of 4 blocks with cache_control may be provided. Found {len(lifetimes)}.")

@@ -26,8 +26,8 @@ CLAUDE = {
 }
 GPT_EFFORTS = {
     "gpt-6.3-astra": {"low", "medium", "high", "xhigh", "max"},
-    "gpt-6.2-sol": {"low", "medium", "high", "xhigh"},
-    "gpt-6-luna": {"none", "low", "medium", "high", "xhigh"},
+    "gpt-6.2-sol": {"low", "medium", "high", "xhigh", "max"},
+    "gpt-6-luna": {"none", "low", "medium", "high", "xhigh", "max"},
     "gpt-5.5": {"none", "low", "medium", "high", "xhigh"},
     "gpt-5.4-mini": {"none", "low", "medium", "high", "xhigh"},
 }

@@ -22,6 +22,10 @@ def check(request):
         raise Refusal(f"No tool output found for function call {min(unanswered)}.")
     if (orphans := results - calls) and not request.body.get("previous_response_id"):
         raise Refusal(f"No tool call found for function call output with call_id {min(orphans)}.")
+    is_standard = (request.body.get("reasoning") or {}).get("mode", "standard") == "standard"
+    has_update = any('"type": "configuration_update"' in b.text for b in request.blocks if b.kind == "other")
+    if has_update and (request.body.get("truncation") == "auto" or not is_standard):
+        raise Refusal("The 'configuration_update' item type is not supported with these settings.")
 
 
 def answer(request, step, usage):

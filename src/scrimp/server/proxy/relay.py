@@ -16,7 +16,7 @@ from yarl import URL
 from scrimp.core.exchanges import Fault
 from scrimp.core.runs import Run
 from scrimp.engine.engine import Engine, PreparedRequest
-from scrimp.engine.request import REFUSALS, Inbound, PinsUnreadableError
+from scrimp.engine.request import OVERLOADS, REFUSALS, Inbound, PinsUnreadableError
 from scrimp.providers import compression
 from scrimp.providers.dialect import Dialect, Reply
 from scrimp.providers.endpoints import NoUpstreamError, dialect_for_errors, upstream_url
@@ -153,7 +153,7 @@ class Relay:
         """Send a request. If it is refused, send it again without what we have newly changed in it."""
         answer, sent = await self._send(call, prepared, received), prepared
         try:
-            while answer.status in REFUSALS and (
+            while answer.status in REFUSALS + OVERLOADS and (
                 retry := await self.in_thread(self._engine.fall_back, sent, answer.status)
             ):
                 answer.close()
