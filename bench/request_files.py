@@ -23,7 +23,7 @@ PATH = "/v1/messages"
 
 def request(task: str) -> Inbound:
     log = "".join(f"tests/test_shop.py::test_{task}_{number} PASSED\n" for number in range(400))
-    call = {"type": "tool_use", "id": "a", "name": "Bash", "input": {"command": f"pytest -v -k {task}"}}
+    call = {"type": "tool_use", "id": "a", "name": "Bash", "input": {"command": f"pytest -v tests/{task}"}}
     messages = [
         {"role": "user", "content": f"Test the {task}."},
         {"role": "assistant", "content": [call]},

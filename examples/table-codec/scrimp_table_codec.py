@@ -1,4 +1,8 @@
-"""Offer to fold the middle rows of a long CSV result. scrimp decides whether that pays."""
+"""Offer to fold the middle rows of a long CSV result. scrimp decides whether that pays.
+
+The model may want those rows, so their `doubt` is above 0, and only the feature `deep` hides them.
+A fold with a doubt of 0 is noise, which `codec` hides too.
+"""
 
 import csv
 from collections.abc import Callable, Iterator

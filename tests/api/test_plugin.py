@@ -12,7 +12,7 @@ PROGRAM = """
 import re, sys, scrimp
 rows = [f"{n},{'disputed' if n == 321 else 'paid'},{n * 7919 % 1000}" for n in range(600)]
 table = "\\n".join(["id,state,total", *rows])
-with scrimp.Scrimp(sys.argv[1], expand_tool="expand") as layer:
+with scrimp.Scrimp(sys.argv[1], apply=["safe", "deep"], expand_tool="expand") as layer:
     shown = layer.encode(table, "run_query", {"sql": "table orders"}, task="Refund the disputed one")
     if shown != table:
         assert layer.expand(re.search(r"r\\d{15}", shown)[0]) == table

@@ -18,6 +18,7 @@ BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n}
 SOURCE = "LIMIT = 10\n" + "".join(
     f"\n\ndef fee_{n}(amount):\n{BODY}    return amount + {n}\n" for n in range(8)
 )
+DEEP = 'apply = ["safe", "deep"]'  # outlines and JSON sketches
 BURIED = "    return amount + 3"
 LISTING_SERVER = """
 import json
@@ -101,6 +102,7 @@ def test_shorten_recover_and_edit(agent, scope, tmp_path):
     host = HOSTS[agent]
     with Rig(agent, tmp_path) as rig:
         path = str(write(rig.project / "fees.py", SOURCE))
+        write(rig.home / "config.toml", DEEP)
         rig.scrimp("setup", "--scope", scope)
         rig.scrimp("setup", "--verify-only", status=1)
 
@@ -189,6 +191,7 @@ def test_claude_code_in_a_folder_of_a_linked_worktree(tmp_path):
 def test_claude_code_takes_a_shortened_search_and_mcp_result(tmp_path):
     with Rig("claude", tmp_path) as rig:
         write(rig.project / "billing/rules/fees.py", SOURCE)
+        write(rig.home / "config.toml", DEEP)
         server = write(tmp_path / "server.py", LISTING_SERVER)
         servers = {
             "mcpServers": {"shop": {"command": sys.executable, "args": [str(server)], "alwaysLoad": True}}

@@ -103,10 +103,10 @@ def test_nothing_but_results_is_changed_or_added(client, provider):
 
 
 def test_a_form_that_points_at_dropped_text_gives_way_to_the_original(client, provider):
-    source = "".join(f"{n}\tvalue_{n} = compute({n}, 'a line of a file')\n" for n in range(1, 60))
+    source = "".join(f"{n}\tvalue_{n} = compute({n}, 'a line of a file')\n" for n in range(1, 100))
     client.fields["thinking"] = {"type": "disabled"}
     client.run(source, tool="Read", file_path="a.txt")
-    assert "as shown above" in client.run(source, tool="Read", file_path="a.txt", limit=100)
+    assert "your earlier read of a.txt" in client.run(source, tool="Read", file_path="a.txt", limit=100)
     client.history[2]["content"][0]["content"] = "[Old tool result content cleared]"
     provider.requests.clear()  # the client has changed its own prefix
     assert client.say("More.").results[-1] == source

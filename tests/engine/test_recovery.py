@@ -20,17 +20,12 @@ def ref(client):
     return ref_in(client.run(LOG))
 
 
-def test_each_gap_is_marked_in_place_with_its_true_range(client):
-    lines, at = LOG.splitlines(), 0
-    for shown in client.run(LOG).splitlines()[1:]:
-        if shown.startswith("[… lines "):
-            first, last = map(int, shown.split()[2].split("-"))
-            assert first == at + 1
-            at = last
-        else:
-            assert shown == lines[at]
-            at += 1
-    assert at == len(lines)
+def test_each_gap_is_marked_in_place_with_its_true_count(client):
+    assert client.run(LOG).splitlines()[1:] == [
+        "[… 199 build steps]",
+        *LOG.splitlines()[199:201],
+        "[… 199 build steps]",
+    ]
 
 
 def test_a_range_and_a_search(proxy, ref):

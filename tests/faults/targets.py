@@ -9,19 +9,19 @@ from pathlib import Path
 
 import brotli
 
-from scrimp.codecs import folds
-from scrimp.codecs.envelope import RecoveryMethod, headings, render
+from scrimp.codecs.envelope import RecoveryMethod, render
 from scrimp.codecs.focus import Focus
 from scrimp.codecs.intent import intent_of
+from scrimp.codecs.noise import NOISE_CODECS
 from scrimp.codecs.reading import Reading, unwrap
-from scrimp.codecs.repeats import echoes, repeats
+from scrimp.codecs.repeats import repeats
 from scrimp.core.conversation import ToolCall
 from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
-from scrimp.core.plugins import collect
 from scrimp.core.references import Reference
 from scrimp.engine.history import History
-from scrimp.features.codec.runner import Codecs
+from scrimp.features.codec.runner import CodecRunner
+from scrimp.features.deep.slot import DeepSlot
 from scrimp.providers import json_spans, registry
 from scrimp.providers.compression import zstd
 from scrimp.providers.meter import Meter
@@ -31,7 +31,8 @@ from scrimp.transcripts.events import LoggedCall
 from scrimp.transcripts.rebuild import rebuild, sized_steps
 
 DIALECTS = list(registry.DIALECTS.values())
-CODECS = collect("register_codecs", folds)
+CODECS = DeepSlot(CodecRunner(), risk=None).codecs()
+NOISE = {codec.name for codec in NOISE_CODECS}
 ENCODINGS = {"": bytes, "gzip": gzip.compress, "zstd": zstd.compress, "br": brotli.compress}
 CALLS = [
     *(
@@ -127,22 +128,23 @@ def read_transcript(data):
 
 
 def fold_result(data):
-    """The first byte picks the call. No codec fails, and no failure is hidden without being quoted."""
+    """The first byte picks the call. No codec fails, and no bold cut hides a failure without quoting it."""
     text = data[1:].decode(errors="replace")
     intent_of(ToolCall("", "Bash", {"command": text[:300]}))
     wrapped = unwrap(text)
     assert wrapped.around(wrapped.text) == text
     reading = Reading(wrapped.text, intent_of(ToolCall("", *CALLS[sum(data[:1]) % len(CALLS)])))
-    repeated = [*echoes(reading), *repeats(reading, [])]
-    candidates, troubles = Codecs(CODECS).candidates(reading, Focus(), repeated)
+    repeated = repeats(reading, [])
+    candidates, troubles = CodecRunner().candidates(CODECS, reading, Focus(), repeated)
     assert [trouble for trouble in troubles if trouble.reason != "deadline"] == []
     hidden = [at for _, fold in candidates for at in range(fold.start, fold.stop)]
     assert len(hidden) == len(set(hidden))
     assert set(hidden) <= set(reading.body)
-    plain = (range(fold.start, fold.stop) for _, fold in candidates if not fold.quotes_failures)
+    bold = (fold for codec, fold in candidates if codec not in NOISE)
+    plain = (range(fold.start, fold.stop) for fold in bold if not fold.quotes_failures)
     assert all(map(reading.failures.isdisjoint, plain))
     chosen = [*repeated, *(fold for _, fold in candidates)]
-    envelope = render(reading, chosen, headings(reading), RecoveryMethod(Recovery.SHELL), "r1")
+    envelope = render(reading, chosen, RecoveryMethod(Recovery.SHELL), "r1")
     assert "scrimp expand r1" in envelope.text
 
 

@@ -13,7 +13,7 @@ from scrimp.store.vault import Vault
 
 _DIALECTS = {dialect.NAME: dialect for dialect in (anthropic, chat, gemini, responses)}
 _REF = re.compile(r"r\d{15}")
-_POINTER = re.compile(r"^\[… lines (\d+)-(\d+) as shown above\]$", re.MULTILINE)
+_POINTER = re.compile(r"^(.*)\n\[… (\d+) more lines, the same as in ", re.MULTILINE)
 _STUB = "[scrimp: old result hidden"
 _BINDS_THINKING = "claude-opus-5-6"
 
@@ -90,9 +90,9 @@ class Witness:
             self._expands(ref[0], original)
         elif "hidden" in form:
             self.problems.append(f"request {request.number} withholds text, and names no way to it")
-        for first, last in _POINTER.findall(form):
+        for anchor, count in _POINTER.findall(form):
             self.seen.update(pointers=1)
-            lines = original.split("\n")[int(first) - 1 : int(last)]
+            lines = original.partition(f"{anchor}\n")[2].split("\n")[: int(count)]
             if not set(lines) <= set("\n".join(request.results).split("\n")):
                 self.problems.append(f"request {request.number} points at lines that it does not show")
 

@@ -146,7 +146,11 @@ def test_the_source_of_a_repeat_is_not_taken_from_under_it(engine_for, provider)
     explore(client, 2, first=20)
     client.proxy.now += 400
     results = explore(client, 1, first=30)
-    assert ("old result hidden" in results[0], results[7], "as shown above" in results[9]) == (
+    assert (
+        "old result hidden" in results[0],
+        results[7],
+        "your earlier read of part7.txt" in results[9],
+    ) == (
         True,
         page(7),
         True,

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,6 +54,16 @@ def test_savings_reach_the_report_and_leave_its_totals_alone(tmp_path):
     assert not any(report["totals"].values())
 
 
+@pytest.fixture
+def deep(home):
+    (home / "config.toml").write_text('apply = ["safe", "deep"]')
+
+
+def test_by_default_a_source_file_is_left_alone(home):
+    assert shim(home, read_event(SOURCE)) is None
+
+
+@pytest.mark.usefixtures("deep")
 @pytest.mark.parametrize("seed", range(12))
 def test_claude_codes_own_numbering_of_a_read_stays_true(home, seed):
     draw = random.Random(seed)
@@ -66,8 +77,8 @@ def test_claude_codes_own_numbering_of_a_read_stays_true(home, seed):
     assert (file["startLine"], len(shown)) == (0, len(lines)) and header.startswith("[scrimp: ")
     hidden = set()
     for number, line in enumerate(shown, 1):
-        if line.startswith("[… lines "):
-            first, last = map(int, line.split()[2].split("-"))
+        if span := re.fullmatch(r"\[… .*:(\d+)-(\d+)\)\]", line):
+            first, last = map(int, span.groups())
             assert first == number
             hidden |= set(range(first, last + 1))
         else:
@@ -80,6 +91,7 @@ def test_a_read_from_the_middle_of_a_file_is_left_alone(home):
     assert shim(home, read_event(passing(), first_line=40, path="/p/run.log")) is None
 
 
+@pytest.mark.usefixtures("deep")
 def test_the_prompt_says_which_definition_to_keep(home):
     session = fresh_id()
     shim(

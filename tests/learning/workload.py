@@ -18,7 +18,7 @@ def output_of(command, seed):
     if command == TESTS:
         lines = [f"tests/test_part{seed}.py::test_case_{seed}_{n} PASSED" for n in range(45)]
         return "\n".join([*lines, "45 passed"])
-    return "\n".join(f"[{n}/120] Compiling unit {seed}{n} of the tree ... done" for n in range(120))
+    return "\n".join(f"[{n}/120] Building C object tree/unit{seed}{n}.o" for n in range(120))
 
 
 def work(chat, provider, number, commands=(TESTS, BUILD) * 5):

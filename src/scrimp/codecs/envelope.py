@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.intent import Kind
@@ -15,7 +14,7 @@ from scrimp.core.features import Recovery
 from scrimp.core.references import split_lines
 
 _OPENING = "[scrimp: "
-_OUR_LINES = re.compile(r"^\[(?:… |in \S|end\]$)", re.MULTILINE)
+_OUR_LINES = re.compile(r"\[(?:… |in \S|end\]$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +52,7 @@ def is_envelope(text: str) -> bool:
 
 def can_be_rendered(reading: Reading) -> bool:
     """False where the result has lines that would pass for ours, as when it quotes a shortened result."""
-    return not _OUR_LINES.search(reading.text)
+    return not any(map(_OUR_LINES.match, reading.content))
 
 
 def render(
@@ -68,12 +67,15 @@ def render(
     """Render the result. No two folds may overlap. `keeps_places` leaves a blank for each folded line."""
     merged, at, notes = _merged(folds), reading.body.start, dict[str, None]()
     lines: list[str] = []
+    in_view = (
+        _files_in_view(reading, merged) if any(fold.withholds and fold.doubt for fold in merged) else set()
+    )
     for fold in (*merged, None):
         shown, note = shortened(reading, range(at, fold.start if fold else reading.body.stop), thins_numbers)
         lines += shown
         notes[note] = None
         if fold:
-            lines.append(_marker(reading, fold, ref, merged))
+            lines.append(_marker(reading, fold, ref, in_view))
             lines += [f"{index + 1}\t" for index in range(fold.start + 1, fold.stop) if keeps_places]
             notes["" if fold.withholds else "repeats folded"] = None
             notes["hidden lines are shown blank" * keeps_places] = None
@@ -104,7 +106,7 @@ def _header(notes: list[str], folds: Sequence[Fold], method: RecoveryMethod, ref
     return f"{_OPENING}{summary}. Original: {method.to_original(ref)}]"
 
 
-def _marker(reading: Reading, fold: Fold, ref: str, folds: Sequence[Fold]) -> str:
+def _marker(reading: Reading, fold: Fold, ref: str, files_in_view: set[str]) -> str:
     """Say what went and how much. A fold that may be wanted back also gives its own ref."""
     text = fold.summary or _lines(fold.stop - fold.start) + (f": {fold.label}" if fold.label else "")
     if not fold.withholds or not fold.doubt:
@@ -112,9 +114,7 @@ def _marker(reading: Reading, fold: Fold, ref: str, folds: Sequence[Fold]) -> st
     first, last = reading.file_line(fold.start), reading.file_line(fold.stop - 1)
     if first and last and last - first == fold.stop - 1 - fold.start:
         text += f", file lines {first}-{last}"
-    if count := len(
-        _files_hit(reading, range(fold.start, fold.stop)) - _files_in_view(reading, tuple(folds))
-    ):
+    if count := len(_files_hit(reading, range(fold.start, fold.stop)) - files_in_view):
         text += f", with every hit in {count} more file{'s' * (count > 1)}"
     return f"[… {text} ({ref}:{fold.start + 1}-{fold.stop})]"
 
@@ -128,8 +128,7 @@ def _files_hit(reading: Reading, indexes: Iterable[int]) -> set[str]:
     return {hit_path(reading.lines[index]) for index in indexes if is_search} - {""}
 
 
-@lru_cache(maxsize=1)
-def _files_in_view(reading: Reading, folds: tuple[Fold, ...]) -> set[str]:
+def _files_in_view(reading: Reading, folds: Sequence[Fold]) -> set[str]:
     return _files_hit(
         reading, set(reading.body).difference(*(range(fold.start, fold.stop) for fold in folds))
     )

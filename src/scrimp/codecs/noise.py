@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from scrimp.codecs.failures import indent_of, unprefixed
 from scrimp.codecs.focus import Focus, is_file_name, names_in
 from scrimp.codecs.fold import HUGE, LARGE, Fold, runs_of
 from scrimp.codecs.intent import Kind
@@ -19,11 +20,6 @@ from scrimp.codecs.reading import Reading, hit_path
 _MAX_LINE_LENGTH = 600  # of a line that could be noise, apart from a blob
 _MIN_RUN = 5  # lines; a shorter run is easier to read than to wonder about
 _MIN_FRAMES = 4
-# What CI services, Compose, BuildKit and Turborepo put before every line.
-_LOG_PREFIX = re.compile(
-    r"(?:[^\t]{1,100}\t[^\t]{1,100}\t)?\ufeff?\[?\d{4}-\d\d-\d\d[T ][\d:.]+Z?\]? "
-    r"|[\w.-]+ +\| |#\d+ \d+\.\d+ |[\w@/.-]+:[\w:-]+: "
-)
 _ASKS_ABOUT_PASSES = re.compile(
     r"(?i)\b(?:which|what|list|name|enumerate|inventory|slow\w*|fast\w*|longest|how long|order of)\b"
     r"[^.?!\n]{0,30}\b(?:tests|specs|test cases)\b|\btest (?:names|durations|timings?)\b"
@@ -52,7 +48,7 @@ class Noise(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     sample: str
     near_miss: str
     needs: str = ""  # must occur in the result, where other programs print the same kind of line
-    continues: str = ""  # matches the further lines of one item
+    continues: str = ""  # matches the further lines of one item, which are also indented under its first
     is_heading: bool = False  # it says what the next line is about, so it stays before one that is no noise
     is_counted: bool = True
     is_frame: bool = False  # the first and last of a run stay, to show where it enters and leaves the library
@@ -82,7 +78,7 @@ def noise_like(line: str) -> Iterator[Match]:
     if len(line) > _MAX_LINE_LENGTH:
         return
     if not any_line.fullmatch(text := line.strip()) and not any_line.fullmatch(
-        text := _unprefixed(line).strip()
+        text := unprefixed(line).strip()
     ):
         return
     for pattern, noise in patterns:
@@ -91,24 +87,26 @@ def noise_like(line: str) -> Iterator[Match]:
             yield Match(noise, items * noise.is_counted)
 
 
-def _unprefixed(line: str) -> str:
-    return line[prefix.end() :] if (prefix := _LOG_PREFIX.match(line)) else line
-
-
 @lru_cache(maxsize=1)  # three codecs ask about each result
 def _recognised(reading: Reading) -> dict[int, Match]:
     found: dict[int, Match] = {}
     is_log = reading.is_only(Kind.OUTPUT, Kind.DATA) and not (reading.shows_files or reading.has_diff)
     if not is_log or reading.intent.is_narrowed:
         return found
-    has = cache(lambda needs: re.search(needs, "\n".join(map(_unprefixed, reading.content))))
+    lines = [unprefixed(line[:_MAX_LINE_LENGTH]) for line in reading.content]
+    has, depth = cache(lambda needs: re.search(needs, "\n".join(lines))), 0
     for index in reading.body:
         line, above = reading.content[index], found.get(index - 1)
         if match := next(
             (one for one in noise_like(line) if not one.noise.needs or has(one.noise.needs)), None
         ):
-            found[index] = match
-        elif above and above.noise.continues and re.fullmatch(above.noise.continues, _unprefixed(line)):
+            found[index], depth = match, indent_of(lines[index])
+        elif (
+            above
+            and above.noise.continues
+            and indent_of(lines[index]) > depth
+            and re.fullmatch(above.noise.continues, lines[index])
+        ):
             found[index] = Match(above.noise, 0)
     return found
 
@@ -241,21 +239,25 @@ def alike_folds(reading: Reading, indexes: Sequence[int], min_alike: int, doubt:
     for shape, alike in shapes.items():
         # With no words in common they are a table, and its numbers are the point.
         if len(alike) >= min_alike and sum(map(str.isalpha, shape)) >= 4:
-            ordinary += _without_rare_values(reading, alike)[_SAMPLES:]
+            ordinary += _without_telling_values(reading, alike)
     for start, stop in runs_of(sorted(ordinary), _MIN_RUN):
         summary = f"{stop - start} lines that differ only in their numbers from ones shown"
         yield Fold(start, stop, doubt=doubt, summary=summary)
 
 
-def _without_rare_values(reading: Reading, alike: Sequence[int]) -> list[int]:
-    """Leave out a line with an odd status or exit code. A column of times or ids has no odd values."""
+def _without_telling_values(reading: Reading, alike: Sequence[int]) -> list[int]:
+    """Leave out the samples, every line with a rare status or exit code, and the first with each other one.
+
+    A column of times or ids has no such values.
+    """
     rows = [_VARIABLE.findall(reading.content[index]) for index in alike]
-    rare: set[int] = set()
+    telling = set(alike[:_SAMPLES])
     for column in zip(*rows, strict=False):
         counts, few = Counter(column), max(1, _RARE * len(column))
         if sum(count for count in counts.values() if count <= few) <= len(column) / 4:
-            rare.update(index for index, value in zip(alike, column, strict=True) if counts[value] <= few)
-    return [index for index in alike if index not in rare]
+            telling.update(index for index, value in zip(alike, column, strict=True) if counts[value] <= few)
+            telling.update(alike[column.index(value)] for value, count in counts.items() if count > few)
+    return [index for index in alike if index not in telling]
 
 
 NOISE_CODECS = (PassingTests(), BuildSteps(), LibraryFrames(), Blobs(), Dump())

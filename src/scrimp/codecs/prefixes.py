@@ -31,7 +31,8 @@ def shortened(reading: Reading, span: range, thins_numbers: bool) -> tuple[list[
     if thins_numbers:
         shown, note = _with_fewer_numbers(reading, span), _NUMBERS_NOTE
     elif Kind.SEARCH in reading.intent.kinds:
-        shown, note = _grouped(reading, plain), _PATHS_NOTE
+        above = hit_path(reading.lines[span.start - 1]) if span.start > reading.body.start else ""
+        shown, note = _grouped(reading, plain, above), _PATHS_NOTE
     else:
         return plain, ""
     return shown, "" if shown == plain else note
@@ -57,14 +58,15 @@ def _with_fewer_numbers(reading: Reading, span: range) -> list[str]:
     return shown
 
 
-def _grouped(reading: Reading, lines: list[str]) -> list[str]:
+def _grouped(reading: Reading, lines: list[str], heading: str) -> list[str]:
     """Put `[in PATH]` above the hits in one file, in place of each one's path.
 
     A group ends at the first line that does not look like its members, or else at `[end]`.
+    `heading` is the file of a fold just above, whose group may seem to go on.
     A listing is not grouped: the model copies whole paths from it.
     """
     shown: list[str] = []
-    paths, heading = _paths(reading, lines), ""
+    paths = _paths(reading, lines)
     for path, group in groupby(zip(paths, lines, strict=True), lambda pair: pair[0]):
         members = [line for _, line in group]
         if len(path) * (len(members) - members.count("--") - 1) >= _MIN_PATHS_SAVED:

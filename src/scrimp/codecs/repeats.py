@@ -32,8 +32,9 @@ class Source:
     key: bytes
     name: str
     lines: Sequence[str]  # as the tool gave them
-    shown: Sequence[str | None]  # None for a line that is folded there; empty if nothing may point at it
+    shown: Sequence[str | None]  # None for a line that is folded there
     replaced: Sequence[str] = ()  # the texts that an edit took out
+    is_usable: bool = True  # if not, it only bars the anchors that a reader would find in it first
 
 
 def name_of(call: ToolCall, intent: Intent) -> str:
@@ -48,10 +49,10 @@ def name_of(call: ToolCall, intent: Intent) -> str:
     )
 
 
-def result_source(key: bytes, name: str, reading: Reading, gaps: Iterable[tuple[int, int]] | None) -> Source:
-    """Describe an earlier result. `gaps` count from 1, inclusive; None means that it withholds text."""
-    shown: list[str | None] = [] if gaps is None else list(reading.content)
-    for first, last in gaps or ():
+def result_source(key: bytes, name: str, reading: Reading, gaps: Iterable[tuple[int, int]]) -> Source:
+    """Describe an earlier result. `gaps` count from 1, inclusive."""
+    shown: list[str | None] = list(reading.content)
+    for first, last in gaps:
         shown[first - 1 : last] = [None] * (last - first + 1)
     return Source(key, name, reading.content, shown)
 
@@ -90,15 +91,16 @@ def _texts_of(arguments: object) -> Iterator[tuple[bool, str]]:
 def repeats(reading: Reading, sources: Sequence[Source]) -> list[Fold]:
     """Fold the runs that `sources`, newest first, or the result itself show already."""
     lines: list[str | None] = [
-        line if index in reading.body else None for index, line in enumerate(reading.content)
+        line if index in reading.body and _has_next_number(reading, index) else None
+        for index, line in enumerate(reading.content)
     ]
     folds: list[Fold] = []
-    anchors: dict[str, set[str | None]] = {}  # by name: the lines that a newer source shows
+    newer: set[str | None] = set()  # what newer sources show, by any name: a script may read a file too
     for source in sources:
-        newer = anchors.setdefault(source.name, set())
-        folds += _runs(reading, lines, source, newer, "")
-        if reading.has_diff and not source.name.startswith("the earlier"):
-            folds += _runs(reading, lines, source, newer, "+")
+        if source.is_usable:
+            folds += _runs(reading, lines, source, newer, "")
+            if reading.has_diff and not source.name.startswith("the earlier"):
+                folds += _runs(reading, lines, source, newer, "+")
         newer.update(source.shown)
         # An older source may match where this one differs. The reader must see that the text has gone back.
         for index in _departures(reading, source):
@@ -106,6 +108,12 @@ def repeats(reading: Reading, sources: Sequence[Source]) -> list[Fold]:
     if not reading.shows_files:
         folds += [*_echoes(reading, lines), *_runs_within(reading, lines)]
     return folds
+
+
+def _has_next_number(reading: Reading, index: int) -> bool:
+    """Whether a reader can tell the line's number by counting, as it must for a folded line."""
+    own, above = reading.numbers.get(index), reading.numbers.get(index - 1)
+    return not reading.numbers or bool(own and (not above or above.number + 1 == own.number))
 
 
 def _runs(
@@ -117,9 +125,8 @@ def _runs(
     for at in range(len(lines) - MIN_RUN + 1):
         if (anchor := lines[at]) and anchor in first and anchor[len(sign) :] not in newer:
             what = f"{'added ' * bool(sign)}lines, the same as in {source.name}"
-            yield from _fold(
-                reading, lines, at, _common_length(lines, at, shown, first[anchor]), what, source.key
-            )
+            length = _run_length(reading, lines, at, shown, range(first[anchor], len(shown)))
+            yield from _fold(reading, lines, at, length, what, source.key)
 
 
 def _runs_within(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:
@@ -127,7 +134,7 @@ def _runs_within(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:
     first: dict[str, int] = {}
     for at, line in enumerate(reading.content):
         if (start := first.setdefault(line, at)) < at and lines[at]:
-            length = min(at - start, _common_length(lines, at, lines, start))
+            length = _run_length(reading, lines, at, lines, range(start, at))
             for fold in _fold(reading, lines, at, length, "lines, the same as earlier in this output", b""):
                 yield replace(fold, source=(start, start + length))
 
@@ -135,13 +142,8 @@ def _runs_within(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:
 def _fold(
     reading: Reading, lines: list[str | None], anchor: int, length: int, what: str, key: bytes
 ) -> Iterator[Fold]:
-    if length < MIN_RUN or len(reading.content[anchor].strip()) < _MIN_ANCHOR_LENGTH:
-        return
     stop = anchor + length
-    stop = next(
-        (at for at in range(anchor, stop) if at in reading.failures), stop
-    )  # a failure is shown again
-    if stop - anchor >= MIN_RUN and reading.size(anchor + 1, stop) >= _MIN_FOLD_LENGTH:
+    if length >= MIN_RUN and reading.size(anchor + 1, stop) >= _MIN_FOLD_LENGTH:
         lines[anchor:stop] = [None] * (stop - anchor)
         yield Fold(anchor + 1, stop, summary=f"{stop - anchor - 1} more {what}", withholds=False, needs=key)
 
@@ -171,8 +173,14 @@ def _departures(reading: Reading, source: Source) -> Iterator[int]:
             yield from range(start, start + old.count("\n") + 1)
 
 
-def _common_length(new: Sequence[str | None], at: int, old: Sequence[str | None], start: int) -> int:
-    length, longest = 0, min(len(new) - at, len(old) - start)
-    while length < longest and new[at + length] is not None and new[at + length] == old[start + length]:
-        length += 1
+def _run_length(
+    reading: Reading, lines: Sequence[str | None], anchor: int, old: Sequence[str | None], span: range
+) -> int:
+    """Count the lines from `anchor` on that `old` shows in `span`, up to a failure, which is shown again."""
+    length = 0
+    if len(reading.content[anchor].strip()) >= _MIN_ANCHOR_LENGTH:
+        for at, index in zip(range(anchor, len(lines)), span, strict=False):
+            if lines[at] is None or lines[at] != old[index] or at in reading.failures:
+                break
+            length += 1
     return length

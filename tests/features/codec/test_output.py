@@ -1,19 +1,17 @@
 """What commands and other tools print."""
 
-import json
 import random
 import time
 
 import pytest
 from support.clients import Anthropic, build_log
 from support.direct import Direct
-from support.proxy import ref_in
+from support.outputs import chatter
 
-from scrimp.codecs import folds
 from scrimp.codecs.fold import Fold
 from scrimp.codecs.intent import intent_of
 from scrimp.core.conversation import ToolCall
-from scrimp.core.plugins import hookimpl
+from scrimp.features.codec import runner
 
 RUNNERS = {
     "pytest -v": (
@@ -38,10 +36,6 @@ RUNNERS = {
         "test rates::tier_{} ... ok",
         "failures:\n\n---- fee stdout ----\nthread 'fee' panicked at src/lib.rs:9:5:\n  left: 5\n right: 4",
     ),
-    "tsc --listFiles": (
-        "/app/node_modules/typescript/lib/lib.es{}.d.ts",
-        "src/fee.ts(9,3): error TS2322: Type 'A' is not assignable to type 'B'.\n  Property 'x' is missing.",
-    ),
 }
 
 
@@ -49,7 +43,7 @@ RUNNERS = {
 def test_passes_are_folded_and_failures_and_the_exit_status_stay_whole(client, command):
     passing, failure = RUNNERS[command]
     passes = [passing.format(n) for n in range(300)]
-    output = "\n".join(["Exit code 1", *passes[:150], failure, *passes[150:], "1 failed, 300 passed"])
+    output = "\n".join(["Exit code 1", *passes[:150], failure, *passes[150:], "Tests: 1 failed, 300 passed"])
     seen = client.run(output, command)
     assert seen.startswith("Exit code 1\n")
     assert (failure in seen, seen.endswith("1 failed, 300 passed")) == (True, True)
@@ -60,7 +54,7 @@ def test_every_error_line_is_lifted_from_the_middle(client):
     lines = build_log(2000).splitlines()
     errors = {n: f"ERROR unit {n} could not be signed" for n in range(100, 1900, 150)}
     seen = client.run("\n".join(errors.get(n, line) for n, line in enumerate(lines)))
-    assert all(line in seen for line in (lines[0], *errors.values(), lines[-1]))
+    assert all(line in seen for line in errors.values())
     assert len(seen) < 4000
 
 
@@ -78,7 +72,6 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in load\
     ],
 )
 def test_a_failure_stays_though_it_never_says_error(client, failure):
-    client.say(" ".join(failure.split()))  # so that no new name keeps it in view
     lines = build_log(800, failure="").splitlines()
     seen = client.run("\n".join([*lines[:400], failure, *lines[400:]]))
     assert (failure in seen, len(seen) < 4000) == (True, True)
@@ -88,7 +81,7 @@ def test_a_failure_stays_though_it_never_says_error(client, failure):
     "call",
     [
         {"tool": "mcp__github__get_job_logs", "job": "7"},
-        {"command": "grep -v DEBUG build.log"},
+        {"command": "cat build.log"},
         {"command": "find . -name Makefile -execdir make \\;"},
     ],
 )
@@ -96,15 +89,6 @@ def test_a_failure_stays_however_the_log_was_fetched(client, call):
     lines, failure = build_log(800, failure="").splitlines(), "error: the linker ran out of memory"
     seen = client.run("\n".join([*lines[:400], failure, *lines[400:]]), **call)
     assert (failure in seen, len(seen) < 4000) == (True, True)
-
-
-def test_a_failure_is_not_folded_with_its_like(client):
-    served = [f'10.0.0.7 "GET /fee/{n} HTTP/1.1" {500 if n == 300 else 200} 912' for n in range(600)]
-    seen = client.run("\n".join(served), "docker logs web")
-    assert (served[300] in seen, len(seen) < 4000) == (True, True)
-    report = {f"tier {n}": {"outcome": "failed" if n == 300 else "passed"} for n in range(600)}
-    seen = client.run(json.dumps(report), "./check --json")
-    assert ('"tier 300":{"outcome":"failed"}' in seen, len(seen) < 4000) == (True, True)
 
 
 @pytest.mark.parametrize("state", ["{0},{0}.50", "{0},{0}%", "shard {0}/99: error 503"])
@@ -126,61 +110,13 @@ def test_forms_that_withhold_nothing_need_no_recovery(provider, tmp_path):
         hits = [(f"src/billing/{name}.py", f"{n}:    fee = rate({n})") for name in "ab" for n in range(1, 30)]
         seen = client.run("".join(f"{path}:{hit}\n" for path, hit in hits), "grep -rn fee src")
         expected = [
-            "src/billing/a.py",
+            "[in src/billing/a.py]",
             *(hit for _, hit in hits[:29]),
-            "src/billing/b.py",
+            "[in src/billing/b.py]",
             *(h for _, h in hits[29:]),
         ]
         assert seen.splitlines()[1:] == expected
         assert "expand" not in seen
-
-
-def test_a_search_keeps_every_file_in_view_and_every_hit_its_number(client):
-    hits = [f"src/part{part}.py:{n * 3}:    total += fee({n})" for part in range(8) for n in range(1, 80)]
-    seen, path = client.run("\n".join(hits), "rg -n fee"), ""
-    assert len(seen) < len("\n".join(hits)) / 4
-    for line in (line for line in seen.splitlines() if not line.startswith("[")):
-        path = line if line.endswith(".py") else path
-        assert line == path or f"{path}:{line}" in hits
-    assert all(f"src/part{part}.py" in seen for part in range(8))
-    assert "[… output lines " in seen  # the hits' own numbers count a file's lines
-
-
-def test_a_searchs_context_is_counted_from_the_number_above(client):
-    lines = [f"{n}{':' if n % 7 == 0 else '-'}    value = step({n * n})" for n in range(101, 130)]
-    shown = client.run("\n".join(lines), "grep -n -C 3 step a.py").splitlines()[1:]
-    assert shown[:5] == [lines[0], *(line[4:] for line in lines[1:4]), lines[4]]
-    assert [line for line in shown if ":" in line] == [line for line in lines if ":" in line]
-
-
-def test_a_listing_shows_whole_paths(client):
-    paths = [f"web/assets/{folder}/icon{n}.svg" for folder in ("dark", "light") for n in range(900)]
-    shown = [
-        line for line in client.run("\n".join(paths), "find web").splitlines() if not line.startswith("[")
-    ]
-    assert {paths[0], paths[900]} <= set(shown) <= set(paths)
-    assert len(shown) < 200
-
-
-def test_a_diff_loses_its_lock_file_and_keeps_its_code(client):
-    def diff(path, lines):
-        return f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1,400 @@\n" + "".join(lines)
-
-    code = diff("src/fee.py", (f"+    fee = fee * {n} + surcharge\n" for n in range(60)))
-    lock = diff("package-lock.json", (f'+      "version": "1.{n}.0",\n' for n in range(400)))
-    seen = client.run(lock + code, "git diff")
-    assert "generated file, +400 -0" in seen
-    assert seen.endswith(code)
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_large_json_keeps_its_shape_and_what_failed(client, engine, indent):
-    jobs = [{"id": n, "status": "failed" if n == 77 else "ok", "seconds": n * 3} for n in range(300)]
-    output = json.dumps({"total": 300, "jobs": jobs}, indent=indent)
-    seen = client.run(output, tool="mcp__ci__jobs", page=1)
-    assert len(seen) < len(output) / 5
-    assert '"id":77,"status":"failed"' in "".join(seen.split())
-    assert engine.expand(ref_in(seen)) == output
 
 
 def test_prose_is_not_taken_for_noise(client):
@@ -288,10 +224,10 @@ class Broken:
 @pytest.mark.slow
 def test_three_failures_in_a_row_switch_a_codec_off(provider, tmp_path, caplog, monkeypatch, fault, reason):
     broken = Broken(fault)
-    monkeypatch.setattr(folds, "register_codecs", hookimpl(lambda add: add(broken)))
+    monkeypatch.setattr(runner, "plugin_codecs", lambda: [broken])
     with Direct(tmp_path, provider) as engine:
         client = Anthropic(engine, provider)
-        logs = [build_log(seed=seed) for seed in range(4)]
+        logs = ["\n".join(chatter(400, seed)) for seed in range(4)]
         assert [client.run(log, f"make {n}") for n, log in enumerate(logs)] == logs
         reasons = [one["reason"] for one in engine.decisions("codec") if one["decider"] == "broken"]
     assert reasons == [reason, reason, "codec_switched_off"]

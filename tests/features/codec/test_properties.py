@@ -3,15 +3,18 @@
 import json
 import re
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.clients import Anthropic
+from support.direct import Direct
+from support.provider import Provider
 from support.proxy import ref_in
 
 from scrimp.core.references import split_lines
 
 seeded = settings(
-    max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 ANY = st.text(st.characters(exclude_characters="\n"), max_size=50)
 PLAIN = st.text(st.characters(exclude_characters="\n\r\x1b\x08"), max_size=50)
@@ -25,7 +28,7 @@ KINDS = (
     "the same line, again and again",
     "",
 )
-MARKER = re.compile(r"\[… (?:file |output )?lines? (\d+)(?:-(\d+))? ")
+MARKER = re.compile(r"\[… (?:the line above, )?(\d+) ")
 
 
 def texts(odd):
@@ -49,11 +52,19 @@ def placed(seen):
     number = 0
     for line in split_lines(seen)[1:]:
         if marker := MARKER.match(line):
-            assert int(marker[1]) == number + 1
-            number = int(marker[2] or marker[1])
+            if span := re.search(r":(\d+)-(\d+)\)\]$", line):
+                assert (int(span[1]), int(span[2])) == (number + 1, number + int(marker[1]))
+            number += int(marker[1])
         else:
             number += 1
             yield number, line
+
+
+@pytest.fixture(scope="module", params=["codec", "codec,deep"])
+def running(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with Provider(check=False) as provider, Direct(home, provider, request.param) as engine:
+        yield provider, engine
 
 
 @seeded

@@ -2,54 +2,8 @@
 
 import pytest
 from support.clients import Anthropic, Responses
+from support.outputs import numbered, source
 from support.provider import Call
-from support.proxy import ref_in
-
-SHAPES = {
-    "py": ("def {}(total):", "    total = total * {} + len(str(total))", ""),
-    "js": ("function {}(total) {{", "  total = total * {} + String(total).length;", "}"),
-    "ts": ("export function {}(total: number) {{", "  total = total * {} + String(total).length;", "}"),
-    "go": ("func {}(total int) {{", "\ttotal = total*{} + len(string(total))", "}"),
-    "rs": ("fn {}(mut total: u64) {{", "    total = total * {} + total.pow(2) + 1;", "}"),
-    "java": ("  static void {}(int total) {{", "    total = total * {} + total % 7 + 1;", "  }"),
-    "c": ("void {}(int total) {{", "  total = total * {} + sizeof(total) + 1;", "}"),
-    "cpp": ("void Rates::{}(int total) {{", "  total = total * {} + sizeof(total) + 1;", "}"),
-}
-
-
-def source(suffix="py", functions=30):
-    header, line, closing = SHAPES[suffix]
-    lines = []
-    for n in range(functions):
-        lines += [header.format(f"tier_{n}"), *(line.format(n * 100 + k) for k in range(14)), closing]
-    return "\n".join(["class Rates {", *lines, "}"] if suffix == "java" else lines) + "\n"
-
-
-def numbered(text, style="{}\t{}"):
-    return "".join(style.format(n, line) + "\n" for n, line in enumerate(text.splitlines(), 1))
-
-
-@pytest.mark.parametrize("suffix", SHAPES)
-def test_an_outline_keeps_every_signature_and_the_body_that_the_task_names(engine, provider, suffix):
-    text = source(suffix)
-    seen = Anthropic(engine, provider, f"Why is tier_7 slow in {suffix}?").run(text, f"cat rates.{suffix}")
-    header, line, _ = SHAPES[suffix]
-    assert len(seen) < len(text) / 2
-    assert all(header.format(f"tier_{n}") in seen for n in range(30))
-    assert all(line.format(700 + k) in seen for k in range(14))
-    assert engine.expand(ref_in(seen)) == text
-
-
-def test_a_gap_names_its_true_lines(client, engine):
-    text = numbered(source())
-    seen = client.run(text, tool="Read", file_path="rates.py")
-    assert "\ndef tier_1(total):\n[… lines 18-31 hidden]\n" in seen
-    assert engine.expand(f"{ref_in(seen)}:18-31") == "".join(text.splitlines(True)[17:31])
-
-
-def test_numbers_that_skip_blank_lines_are_not_called_the_files(client):
-    seen = client.run(numbered(source(), "{:6}\t{}"), "nl rates.py")
-    assert ("[… output lines 18-31 hidden]" in seen, "file lines" in seen) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -75,16 +29,6 @@ def test_a_read_after_a_revert_shows_the_line_that_changed_back(client):
             client.call("ok")
     seen = client.run(before, "sed -n 1,480p rates.py")
     assert (line in seen, len(seen) < len(before) / 10) == (True, True)
-
-
-def test_markdown_keeps_its_headings(client):
-    paragraph = "".join(
-        f"Sentence {k} of part {{0}} says what the reader would expect of it.\n" for k in range(20)
-    )
-    text = "".join(f"## Part {n}\n{paragraph.format(n)}" for n in range(60))
-    seen = client.run(text, "cat docs/guide.md")
-    assert len(seen) < len(text) / 2
-    assert all(f"## Part {n}\n" in seen for n in range(60))
 
 
 @pytest.mark.parametrize(
@@ -122,7 +66,7 @@ def test_a_read_after_an_edit_shows_what_changed(client):
     client.run("Updated.", tool="Edit", file_path="rates.py", old_string="205", new_string="RATE")
     seen = client.run(numbered(before.replace("205", "RATE")), tool="Read", file_path="rates.py")
     assert "39\t    total = total * RATE + len(str(total))" in seen
-    assert "as shown above" in seen
+    assert "the same as in your earlier read of rates.py" in seen
     assert len(seen) < len(before) / 4
 
 
@@ -132,13 +76,6 @@ def test_a_read_after_a_failed_edit_has_all_its_text_in_one_place(client):
     client.call("String not found.", tool="Edit", file_path="rates.py", old_string="x", new_string="y")
     client.history[-1]["content"][0]["is_error"] = True
     assert client.run(text, "cat rates.py") == text
-
-
-def test_a_file_that_the_model_comes_back_to_is_shown(client):
-    text = source()
-    client.run(text, "cat rates.py")
-    client.run("Updated.", tool="Edit", file_path="rates.py", old_string="1", new_string="2")
-    assert "hidden" not in client.run(text, "cat rates.py")
 
 
 def test_an_agent_that_edits_by_number_keeps_its_tag_and_every_number(client):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from scrimp.codecs import repeats
 from scrimp.codecs.envelope import render
@@ -80,34 +83,52 @@ class NewResult:
         ):
             return []
         may_point = self.context.keeps_history and len(self.reading.body) >= repeats.MIN_RUN
-        return repeats.repeats(self.reading, list(self._sources())[:_MAX_SOURCES] if may_point else ())
+        return repeats.repeats(self.reading, list(islice(self._sources(), _MAX_SOURCES)) if may_point else ())
 
     def _sources(self) -> Iterator[Source]:
-        """Yield the earlier results and edits about the same file, diff or call, newest first."""
-        own, results = self.entry, self.context.history.results[-_RESULTS_LOOKED_BACK:]
-        files, last_output = _files_of(own.intent, self.reading), b""
-        for entry in reversed(results):
-            if (
-                (entry.pin is None and entry not in self._siblings)
-                or entry.call is None
-                or entry.index > own.index
-            ):
-                continue
+        """Yield the results and edits about the same file, diff or call, and namesakes, newest first."""
+        earlier = [
+            (entry, entry.call, repeats.name_of(entry.call, entry.intent))
+            for entry in reversed(self.context.history.results[-_RESULTS_LOOKED_BACK:])
+            if entry.call
+            and entry.index <= self.entry.index
+            and (entry.pin is not None or entry in self._siblings)
+        ]
+        related = self._related([entry for entry, _, _ in earlier])
+        remaining = Counter(name for entry, _, name in earlier if entry in related)
+        for entry, call, name in earlier:
             if entry.intent.edited_paths:
-                if not files.isdisjoint(map(base_name, entry.intent.edited_paths)):
-                    yield repeats.edit_source(entry.call, entry.intent)
-            elif not files.isdisjoint(map(base_name, entry.intent.paths)):
-                yield from self._source(entry)
-            elif own.is_same_call(entry) or Kind.DIFF in own.intent.kinds & entry.intent.kinds:
+                if entry in related:
+                    yield repeats.edit_source(call, entry.intent)
+            elif remaining[name]:
+                if len(entry.result.text) > LARGE:
+                    return  # too large to check for anchors, so nothing older can be named safely
+                yield self._source(entry, name, entry in related)
+            remaining[name] -= entry in related
+
+    def _related(self, newest_first: Sequence[ResultEntry]) -> set[ResultEntry]:
+        own, related = self.entry, set()
+        files, last_output = _files_of(own.intent, self.reading), b""
+        for entry in newest_first:
+            intent = entry.intent
+            if not files.isdisjoint(map(base_name, intent.edited_paths or intent.paths)):
+                related.add(entry)
+            elif not intent.edited_paths and (
+                own.is_same_call(entry) or Kind.DIFF in own.intent.kinds & intent.kinds
+            ):
                 # An older output that differs from the latest would read as the latest.
                 last_output = last_output or entry.result.digest
-                yield from self._source(entry, is_outdated=entry.result.digest != last_output)
+                if entry.result.digest == last_output:
+                    related.add(entry)
+        return related
 
-    def _source(self, entry: ResultEntry, *, is_outdated: bool = False) -> Iterator[Source]:
-        if entry.call and len(entry.result.text) <= LARGE and not is_outdated:
-            gaps = self._siblings[entry] if entry.pin is None else None if entry.is_withheld else entry.gaps
-            reading = Reading(unwrap(entry.result.text).text, entry.intent)
-            yield repeats.result_source(entry.key, repeats.name_of(entry.call, entry.intent), reading, gaps)
+    def _source(self, entry: ResultEntry, name: str, is_related: bool) -> Source:
+        gaps = self._siblings[entry] if entry.pin is None else entry.gaps
+        reading = Reading(unwrap(entry.result.text).text, entry.intent)
+        source = repeats.result_source(entry.key, name, reading, gaps or ())
+        if not is_related:
+            return replace(source, lines=(), is_usable=False)
+        return replace(source, is_usable=gaps is not None and not entry.is_withheld)
 
     @property
     def needs(self) -> tuple[bytes, ...]:

@@ -8,7 +8,7 @@ from functools import partial
 
 from scrimp.codecs.fold import Codec, runs_of
 from scrimp.codecs.intent import Kind
-from scrimp.codecs.noise import NOISE_CODECS
+from scrimp.codecs.noise import NOISE_CODECS, Dump
 from scrimp.core.examples import CODEC
 from scrimp.core.features import Feature
 from scrimp.engine.slot import Slot
@@ -60,7 +60,7 @@ class DeepSlot(CodecSlot):
     def cuts(self, result: NewResult, candidates: Sequence[Candidate]) -> Iterator[Sequence[Candidate]]:
         parts = [part for candidate in candidates for part in _around_task_terms(candidate, result)]
         depths = ([part for part in parts if part.fold.doubt <= most] for most in _DEPTHS)
-        yield from {len(cut): cut for cut in depths}.values()
+        yield from map(_without_untrue_likeness, {len(cut): cut for cut in depths}.values())
 
     def least_risk(self, result: NewResult, cut: Sequence[Candidate]) -> float:
         intent, bold = result.entry.intent, {codec for codec, fold in cut if fold.doubt}
@@ -75,6 +75,17 @@ class DeepSlot(CodecSlot):
 
 def build(services: Services) -> Slot:
     return DeepSlot(services.shared(CodecRunner), partial(services.predictors.risk, CODEC))
+
+
+def _without_untrue_likeness(cut: Sequence[Candidate]) -> Sequence[Candidate]:
+    """Where the middle goes too, the samples may go with it, so no marker may say "like ones shown"."""
+    doubts = [fold.doubt for codec, fold in cut if codec == LongOutput.name]
+    return [
+        Candidate(codec, replace(fold, summary="", doubt=min(doubts)))
+        if doubts and codec in (Dump.name, RepetitiveLog.name)
+        else Candidate(codec, fold)
+        for codec, fold in cut
+    ]
 
 
 def _around_task_terms(candidate: Candidate, result: NewResult) -> Iterator[Candidate]:
