@@ -24,11 +24,11 @@ class Seen(NamedTuple):
 
     @property
     def command(self):
-        return " ".join(str(self.arguments.get("command", self.arguments.get("cmd", ""))).split())
+        return "" if self.path else " ".join(self.arguments.get("command", "").split())
 
     @property
     def path(self):
-        return str(self.arguments.get("file_path", self.arguments.get("path", "")))
+        return next(filter(None, map(self.arguments.get, ("file_path", "filePath", "path"))), "")
 
     @property
     def written(self):
@@ -37,7 +37,12 @@ class Seen(NamedTuple):
             if isinstance(text, str) and "*** Begin Patch" in text:
                 return [line[1:] for line in text.split("\n") if not line.startswith("-")]
         edits = self.arguments.get("edits", [self.arguments])
-        new = [text for edit in edits for key, text in edit.items() if key.startswith(("new", "content"))]
+        new = [
+            text
+            for edit in edits
+            for key, text in edit.items()
+            if key.startswith(("new", "content", "file_text"))
+        ]
         return "\n".join(new).split("\n") if new else None
 
     def lines_as(self, name):
@@ -47,7 +52,9 @@ class Seen(NamedTuple):
             return self.written if is_meant else None
         if file := re.fullmatch("your earlier read of (.*)", name):
             own = re.compile(rf"(?<![\w.-]){re.escape(file[1])}(?![\w.-])")
-            is_read = self.tool.lower().startswith(("read", "view")) and own.search(self.path)
+            is_read = (self.tool.lower() == "read" or "view" in self.arguments.values()) and own.search(
+                self.path
+            )
             return (
                 self.lines if is_read or (_READS.search(self.command) and own.search(self.command)) else None
             )
@@ -110,8 +117,7 @@ class Reader:
 def _is_numbered(call, lines):
     if call.command:
         return bool(re.search(r"\bnl\b|\bcat -n", call.command))
-    lines = [line for line in lines if line and not line.startswith("[… ")]
-    return bool(call.path) and 2 * sum(bool(_NUMBER.match(line)) for line in lines) > len(lines)
+    return bool(call.path) and any(map(_NUMBER.match, lines[:8]))
 
 
 def _split(line):

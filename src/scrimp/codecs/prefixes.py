@@ -21,7 +21,6 @@ _CONTEXT_NUMBER = re.compile(r"-\d+-")
 _HIT_NUMBER = re.compile(r":\d+:")
 _LOOKS_LIKE_A_HIT = re.compile(r"\d+[-:]|:|--$")
 _CONTEXT_PATH = re.compile(r"([^\s:]{1,400}?\.[A-Za-z]{1,5})-\d+-")
-_MIN_PATHS_SAVED = 24  # characters; a heading has its own cost
 _END = "[end]"
 
 
@@ -69,7 +68,7 @@ def _grouped(reading: Reading, lines: list[str], heading: str) -> list[str]:
     paths = _paths(reading, lines)
     for path, group in groupby(zip(paths, lines, strict=True), lambda pair: pair[0]):
         members = [line for _, line in group]
-        if len(path) * (len(members) - members.count("--") - 1) >= _MIN_PATHS_SAVED:
+        if path and len(members) > 1:
             heading = path
             shown += [f"[in {path}]", *(_without_path(line, path) for line in members)]
         else:

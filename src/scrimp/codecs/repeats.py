@@ -43,7 +43,7 @@ def name_of(call: ToolCall, intent: Intent) -> str:
         return f"your earlier read of {base_name(intent.paths[0])}"
     if not intent.commands:
         return f"the earlier result of {call.name}"
-    command = " ".join(intent.commands[0].split())
+    command = " ".join("; ".join(intent.commands).split())
     return (
         f"the earlier output of `{command[:_MAX_COMMAND_LENGTH]}{'…' * (len(command) > _MAX_COMMAND_LENGTH)}`"
     )

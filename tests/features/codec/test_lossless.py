@@ -221,6 +221,12 @@ def test_numbers_that_a_command_asked_for_stay(client, command):
     assert client.run(text, command) == text
 
 
+@pytest.mark.parametrize("task", ["Review the rates.", "Where is the fee added?", "Give file:line for each."])
+def test_every_number_stays_where_the_answer_will_cite_lines(engine, provider, task):
+    text = numbered(source())
+    assert Anthropic(engine, provider, task).run(text, tool="Read", file_path="rates.py") == text
+
+
 def test_a_fold_never_spans_a_jump_in_the_numbers(client):
     rows, reader = numbered(source(functions=4)).splitlines(True), Reader()
     reader.read("Read", {"file_path": "a.py"}, client.run("".join(rows), tool="Read", file_path="a.py"))
