@@ -71,7 +71,7 @@ def test_purge_deletes_the_originals_that_it_kept(run, tmp_path):
 
 def test_a_budget_cuts_what_does_not_pay_and_names_what_beat_it(run, tmp_path):
     graph = ["--graph", write_project(tmp_path / "project")]
-    free, items = compiled(run, "request.json", *graph)
+    free, items = compiled(run, "request.json", *graph, "--budget", 10**6)  # any budget brings in `deep`
     assert items["note of likely files"]["verdict"] == "added"
     assert "billing/refunds.py" in run("expand", items["note of likely files"]["ref"]).stdout
     tight, items = compiled(run, "request.json", *graph, "--budget", free["protected_tokens"])

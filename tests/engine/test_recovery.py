@@ -30,7 +30,7 @@ def test_each_gap_is_marked_in_place_with_its_true_count(client):
 
 def test_a_range_and_a_search(proxy, ref):
     assert proxy.expand(f"{ref}:10-12") == "".join(LOG.splitlines(True)[9:12])
-    assert proxy.expand(ref, "--grep", "link.r") == "201:error: the linker ran out of memory\n"
+    assert proxy.expand(ref, "--grep", "link.r ran") == "201:error: the linker ran out of memory\n"
 
 
 def test_no_match_is_not_the_same_as_no_such_item(proxy, ref):
@@ -92,7 +92,7 @@ def test_nothing_is_withheld_by_default_or_without_the_mcp_tool(provider, tmp_pa
         assert Anthropic(proxy, provider).run(LOG) == LOG
         assert proxy.decisions("codec")[-1]["reason"] == "no_recovery_route"
         client = Anthropic(proxy, provider, tools=["Bash", "mcp__scrimp__expand"])
-        assert "call the tool mcp__scrimp__expand with ref r" in client.run(LOG)
+        assert "the tool mcp__scrimp__expand with ref r" in client.run(LOG)
         proxy.restart("--apply", "codec")
         client.say("Resumed without it.")
         assert proxy.exchanges()[-1].fault is Fault.RECOVERY_ROUTE_MISSING

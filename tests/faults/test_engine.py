@@ -111,13 +111,15 @@ def test_what_went_whole_during_a_lock_goes_whole_when_it_is_tried_again(
 
 def test_a_form_stays_given_up_when_its_source_comes_back_later(engine_for, provider):
     client = Chat(engine_for(), provider)
-    client.say(PAGE)
-    assert "as in the message above" in client.run(PAGE, "sed -n 1,60p a.py")
-    client.history[2] = client.words("[An attachment was removed]")
-    provider.requests.clear()  # the client has changed its own prefix
-    assert client.say(PAGE).results == [PAGE]
+    client.run(PAGE, "cat a.py")
+    assert "your earlier read of a.py" in client.run(PAGE, "cat ./a.py")
+    source = client.history[2]
+    for content in ("[Old tool result content cleared]", PAGE):
+        client.history[2] = source | {"content": content}
+        provider.requests.clear()  # the client has changed its own prefix
+        assert client.say("More.").results == [content, PAGE]
     client.proxy.restart()
-    assert client.say("More.").results == [PAGE]
+    assert client.say("More.").results == [PAGE, PAGE]
 
 
 def test_a_form_that_points_at_a_sibling_gives_way_where_a_rival_has_hidden_that(engine_for, provider):
@@ -128,9 +130,7 @@ def test_a_form_that_points_at_a_sibling_gives_way_where_a_rival_has_hidden_that
     alone = client.fork()
     alone.proxy, alone.history = rival, json.loads(json.dumps(client.history))
     calls = client.history[-2]["tool_calls"]
-    calls.append(
-        {**calls[0], "id": "second", "function": {"name": "Bash", "arguments": '{"command":"make 2"}'}}
-    )
+    calls.append({**calls[0], "id": "second"})
     client.history.append(client.result("second", "Bash", LOG))
 
     class Meanwhile(Slot):

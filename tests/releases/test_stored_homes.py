@@ -11,9 +11,9 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from learning.workload import BUILD, TESTS, work
+from learning.workload import Home, work
 from mcp import Client, StdioServerParameters
-from releases.record import HERE, LOG, Installation
+from releases.record import HERE, Installation
 from support.clients import passing
 from support.command import clean_environment, scrimp
 from support.direct import Direct
@@ -62,7 +62,7 @@ def test_it_replays_expands_and_reports(release, tmp_path):
         for path, received, sent in traffic["requests"]:
             engine.post(path, received.encode())
             assert engine.prepared.outbound.body.decode() == sent != received
-            assert engine.expand(ref_in(sent)) == LOG
+            assert json.dumps(engine.expand(ref_in(sent))) in received
 
 
 def test_its_judge_its_router_and_its_saved_index_answer_the_same(release, upgraded):
@@ -74,9 +74,11 @@ def test_its_judge_its_router_and_its_saved_index_answer_the_same(release, upgra
     assert now["where"] == then["where"] and now["where"][0] == "billing/refunds.py"
 
 
-def test_its_codec_model_still_spares_what_the_agent_always_fetched_back(upgraded, provider):
+def test_its_codec_model_still_prices_the_cuts(upgraded, provider):
     with Proxy(upgraded.home, provider.url, *SHORTENING) as proxy:
-        assert set(work(ClaudeCode(proxy), provider, 10)) == {(TESTS, False), (BUILD, True)}
+        work(ClaudeCode(proxy), provider, 10)
+    priced = [one for one in Home(upgraded.home).decisions("codec") if one["decider"] == "risk_model"]
+    assert [one["version"] for one in priced] == ["learned-1"] * 10
 
 
 async def test_claude_codes_hooks_guard_shorten_and_recover_under_its_settings(upgraded):

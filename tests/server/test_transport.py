@@ -219,8 +219,7 @@ def test_a_large_result_is_bounded_and_spoils_no_other(client, proxy):
     assert proxy.request("GET", "/health").json["codecs_switched_off"] == []
 
 
-def test_a_json_array_under_a_cache_mark_is_shortened_and_a_skip_has_its_reason(client, proxy):
-    records = json.dumps([{"id": n, "name": f"user {n}", "active": True} for n in range(100)])
-    assert "97 more items" in client.run(records, tool="mcp__crm__list", page=1)
+def test_a_tools_result_under_a_cache_mark_is_shortened_and_a_skip_has_its_reason(client, proxy):
+    assert "199 build steps" in client.run(build_log(), tool="mcp__ci__log", job=1)
     client.run("ok", "true")
     assert proxy.decisions("codec")[-1]["reason"] == "short"

@@ -24,7 +24,7 @@ MODEL = "claude-opus-5-6"
 INSTRUCTION_WORDS = 9000  # an agent's system prompt and tools, which no codec touches
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("Bash", "Read", "Edit")]
-_GAP = re.compile(r"\[… lines (\d+-\d+) hidden")
+_GAP = re.compile(r"\[scrimp: \d+ lines hidden")
 
 
 @dataclass
@@ -76,10 +76,10 @@ async def _converse(
 
     async with aiohttp.ClientSession() as session:
         for step in steps:
-            # To show what a recovery costs, the model asks for the first gap that it has seen.
+            # To show what a recovery costs, the model asks for some of the first hidden lines.
             gap = next(filter(None, map(_GAP.search, provider.results)), None)
             if vault and gap and not outcome.recovered:
-                outcome.recovered = f"{_ref_in(gap.string)}:{gap[1]}"
+                outcome.recovered = f"{_ref_in(gap.string)}:1-20"
                 text = vault.expand(LOCAL_USER, Reference.parse(outcome.recovered))
                 await use("Bash", {"command": f"scrimp expand {outcome.recovered}"}, text)
             await use(step.tool, step.arguments, step.output)

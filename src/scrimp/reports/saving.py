@@ -72,10 +72,10 @@ def _less_expected_recoveries(feature: str, amount: float) -> _Range:
 
 
 def _attainable(ranges: dict[str, _Range]) -> dict[str, _Range]:
-    """Leave out the losses, and the smaller of two that overlap, as each is priced without the other."""
+    """Leave out the losses, and all but the largest of those that overlap, as each is priced alone."""
     gains = {name: amounts for name, amounts in ranges.items() if amounts.middle > 0}
-    if all(feature in gains for feature in OVERLAPPING):
-        del gains[min(OVERLAPPING, key=gains.__getitem__)]
+    for feature in sorted(gains.keys() & OVERLAPPING, key=gains.__getitem__)[:-1]:
+        del gains[feature]
     return gains
 
 
