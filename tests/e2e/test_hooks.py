@@ -16,7 +16,7 @@ NOISY = "sh noisy.sh 400"
 HIDDEN = "test_tier_200 PASSED"
 BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n})\n" for n in range(30))
 SOURCE = "LIMIT = 10\n" + "".join(
-    f"\n\ndef fee_{n}(amount):\n{BODY}    return amount + {n}\n" for n in range(8)
+    f"\n\ndef fee_{n}(amount):\n{BODY}    return amount + {n}\n" for n in range(18)
 )
 DEEP = 'apply = ["safe", "deep"]'  # outlines and JSON sketches
 BURIED = "    return amount + 3"
@@ -111,7 +111,7 @@ def test_shorten_recover_and_edit(agent, scope, tmp_path):
 
         assert "[scrimp: " in log and HIDDEN not in log and "400 passed" in log
         assert whole_log.count("PASSED") == 400 and "[scrimp: " not in whole_log
-        assert "[scrimp: " in read and read.count("tariffs") < whole_read.count("tariffs") == 240
+        assert "[scrimp: " in read and read.count("tariffs") < whole_read.count("tariffs") == 540
         assert_numbers_are_true(read)
         assert (rig.project / "fees.py").read_text() == SOURCE.replace(BURIED, "    return 0")
 
@@ -190,7 +190,7 @@ def test_claude_code_in_a_folder_of_a_linked_worktree(tmp_path):
 
 def test_claude_code_takes_a_shortened_search_and_mcp_result(tmp_path):
     with Rig("claude", tmp_path) as rig:
-        write(rig.project / "billing/rules/fees.py", SOURCE)
+        write(rig.project / "billing/rules/fees.py", SOURCE.partition("def fee_8")[0])
         write(rig.home / "config.toml", DEEP)
         server = write(tmp_path / "server.py", LISTING_SERVER)
         servers = {

@@ -16,7 +16,7 @@ from support.waiting import until
 TRANSCRIPT = Path(__file__).with_name("transcript.jsonl")  # of a session that has the expand tool
 _NUMBERS = itertools.count()
 _BODY = "".join(f"    amount = amount * tariffs[{n}] + surcharge(amount, band={n})\n" for n in range(30))
-SOURCE = "".join(f"def fee_{n}(amount):\n{_BODY}    return amount + {n}\n\n\n" for n in range(8))
+SOURCE = "".join(f"def fee_{n}(amount):\n{_BODY}    return amount + {n}\n\n\n" for n in range(24))
 # For each agent, JavaScript that offers `command` to the client `connected`, and prints why it was refused.
 REFUSALS = {
     "opencode": """

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _HEADER = re.compile(r"\[scrimp: (.*)\]")
 _ECHO = re.compile(r"\[… the line above, (\d+) more times\]")
-_REPEAT = re.compile(r"\[… (\d+) more (added )?lines, the same as (?:in )?(.*)\]")
+_REPEAT = re.compile(r"\[… (\d+) more lines, the same as (?:in )?(.*)\]")
 _NUMBER = re.compile(r"( *)(\d+)(\t|→|: |[:|]|$)")
 _MEMBER = re.compile(r"\d+([-:])|:|--$")
 _READS = re.compile(r"\b(?:cat|sed|nl|head|tail|awk|git show|Get-Content)\b")
@@ -94,10 +94,9 @@ class Reader:
             if echo := _ECHO.fullmatch(line):
                 run = [content[at - 1]] * int(echo[1])
             elif repeat := _REPEAT.fullmatch(line):
-                sign, count = "+" * bool(repeat[2]), int(repeat[1])
-                anchor = content[at - 1].removeprefix(sign)
-                source = self._source(repeat[3], anchor, content[:at])
-                run = [sign + one for one in source[source.index(anchor) + 1 :][:count]]
+                anchor, count = content[at - 1], int(repeat[1])
+                source = self._source(repeat[2], anchor, content[:at])
+                run = source[source.index(anchor) + 1 :][:count]
                 assert len(run) == count, f"{line} runs past the end of its source"
             else:
                 yield line

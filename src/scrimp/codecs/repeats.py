@@ -98,9 +98,7 @@ def repeats(reading: Reading, sources: Sequence[Source]) -> list[Fold]:
     newer: set[str | None] = set()  # what newer sources show, by any name: a script may read a file too
     for source in sources:
         if source.is_usable:
-            folds += _runs(reading, lines, source, newer, "")
-            if reading.has_diff and not source.name.startswith("the earlier"):
-                folds += _runs(reading, lines, source, newer, "+")
+            folds += _runs(reading, lines, source, newer)
         newer.update(source.shown)
         # An older source may match where this one differs. The reader must see that the text has gone back.
         for index in _departures(reading, source):
@@ -117,16 +115,15 @@ def _has_next_number(reading: Reading, index: int) -> bool:
 
 
 def _runs(
-    reading: Reading, lines: list[str | None], source: Source, newer: set[str | None], sign: str
+    reading: Reading, lines: list[str | None], source: Source, newer: set[str | None]
 ) -> Iterator[Fold]:
-    """Yield the runs that a source shows, after `sign`. The lines of each become None in `lines`."""
-    shown = [line if line is None else sign + line for line in source.shown] if sign else source.shown
+    """Yield the runs that a source shows. The lines of each become None in `lines`."""
+    shown = source.shown
     first = {line: index for index, line in reversed(list(enumerate(shown)))}
     for at in range(len(lines) - MIN_RUN + 1):
-        if (anchor := lines[at]) and anchor in first and anchor[len(sign) :] not in newer:
-            what = f"{'added ' * bool(sign)}lines, the same as in {source.name}"
+        if (anchor := lines[at]) and anchor in first and anchor not in newer:
             length = _run_length(reading, lines, at, shown, range(first[anchor], len(shown)))
-            yield from _fold(reading, lines, at, length, what, source.key)
+            yield from _fold(reading, lines, at, length, f"lines, the same as in {source.name}", source.key)
 
 
 def _runs_within(reading: Reading, lines: list[str | None]) -> Iterator[Fold]:

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from support.clients import Anthropic, Chat, passing
 from support.direct import Direct
-from support.outputs import WORDS, numbered, source
+from support.outputs import WORDS, diff, numbered, source
 from support.provider import Say
 from support.reader import Reader
 
@@ -136,7 +136,7 @@ def thread(seed, steps=40):
 @pytest.mark.parametrize(("apply", "recovery"), [("codec", "none"), ("codec,deep", "shell")])
 def test_a_reader_rebuilds_every_original(provider, tmp_path, apply, recovery):
     forms = Counter()
-    kinds = ["your earlier read", "what you wrote", "added lines", "earlier output", "earlier result"]
+    kinds = ["your earlier read", "what you wrote", "earlier output", "earlier result"]
     kinds += ["earlier in this output", "the line above", "is numbered", "grouped by file", "[end]"]
     with Direct(tmp_path, provider, apply, recovery) as engine:
         for seed in range(12):
@@ -205,6 +205,12 @@ def test_no_fold_points_at_a_result_with_holes(client):
     assert "hidden" in client.run(text, "pytest -v")
     idle(client)
     assert "the same as" not in client.run(text, "pytest -v")
+
+
+def test_a_diff_of_the_models_own_edit_is_not_folded(client):
+    client.call("Written.", tool="Write", file_path="rates.py", content=source())
+    text = diff("rates.py", (f"+{line}" for line in source().splitlines(True)))
+    assert client.run(text, "git diff") == text
 
 
 def test_a_short_range_is_never_folded(client):

@@ -33,7 +33,7 @@ SIGNS = {
     "phpunit-testdox": "PHPUnit 11.5.3 by Sebastian Bergmann and contributors.",
 }
 COUNTED_BY = {"go-test-start": "go-test", "maven-test-start": "maven-tests"}
-COMPILING = build_log(200, failure="").splitlines()
+COMPILING = build_log(1200, failure="").splitlines()
 
 
 def folds_in(lines):
@@ -195,13 +195,13 @@ FAILURES = [
 
 
 @pytest.mark.parametrize("prefix", ["", PREFIXES["GitHub"]])
-@pytest.mark.parametrize("routine", [COMPILING, [f"copied unit {n} to the bundle" for n in range(200)]])
+@pytest.mark.parametrize("routine", [COMPILING, [f"copied unit {n} to the bundle" for n in range(1200)]])
 def test_a_failure_stays_in_any_words_language_or_layout(client, routine, prefix):
     failures = [[prefix + line for line in failure.split("\n")] for failure in FAILURES]
     lines = [
         line
         for n, failure in enumerate(failures)
-        for line in (*(prefix + line for line in routine[n * 5 : n * 5 + 60]), *failure)
+        for line in (*(prefix + line for line in routine[n * 60 : n * 60 + 60]), *failure)
     ]
     seen = client.run("\n".join(lines), "./job.sh")
     assert [failure for failure in failures if "\n".join(failure) not in seen] == []

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from support.clients import Anthropic
+from support.hooks import SOURCE
 from support.outputs import SHAPES, diff, numbered, source
 from support.proxy import ref_in
 
@@ -21,16 +22,16 @@ def test_an_outline_keeps_every_signature_and_the_body_that_the_task_names(engin
 
 
 def test_a_gap_names_its_true_lines(client, engine):
-    text = numbered(source())
+    text = numbered(SOURCE)
     seen = client.run(text, tool="Read", file_path="rates.py")
     ref = ref_in(seen)
-    assert f"\n17\tdef tier_1(total):\n[… 14 lines: in tier_1, file lines 18-31 ({ref}:18-31)]\n" in seen
-    assert engine.expand(f"{ref}:18-31") == "".join(text.splitlines(True)[17:31])
+    assert f"\n35\tdef fee_1(amount):\n[… 31 lines: in fee_1, file lines 36-66 ({ref}:36-66)]\n" in seen
+    assert engine.expand(f"{ref}:36-66") == "".join(text.splitlines(True)[35:66])
 
 
 def test_numbers_that_skip_blank_lines_are_not_called_the_files(client):
-    seen = client.run(numbered(source(), "{:6}\t{}"), "nl rates.py")
-    assert (f"({ref_in(seen)}:18-31)]" in seen, "file lines" in seen) == (True, False)
+    seen = client.run(numbered(SOURCE, "{:6}\t{}"), "nl rates.py")
+    assert (f"({ref_in(seen)}:36-66)]" in seen, "file lines" in seen) == (True, False)
 
 
 @pytest.mark.parametrize(

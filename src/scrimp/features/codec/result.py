@@ -13,7 +13,7 @@ from scrimp.codecs import repeats
 from scrimp.codecs.envelope import render
 from scrimp.codecs.focus import base_name
 from scrimp.codecs.fold import LARGE, Fold
-from scrimp.codecs.intent import Intent, Kind
+from scrimp.codecs.intent import Kind
 from scrimp.codecs.reading import Reading, unwrap
 from scrimp.codecs.repeats import Source
 from scrimp.core.features import Recovery
@@ -79,6 +79,7 @@ class NewResult:
         if (
             len(self.reading.body) <= ranges * _COPIED_LINES
             or self._keeps_numbers
+            or self.reading.has_diff  # it is read to be checked, line by line
             or len(self.reading.text) > LARGE
         ):
             return []
@@ -86,7 +87,7 @@ class NewResult:
         return repeats.repeats(self.reading, list(islice(self._sources(), _MAX_SOURCES)) if may_point else ())
 
     def _sources(self) -> Iterator[Source]:
-        """Yield the results and edits about the same file, diff or call, and namesakes, newest first."""
+        """Yield the results and edits about the same file or call, and namesakes, newest first."""
         earlier = [
             (entry, entry.call, repeats.name_of(entry.call, entry.intent))
             for entry in reversed(self.context.history.results[-_RESULTS_LOOKED_BACK:])
@@ -108,14 +109,12 @@ class NewResult:
 
     def _related(self, newest_first: Sequence[ResultEntry]) -> set[ResultEntry]:
         own, related = self.entry, set()
-        files, last_output = _files_of(own.intent, self.reading), b""
+        files, last_output = set(map(base_name, (*own.intent.paths, *own.intent.edited_paths))), b""
         for entry in newest_first:
             intent = entry.intent
             if not files.isdisjoint(map(base_name, intent.edited_paths or intent.paths)):
                 related.add(entry)
-            elif not intent.edited_paths and (
-                own.is_same_call(entry) or Kind.DIFF in own.intent.kinds & intent.kinds
-            ):
+            elif not intent.edited_paths and own.is_same_call(entry):
                 # An older output that differs from the latest would read as the latest.
                 last_output = last_output or entry.result.digest
                 if entry.result.digest == last_output:
@@ -167,10 +166,3 @@ class NewResult:
 
 def gaps_of(folds: Sequence[Fold]) -> Gaps:
     return tuple(sorted((fold.start + 1, fold.stop) for fold in folds))
-
-
-def _files_of(intent: Intent, reading: Reading) -> set[str]:
-    diffed = (
-        (line[4:].rstrip() for line in reading.lines if line.startswith("+++ ")) if reading.has_diff else ()
-    )
-    return set(map(base_name, (*intent.paths, *intent.edited_paths, *diffed)))
