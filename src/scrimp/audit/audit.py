@@ -10,6 +10,7 @@ import msgspec
 from scrimp.audit.conversations import AuditedThread, stored_conversations, transcribed_conversations
 from scrimp.audit.memory import Memory, Summary
 from scrimp.core.exchanges import Exchange
+from scrimp.core.features import Feature
 from scrimp.core.settings import Settings
 from scrimp.core.text import digest
 from scrimp.providers.prices import FEED_FILE, PriceBook
@@ -20,7 +21,7 @@ from scrimp.store.store import Store
 from scrimp.transcripts.files import Transcript
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
-_ESTIMATES = ("sources", "miss", "miss_usd", "potential_usd")
+_ESTIMATES = ("sources", "miss", "miss_usd", "potential_usd", "recoveries", "recovery_usd")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +111,9 @@ def _tally(
     measure = "cost_usd" if part["cost_usd"] else "requests"
     covered = part[measure] / whole[measure] if part[measure] else 0.0
     for sums in tallies.values():
+        # A replay only observes, so the recoveries that a transcript shows come off what could be saved.
+        if paid := sums.pop("recovery_usd", 0):
+            sums[f"potential_usd.{Feature.CODEC}"] -= paid
         for feature, amount in sums.family("potential_usd").items():
             sums[f"potential_usd.{feature}"] = amount / covered
     return tallies, covered

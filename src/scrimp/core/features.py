@@ -25,6 +25,8 @@ SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CAC
 AUTO = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CACHE, Feature.KEEPALIVE})
 # The other features hide wanted text, add text or change who answers, so the user must name them.
 PRESETS = {"safe": SAFE, "auto": AUTO}
+# What these keep out of the prompt, the model may have to fetch back.
+WITHHOLDING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT, Feature.TOOL_GATE)
 
 
 class Recovery(StrEnum):

@@ -5,10 +5,12 @@ that it would have had, and a rewrite that we caused counts against us.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scrimp.core.exchanges import Exchange, Miss
 from scrimp.core.usage import Rates, Usage
 from scrimp.engine.cache import missed_tokens
+from scrimp.engine.costs import RECOVERY_CALL_TOKENS
 from scrimp.engine.savings import Bill, SavingsBasis
 from scrimp.engine.slot import Slot
 from scrimp.engine.threads import Thread
@@ -29,7 +31,7 @@ def book(
     """Write an answered request's estimates into its ledger row, and make it the thread's last."""
     usage, sent = reply.usage or Usage(), basis.sent
     sent.lost_long_entry = _lost_long_entry(basis, usage, thread.scale)
-    if basis.prompt_tokens and usage.prompt:
+    if basis.prompt_tokens and usage.prompt and not basis.recoveries:  # they cost what hiding them saved
         thread.scale = min(max(usage.prompt / basis.prompt_tokens, _SCALE_RANGE[0]), _SCALE_RANGE[1])
     if basis.last and (missed := missed_tokens(basis.last.billed_tokens, usage)):
         cause, exchange.miss_place = basis.suspect
@@ -41,7 +43,7 @@ def book(
     if rates:
         _book_dollars(exchange, thread, basis, usage, rates, slots)
     sent.billed_tokens, sent.reply_id, sent.miss = usage.prompt, reply.id, exchange.miss
-    sent.awaits_tool = reply.awaits_tools
+    sent.output_tokens, sent.awaits_tool = usage.output, reply.awaits_tools
     thread.last = sent
     thread.totals.spent_usd += exchange.cost_usd or 0
     thread.totals.saved_usd += sum(exchange.saved_usd.values()) - exchange.recovery_usd
@@ -77,9 +79,23 @@ def _book_dollars(
         saving = slot.account(bill)
         _add(exchange.saved_usd, slot.feature, saving.saved)
         _add(exchange.potential_usd, slot.feature, saving.potential)
-    exchange.recovery_usd = scale * (basis.recovered_old * old + basis.recovered_new * new)
+    exchange.recovery_usd = scale * basis.recovered_new * new
     if basis.is_only_recovery:
-        exchange.recovery_usd += rates.cache_read * baseline.cache_read
+        _charge_whole_step(exchange, bill)
+    else:
+        exchange.recovery_usd += scale * basis.recovered_old * old
+
+
+def _charge_whole_step(exchange: Exchange, bill: Bill) -> None:
+    """Without scrimp this request would not exist. It saves nothing, and costs its prompt and the call."""
+    basis = bill.basis
+    exchange.saved_usd = {feature: usd for feature, usd in exchange.saved_usd.items() if usd < 0}
+    exchange.potential_usd = {feature: usd for feature, usd in exchange.potential_usd.items() if usd < 0}
+    call = basis.last.output_tokens if basis.last else RECOVERY_CALL_TOKENS
+    earlier = basis.last.billed_tokens if basis.last else bill.scale * basis.shared_tokens
+    # What is new is charged as its saving was booked, by estimate, so that an error in counting cancels out.
+    step = bill.rates.cost(replace(bill.usage, output=call)) - (bill.usage.prompt - earlier) * bill.new_price
+    exchange.recovery_usd += max(0.0, step + sum(exchange.saved_usd.values()))
 
 
 def _lost_long_entry(basis: SavingsBasis, usage: Usage, scale: float) -> bool:

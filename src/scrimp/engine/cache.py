@@ -49,6 +49,7 @@ class CacheState:
     awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
     billed_tokens: int = 0  # known once it is answered
+    output_tokens: int = 0
     reply_id: str = ""
     miss: Miss | None = None
 

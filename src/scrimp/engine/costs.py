@@ -13,7 +13,7 @@ _USUAL = Rates(
 # In recorded work the steps still to come hardly depend on those already taken.
 _STEPS_TO_COME = 50
 _SUBAGENT_STEPS_TO_COME = 12
-_RECOVERY_CALL_TOKENS = 100
+RECOVERY_CALL_TOKENS = 100
 OUTPUT_PER_STEP, GROWTH_PER_STEP = 600, 2000  # tokens, typical of recorded work
 # A thread may end at any step. To save later, it may spend what it has saved, and this share of its bill.
 OVERDRAFT = 0.015
@@ -51,7 +51,5 @@ class TokenCosts:
 
     def recovery(self, tokens: int) -> float:
         """Return the cost of fetching text back: one more request, and then all of the text."""
-        request = self.read * self.prompt_tokens + self.output * _RECOVERY_CALL_TOKENS
-        return request + (tokens + _RECOVERY_CALL_TOKENS) * (
-            self.write + self.read * self.steps_to_come * 0.8
-        )
+        request = self.read * self.prompt_tokens + self.output * RECOVERY_CALL_TOKENS
+        return request + (tokens + RECOVERY_CALL_TOKENS) * (self.write + self.read * self.steps_to_come * 0.8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from scrimp.core.conversation import Message, Role, ToolCall, ToolResult
 from scrimp.core.exchanges import Source
 from scrimp.core.features import Recovery
 from scrimp.core.pins import LEAVE_ALONE, Pin, Stub
-from scrimp.core.text import digest, sanitize
+from scrimp.core.text import digest, estimate_tokens, sanitize
 
 T = TypeVar("T")
 _INDEX = attrgetter("index")
@@ -77,6 +78,14 @@ class ResultEntry(Entry):
     def tokens(self) -> int:
         """As first sent."""
         return self.result.tokens - (self.pin.result_tokens_saved if self.pin else 0)
+
+    @property
+    def recovered_tokens(self) -> int:
+        """What fetching text back has added to the prompt here: the text, and the call for it."""
+        if not (self.pin and self.pin.recovered_tokens):
+            return 0
+        asked = f"{self.call.name} {json.dumps(self.call.arguments)}" if self.call else ""
+        return self.pin.recovered_tokens + estimate_tokens(asked)
 
     def is_same_call(self, other: ResultEntry) -> bool:
         mine, theirs = self.call, other.call
@@ -188,7 +197,7 @@ class History:
         entry.pin = pin
         self.saved.update(pin.saved)
         self.potential.update(pin.potential)
-        self.recovered_tokens += pin.recovered_tokens
+        self.recovered_tokens += entry.recovered_tokens if isinstance(entry, ResultEntry) else 0
         self.tool_tokens_saved += pin.tool_tokens_saved
         self.has_withheld_text |= pin.recovery is not Recovery.NONE
         if isinstance(entry, ResultEntry) and pin.loaded:

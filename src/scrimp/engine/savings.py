@@ -100,7 +100,7 @@ def savings_basis(context: RequestContext, changes: Changes, prompt_tokens: int)
         saved.count_as_new(pin.saved)
         potential.count_as_new(pin.potential)
         (saved if pin.sends_stubs else potential).rewritten += pin.rewritten_tokens
-    recovered = [one.pin.recovered_tokens if one.pin else 0 for one in latest if isinstance(one, ResultEntry)]
+    recovered = [one.recovered_tokens if isinstance(one, ResultEntry) else 0 for one in latest]
     unshared = sum(message.tokens for message in conversation.messages[context.shared_messages :])
     sent, asks_long = _cache_state(context, changes), cache_marks.asks_for_long(conversation)
     return SavingsBasis(

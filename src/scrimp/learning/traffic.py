@@ -16,7 +16,6 @@ from scrimp.core.examples import (
     COMPACT,
     NEEDED,
     TIER,
-    TOOL_GATE,
     UNNEEDED,
     Example,
     Grade,
@@ -24,7 +23,7 @@ from scrimp.core.examples import (
     Stake,
 )
 from scrimp.core.exchanges import Exchange, RequestKind
-from scrimp.core.features import Feature
+from scrimp.core.features import WITHHOLDING, Feature
 from scrimp.core.runs import PREVIEW_AGENT
 from scrimp.core.text import digest
 from scrimp.core.usage import Rates
@@ -44,7 +43,6 @@ _NOT_MEASURES = ("message", "saved_tokens")
 _GUARD, _WARN = "guard", "warn"
 _TIERS = list(Tier)
 _CUTS = (Feature.CODEC.value, Feature.DEEP.value)
-_WITHHOLDING = (CODEC, COMPACT, TOOL_GATE)
 
 
 class LabelledDecision(NamedTuple):
@@ -278,7 +276,7 @@ def with_ledger_dollars(regret: Regret, ledger: Sums) -> Regret:
     """Take the dollars from the ledger, which also counts rewrites, so that `scrimp report` agrees."""
     if not ledger["cost_usd"]:
         return regret
-    saved = sum(ledger.family("saved_usd").get(predictor, 0) for predictor in _WITHHOLDING)
+    saved = ledger.net_saving(WITHHOLDING) + ledger["recovery_usd"]
     return msgspec.structs.replace(
         regret, saved_usd=round(saved, 6), paid_back_usd=round(ledger["recovery_usd"], 6)
     )

@@ -111,7 +111,7 @@ class _Builder:
                 cost_usd=self._cost(sums),
                 name=name,
                 share=_share(self._weight(sums), whole),
-                saved_usd=self._dollars(sums.total("saved_usd") - sums["recovery_usd"]),
+                saved_usd=self._dollars(sums.net_saving()),
             )
             for name, sums in groups.items()
         ]

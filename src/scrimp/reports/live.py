@@ -61,7 +61,7 @@ def read_live_status(
         requests=len(exchanges),
         cost_usd=sums["cost_usd"] if is_priced else None,
         subscription=bool(sums["subscription"]),
-        saved_usd=sums.total("saved_usd") - sums["recovery_usd"],
+        saved_usd=sums.net_saving(),
         potential_usd=sums.total("potential_usd"),
         prompt_tokens=last.usage.prompt,
         cached_share=last.usage.cache_read / (last.usage.prompt or 1),
@@ -94,7 +94,7 @@ def closing_line(store: Store, user: str, run_id: str) -> str:
 
 
 def _saving_in_words(sums: Sums) -> str:
-    net, potential = sums.total("saved_usd") - sums["recovery_usd"], sums.total("potential_usd")
+    net, potential = sums.net_saving(), sums.total("potential_usd")
     if net > 0:
         return f"saved about {dollars(net)} ({percent(net / (sums['cost_usd'] + net))}, estimated)"
     if net < 0:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from scrimp.core.features import WITHHOLDING
 from scrimp.reports.model import (
     Audited,
     Band,
@@ -18,7 +19,6 @@ from scrimp.reports.saving import (
     OVERLAPPING,
     RECOVERY_RISK,
     TOKEN_ERROR,
-    WITHHOLDING,
     Difference,
 )
 from scrimp.reports.text import Figure, Section, counted, dollars, percent
@@ -158,7 +158,10 @@ def _potential(report: Report) -> Section:
             f"saves, and in the band 0 to {RECOVERY_RISK:.0%}."
         )
     notes.append(note)
-    if {feature.name for feature in gainful}.issuperset(OVERLAPPING):
+    if audited and saving.recoveries:
+        seen = counted(saving.recoveries, "recovery", "recoveries")
+        notes.append(f"Codec is charged for the {seen} in the transcripts.")
+    if sum(feature.name in OVERLAPPING for feature in gainful) > 1:
         notes.append("Codec and compact remove much the same text, so the total counts only the larger.")
     if len(gainful) < len(features):
         notes.append("The total leaves out what would lose money.")

@@ -6,13 +6,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from scrimp.core.exchanges import Arm
-from scrimp.core.features import SAFE, Feature
+from scrimp.core.features import SAFE, WITHHOLDING, Feature
 from scrimp.reports.model import Band, Comparison, FeatureSaving, Holdout, Saving
 from scrimp.store.ledger import HoldoutThread, Sums
 
 TOKEN_ERROR = 0.15  # how far our count of the removed tokens may be from the provider's
 RECOVERY_RISK = 0.5  # the most of a saving from withheld text that fetching it back is taken to cost
-WITHHOLDING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT, Feature.TOOL_GATE)
 OVERLAPPING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT)
 
 Dollars = Callable[[float], float | None]
@@ -36,7 +35,7 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
     }
     possible = {name: _less_expected_recoveries(name, potential.get(name, 0)) for name in names}
     bill = sums["cost_usd"]
-    bill_without_us = bill + sum(saved.values()) - sums["recovery_usd"]
+    bill_without_us = bill + sums.net_saving()
 
     def band(amounts: _Range, whole: float) -> Band:
         middle, low, high = (round(amount / whole, 6) if whole > 0 else 0.0 for amount in amounts)

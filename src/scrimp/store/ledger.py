@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import lru_cache
@@ -77,6 +77,11 @@ class Sums(defaultdict[str, float]):
 
     def total(self, name: str) -> float:
         return sum(self.family(name).values())
+
+    def net_saving(self, features: Container[str] | None = None) -> float:
+        """What all features saved, or only these, less what the recoveries cost."""
+        saved = self.family("saved_usd").items()
+        return sum(usd for name, usd in saved if features is None or name in features) - self["recovery_usd"]
 
     @property
     def usage(self) -> Usage:

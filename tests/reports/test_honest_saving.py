@@ -1,0 +1,60 @@
+"""The reported saving, against the stand-in's own bill for the same work without scrimp."""
+
+import time
+
+import msgspec
+import pytest
+from support.clients import Anthropic, Chat, passing
+from support.direct import Direct
+from support.provider import Provider
+from support.samples import as_json
+
+from scrimp.core.references import ref_from_hash
+
+LOG = passing(420)
+
+
+def report_of(home, apply, work, kind=Anthropic):
+    with Provider() as provider, Direct(home, provider, apply) as engine:
+        engine.now = time.time() - 3600
+        work(kind(engine, provider, task="Mend the build. " * 1000))
+    return as_json("report", "--home", home)
+
+
+def uncached(*arguments, **fields):
+    client = Anthropic(*arguments, **fields)
+    client.mark = None
+    return client
+
+
+def job(fetch, later_steps):
+    def work(client):
+        client.call(LOG, "pytest -v")
+        if client.proxy.run.apply:
+            client.call(LOG, fetch.format(ref_from_hash(LOG.encode())))
+        for step in range(later_steps):
+            client.call("ok", f"touch {step}")
+        client.say("Thanks.")
+
+    return work
+
+
+@pytest.mark.parametrize("kind", [Anthropic, Chat, uncached])
+@pytest.mark.parametrize(("fetch", "later_steps"), [("scrimp expand {}", 0), ("pytest -v", 20)])
+def test_a_run_that_fetches_everything_back_is_reported_as_dearer(tmp_path, kind, fetch, later_steps):
+    ours, plain = (report_of(tmp_path / one, one, job(fetch, later_steps), kind) for one in ("codec", "none"))
+    truth = plain["totals"]["cost_usd"] - ours["totals"]["cost_usd"]
+    delivered = ours["saving"]["delivered"]
+    assert ours["saving"]["recoveries"] == 1
+    assert delivered["low_usd"] < truth < 0 and delivered["usd"] < 0
+    assert delivered["share"] == pytest.approx(truth / plain["totals"]["cost_usd"], abs=0.02)
+
+
+def test_audit_takes_a_recovery_off_what_could_be_saved(tmp_path):
+    with Provider() as provider, Direct(tmp_path, provider) as engine:
+        engine.run = msgspec.structs.replace(engine.run, store_bodies=True)
+        job("scrimp expand {}", 3)(Anthropic(engine, provider, task="Mend the build. " * 1000))
+    saving = as_json("audit", tmp_path, "--home", tmp_path)["saving"]
+    (codec,) = (feature for feature in saving["features"] if feature["name"] == "codec")
+    assert (saving["recoveries"], saving["delivered"]["usd"]) == (1, 0)
+    assert codec["potential"]["usd"] < 0
