@@ -4,7 +4,7 @@ import time
 
 import msgspec
 import pytest
-from support.clients import Anthropic, Chat, passing
+from support.clients import Anthropic, Chat, Gemini, Responses, passing
 from support.direct import Direct
 from support.provider import Provider
 from support.samples import as_json
@@ -58,3 +58,27 @@ def test_audit_takes_a_recovery_off_what_could_be_saved(tmp_path):
     (codec,) = (feature for feature in saving["features"] if feature["name"] == "codec")
     assert (saving["recoveries"], saving["delivered"]["usd"]) == (1, 0)
     assert codec["potential"]["usd"] < 0
+
+
+DATA = "A" * 20_000  # which the stand-in bills as text
+
+
+@pytest.mark.parametrize(
+    ("kind", "part"),
+    [
+        (Anthropic, {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": DATA}}),
+        (Chat, {"type": "file", "file": {"file_data": DATA}}),
+        (Responses, {"type": "input_image", "image_url": DATA}),
+        (Gemini, {"inlineData": {"mimeType": "audio/wav", "data": DATA}}),
+    ],
+)
+def test_media_do_not_inflate_the_saving(tmp_path, kind, part):
+    def saved(media):
+        def work(client):
+            client.history += [{"role": "user", "parts" if kind is Gemini else "content": [part]}] * media
+            client.run(LOG, "pytest -v")
+            client.say("Thanks.")
+
+        return report_of(tmp_path / str(media), "codec", work, kind)["saving"]["delivered"]["usd"]
+
+    assert saved(1) == pytest.approx(saved(0), rel=0.15)

@@ -17,7 +17,7 @@ from scrimp.engine.threads import Thread
 from scrimp.providers.dialect import SHORT_LIFETIME, Reply
 
 _TELLING_TOKENS = 10_000  # a smaller miss does not show that a long-lived entry is gone
-_SCALE_RANGE = (0.6, 1.8)  # beyond it, the difference is media or reasoning, not the vocabulary
+_SCALE_RANGE = (0.6, 1.8)  # beyond it, the difference is reasoning, not the vocabulary
 
 
 def book(
@@ -32,7 +32,8 @@ def book(
     usage, sent = reply.usage or Usage(), basis.sent
     sent.lost_long_entry = _lost_long_entry(basis, usage, thread.scale)
     if basis.prompt_tokens and usage.prompt and not basis.recoveries:  # they cost what hiding them saved
-        thread.scale = min(max(usage.prompt / basis.prompt_tokens, _SCALE_RANGE[0]), _SCALE_RANGE[1])
+        most = thread.scale if sent.has_media else _SCALE_RANGE[1]  # media are billed, but not estimated
+        thread.scale = min(max(usage.prompt / basis.prompt_tokens, _SCALE_RANGE[0]), most)
     if basis.last and (missed := missed_tokens(basis.last.billed_tokens, usage)):
         cause, exchange.miss_place = basis.suspect
         exchange.miss = reply.stated_miss if reply.stated_miss and cause is Miss.UNEXPLAINED else cause

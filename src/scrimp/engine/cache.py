@@ -46,6 +46,7 @@ class CacheState:
     long_entry: LongCacheEntry | None = None  # these two only where we choose the lifetime
     lost_long_entry: bool = False  # this request should have found the last one's, and did not
     entries: tuple[CacheEntry, ...] = ()  # oldest first; only where the history may be edited
+    has_media: bool = False
     awaits_tool: bool = False
     refreshed_at: float = 0.0  # by a keep-alive
     billed_tokens: int = 0  # known once it is answered

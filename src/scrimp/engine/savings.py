@@ -133,6 +133,8 @@ def _cache_state(context: RequestContext, changes: Changes) -> CacheState:
         changes.lifetime == cache_marks.LONG if changes.lifetime else cache_marks.asks_for_long(conversation)
     )
     lifetime = dialect.cache_lifetime(context.profile, is_long)
+    last = context.last
+    unchecked = conversation.messages[context.shared_messages if last else 0 :]
     return CacheState(
         at=context.at,
         model=context.profile.name,
@@ -145,6 +147,7 @@ def _cache_state(context: RequestContext, changes: Changes) -> CacheState:
         entries=() if context.is_bound else _entries_left(context, changes, lifetime),
         is_lifetime_sure=dialect.needs_cache_marks,
         is_marked=not dialect.needs_cache_marks or bool(changes.added_marks or context.client_marks),
+        has_media=bool(last and last.has_media) or any(dialect.media.search(one.raw) for one in unchecked),
     )
 
 

@@ -48,6 +48,7 @@ _SYSTEM_MESSAGE_BETAS = ("mid-conversation-", "per-turn-control", "inline-tools"
 class AnthropicMessages(Dialect):
     name = "anthropic"
     metered_marks = (b'"usage"', b"message_stop")
+    media = re.compile(rb'"type":\s*"(?:image|document|search_result|\w+_tool_result)"')
     needs_cache_marks = True
     can_adapt = True
     search_tool = to_json({"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"})

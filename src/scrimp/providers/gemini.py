@@ -37,6 +37,7 @@ class Gemini(Dialect):
     history_key = "contents"
     envelope_keys = ("request", "generateContentRequest")
     metered_marks = (b"usageMetadata", b"finishReason")
+    media = re.compile(rb'"(?:inline|file)(?:Data|_data)":')
 
     def endpoint(self, path: str) -> Endpoint | None:
         if path.endswith((":generateContent", ":streamGenerateContent")):

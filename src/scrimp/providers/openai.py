@@ -52,6 +52,7 @@ class _OpenAIDialect(Dialect):
 class OpenAIChat(_OpenAIDialect):
     name = "chat"
     metered_marks = (b'"prompt_tokens"', b'"finish_reason":"', b'"finish_reason": "')
+    media = re.compile(rb'"type":\s*"(?:image_url|input_audio|file)"')
 
     def endpoint(self, path: str) -> Endpoint | None:
         return Endpoint.GENERATE if path.endswith("/chat/completions") else None
@@ -111,6 +112,9 @@ class OpenAIResponses(_OpenAIDialect):
     takes_text_as_history = True
     effort_key = "reasoning"
     metered_marks = (b'"response"', b"response.output_item.done")
+    media = re.compile(
+        rb'"type":\s*"(?:input_(?:image|audio|file)|computer_screenshot|image_generation_call)"'
+    )
 
     def endpoint(self, path: str) -> Endpoint | None:
         if path.endswith(("/responses", "/responses/compact")):
