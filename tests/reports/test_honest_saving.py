@@ -7,7 +7,7 @@ import pytest
 from support.clients import Anthropic, Chat, Gemini, Responses, passing
 from support.direct import Direct
 from support.provider import Provider
-from support.samples import as_json
+from support.samples import as_json, printed
 
 from scrimp.core.references import ref_from_hash
 
@@ -82,3 +82,20 @@ def test_media_do_not_inflate_the_saving(tmp_path, kind, part):
         return report_of(tmp_path / str(media), "codec", work, kind)["saving"]["delivered"]["usd"]
 
     assert saved(1) == pytest.approx(saved(0), rel=0.15)
+
+
+def test_the_holdout_counts_jobs_that_open_alike_and_names_its_own_cost(engine_for, provider, home):
+    engine = engine_for("codec")
+    engine.run = msgspec.structs.replace(engine.run, holdout=0.5)
+    for task in [*(f"Mend build {number}." for number in range(60)), *["Run the nightly tests."] * 20]:
+        client = Chat(engine, provider, task=task)
+        client.call(passing(60), "pytest -v")
+        client.say("Thanks.")
+        provider.requests.clear()  # comparing every two prefixes takes long
+    engine.restart()
+    report, text = as_json("report", "--home", home), printed("report", "--home", home)
+    holdout = report["holdout"]
+    assert (holdout["edited_threads"] + holdout["held_out_threads"], holdout["shared_threads"]) == (80, 20)
+    assert (holdout["steps"]["edited"], holdout["steps"]["held_out"]) == (2, 2)
+    assert report["saving"]["holdout_cost"]["usd"] > 0
+    assert "x-session-id" in text and "the holdout's own cost" in text and "Turn on codec" not in text

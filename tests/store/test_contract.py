@@ -210,7 +210,7 @@ def test_a_batch_that_is_written_again_counts_once(store):
     for batch in ([first], [first], [first, second]):
         store.ledger.add(batch)
     assert store.ledger.daily_sums("ann").total()["requests"] == 2
-    assert store.ledger.holdout_threads("ann") == [("edited", 2, 0.5, 0)]
+    assert store.ledger.holdout_threads("ann") == [("edited", 2, 0.5, 0, 2)]
 
 
 def test_bodies_come_back_exactly(store):

@@ -103,6 +103,7 @@ class Exchange:
     # By feature, net of the rewrites and refreshes that it caused, before recoveries. May be negative.
     saved_usd: dict[str, float] = field(default_factory=dict)
     potential_usd: dict[str, float] = field(default_factory=dict)  # the same, of features only observed
+    held_out_usd: dict[str, float] = field(default_factory=dict)  # and of those that the holdout kept off
     recoveries: int = 0
     recovery_usd: float = 0.0
     engine_ms: float = 0.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
 
-from scrimp.core.exchanges import Exchange, Fault, Metering, RequestKind
+from scrimp.core.exchanges import Arm, Exchange, Fault, Metering, RequestKind
 from scrimp.core.features import Feature
 from scrimp.core.logs import without_text
 from scrimp.core.pins import Pin
@@ -214,6 +214,9 @@ class Engine:
         if reply.usage is not None:
             slots = self.deps.for_run(request.inbound.run).slots
             accounting.book(exchange, thread, edited.basis, reply, rates, slots)
+            if exchange.arm is Arm.HELD_OUT:
+                kept_off = exchange.potential_usd.keys() & request.inbound.run.apply
+                exchange.held_out_usd = {name: exchange.potential_usd.pop(name) for name in kept_off}
             if request.kind is not RequestKind.AUXILIARY:
                 self.threads.share_answered(request, thread, exchange.step)
         if reply.says_prefix_changed and prepared.outbound.body is not prepared.inbound.body:

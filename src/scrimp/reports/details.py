@@ -133,6 +133,7 @@ def request_sections(exchange: Exchange, decisions: Sequence[StoredDecision]) ->
         Section("billed", "Billed", _rows(billed)),
         Section("saved", "Saved, estimated", _money_rows(saved)),
         Section("potential", "Could also save, estimated", _money_rows(exchange.potential_usd)),
+        Section("held_out", "Cost of holding it out, estimated", _money_rows(exchange.held_out_usd)),
         Section("decisions", "Decisions", list(map(decision_row, decisions))),
     ]
     return [section for section in sections if section.rows]

@@ -69,6 +69,7 @@ class Saving(Struct):
     recovery_usd: float | None
     delivered: Band
     potential: Band
+    holdout_cost: Band  # what the applied features would have saved in the threads held out
     features: list[FeatureSaving]
 
 
@@ -89,6 +90,7 @@ class Holdout(Struct):
     edited_threads: int
     held_out_threads: int
     unpriced_threads: int  # left out of both arms
+    shared_threads: int  # of either arm, drawn together with another that opened with the same words
     cost: Comparison | None  # None with too little data
     steps: Comparison | None
 

@@ -198,7 +198,15 @@ def _holdout(report: Report) -> Section:
         rows.append(Figure("steps per thread, edited", f"{steps.edited:,.1f}"))
         rows.append(Figure("steps per thread, held out", f"{steps.held_out:,.1f}"))
         rows += _interval_rows("steps saved", steps)
-    return Section("holdout", title, rows, [holdout_finding(holdout)])
+    if report.saving.holdout_cost.share:
+        rows.append(_band_row("the holdout's own cost, estimated", report.saving.holdout_cost))
+    notes = [holdout_finding(holdout)]
+    if holdout.shared_threads:
+        notes.append(
+            f"{holdout.shared_threads:,} threads opened with the same words as another. Each such group shares "
+            "an arm and weighs as one thread. To draw them apart, give each its own `x-session-id` header."
+        )
+    return Section("holdout", title, rows, notes)
 
 
 def _interval_rows(name: str, found: Comparison) -> list[Figure]:
@@ -283,7 +291,9 @@ def _hooks(report: Report) -> Section:
             rows.append(Figure(f"{name}, expected saving", dollars(kind.expected_usd), is_name=True))
     note = "A hook sees no bill, so what it expected to save is no part of the figures above."
     has_dollars = any(kind.expected_usd for kind in report.hooks)
-    return Section("hooks", "Decisions of the hooks, gates and judge", rows, [note] if has_dollars else [])
+    return Section(
+        "hooks", "Decisions of the hooks, library, gates and judge", rows, [note] if has_dollars else []
+    )
 
 
 def _files(audited: Audited) -> Section:

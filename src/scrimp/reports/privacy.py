@@ -39,10 +39,10 @@ _ALLOWED = {
     "misses": _PARTS,
     "faults": _PARTS,
     "saving": _numbers("recoveries recovery_usd")
-    | dict.fromkeys(("before_recoveries", "delivered", "potential"), _BAND)
+    | dict.fromkeys(("before_recoveries", "delivered", "potential", "holdout_cost"), _BAND)
     | {"features": [{"name": _WORD, "delivered": _BAND, "potential": _BAND, "command": _COMMAND}]},
     "latency": _numbers("median_ms p99_ms"),
-    "holdout": _numbers("edited_threads held_out_threads unpriced_threads")
+    "holdout": _numbers("edited_threads held_out_threads unpriced_threads shared_threads")
     | dict.fromkeys(("cost", "steps"), _COMPARISON),
     "hooks": [_numbers("count expected_usd mean_ms") | {"name": _NAME, "outcome": _WORD}],
     "versions": [_numbers("decisions acted good bad") | {"kind": _WORD, "name": _NAME}],

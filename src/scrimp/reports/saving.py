@@ -34,6 +34,9 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
         name: _less(gross[name], sums["recovery_usd"] * _share_of_recoveries(name, saved)) for name in names
     }
     possible = {name: _less_expected_recoveries(name, potential.get(name, 0)) for name in names}
+    forgone = {
+        name: _less_expected_recoveries(name, usd) for name, usd in sums.family("held_out_usd").items()
+    }
     bill = sums["cost_usd"]
     bill_without_us = bill + sums.net_saving()
 
@@ -47,6 +50,7 @@ def estimate_saving(sums: Sums, dollars: Dollars) -> Saving:
         recovery_usd=dollars(sums["recovery_usd"]),
         delivered=band(_less(_total(gross), sums["recovery_usd"]), bill_without_us),
         potential=band(_total(_attainable(possible)), bill),
+        holdout_cost=band(_total(_attainable(forgone)), bill),
         features=[
             FeatureSaving(name, band(net[name], bill_without_us), band(possible[name], bill), _command(name))
             for name in names
@@ -101,18 +105,23 @@ class Difference(StrEnum):
 
 
 def measure_holdout(threads: Sequence[HoldoutThread]) -> Holdout | None:
-    """Compare the holdout's two arms, if any thread was held out. One with no step does not count."""
-    worked = [thread for thread in threads if thread.steps]
+    """Compare the holdout's two arms, if any thread was held out. One with no step does not count.
+
+    Jobs that open alike cannot be told apart when their arm is drawn. Each is counted, but together they
+    weigh as the one draw that they are, with their mean. Else a nightly script would decide the result.
+    """
+    worked = [thread._replace(jobs=thread.jobs or 1) for thread in threads if thread.steps]
     if all(thread.arm == Arm.EDITED for thread in worked):
         return None
     priced = [thread for thread in worked if not thread.unpriced]
     edited, held = ([t for t in priced if t.arm == arm] for arm in (Arm.EDITED, Arm.HELD_OUT))
     return Holdout(
-        edited_threads=len(edited),
-        held_out_threads=len(held),
-        unpriced_threads=len(worked) - len(priced),
-        cost=compare([t.cost_usd for t in edited], [t.cost_usd for t in held]),
-        steps=compare([t.steps for t in edited], [t.steps for t in held]),
+        edited_threads=sum(t.jobs for t in edited),
+        held_out_threads=sum(t.jobs for t in held),
+        unpriced_threads=sum(t.jobs for t in worked if t.unpriced),
+        shared_threads=sum(t.jobs for t in priced if t.jobs > 1),
+        cost=compare(*([t.cost_usd / t.jobs for t in arm] for arm in (edited, held))),
+        steps=compare(*([t.steps / t.jobs for t in arm] for arm in (edited, held))),
     )
 
 

@@ -50,6 +50,7 @@ class HoldoutThread(NamedTuple):
     steps: int
     cost_usd: float
     unpriced: int
+    jobs: int  # those that open with the same words and name no session are one thread
 
 
 class SumKey(NamedTuple):
@@ -123,7 +124,9 @@ class Ledger(StorePart):
             if new := [(user, exchange) for user, exchange in ordered if (user, exchange.id) in written]:
                 connection.execute(self._database.insert_adding(tallies, "amount"), _sum_rows(new))
             if drawn := [_arm_row(user, exchange, exchange.arm) for user, exchange in new if exchange.arm]:
-                connection.execute(self._database.insert_adding(arms, "steps", "unpriced", "cost_usd"), drawn)
+                connection.execute(
+                    self._database.insert_adding(arms, "steps", "unpriced", "cost_usd", "jobs"), drawn
+                )
 
     def daily_sums(self, user: str, period: Period = ALL_TIME) -> DailySums:
         """Sum a period: whole days from the running sums, and partial days from their rows."""
@@ -191,6 +194,7 @@ def _sum_rows(rows: Sequence[tuple[str, Exchange]]) -> list[dict[str, object]]:
 
 
 def _arm_row(user: str, exchange: Exchange, arm: Arm) -> dict[str, object]:
+    is_first = exchange.kind is RequestKind.TURN and not exchange.step
     return {
         "user": user,
         "thread": exchange.thread,
@@ -199,6 +203,7 @@ def _arm_row(user: str, exchange: Exchange, arm: Arm) -> dict[str, object]:
         "steps": int(exchange.kind in (RequestKind.TURN, RequestKind.CONTINUATION)),
         "unpriced": int(is_unpriced(exchange)),
         "cost_usd": exchange.cost_usd or 0.0,
+        "jobs": int(is_first and exchange.metering is Metering.COMPLETE),
     }
 
 
@@ -223,7 +228,7 @@ def measures_of(exchange: Exchange) -> Iterator[tuple[str, float]]:
         yield f"miss_usd.{exchange.miss}", exchange.miss_usd
     if exchange.engine_ms:
         yield f"latency.{_latency_band(exchange.engine_ms)}", 1
-    for family in ("sources", "saved_usd", "potential_usd"):
+    for family in ("sources", "saved_usd", "potential_usd", "held_out_usd"):
         yield from ((f"{family}.{name}", amount) for name, amount in getattr(exchange, family).items())
     yield "saved_tokens", exchange.saved_tokens
     yield "recoveries", exchange.recoveries

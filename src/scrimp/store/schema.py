@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -106,6 +106,7 @@ arms = Table(
     Column("steps", Integer, nullable=False),
     Column("unpriced", Integer, nullable=False),
     Column("cost_usd", Double, nullable=False),
+    Column("jobs", Integer, nullable=False, server_default="0"),  # answered first requests
     sqlite_with_rowid=False,
 )
 
