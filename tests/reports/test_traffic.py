@@ -12,6 +12,7 @@ from support.proxy import Proxy
 from support.samples import as_json, claude_reply, counts, exchange, printed, record, refusal, write_rows
 from support.talk import ClaudeCode
 
+from scrimp import Scrimp
 from scrimp.core.usage import Usage
 
 LOG = "".join(f"tests/test_rates.py::test_tier_{n} PASSED \x1b[2J\n" for n in range(600)) + "600 passed"
@@ -71,6 +72,17 @@ def test_show_says_when_bodies_were_not_stored(tmp_path):
     assert "It was not stored" in printed("show", "--home", tmp_path)
     for unknown in ("nothing", "99999", "9" * 40, "' OR 1=1 --"):
         assert "no request or decision" in refusal("show", unknown, "--home", tmp_path)
+
+
+def test_show_and_live_find_the_librarys_decisions(tmp_path):
+    for session in ("with no request", "after an earlier request"):
+        with Scrimp(home=tmp_path) as layer:
+            layer.encode(LOG, "bash", {"command": "pytest -v"}, session=session)
+        decision = as_json("show", "--home", tmp_path)["decision"]
+        assert (decision["kind"], decision["outcome"]) == ("codec", "applied")
+        assert f"{decision['id']}  codec: " in printed("live", "--once", "--home", tmp_path)
+        record(tmp_path, exchange(at=time.time()))
+        assert "request" in as_json("show", "--home", tmp_path)
 
 
 def test_explain_shows_the_routers_last_decision(stored):

@@ -77,7 +77,7 @@ def _as_json(status: LiveStatus | None) -> str:
 
 
 def _as_line(status: LiveStatus | None) -> str:
-    if status is None:
+    if status is None or not status.requests:
         return "scrimp: no requests yet"
     parts = [f"{dollars(status.cost_usd)} spent" if status.cost_usd is not None else "price unknown"]
     if status.saved_usd:
@@ -105,7 +105,9 @@ def _as_screen(status: LiveStatus | None) -> str:
         Figure("cache", _cache(status)),
         Figure("last request", status.last_request),
     ]
-    sections = [Section("meter", printable(f"{status.agent}, {status.model}"), rows)]
+    sections = (
+        [Section("meter", printable(f"{status.agent}, {status.model}"), rows)] if status.requests else []
+    )
     if status.decisions:
         hint = "`scrimp show ID` explains a decision or a request."
         sections.append(

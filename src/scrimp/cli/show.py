@@ -59,8 +59,8 @@ def show_command(
 ) -> None:
     """Show one request or decision, and what was cut from it.
 
-    `scrimp live` lists recent IDs. With none, `scrimp show` takes the latest request,
-    and `scrimp explain` the router's latest decision.
+    `scrimp live` lists recent IDs. With none, `scrimp show` takes the latest request, or a later
+    decision of the library or a hook, and `scrimp explain` the router's latest decision.
     """
     opened = store_to_read(home, load_settings(home, {"store": store}).store)
     user = opened.team.users(user)[0] if user else LOCAL_USER
@@ -89,8 +89,10 @@ def _find(store: Store, user: str, wanted: str) -> Exchange | StoredDecision:
 
 def _latest(store: Store, user: str, is_route: bool) -> Exchange | StoredDecision:
     if not is_route:
-        if exchange := store.ledger.latest(user):
-            return exchange
+        latest: list[Exchange | StoredDecision | None]
+        latest = [store.ledger.latest(user), *store.decisions.newest_on_lone_results(user, 1)]
+        if newest := max(filter(None, latest), key=lambda one: one.at, default=None):
+            return newest
         raise ScrimpError("no request has gone through the proxy yet; start with `scrimp run AGENT`")
     if found := store.decisions.newest(user, 1, kind="route"):
         return found[0]

@@ -20,20 +20,20 @@ _KINDS_THAT_CACHE = (RequestKind.TURN, RequestKind.CONTINUATION, RequestKind.KEE
 
 
 class LiveStatus(Struct):
-    """One conversation, as it stands now."""
+    """One conversation, as it stands now. The library and the hooks make decisions, but no requests."""
 
     agent: str
-    model: str
-    last_request: str
-    requests: int
-    cost_usd: float | None  # None where too much of it has no price
-    subscription: bool
-    saved_usd: float  # this and the next are estimates
-    potential_usd: float
-    prompt_tokens: int  # of the last request, as is the next
-    cached_share: float
-    warm_seconds: float | None  # left; None where no cache is in use
-    decisions: list[StoredDecision]
+    model: str = ""
+    last_request: str = ""
+    requests: int = 0
+    cost_usd: float | None = None  # None where too much of it has no price
+    subscription: bool = False
+    saved_usd: float = 0.0  # this and the next are estimates
+    potential_usd: float = 0.0
+    prompt_tokens: int = 0  # of the last request, as is the next
+    cached_share: float = 0.0
+    warm_seconds: float | None = None  # left; None where no cache is in use
+    decisions: list[StoredDecision] = []
 
 
 def read_live_status(
@@ -41,8 +41,9 @@ def read_live_status(
 ) -> LiveStatus | None:
     """Sum up `session`, or else the conversation that made the latest request."""
     newest = store.ledger.latest(user, **({"session": session} if session else {}))
+    lone = [] if session else store.decisions.newest_on_lone_results(user, _MAX_DECISIONS)
     if newest is None:
-        return None
+        return LiveStatus(agent=lone[0].agent, decisions=lone) if lone else None
     belonging = next(
         ({name: key} for name in ("session", "run", "thread") if (key := getattr(newest, name))),
         {"id": newest.id},
@@ -54,6 +55,8 @@ def read_live_status(
     sums = DailySums(exchanges).total()
     is_priced = sums["unpriced_tokens"] <= MAX_UNPRICED * sums.total("tokens")
     recent = [one.id for one in exchanges[-_RECENT_REQUESTS:]]
+    decisions = store.decisions.newest(user, _MAX_DECISIONS, exchange=recent)
+    decisions += [one for one in lone if one.at >= exchanges[0].at]
     return LiveStatus(
         agent=last.agent,
         model=last.model,
@@ -68,7 +71,7 @@ def read_live_status(
         warm_seconds=_cache_seconds_left(
             last, [one for one in exchanges if one.thread == last.thread], dialects.get(last.dialect)
         ),
-        decisions=store.decisions.newest(user, _MAX_DECISIONS, exchange=recent),
+        decisions=sorted(decisions, key=lambda one: -one.id)[:_MAX_DECISIONS],
     )
 
 

@@ -203,7 +203,7 @@ def _holdout(report: Report) -> Section:
     notes = [holdout_finding(holdout)]
     if holdout.shared_threads:
         notes.append(
-            f"{holdout.shared_threads:,} threads opened with the same words as another. Each such group shares "
+            f"{holdout.shared_threads:,} threads opened with the same words as another. Such a group shares "
             "an arm and weighs as one thread. To draw them apart, give each its own `x-session-id` header."
         )
     return Section("holdout", title, rows, notes)
