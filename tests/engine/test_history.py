@@ -4,7 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-from support.clients import Anthropic, build_log
+import pytest
+from support.clients import Anthropic, Chat, build_log
 from support.provider import Say
 from support.proxy import SHORTENING, Proxy, ref_in
 
@@ -157,3 +158,24 @@ def test_a_home_that_never_edited_just_relays(own_proxy, provider):
     damage_store(own_proxy)
     assert Anthropic(own_proxy, provider).run(LOG) == LOG
     assert "scrimp.db" in own_proxy.log
+
+
+def test_the_steps_that_a_client_keeps_after_its_own_summary(engine_for, provider):
+    engine = engine_for("codec")
+    client = Chat(engine, provider)
+    seen = client.run(LOG)
+    for summary in ("A summary.", "A summary of the summary."):
+        client.history[0] = client.words(summary)
+        provider.requests.clear()  # the client itself has changed the prefix
+        assert client.say("More.").results == [seen] != [LOG]
+        engine.restart()
+        assert client.say("Still more.").results == [seen]
+
+
+@pytest.mark.parametrize("resumed", [("cache", "shell"), ("codec", "none")])
+def test_kept_steps_go_whole_without_the_codec_or_its_recovery(engine_for, provider, resumed):
+    client = Chat(engine_for("codec"), provider)
+    assert client.run(LOG) != LOG
+    client.proxy, client.history[0] = engine_for(*resumed), client.words("A summary.")
+    provider.requests.clear()
+    assert client.say("More.").results == [LOG]

@@ -73,6 +73,7 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
     is_bound: bool = False  # reasoning in this thread may be bound to the text before it
     was_bypassed: bool = False  # the model answered here without scrimp, so without the edits before it
     recovered_tokens: int = 0  # this result is text that the model had to fetch back
+    alias_of: bytes = b""  # it belongs to no entry, and only names the key of another pin
     route: RoutePin | None = None
     gate: GatePin | None = None
     loaded: tuple[str, ...] = ()  # deferred tools, whose references stand in for this result

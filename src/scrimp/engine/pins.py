@@ -1,16 +1,17 @@
 """Load a history's pins, and store a plan as new pins before anything is sent."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from scrimp.codecs.reading import unwrap
 from scrimp.core.decisions import Decision, Origin, Outcome
 from scrimp.core.exchanges import Fault
+from scrimp.core.features import Feature, Recovery
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.references import ref_from_hash
-from scrimp.core.text import to_bytes
+from scrimp.core.text import digest, to_bytes
 from scrimp.engine.context import Context, RequestContext
 from scrimp.engine.history import Entry, History, ResultEntry
 from scrimp.engine.planner import Edit, Option, Plan, Proposal, Reason
@@ -31,6 +32,7 @@ class PendingWrites:
     fields: dict[bytes, dict[str, Any]] = field(default_factory=dict)  # of each pin, by its key
     originals: dict[str, str] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
+    aliases: dict[bytes, bytes] = field(default_factory=dict)  # each with the key that it stands for
 
     def pins_for(self, history: History) -> dict[bytes, Pin]:
         """Return a pin for every entry that has none. Those with no edit are pinned as "leave alone"."""
@@ -72,11 +74,43 @@ def commit(store: Store, context: RequestContext, plan: Plan) -> Fault | None:
     if not (context.is_billed and context.has_store):
         return None
     history, writes = context.history, pending_writes(context, plan)
+    _carry_over(store, context, writes)
+    for entry, alias in _aliases(context.origin.user, context.new_results).items():
+        if writes.fields.get(entry.key, {}).keys() & {"shown", "recovered_tokens"}:
+            writes.aliases[alias] = entry.key
     if history.unpinned and context.is_bound and not history.is_bound:
         writes.fields.setdefault(history.unpinned[-1].key, {})["is_bound"] = True
     if bypassed := _first_bypassed(context):
         writes.fields.setdefault(bypassed.key, {})["was_bypassed"] = True
     return write(store, context.origin, history, writes)
+
+
+def _aliases(user: str, entries: Iterable[Entry]) -> dict[Entry, bytes]:
+    """Give a key without the opening words to each result whose call has an id to tell it from others."""
+    return {
+        entry: digest("alias", user, entry.call.digest, entry.result.digest)
+        for entry in entries
+        if isinstance(entry, ResultEntry) and entry.call and entry.call.id
+    }
+
+
+def _carry_over(store: Store, context: RequestContext, writes: PendingWrites) -> None:
+    """A client's summary replaces the opening words, and so every key. Send the kept steps as they went."""
+    if not context.applied or not (aliases := _aliases(context.origin.user, context.unseen)):
+        return
+    try:
+        earlier = store.pins.by_alias(context.origin.user, aliases.values())
+    except StoreError:  # they go whole, and the write that follows reports the fault
+        return
+    for entry, alias in aliases.items():
+        if (pin := earlier.get(alias)) is None:
+            continue
+        fields = writes.fields.setdefault(entry.key, {})
+        fields["recovered_tokens"] = pin.recovered_tokens
+        saved = {name.value: pin.saved[name] for name in (Feature.CODEC, Feature.DEEP) if name in pin.saved}
+        can_recover = pin.recovery in (Recovery.NONE, context.recovery.recovery)
+        if pin.shown and not pin.needs and can_recover and context.applied.issuperset(saved):
+            fields.update(shown=pin.shown, ref=pin.ref, gaps=pin.gaps, recovery=pin.recovery, saved=saved)
 
 
 def _first_bypassed(context: RequestContext) -> Entry | None:
@@ -114,7 +148,7 @@ def write(store: Store, origin: Origin, history: History, writes: PendingWrites)
         for ref, text in writes.originals.items():
             store.vault.put(origin.user, ref, text)
         if pins or writes.decisions:
-            history.attach_pins(store.pins.commit(origin, pins, writes.decisions))
+            history.attach_pins(store.pins.commit(origin, pins, writes.decisions, writes.aliases))
     except StoreError as error:
         log.warning("no new edit: %s", error)
         if store.database.is_sqlite or not _pin_unedited(store, origin, history):

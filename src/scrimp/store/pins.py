@@ -46,6 +46,12 @@ class Pins:
         own = self.get(user, own_keys) if own_keys else {}
         return found | {own_keys[key]: pin for key, pin in own.items()}
 
+    def by_alias(self, user: str, aliases: Collection[bytes]) -> dict[bytes, Pin]:
+        """Return the pin that each known alias names."""
+        keys = {alias: pin.alias_of for alias, pin in self.get(user, aliases).items()}
+        found = self.get(user, set(keys.values())) if keys else {}
+        return {alias: found[key] for alias, key in keys.items() if key in found}
+
     def withdraw(self, origin: Origin, plain: Mapping[bytes, Pin], decisions: Sequence[Decision]) -> None:
         """Put `plain` pins in the place of edits that the provider refused.
 
@@ -59,9 +65,13 @@ class Pins:
             insert_decisions(connection, origin.user, decisions, origin.at, origin.exchange)
 
     def commit(
-        self, origin: Origin, proposed: Mapping[bytes, Pin], decisions: Sequence[Decision]
+        self,
+        origin: Origin,
+        proposed: Mapping[bytes, Pin],
+        decisions: Sequence[Decision],
+        aliases: Mapping[bytes, bytes] | None = None,
     ) -> dict[bytes, Pin]:
-        """Store pins and decisions in one transaction, and return the pins that hold."""
+        """Store pins, their aliases and decisions in one transaction, and return the pins that hold."""
         edits = any(pin.edits for pin in proposed.values())
         with self._database.write(durable=edits) as connection:
             written = self._insert(connection, origin, proposed)
@@ -72,6 +82,7 @@ class Pins:
                 # One request's forms rest on each other, so where a rival holds one, the rest give way.
                 _leave_alone(connection, origin.user, written)
                 held |= dict.fromkeys(written, LEAVE_ALONE)
+            self._insert(connection, origin, {one: Pin(alias_of=key) for one, key in (aliases or {}).items()})
             insert_decisions(connection, origin.user, decisions, origin.at, origin.exchange)
             return held
 
