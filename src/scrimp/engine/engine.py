@@ -30,6 +30,7 @@ from scrimp.store.recorder import Recorder
 log = logging.getLogger(__name__)
 
 # Bytes of other threads' latest requests that stay parsed and indexed, which takes about six times as much.
+# Two large threads that take turns get `spare_room` besides.
 _CACHE_BYTES, _GATEWAY_CACHE_BYTES = 4 * 2**20, 12 * 2**20
 
 

@@ -21,6 +21,7 @@ from scrimp.engine.history import History, ServerSideHistory
 from scrimp.engine.request import ParsedRequest, PinsUnreadableError
 from scrimp.engine.savings import ThreadTotals
 from scrimp.providers.dialect import Reply
+from scrimp.providers.parser import spare_room
 from scrimp.store.errors import StoreError
 from scrimp.store.pins import Continuation
 from scrimp.store.store import Store
@@ -107,9 +108,8 @@ class Threads:
             if time.time() - thread.used_at > LIVE_SECONDS:  # `purge` may have deleted its pins since
                 thread.history = None
             thread.size, thread.used_at = size, time.time()
-            while len(self._indexed) > 1 and (
-                self._bytes > self._room + size or len(self._indexed) > _MAX_THREADS
-            ):
+            room = self._room + spare_room(size, (one.size for one in self._indexed.values()))
+            while len(self._indexed) > 1 and (self._bytes > room or len(self._indexed) > _MAX_THREADS):
                 _, oldest = self._indexed.popitem(last=False)
                 self._bytes -= oldest.size
                 oldest.history, oldest.size = None, 0

@@ -1,7 +1,7 @@
 """Read a request body. Most of it equals the one before, so only what is new gets parsed."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from scrimp.core.conversation import Conversation, Field, Message, Role
@@ -20,6 +20,12 @@ from scrimp.providers.json_spans import (
 
 MAX_MESSAGES = 100_000
 _REMEMBERED_REQUESTS = 256
+_LARGEST_SPARED = 8 * 2**20
+
+
+def spare_room(latest: int, sizes: Iterable[int]) -> int:
+    """Return the bytes to keep beyond a cache's usual room: the latest request, or two of the largest."""
+    return max(latest, 2 * min(max(sizes, default=0), _LARGEST_SPARED))
 
 
 class TooManyMessagesError(WrongShapeError):
@@ -63,7 +69,8 @@ class RequestParser:
 
     def _remember(self, parsed: _Parsed, replaced: _Parsed | None) -> None:
         with self._lock:
-            kept, room = [parsed], self._room
+            spare = spare_room(parsed.size, (one.size for one in (parsed, *self._recent)))
+            kept, room = [parsed], self._room + spare - parsed.size
             for earlier in self._recent[: _REMEMBERED_REQUESTS - 1]:
                 if earlier is not replaced and earlier.size <= room:
                     kept.append(earlier)
