@@ -18,6 +18,7 @@ from scrimp.reports.model import (
     Report,
     ReportGroup,
     ReportPart,
+    StoppedCut,
     Totals,
     VersionCounts,
 )
@@ -46,6 +47,11 @@ def traffic_report(store: Store, users: Sequence[str], period: Period, prices: P
     )
     if report.coverage.dollars_withheld and report.holdout and report.holdout.cost:
         report.holdout.cost.edited = report.holdout.cost.held_out = None
+    report.stopped_cuts = [
+        StoppedCut(kind.name, round(kind.cuts), round(kind.fetches))
+        for user in users
+        for kind in store.feedback.losing_cuts(user)
+    ]
     report.versions = _versions(store, users, period)
     if LOCAL_USER in users:  # a gateway serves no hooks
         outside = store.decisions.outside_requests(LOCAL_USER, period)

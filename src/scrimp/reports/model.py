@@ -123,6 +123,14 @@ class VersionCounts(Struct):
     bad: int
 
 
+class StoppedCut(Struct):
+    """A kind of cut that scrimp has stopped making for a user, with the recent counts that decided it."""
+
+    name: str
+    cuts: int
+    fetches: int
+
+
 class Audited(Struct):
     """How much of the transcripts `scrimp audit` read and replayed."""
 
@@ -151,6 +159,7 @@ class Report(Struct, kw_only=True):
     saving: Saving
     latency: Latency | None
     holdout: Holdout | None = None
+    stopped_cuts: list[StoppedCut] = []  # now, whatever the period
     hooks: list[HookDecisions] = []
     versions: list[VersionCounts] = []
     audited: Audited | None = None

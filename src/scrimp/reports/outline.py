@@ -22,6 +22,7 @@ from scrimp.reports.saving import (
     Difference,
 )
 from scrimp.reports.text import Figure, Section, counted, dollars, percent
+from scrimp.store.feedback import CUT_WINDOW_DAYS
 
 _MAX_ROWS = 8
 _MIN_SHARE = 0.0005
@@ -59,7 +60,7 @@ def outline(report: Report) -> list[Section]:
     if report.totals.requests:
         sections += [_delivered(report), _potential(report), _holdout(report), *_prompts(report)]
         sections += _breakdowns(report)
-    sections += [_engine(report), _hooks(report), _versions(report.versions)]
+    sections += [_stopped_cuts(report), _engine(report), _hooks(report), _versions(report.versions)]
     if report.audited:
         sections.append(_files(report.audited))
     return [section for section in sections if section.rows or section.notes]
@@ -272,6 +273,18 @@ def _cost(groups: Sequence[ReportGroup]) -> str:
     if known := [group.cost_usd for group in groups if group.cost_usd is not None]:
         return dollars(sum(known))
     return counted(sum(group.requests for group in groups), "request")
+
+
+def _stopped_cuts(report: Report) -> Section:
+    rows = [
+        Figure(f"{kind.name}, fetched back", f"{kind.fetches:,} of {kind.cuts:,}", is_name=True)
+        for kind in report.stopped_cuts
+    ]
+    note = (
+        "Fetching these back cost more than they saved, so scrimp has stopped making them. "
+        f"It tries again as those fetches become {CUT_WINDOW_DAYS} days old."
+    )
+    return Section("stopped", "Kinds of cut that are stopped", rows, [note] if rows else [])
 
 
 def _engine(report: Report) -> Section:

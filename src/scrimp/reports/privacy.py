@@ -44,6 +44,7 @@ _ALLOWED = {
     "latency": _numbers("median_ms p99_ms"),
     "holdout": _numbers("edited_threads held_out_threads unpriced_threads shared_threads")
     | dict.fromkeys(("cost", "steps"), _COMPARISON),
+    "stopped_cuts": [_numbers("cuts fetches") | {"name": _NAME}],
     "hooks": [_numbers("count expected_usd mean_ms") | {"name": _NAME, "outcome": _WORD}],
     "versions": [_numbers("decisions acted good bad") | {"kind": _WORD, "name": _NAME}],
     "audited": _numbers(

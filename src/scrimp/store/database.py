@@ -55,6 +55,7 @@ class Database:
     ) -> None:
         """With no `location`, it is an empty database in memory."""
         url = _url_of(location or Path(":memory:"))
+        self.is_in_memory = location is None  # then only the thread that made it may use it
         self._may_create = may_create
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = url.database if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)

@@ -16,8 +16,8 @@ from scrimp.store.pins import insert_decisions
 from scrimp.store.schema import decisions, feedback
 
 _ROWS = decisions.c
-_CUT_KINDS = ("codec", "deep")
-_PREDICTED_KINDS = (*_CUT_KINDS, "compact", "tool_gate", "route", "effort", "judge")
+CUT_KINDS = ("codec", "deep")
+_PREDICTED_KINDS = (*CUT_KINDS, "compact", "tool_gate", "route", "effort", "judge")
 _PUBLIC_COLUMNS = [column for column in decisions.columns if column.name != "user"]
 
 
@@ -89,7 +89,7 @@ class Decisions(StorePart):
 
     def newest_on_lone_results(self, user: str, limit: int) -> list[StoredDecision]:
         """As `newest`, for the results that the library or a hook was given outside any request."""
-        return self.newest(user, limit, exchange="", kind=list(_CUT_KINDS))
+        return self.newest(user, limit, exchange="", kind=list(CUT_KINDS))
 
     def outside_requests(self, user: str, period: Period) -> list[DecisionCount]:
         """Count the decisions of the hooks, the gates and the judge, which belong to no billed request."""

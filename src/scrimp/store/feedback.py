@@ -2,18 +2,36 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import select
 
-from scrimp.core.decisions import Prediction
+from scrimp.core.decisions import Outcome, Prediction
 from scrimp.core.examples import Attempt, Example, Grade, LabelSource
 from scrimp.store.database import StorePart, in_batches
-from scrimp.store.decisions import StoredDecision
+from scrimp.store.decisions import CUT_KINDS, StoredDecision
 from scrimp.store.schema import attempts, decisions, examples, feedback, signs
 
 _PAGE = 2000
+CUT_WINDOW_DAYS = 14  # older fetches are forgotten, so that a kind of cut gets another try
+_MIN_FETCHES = 3
+_MAX_CUTS = 10_000
+# A loss was priced for text that comes back late. Most comes at once, and then undoes the whole gain.
+_PROMPT_FETCH = 1.25
+_FETCHES = (LabelSource.RECOVERED.value, LabelSource.READ_AGAIN.value)
+
+
+@dataclass
+class CutKind:
+    """One codec's recent cuts. A cut by several codecs counts for each by its share of the hidden text."""
+
+    name: str
+    cuts: float = 0.0
+    fetches: float = 0.0
+    net: float = 0.0  # dollars, as they were priced when the cuts were made
 
 
 class Label(NamedTuple):
@@ -38,6 +56,33 @@ class Feedback(StorePart):
         query = select(signs.c.subject, signs.c.sign).where(signs.c.user == user).order_by(signs.c.at.desc())
         with self._database.read() as connection:
             return {subject: LabelSource(sign) for subject, sign in connection.execute(query)}
+
+    def losing_cuts(self, user: str) -> list[CutKind]:
+        """The kinds of cut whose recent fetches and repeated commands have cost more than the cuts saved."""
+        since, rows = time.time() - CUT_WINDOW_DAYS * 86400, decisions.c
+        fetches = select(signs.c.subject).where(
+            signs.c.user == user, signs.c.sign.in_(_FETCHES), signs.c.at >= since
+        )
+        applied = select(rows.subject, rows.features, rows.bets).where(
+            rows.user == user,
+            rows.kind.in_(CUT_KINDS),
+            rows.outcome == Outcome.APPLIED.value,
+            rows.at >= since,
+        )
+        with self._database.read() as connection:
+            if len(fetched := set(connection.scalars(fetches))) < _MIN_FETCHES:
+                return []
+            cuts = connection.execute(applied.order_by(rows.id.desc()).limit(_MAX_CUTS)).all()
+        kinds: dict[str, CutKind] = {}
+        for ref, features, predictions in cuts:
+            shares = {name[3:]: share for name, share in features.items() if name.startswith("by_")}
+            for prediction, name in product(msgspec.convert(predictions, list[Prediction]), shares):
+                kind = kinds.setdefault(name, CutKind(name))
+                was_fetched = ref in fetched or prediction.subject in fetched
+                kind.cuts += shares[name]
+                kind.fetches += shares[name] * was_fetched
+                kind.net += shares[name] * (prediction.gain - _PROMPT_FETCH * prediction.loss * was_fetched)
+        return [kind for kind in kinds.values() if round(kind.fetches) >= _MIN_FETCHES and kind.net < 0]
 
     def add(self, user: str, labels: Mapping[int, Label], times: Mapping[int, float] | None = None) -> None:
         """Add labels, by decision. An earlier label stays on record, and the last added counts."""

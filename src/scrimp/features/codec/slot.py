@@ -26,6 +26,7 @@ from scrimp.engine.planner import Option, Proposal, Reason
 from scrimp.engine.slot import Slot
 from scrimp.features.codec.result import Gaps, NewResult, gaps_of
 from scrimp.features.codec.runner import Candidate, CodecRunner, Trouble
+from scrimp.features.codec.stopped import StoppedCuts
 from scrimp.features.services import Services
 
 SHORTEST_RESULT = 400  # characters
@@ -44,9 +45,11 @@ class CodecSlot(Slot):
 
     feature = Feature.CODEC
 
-    def __init__(self, runner: CodecRunner, risk: Callable[[], LinearModel]) -> None:
+    def __init__(
+        self, runner: CodecRunner, risk: Callable[[], LinearModel], stopped: StoppedCuts | None = None
+    ) -> None:
         """`risk` returns the active model of the chance that a cut is fetched back."""
-        self._runner, self._risk = runner, risk
+        self._runner, self._risk, self._stopped = runner, risk, stopped
 
     def propose_for_results(self, context: Context) -> Iterator[Proposal]:
         if (Feature.DEEP in context.applied) != (self.feature is Feature.DEEP):
@@ -55,6 +58,8 @@ class CodecSlot(Slot):
         for entry in context.new_results:
             started = time.perf_counter()
             for proposal in self._offer(entry, context, siblings):
+                if self._stopped and "recovered_tokens" in proposal.facts and self.feature in context.applied:
+                    self._stopped.note_fetch(context.run.user)
                 yield replace(proposal, latency_ms=1000 * (time.perf_counter() - started))
 
     def codecs(self) -> Sequence[Codec]:
@@ -92,9 +97,13 @@ class CodecSlot(Slot):
         cuts: list[Sequence[Candidate]] = []
         troubles: list[Trouble] = []
         if result.may_withhold:
+            is_applied = self.feature in context.applied
+            stopped = self._stopped.of(context.run.user) if self._stopped and is_applied else ()
             candidates, troubles = self._runner.candidates(
                 self.codecs(), result.reading, context.focus, result.repeated
             )
+            # A stopped codec still claims its lines, or a bolder one would hide them instead.
+            candidates = [candidate for candidate in candidates if candidate.codec not in stopped]
             cuts = list(filter(None, self.cuts(result, candidates)))
         yield from (Proposal(Feature.CODEC, entry, reason=why, decider=codec) for codec, why in troubles)
         options += filter(None, (self._priced(cut, result, saved) for cut in cuts))
@@ -128,7 +137,11 @@ class CodecSlot(Slot):
 
 
 def build(services: Services) -> Slot:
-    return CodecSlot(services.shared(CodecRunner), partial(services.predictors.risk, CODEC))
+    return CodecSlot(
+        services.shared(CodecRunner),
+        partial(services.predictors.risk, CODEC),
+        StoppedCuts(services.store),
+    )
 
 
 def _reason_to_leave(entry: ResultEntry, context: Context) -> Reason | None:

@@ -15,6 +15,7 @@ from scrimp.engine.slot import Slot
 from scrimp.features.codec.result import NewResult
 from scrimp.features.codec.runner import MIN_FOLD_LENGTH, Candidate, CodecRunner
 from scrimp.features.codec.slot import CodecSlot
+from scrimp.features.codec.stopped import StoppedCuts
 from scrimp.features.deep.files import GeneratedDiffs, LargeDiff, LargeJson, MarkdownSections, SourceOutline
 from scrimp.features.deep.output import LongLines, LongListing, LongOutput, ManyHits, RepetitiveLog
 from scrimp.features.services import Services
@@ -74,7 +75,11 @@ class DeepSlot(CodecSlot):
 
 
 def build(services: Services) -> Slot:
-    return DeepSlot(services.shared(CodecRunner), partial(services.predictors.risk, CODEC))
+    return DeepSlot(
+        services.shared(CodecRunner),
+        partial(services.predictors.risk, CODEC),
+        StoppedCuts(services.store),
+    )
 
 
 def _without_untrue_likeness(cut: Sequence[Candidate]) -> Sequence[Candidate]:
