@@ -8,6 +8,7 @@ from support.clients import Anthropic, Chat, Gemini, Responses, passing
 from support.direct import Direct
 from support.provider import Provider
 from support.samples import as_json, printed
+from support.talk import tool_round
 
 from scrimp.core.references import ref_from_hash
 
@@ -99,3 +100,28 @@ def test_the_holdout_counts_jobs_that_open_alike_and_names_its_own_cost(engine_f
     assert (holdout["steps"]["edited"], holdout["steps"]["held_out"]) == (2, 2)
     assert report["saving"]["holdout_cost"]["usd"] > 0
     assert "x-session-id" in text and "the holdout's own cost" in text and "Turn on codec" not in text
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "recoveries"),
+    [
+        ("Edit", {"file_path": "rates.py", "old_string": "9", "new_string": "10"}, 0),
+        ("Bash", {"command": "ruff format ."}, 0),
+        ("Read", {"file_path": "rates.py"}, 1),
+    ],
+)
+def test_a_rerun_after_an_edit_in_the_same_step_is_no_recovery(
+    engine_for, provider, tool, arguments, recoveries
+):
+    engine = engine_for("codec")
+    client = Anthropic(engine, provider)
+    client.run(LOG, "pytest -v")
+    first, rerun = (
+        tool_round("a", tool, arguments, "ok"),
+        tool_round("b", "Bash", {"command": "pytest -v"}, LOG),
+    )
+    client.history += [
+        one | {"content": one["content"] + two["content"]} for one, two in zip(first, rerun, strict=True)
+    ]
+    client.say("Thanks.")
+    assert engine.exchange.recoveries == recoveries

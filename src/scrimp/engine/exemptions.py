@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from scrimp.codecs.envelope import is_envelope
@@ -44,15 +45,17 @@ def is_shortened_already(entry: ResultEntry) -> bool:
 
 def is_asked_again(entry: ResultEntry, history: History) -> bool:
     """The same call, soon after its shortened answer and with no edit since: the model wants the rest."""
-    for earlier in reversed(history.results[-_RESULTS_LOOKED_BACK:]):
-        if earlier.index < entry.index:
-            if earlier.intent.edited_paths or entry.step - earlier.step > _SOON:
+    before = takewhile(lambda other: other is not entry, history.results[-_RESULTS_LOOKED_BACK:])
+    for earlier in reversed(list(before)):
+        intent = earlier.intent
+        if intent.edited_paths or entry.step - earlier.step > _SOON:
+            return False
+        if not entry.is_same_call(earlier):
+            if intent.commands and Kind.OUTPUT in intent.kinds:  # any program may have edited a file
                 return False
-            if entry.is_same_call(earlier):
-                is_poll = (
-                    not (entry.intent.commands or entry.intent.paths) and Kind.OUTPUT in entry.intent.kinds
-                )
-                return not is_poll and (earlier.is_withheld or bool(earlier.pin and earlier.pin.needs))
+        elif earlier.step < entry.step:
+            is_poll = not (intent.commands or intent.paths) and Kind.OUTPUT in intent.kinds
+            return not is_poll and (earlier.is_withheld or bool(earlier.pin and earlier.pin.needs))
     return False
 
 
