@@ -44,6 +44,10 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     applied = [f"{', '.join(one['apply'])} ({one['to']})" for one in status["applies"] if one["apply"]]
     for text in dict.fromkeys(applied or ["nothing"]):
         yield "applies", printable(text) + "; no new edit while paused" * bool(applied and status["paused"])
+    for one in status["switched_off"]:
+        what = f"{', '.join(one['off'])} for {one['family']} at {one['upstream']}"
+        why = f"{one['belief']} failed on {one['date']}; `scrimp doctor --live` checks it again"
+        yield "switched off", printable(f"{what}, since {why}")
     yield "paused", f"{state('yes', 'warn')}; `scrimp resume` ends it" if status["paused"] else "no"
     yield "hooks", ", ".join(f"{one['host']} ({one['scope']})" for one in status["hooks"]) or "none"
     yield "home", printable(status["home"])
@@ -86,11 +90,33 @@ def stop_command(home: Path) -> None:
 
 
 @click.command("doctor")
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Check the provider's rules instead, with your Anthropic key. It states the cost and asks first.",
+)
+@click.option("--model", metavar="MODEL", help="With --live, the Claude model to check.")
+@click.option("--upstream", metavar="URL", help="With --live, the base URL to send the key to.")
+@click.option("--yes", is_flag=True, help="With --live, do not ask.")
 @store_option
 @json_option
 @home_option
-def doctor_command(store: str | None, as_json: bool, home: Path) -> None:
+def doctor_command(
+    live: bool,
+    model: str | None,
+    upstream: str | None,
+    yes: bool,
+    store: str | None,
+    as_json: bool,
+    home: Path,
+) -> None:
     """Check each part of scrimp, and say how to fix what fails. It repairs nothing itself."""
+    if live:
+        from scrimp.cli.live_checks import check_live  # it loads the whole engine
+
+        sys.exit(0 if check_live(home, store, upstream, model, is_agreed=yes, as_json=as_json) else 1)
+    if model or upstream or yes:
+        raise click.UsageError("--model, --upstream and --yes need --live")
     from scrimp.maintenance.doctor import run_checks  # `pause` and `stop` need none of it
 
     findings = []

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from scrimp.core.agents import Client, agent_profiles
+from scrimp.core.beliefs import DEPENDENTS
 from scrimp.core.conversation import Conversation
 from scrimp.core.decisions import Origin
 from scrimp.core.exchanges import Arm, Fault, RequestKind, Source
@@ -131,7 +132,7 @@ def build_context(
         fault = Fault.RECOVERY_ROUTE_MISSING
         thread.warn_once("thread %s has withheld text but no way to recover it; use `scrimp run`")
     tokens = max(0, conversation.fixed_tokens - history.tool_tokens_saved) + history.sources.total()
-    return RequestContext(
+    context = RequestContext(
         origin=request.origin,
         history=history,
         client=request.client,
@@ -158,6 +159,18 @@ def build_context(
         may_decide=may_decide,
         fault=fault,
     )
+    return _without_disproved(deps, context)
+
+
+def _without_disproved(deps: EngineDeps, context: RequestContext) -> RequestContext:
+    """Stop applying the features that rest on a belief which failed for this upstream and model."""
+    disproved = {
+        feature
+        for belief, dependents in (DEPENDENTS.items() if context.applied and context.has_store else ())
+        if dependents.features and deps.store.beliefs.holds(context.scope, belief) is False
+        for feature in dependents.features
+    }
+    return replace(context, applied=context.applied - disproved) if disproved else context
 
 
 def _costs(
@@ -193,7 +206,8 @@ def with_model(
     costs = _costs(
         deps, choice.override, context.conversation, context.client, context.costs.prompt_tokens, scale
     )
-    return replace(context, profile=profile, routed_from=context.profile, target=target, costs=costs)
+    routed = replace(context, profile=profile, routed_from=context.profile, target=target, costs=costs)
+    return _without_disproved(deps, routed)
 
 
 def observe(deps: EngineDeps, context: Context) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from scrimp.agents.install import HookedAgent, InstallTarget
 from scrimp.agents.registry import HOOKED_AGENTS
+from scrimp.core.beliefs import DEPENDENTS
 from scrimp.core.errors import ScrimpError
 from scrimp.core.exchanges import Fault
 from scrimp.core.features import Feature, parse_features
@@ -40,7 +41,7 @@ class Alarm(NamedTuple):
 def read_status(home: Path) -> dict[str, Any]:
     """Gather what `scrimp status --json` prints."""
     proxy = running_proxy(home)
-    alarms, hooks = proxy_alarms(proxy), []
+    alarms, hooks, switched_off = proxy_alarms(proxy), [], []
     applies = _applied_by_proxy(proxy.health) if proxy and proxy.health else []
     for name in HOOKED_AGENTS:
         try:
@@ -53,6 +54,7 @@ def read_status(home: Path) -> dict[str, Any]:
         if store := existing_store(home, settings.store):
             with closing(store):
                 alarms += ledger_alarms(store)
+                switched_off = _switched_off(store)
     except ScrimpError as error:
         is_fault = not isinstance(error, MissingStoreError)  # the first request makes it
         alarms.append(Alarm(is_fault, f"{error} (see `scrimp doctor`)"))
@@ -62,10 +64,26 @@ def read_status(home: Path) -> dict[str, Any]:
         "running": bool(proxy and proxy.health),
         "proxy": {**proxy.health, "port": proxy.port} if proxy and proxy.health else None,
         "applies": applies,
+        "switched_off": switched_off,
         "hooks": hooks,
         "faults": [alarm.text for alarm in alarms if alarm.is_fault],
         "warnings": [alarm.text for alarm in alarms if not alarm.is_fault],
     }
+
+
+def _switched_off(store: Store) -> list[dict[str, Any]]:
+    """List the beliefs that failed when last checked, each with what depends on it."""
+    return [
+        {
+            "off": DEPENDENTS[belief].names,
+            "belief": belief.value,
+            "upstream": scope.origin,
+            "family": scope.family,
+            "date": datetime.fromtimestamp(finding.at).date().isoformat(),
+        }
+        for (scope, belief), finding in sorted(store.beliefs.findings(LOCAL_USER).items())
+        if not finding.holds
+    ]
 
 
 def _applied_by_proxy(health: dict[str, Any]) -> list[dict[str, Any]]:

@@ -40,6 +40,7 @@ _BASE_URL = "ANTHROPIC_BASE_URL"
 _HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _SHELL_HOOK = "CLAUDE_ENV_FILE"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_SUBSCRIPTION_TOKEN = "sk-ant-oat"
 _CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "ANTHROPIC_GOOGLE_CLOUD", "FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 # These start no conversation, and some are only recognised as the first argument.
@@ -104,6 +105,20 @@ class ClaudeCode(HookedAgent):
 
     def hook_obstacle(self, target: InstallTarget) -> str:
         return hook_files.obstacle(target)
+
+
+def key_headers(invocation: Invocation) -> dict[str, str]:
+    """Return the headers in which it would send its API key, with those that the user adds."""
+    layers = [layer for layer in (_managed(), *_layers(invocation)) if layer.is_trusted]
+    key, token = (text_at(layers, "env", name).strip() for name in _KEYS[:2])
+    if not (token or key) or (token or key).startswith(_SUBSCRIPTION_TOKEN):
+        raise ScrimpError(f"no API key was found, and a subscription cannot be used; set {_KEYS[0]}")
+    lines = (line.partition(":") for line in text_at(layers, "env", _HEADERS).splitlines())
+    headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    headers |= {"authorization": f"Bearer {token}"} if token else {"x-api-key": key}
+    if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
+        raise ScrimpError(f"the key or {_HEADERS} holds a character that no header can; set it again")
+    return headers
 
 
 def _recovery(endpoint: ProxyEndpoint) -> list[str]:

@@ -1,0 +1,1 @@
+"""`scrimp doctor --live`: check what scrimp believes against the real provider, with the user's key."""
