@@ -274,7 +274,7 @@ def test_a_judge_answers_for_relevance_where_it_is_sure():
     class SureOfTheFirst:
         def ask(self, state, questions):
             first, *rest = questions
-            sure = Answer(probabilities={NO: 0.1, YES: 0.9}, basis=Basis.PLUGIN, decider="test")
+            sure = Answer(probabilities={NO: 0.1, YES: 0.9}, basis=Basis.UPSTREAM, decider="test")
             return {first: sure} | {key: Answer.flat(questions[key], Basis.TIMED_OUT, "test") for key in rest}
 
     task, candidates = "close the ticket", ["deploy", "close_ticket\nClose a ticket.", "click"]
