@@ -52,9 +52,9 @@ class Seen(NamedTuple):
             return self.written if is_meant else None
         if file := re.fullmatch("your earlier read of (.*)", name):
             own = re.compile(rf"(?<![\w.-]){re.escape(file[1])}(?![\w.-])")
-            is_read = (self.tool.lower() == "read" or "view" in self.arguments.values()) and own.search(
-                self.path
-            )
+            is_read = (
+                self.tool.lower().startswith("read") or "view" in self.arguments.values()
+            ) and own.search(self.path)
             return (
                 self.lines if is_read or (_READS.search(self.command) and own.search(self.command)) else None
             )
