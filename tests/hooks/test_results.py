@@ -97,7 +97,8 @@ def test_the_prompt_says_which_definition_to_keep(home):
     shim(
         home, {"hook_event_name": "UserPromptSubmit", "session_id": session, "prompt": "Fix fee_3, canary-x"}
     )
-    content = replaced(home, read_event(SOURCE, session_id=session))["file"]["content"]
+    source = SOURCE + SOURCE.replace("fee_", "tax_")  # large enough for an outline to pay
+    content = replaced(home, read_event(source, session_id=session))["file"]["content"]
     assert "return amount + 3" in content and "return amount + 2" not in content
     assert not any(b"canary-x" in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
