@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import Feature, Recovery, parse_features
+from scrimp.core.features import AT_LAUNCH, Feature, Recovery, parse_features
 from scrimp.core.questions import Judge
 from scrimp.core.runs import Run
 from scrimp.core.settings import RouteSettings, Settings
@@ -52,7 +52,7 @@ def build_router(home: Path, settings: Settings) -> Router:
 def default_run(home: Path, settings: Settings) -> Run:
     """Return how to treat clients that were pointed at the proxy by hand."""
     return Run(
-        apply=parse_features(settings.apply or ()),
+        apply=parse_features(settings.apply or ()) - AT_LAUNCH,
         recovery=settings.recovery or Recovery.NONE,
         expand_options=files.home_option(home),
         holdout=settings.holdout,
@@ -77,7 +77,7 @@ class _DepsBuilder:
             settings=settings,
             prices=services.prices,
             profile_of=catalogue_of(settings.route).profile_of,
-            slots=[_slot(feature, services) for feature in Feature if feature is not without],
+            slots=[_slot(feature, services) for feature in Feature if feature not in {without, *AT_LAUNCH}],
             observe=OutcomeTracker(self._store.feedback).observe,
             find_files=self._likely_files,
             is_paused=files.pause_file(self._store.home).exists,

@@ -121,3 +121,8 @@ def test_the_mcp_tool_is_read_only_and_exact(proxy, ref):
     assert (tool.name, tool.annotations.read_only_hint) == ("expand", True)
     assert (whole.content[0].text, part.content[0].text) == (LOG, "".join(LOG.splitlines(True)[1:3]))
     assert (no_match.is_error, missing.is_error) == (False, True)
+
+
+def test_what_the_model_recalls_is_never_shortened(client):
+    assert client.run(LOG, command="scrimp recall --entry 3") == LOG
+    assert client.run(LOG, tool="mcp__scrimp__recall", entry="3") == LOG

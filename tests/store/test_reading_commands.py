@@ -31,6 +31,7 @@ READERS = [
     "pricing show",
     "purge --older-than 0d",
     "purge --older-than 0d --dry-run",
+    "recall pelican",
     "report",
     "resume",
     "retrain",

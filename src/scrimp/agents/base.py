@@ -11,11 +11,15 @@ from typing import NamedTuple
 
 from scrimp.core.agents import AgentProfile, agent_profile
 from scrimp.core.callers import AgentIdentity
-from scrimp.core.features import Recovery
+from scrimp.core.features import Feature, Recovery
 from scrimp.core.settings import Upstreams
 from scrimp.core.upstreams import version_in
 
 MCP_SERVER = "scrimp"
+RECALL_HINT = (
+    "After this conversation has been summarised, `scrimp recall --agent {agent} WORDS` searches what the "
+    "summary replaced, and `scrimp recall --agent {agent} --entry N` prints an exact message or tool result."
+)
 
 
 class _Use(NamedTuple):
@@ -108,11 +112,33 @@ class UserChoices:
     model: str = ""
     configured_model: str = ""  # in its settings and its own spelling: a default, which the router may change
     effort: bool = False
+    sets_compaction: bool = False  # when it compacts, or whether
+    can_pass_price_step: bool = False  # it pays by the token, and may not compact before the price rises
     can_recover: bool = True
     identity: AgentIdentity | None = None  # for an agent whose base URL other programs can inherit
     warning: str = ""
     bypass: str = ""  # why its requests cannot pass through scrimp; it is then started as it is
     needs_hooks: bool = False  # the model that it starts on is not relayed, though others may be
+
+
+class CompactionCost(NamedTuple):
+    """What one compaction costs an agent, in tokens. The defaults were measured on Claude Code."""
+
+    prefix: int = 33_000  # its tools and instructions
+    summary: int = 5000  # of output
+    kept: int = 13_000  # the summary, and what it restores
+    reread: int = 20_000  # what the model then reads again
+    extra_steps: float = 2
+    has_long_cache: bool = False
+
+
+class Tuning(NamedTuple):
+    """What a launch changes in the agent's own settings."""
+
+    features: frozenset[Feature] = frozenset()
+    compact_at: int = 0  # tokens of prompt; 0 leaves it to the agent
+    model_window: int = 0
+    note: str = ""  # for the user
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,6 +153,7 @@ class ProxyEndpoint:
     folder: Path  # where `Wiring.files` will be
     headers: Mapping[str, str] = field(default_factory=dict)  # for a proxy that asks for a token
     no_proxy: Mapping[str, str] = field(default_factory=dict)  # variables that must beat the user's own
+    tuning: Tuning = field(default_factory=Tuning)
     restore_script: Path | None = (
         None  # see `launch._restore_script`; None where the user's own shell does the wiring
     )
@@ -134,6 +161,10 @@ class ProxyEndpoint:
     @property
     def mcp_command(self) -> list[str]:
         return [*self.scrimp, "mcp", "--home", str(self.home)]
+
+    @property
+    def offers_recall(self) -> bool:
+        return Feature.WINDOW in self.tuning.features
 
     @property
     def script(self) -> Path:
@@ -176,6 +207,7 @@ class Agent(ABC):
     expand_tool = ""  # see `Run.expand_tool`
     sends_headers = True  # whether `wire` passes on `ProxyEndpoint.headers`
     takes_any_model = True  # whether it can be started on a model that is newer than itself
+    compaction: CompactionCost | None = None  # None where `wire` cannot set `Tuning.compact_at`
 
     @property
     def profile(self) -> AgentProfile:

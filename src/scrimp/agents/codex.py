@@ -1,16 +1,21 @@
 """Codex CLI."""
 
+import re
+import subprocess
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
 
 from scrimp.agents.base import (
     MCP_SERVER,
+    RECALL_HINT,
     Agent,
     Arguments,
     BaseUrl,
+    CompactionCost,
     Invocation,
     ProxyEndpoint,
     UserChoices,
@@ -21,16 +26,25 @@ from scrimp.agents.config_files import (
     base_url,
     dig,
     environment_layer,
+    is_set,
     network_variables,
     only_set,
     read_layer,
     text_at,
 )
-from scrimp.core.features import Recovery
+from scrimp.agents.process import command_line, find_program
+from scrimp.core.errors import ScrimpError
+from scrimp.core.features import Feature, Recovery
+from scrimp.core.git import git_root
 
 _CONFIG = ("-c", "--config")
 _BUILT_IN = "openai"
 _PATH = "shell_environment_policy.set.PATH"
+_COMPACT_AT = "model_auto_compact_token_limit"  # it never raises a model's own limit
+_COMPACTION_KEYS = (_COMPACT_AT, f"{_COMPACT_AT}_scope", "model_context_window", "model_catalog_json")
+_WAIT = ("features", "code_mode", "default_exec_yield_time_ms")
+_WAIT_MS = 240_000  # under the five minutes that the shortest cache lasts
+_WAIT_VERSION = (0, 177)  # the oldest that is known to take the setting; some refuse to start with it
 
 
 class Codex(Agent):
@@ -41,10 +55,11 @@ class Codex(Agent):
     install = "npm install -g @openai/codex"
     resume = "resume --last"
     expand_tool = f"mcp__{MCP_SERVER}__expand"
+    compaction = CompactionCost(prefix=12_000, summary=3000, kept=11_000, reread=27_000, extra_steps=4)
 
     def choices(self, invocation: Invocation) -> UserChoices:
         layers, given = _layers(invocation), _overrides(invocation.arguments)
-        own = _own_base_url(layers)
+        own, with_project = _own_base_url(layers), [*layers, *_project_layers(invocation)]
         return UserChoices(
             # A gateway of the user's gets a ChatGPT log-in's requests too.
             base_urls=only_set(openai=own, chatgpt=own),
@@ -52,16 +67,21 @@ class Codex(Agent):
             model=invocation.arguments.value("-m", "--model") or text_at(given, "model"),
             configured_model=text_at(layers, "model"),
             effort=bool(text_at(given, "model_reasoning_effort")),
+            sets_compaction=any(is_set(with_project, key) for key in _COMPACTION_KEYS),
+            can_pass_price_step=_is_on_a_key(invocation, layers),
             bypass=_bypass(invocation, layers),
         )
 
     def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
         layers = _layers(invocation)
         settings, environment = _route(layers, endpoint)
+        settings |= _tuned_settings(invocation, [*layers, *_project_layers(invocation)], endpoint)
         if endpoint.recovery is Recovery.MCP:
             command, *arguments = endpoint.mcp_command
             # Requests do not list the tool, so the proxy could not tell that it had failed to start.
             server = {"command": command, "args": arguments, "required": True, "startup_timeout_sec": 60}
+            if endpoint.offers_recall:
+                server |= {"args": [*arguments, "--recall"], "env_vars": ["CODEX_HOME"]}
             settings[f"mcp_servers.{MCP_SERVER}"] = server
         if endpoint.recovery is Recovery.SHELL:  # its login shell would set the PATH afresh
             own = text_at(layers, *_PATH.split(".")) or invocation.environment.get("PATH", "")
@@ -69,6 +89,53 @@ class Codex(Agent):
         words = [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
         # Beside the user's own: some versions drop those before a subcommand when more follow it.
         return Wiring(invocation.arguments.with_after(_CONFIG, *words), environment)
+
+
+def _tuned_settings(
+    invocation: Invocation, layers: list[ConfigLayer], endpoint: ProxyEndpoint
+) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    if endpoint.tuning.compact_at:
+        settings[_COMPACT_AT] = endpoint.tuning.compact_at
+    # Our table would take the place of the user's `code_mode = true`.
+    has_chosen = is_set(layers, *_WAIT[:2]) or _WAIT[1] in invocation.arguments.values(
+        "--enable", "--disable"
+    )
+    if Feature.WAIT in endpoint.tuning.features and not has_chosen and _version() >= _WAIT_VERSION:
+        settings[".".join(_WAIT)] = _WAIT_MS
+    by_shell = endpoint.offers_recall and endpoint.recovery is Recovery.SHELL
+    if by_shell and not is_set(layers, "developer_instructions"):
+        settings["developer_instructions"] = RECALL_HINT.format(agent=Codex.name)
+    return settings
+
+
+def _version() -> tuple[int, ...]:
+    """Ask the installed Codex for its version. Without an answer it is empty, and so older than any."""
+    if not (program := find_program(Codex.name)):
+        return ()
+    command = command_line(program, ["--version"])
+    try:
+        said = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return ()
+    found = re.match(rb"codex-cli (\d+)\.(\d+)", said.stdout)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def _is_on_a_key(invocation: Invocation, layers: list[ConfigLayer]) -> bool:
+    """Say whether it is known to pay by the token. A log-in that is kept in the system's keyring is not."""
+    provider = _provider(layers)
+    if provider != _BUILT_IN and not text_at(layers, "model_providers", provider, "requires_openai_auth"):
+        return True
+    if invocation.environment.get("CODEX_API_KEY") and invocation.arguments.has("exec", "e"):
+        return True
+    try:
+        log_in = read_layer(
+            invocation.settings_folder("CODEX_HOME", ".codex") / "auth.json", kind="strict json"
+        )
+    except ScrimpError:  # `codex login` must still start
+        return False
+    return bool(log_in.values.get("OPENAI_API_KEY")) and log_in.values.get("auth_mode") in (None, "apikey")
 
 
 def _bypass(invocation: Invocation, layers: list[ConfigLayer]) -> str:
@@ -115,6 +182,16 @@ def _layers(invocation: Invocation) -> list[ConfigLayer]:
         inside = [ConfigLayer(layer.source, dig(layer.values, "profiles", profile) or {}) for layer in user]
         user = [read_layer(home / f"{profile}.config.toml"), *inside, *user]
     return [*_overrides(arguments), *user, read_layer(Path("/etc/codex/config.toml"))]
+
+
+def _project_layers(invocation: Invocation) -> list[ConfigLayer]:
+    """Read the project's settings, which ours would override. Codex may never load a broken one."""
+    folder = (invocation.folder / invocation.arguments.value("-C", "--cd")).resolve()
+    root, layers = git_root(folder), []
+    for parent in (folder, *(one for one in folder.parents if one.is_relative_to(root))):
+        with suppress(ScrimpError):
+            layers.append(read_layer(parent / ".codex/config.toml"))
+    return layers
 
 
 def _variables(invocation: Invocation) -> list[ConfigLayer]:

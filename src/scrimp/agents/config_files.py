@@ -73,6 +73,11 @@ def text_at(layers: Iterable[ConfigLayer], *keys: str) -> str:
     return next((str(value) for layer in layers if (value := dig(layer.values, *keys))), "")
 
 
+def is_set(layers: Iterable[ConfigLayer], *keys: str) -> bool:
+    """Say whether any layer has a value under `keys`, even a false one."""
+    return any(dig(layer.values, *keys) is not None for layer in layers)
+
+
 def base_url(layers: Iterable[ConfigLayer], *keys: str) -> BaseUrl | None:
     for layer in layers:
         if value := dig(layer.values, *keys):

@@ -9,13 +9,23 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from scrimp.agents.base import Agent, Arguments, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.base import (
+    Agent,
+    Arguments,
+    BaseUrl,
+    CompactionCost,
+    Invocation,
+    ProxyEndpoint,
+    UserChoices,
+    Wiring,
+)
 from scrimp.agents.config_files import (
     ConfigLayer,
     Table,
     base_url,
     dig,
     environment_layer,
+    is_set,
     network_variables,
     only_set,
     read_layer,
@@ -28,6 +38,7 @@ from scrimp.core.features import Recovery
 _OVERLAY = "HERMES_MANAGED_DIR"
 _HIDDEN = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")  # Hermes keeps these from its shell itself
 _OPENROUTER = BaseUrl("https://openrouter.ai/api/v1", "Hermes's default")
+_USUAL_THRESHOLD = 0.5  # of the window; under a window of 512,000 it takes nothing below 0.75
 # By provider: its upstream, and the variable that holds its base URL.
 _PROVIDERS = {
     "anthropic": ("anthropic", "ANTHROPIC_BASE_URL"),
@@ -52,6 +63,7 @@ class Hermes(Agent):
     install = "pipx install hermes-agent"
     recoveries = (Recovery.SHELL, Recovery.NONE)
     sends_headers = False
+    compaction = CompactionCost()
 
     def choices(self, invocation: Invocation) -> UserChoices:
         route = _route(invocation)
@@ -60,6 +72,7 @@ class Hermes(Agent):
             network=network_variables(route.variables, PYTHON_AUTHORITIES, "HERMES_CA_BUNDLE"),
             model=invocation.arguments.value("-m", "--model").rpartition("/")[2],
             configured_model=text_at(route.config, "model", "default"),
+            sets_compaction=is_set(route.config, "compression", "threshold"),
             can_recover=text_at(route.config, "terminal", "backend") in ("", "local"),
         )
 
@@ -70,6 +83,10 @@ class Hermes(Agent):
         if mode := _mode_by_host(route):
             model["api_mode"] = mode
         overlay: Table = {"model": model}
+        if point := endpoint.tuning.compact_at:
+            overlay["compression"] = {
+                "threshold": min(point / endpoint.tuning.model_window, _USUAL_THRESHOLD)
+            }
         variables = {_PROVIDERS[provider][1]: url, **endpoint.no_proxy}
         files = {".env": "".join(f"{name}={value}\n" for name, value in variables.items())}
         scripts = [str(endpoint.restore_script)] if endpoint.restore_script else []

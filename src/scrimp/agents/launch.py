@@ -7,20 +7,20 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from scrimp.agents.base import Agent, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.base import Agent, BaseUrl, Invocation, ProxyEndpoint, Tuning, UserChoices, Wiring
 from scrimp.agents.config_files import environment_layer, loopback_exception, network_variables
 from scrimp.agents.install import HookedAgent
 from scrimp.agents.process import command_line, deleted_if_killed, launch_folder, run_in_foreground
 from scrimp.core.connection import NODE_AUTHORITIES, Connection, connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import SAFE, Recovery, parse_features
+from scrimp.core.features import AT_LAUNCH, SAFE, Feature, Recovery, parse_features
 from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Settings, Upstreams
@@ -47,6 +47,11 @@ class Launch:
     settings: Settings
     home: Path
     is_routed: bool = False  # `choices.model` is the router's
+    tuning: Tuning = field(default_factory=Tuning)
+
+    @property
+    def applied(self) -> frozenset[Feature]:
+        return SAFE if self.settings.apply is None else parse_features(self.settings.apply)
 
     def recovery(self, asked: Recovery | None) -> Recovery:
         """Choose the way of recovery. One that was `asked` for must be possible; the setting is a wish."""
@@ -107,7 +112,7 @@ class Launch:
             user=LOCAL_USER,
             agent=self.agent.name,
             project=str(self.invocation.folder),
-            apply=SAFE if settings.apply is None else parse_features(settings.apply),
+            apply=self.applied - AT_LAUNCH,
             recovery=recovery,
             expand_tool=self.agent.expand_tool if recovery is Recovery.MCP else "",
             expand_options=state.home_option(self.home),
@@ -132,6 +137,7 @@ class Launch:
             home=self.home,
             folder=self.home / "launches" / (run.id or self.agent.name),
             no_proxy=loopback_exception(self._network),
+            tuning=self.tuning,
         )
 
     def wire(self, endpoint: ProxyEndpoint) -> Wiring:

@@ -8,11 +8,20 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from scrimp.agents.base import Arguments, BaseUrl, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.base import (
+    Arguments,
+    BaseUrl,
+    CompactionCost,
+    Invocation,
+    ProxyEndpoint,
+    UserChoices,
+    Wiring,
+)
 from scrimp.agents.config_files import (
     ConfigLayer,
     base_url,
     environment_layer,
+    is_set,
     network_variables,
     only_set,
     read_layer,
@@ -27,12 +36,14 @@ from scrimp.agents.install import (
 )
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import NODE_AUTHORITIES
+from scrimp.core.errors import ScrimpError
 from scrimp.core.features import Recovery
 from scrimp.core.hooks import EventKind
 
 _ANTHROPIC = "ANTHROPIC_BASE_URL"
 # By upstream: oh-my-pi's name for the provider, and the API's version.
 _PROVIDERS = {"anthropic": ("anthropic", "/v1"), "openai": ("openai", "/v1"), "gemini": ("google", "/v1beta")}
+_COMPACTION_KEYS = ("enabled", "thresholdTokens", "thresholdPercent", "reserveTokens")
 # These take no extension.
 _HOUSEKEEPING = (
     "agents auth-broker auth-gateway bench browser-relay cleanse collab commit completions compress config "
@@ -50,6 +61,7 @@ class OhMyPi(HookedAgent):
     install = "bun install -g @oh-my-pi/pi-coding-agent"
     takes_any_model = False  # for one that it does not know, it takes another with a similar name
     hook_events = tuple(kind for kind in EventKind if kind is not EventKind.TOOL_FAILURE)
+    compaction = CompactionCost()
 
     def choices(self, invocation: Invocation) -> UserChoices:
         provider, is_named, _ = invocation.arguments.value("--model").partition("/")
@@ -62,6 +74,7 @@ class OhMyPi(HookedAgent):
             network=_network(invocation),
             model=invocation.arguments.value("--model").rpartition("/")[2],
             effort=invocation.arguments.has("--thinking"),
+            sets_compaction=_sets_compaction(invocation),
         )
 
     def wire(self, invocation: Invocation, endpoint: ProxyEndpoint) -> Wiring:
@@ -76,11 +89,12 @@ class OhMyPi(HookedAgent):
         )
         settings = {"url": endpoint.url, "urls": urls, "headers": dict(endpoint.headers), "expand": expand}
         extension = files(__package__).joinpath("omp.js").read_text(encoding="utf-8")
-        return Wiring(
-            invocation.arguments.with_last(f"--extension={endpoint.folder / 'scrimp-run.js'}"),
-            files={"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"},
-            own={_ANTHROPIC: invocation.environment.get(_ANTHROPIC)},
-        )
+        arguments = invocation.arguments.with_last(f"--extension={endpoint.folder / 'scrimp-run.js'}")
+        written = {"scrimp-run.js": f"const link = {json.dumps(settings)};\n{extension}"}
+        if point := endpoint.tuning.compact_at:
+            arguments = arguments.with_last(f"--config={endpoint.folder / 'window.yml'}")
+            written["window.yml"] = json.dumps({"compaction": {"thresholdTokens": point}})
+        return Wiring(arguments, files=written, own={_ANTHROPIC: invocation.environment.get(_ANTHROPIC)})
 
     def settings_folder(self) -> Path:
         return _settings_folder(Invocation(Arguments(), os.environ, Path())).absolute()
@@ -89,6 +103,18 @@ class OhMyPi(HookedAgent):
         folder = target.project / ".omp" if target.project else self.settings_folder()
         loader = loader_changes(self, folder / "extensions/scrimp.js", target, is_wanted)
         return loader + skill_changes(folder, target, is_wanted)
+
+
+def _sets_compaction(invocation: Invocation) -> bool:
+    folders = (_settings_folder(invocation), invocation.folder / ".omp")
+    usual = (folder / name for folder in folders for name in ("config.yml", "config.yaml", "settings.json"))
+    given = invocation.environment.get("PI_CONFIG_FILES", "").split(os.pathsep)
+    named = (invocation.folder / name for name in (*given, *invocation.arguments.values("--config")))
+    try:
+        layers = [read_layer(path, kind="yaml") for path in (*usual, *named)]
+    except ScrimpError:  # it may hold such a setting
+        return True
+    return any(is_set(layers, "compaction", key) for key in _COMPACTION_KEYS)
 
 
 def _base_urls(invocation: Invocation) -> dict[str, BaseUrl]:

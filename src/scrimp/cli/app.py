@@ -57,6 +57,7 @@ COMMAND_GROUPS = {
     },
     "For agents to call": {
         "mcp": ("expand", "Serve scrimp's tools over MCP, on standard input and output."),
+        "recall": ("expand", "Search what a compaction removed from this conversation."),
         "hook": ("hook", "Answer one hook event."),
     },
 }

@@ -1,5 +1,6 @@
-"""`scrimp expand` and `scrimp mcp`: the two ways in which a model gets an original back."""
+"""`scrimp expand`, `scrimp recall` and `scrimp mcp`: the ways in which a model gets an original back."""
 
+import os
 import sys
 from contextlib import closing
 from functools import partial
@@ -39,14 +40,33 @@ def expand_command(reference: str, pattern: str | None, home: Path, **source: st
     sys.stdout.buffer.flush()
 
 
+@click.command("recall")
+@click.argument("words", nargs=-1)
+@click.option("--entry", metavar="N[:A-B]", default="", help="Print this entry exactly, or its lines A to B.")
+@click.option(
+    "--agent", type=click.Choice(["claude", "codex"]), help="The agent that asks, if one runs inside another."
+)
+@home_option
+def recall_command(words: tuple[str, ...], entry: str, agent: str | None, home: Path) -> None:
+    """Search what a compaction has removed from the conversation whose shell runs this command.
+
+    Without WORDS, list the user's messages. It reads the agent's own transcript, and stores nothing.
+    """
+    from scrimp.transcripts.recall import own_transcript, recall
+
+    text = recall(own_transcript(os.environ, agent=agent or ""), " ".join(words), entry)
+    click.echo(to_bytes(text), nl=not text.endswith("\n"))
+
+
 @click.command("mcp")
+@click.option("--recall", is_flag=True, help="Add the tool `recall`, for Claude Code and Codex.")
 @click.option("--judge", is_flag=True, help="Add the tools `judge` and `judge_info`.")
 @click.option("--where", is_flag=True, help="Add the tool `where`, for the current folder.")
 @click.option(
     "--load-tools", is_flag=True, help="Add the tool `load_tools`, with which OpenCode gets deferred tools."
 )
 @home_option
-def mcp_command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
+def mcp_command(recall: bool, judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     """Serve the read-only tool `expand` over MCP, on standard input and output.
 
     The other tools are off unless asked for, since an agent pays for every tool definition.
@@ -54,10 +74,18 @@ def mcp_command(judge: bool, where: bool, load_tools: bool, home: Path) -> None:
     from mcp.server.mcpserver import MCPServer  # `expand` must start without these
 
     from scrimp.core.settings import load_settings
-    from scrimp.server.mcp import add_expand_tool, add_judge_tools, add_load_tool, add_where_tool
+    from scrimp.server.mcp import (
+        add_expand_tool,
+        add_judge_tools,
+        add_load_tool,
+        add_recall_tool,
+        add_where_tool,
+    )
 
     server = MCPServer("scrimp", version=__version__, log_level="WARNING")
     add_expand_tool(server, partial(_find_original, home))
+    if recall:
+        add_recall_tool(server)
     if load_tools:
         add_load_tool(server)
     if judge:

@@ -15,6 +15,7 @@ from scrimp.agents.launch import Launch
 from scrimp.agents.process import exit_as, find_program
 from scrimp.agents.registry import AGENTS, agent_named
 from scrimp.agents.task import start_on_task
+from scrimp.agents.tuning import tuned
 from scrimp.cli.options import gateway_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, state, warn
 from scrimp.cli.up import proxy_options, settings_flags
@@ -74,6 +75,8 @@ def run_command(
                 f"{launch.choices.bypass}, so requests will not pass through scrimp; installed hooks stay on"
             )
             exit_as(launch.run_directly(program))
+        launch = tuned(launch)
+        warn(launch.tuning.note)
         if settings.gateway.url:
             exit_as(run_through_gateway(launch, program, flags, warn))
         run, secrets = _describe(launch, store, flags).split_secrets()
@@ -110,6 +113,8 @@ def _last_line(launch: Launch, store: Store, run: Run) -> str:
     options = [files.home_option(launch.home)]
     if run.recovery is not launch.recovery(None):  # the recovery tool is part of the prefix
         options.append(f"--recovery {run.recovery}")
+    if (given := click.get_current_context().params["apply"]) is not None:  # it may change the prefix too
+        options.append(f"--apply {shlex.quote(given)}")
     if (given := click.get_current_context().params["upstream"]) is not None:
         options.append(f"--upstream {shlex.quote(given)}")
     resume = " ".join(filter(None, ["scrimp run", run.agent, *options, "--", launch.agent.resume]))

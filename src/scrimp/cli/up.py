@@ -14,7 +14,7 @@ import msgspec
 from scrimp.cli.options import bundle, check_url, home_option, judge_url_option, store_option
 from scrimp.core.connection import connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import PRESETS, Feature, Recovery, parse_features
+from scrimp.core.features import AT_LAUNCH, PRESETS, Feature, Recovery, parse_features
 from scrimp.core.home import prepare_home
 from scrimp.core.logs import log_as_lines
 from scrimp.core.settings import (
@@ -128,7 +128,7 @@ def up_command(
     settings = msgspec.structs.replace(settings, upstreams=upstreams)
     if idle_exit is not None:  # a launch has started it, for this user alone
         settings = msgspec.structs.replace(settings, gateway=GatewaySettings())
-    applied = ", ".join(sorted(parse_features(settings.apply or ())))
+    applied = ", ".join(sorted(parse_features(settings.apply or ()) - AT_LAUNCH))
     prepare_home(home)
     listener = _listen(home, settings)
     log_as_lines("scrimp")

@@ -7,7 +7,7 @@ from scrimp.core.errors import ScrimpError
 
 
 class Feature(StrEnum):
-    """Each is the module or folder of that name in `scrimp.features`. They run in this order."""
+    """Each, but those in `AT_LAUNCH`, is a module or folder of `scrimp.features`. They run in this order."""
 
     ROUTE = "route"
     CODEC = "codec"
@@ -19,14 +19,22 @@ class Feature(StrEnum):
     KEEPALIVE = "keepalive"  # it sets the lifetime of cache marks, so it comes before any that adds one
     COMPACT = "compact"
     CACHE = "cache"
+    PRICE_STEP = "price_step"
+    WAIT = "wait"
+    WINDOW = "window"
+    SHORT_SKILLS = "short_skills"
 
 
+# These change the agent's own settings, so only a launcher can apply them: see agents/tuning.py.
+AT_LAUNCH = frozenset({Feature.PRICE_STEP, Feature.WAIT, Feature.WINDOW, Feature.SHORT_SKILLS})
 SAFE = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.COMPACT, Feature.CACHE})
-AUTO = frozenset({Feature.CODEC, Feature.TOOL_GATE, Feature.CACHE, Feature.KEEPALIVE})
-# The other features hide wanted text, add text or change who answers, so the user must name them.
-PRESETS = {"safe": SAFE, "auto": AUTO}
+AUTO = frozenset(
+    {Feature.CODEC, Feature.TOOL_GATE, Feature.CACHE, Feature.KEEPALIVE, Feature.PRICE_STEP, Feature.WAIT}
+)
 # What these keep out of the prompt, the model may have to fetch back.
 WITHHOLDING = (Feature.CODEC, Feature.DEEP, Feature.COMPACT, Feature.TOOL_GATE)
+# The other features hide wanted text, add text or change who answers, so the user must name them.
+PRESETS = {"safe": SAFE, "auto": AUTO, "max": AUTO | AT_LAUNCH}
 
 
 class Recovery(StrEnum):

@@ -10,6 +10,7 @@ from scrimp.core.errors import ScrimpError
 
 # A letter keeps it from reading as a number; digits are the cheapest symbols for a model to copy.
 REF_PATTERN = r"r\d{15}"
+RECALL_CALL = re.compile(r"scrimp[ _]+recall\b")  # in a tool's name, a script or a shell command
 _REFERENCE = re.compile(r"([A-Za-z0-9]{1,64})(?::([0-9]{1,9})(-([0-9]{1,9})?)?)?")
 
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from scrimp.codecs.envelope import is_envelope
 from scrimp.codecs.intent import Intent, Kind, may_hold_secret
-from scrimp.core.references import REF_PATTERN
+from scrimp.core.references import RECALL_CALL, REF_PATTERN
 from scrimp.core.settings import CodecSettings
 from scrimp.engine.history import History, ResultEntry
 from scrimp.engine.planner import Reason
@@ -29,6 +29,8 @@ def exemption(entry: ResultEntry, settings: CodecSettings) -> Reason | None:
         return Reason.UNKNOWN_CALL  # it might be any of the following
     if is_recovery(entry):
         return Reason.RECOVERY_OUTPUT
+    if entry.call.name == "recall" or any(map(RECALL_CALL.search, (entry.call.name, *entry.call.strings))):
+        return Reason.WANTED_WHOLE
     if entry.intent.carries_instructions:
         return Reason.INSTRUCTIONS
     if _is_excluded(entry.intent, settings):

@@ -4,12 +4,13 @@ Every agent starts this server, so a tool imports what it needs only when it is 
 """
 
 import asyncio
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
@@ -23,6 +24,11 @@ _LOCAL = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _EXPAND = (
     "Get back the exact text of a tool result that scrimp shortened. "
     "`ref` is REF, or REF:A-B for lines A to B. `grep` keeps only the matching lines."
+)
+_RECALL = (
+    "After this conversation has been summarised, get back what the summary left out: the user's exact "
+    "words, or an earlier tool result. `query` searches by keywords; without it, the user's messages are "
+    "listed. `entry` is N, or N:A-B for lines A to B, and returns that text exactly."
 )
 _ESCAPED = "\n[scrimp: lone surrogates are written as \\uXXXX here; `scrimp expand` prints the exact bytes]"
 _LOAD_TOOLS = "Load tools that a note lists as not loaded. `query` is their names, or what you need."
@@ -63,6 +69,21 @@ def add_expand_tool(server: MCPServer, original_of: Callable[[str], str]) -> Non
             return f"{wanted.ref} exists, but no line matches."
         sendable = text.encode(errors="backslashreplace").decode()  # MCP carries only valid UTF-8
         return text if sendable == text else sendable + _ESCAPED
+
+
+def add_recall_tool(server: MCPServer) -> None:
+    """Add `recall`. It takes no path or id, so a model can read its own conversation and no other."""
+    from scrimp.transcripts import recall as transcripts
+
+    @server.tool(
+        description=_RECALL, annotations=_LOCAL, meta={"anthropic/alwaysLoad": True}, structured_output=False
+    )
+    def recall(context: Context, query: str = "", entry: str | int = "") -> str:
+        try:
+            path = transcripts.own_transcript(os.environ, dict(context.request_context.meta or {}))
+            return transcripts.recall(path, query, str(entry)).encode(errors="backslashreplace").decode()
+        except ScrimpError as error:
+            raise ToolError(str(error)) from error
 
 
 def add_load_tool(server: MCPServer) -> None:

@@ -1,6 +1,10 @@
 """Read Claude Code's transcripts."""
 
-from collections.abc import Iterator
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from scrimp.core.conversation import Role
@@ -16,6 +20,7 @@ from scrimp.transcripts.events import (
     ToolUse,
     TranscriptEvent,
     UnknownRowError,
+    checked_id,
     counts_in,
     texts_in,
     timestamp_of,
@@ -24,6 +29,7 @@ from scrimp.transcripts.events import (
 _DIALECT = AnthropicMessages()
 _COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _OPENING_ROWS = ("summary", "file-history-snapshot")  # these name no session
+_MAX_WRITE_DELAY = 3  # seconds; it writes its rows in batches
 _IGNORED_ROWS = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route atis-latch
     attachment bridge-session call-started cost-state custom-title file-history-delta file-history-snapshot
@@ -50,6 +56,19 @@ class ClaudeReader(FormatReader):
         kind = row.get("type")
         is_message = kind in ("user", "assistant") and isinstance(row.get("message"), dict)
         return is_message or kind in _OPENING_ROWS or ("sessionId" in row and as_str(kind) in _IGNORED_ROWS)
+
+    @staticmethod
+    def own_transcript(environment: Mapping[str, str], call: Json | None) -> Path | None:
+        folder = Path(environment.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+        session = checked_id(environment.get("CLAUDE_CODE_SESSION_ID"))
+        if call is None:
+            return next(folder.glob(f"projects/*/{session}.jsonl"), None) if session else None
+        # An MCP server outlives `/clear` and `/resume`, so its variable may name an earlier session.
+        with suppress(OSError, ValueError):
+            parent = json.loads((folder / f"sessions/{os.getppid()}.json").read_bytes())
+            session = checked_id(as_dict(parent).get("sessionId"))
+        call_id = as_str(call.get("claudecode/toolUseId"))
+        return _file_with_call(folder, session, call_id) if session and call_id else None
 
     def read(self, row: Json) -> Iterator[TranscriptEvent]:
         self.folder = self.folder or as_str(row.get("cwd"))
@@ -79,7 +98,22 @@ class ClaudeReader(FormatReader):
         if role is Role.ASSISTANT:
             yield _call(row, has_reply=is_own)
         if is_own and self.wants_text:
-            yield from _parts(role, message.get("content"))
+            yield from _parts(
+                role, message.get("content"), bool(row.get("isCompactSummary") or row.get("isMeta"))
+            )
+
+
+def _file_with_call(folder: Path, session: str, call_id: str) -> Path | None:
+    """Find which of a session's transcripts holds a call, since its sub-agents share its MCP servers."""
+    deadline, wanted = time.monotonic() + _MAX_WRITE_DELAY, json.dumps(call_id).encode()
+    while time.monotonic() < deadline:
+        for pattern in (f"{session}.jsonl", f"{session}/subagents/**/*.jsonl"):
+            for path in folder.glob(f"projects/*/{pattern}"):
+                with suppress(OSError):
+                    if wanted in path.read_bytes():
+                        return path
+        time.sleep(0.1)
+    return None
 
 
 def _call(row: Json, *, has_reply: bool) -> LoggedCall:
@@ -93,8 +127,8 @@ def _call(row: Json, *, has_reply: bool) -> LoggedCall:
     )
 
 
-def _parts(role: Role, content: object) -> Iterator[TranscriptEvent]:
-    yield from (LoggedText(role, words) for words in texts_in(content))
+def _parts(role: Role, content: object, is_injected: bool) -> Iterator[TranscriptEvent]:
+    yield from (LoggedText(role, words, is_injected) for words in texts_in(content))
     for block in as_dicts(content):
         if block.get("type") == "tool_use":
             yield ToolUse(as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("input")))

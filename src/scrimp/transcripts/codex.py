@@ -1,6 +1,6 @@
 """Read Codex's transcripts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from scrimp.core.conversation import Role
@@ -17,6 +17,7 @@ from scrimp.transcripts.events import (
     ToolUse,
     TranscriptEvent,
     UnknownRowError,
+    checked_id,
     counts_in,
     texts_in,
     timestamp_of,
@@ -25,6 +26,7 @@ from scrimp.transcripts.events import (
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _OPENING_ROWS = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
 _IGNORED_ROWS = ("world_state", "inter_agent_communication_metadata")
+_INJECTED = ("<environment_context>", "# AGENTS.md instructions")  # these come as the user's words
 
 
 class CodexReader(FormatReader):
@@ -48,6 +50,12 @@ class CodexReader(FormatReader):
     def recognises(row: Json) -> bool:
         return "payload" in row and row.get("type") in _OPENING_ROWS
 
+    @staticmethod
+    def own_transcript(environment: Mapping[str, str], call: Json | None) -> Path | None:
+        folder = Path(environment.get("CODEX_HOME") or "~/.codex").expanduser()
+        thread = checked_id(environment.get("CODEX_THREAD_ID") if call is None else call.get("threadId"))
+        return max(folder.glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl*"), default=None) if thread else None
+
     def read(self, row: Json) -> Iterator[TranscriptEvent]:
         payload = as_dict(row.get("payload"))
         match row.get("type"):
@@ -70,7 +78,8 @@ class CodexReader(FormatReader):
             case "compacted":
                 yield from self.finish()
                 yield Restart()
-                yield from (p for item in as_dicts(payload.get("replacement_history")) for p in _parts(item))
+                for item in as_dicts(payload.get("replacement_history")):
+                    yield from _parts(item, is_copy=True)
             case kind if kind not in _IGNORED_ROWS:
                 raise UnknownRowError
 
@@ -122,13 +131,13 @@ def _names_a_parent(meta: Json) -> bool:
     )
 
 
-def _parts(item: Json) -> Iterator[TranscriptEvent]:
+def _parts(item: Json, is_copy: bool = False) -> Iterator[TranscriptEvent]:
     call_id = as_str(item.get("call_id"))
     match item.get("type"):
         case "message":
-            yield from (
-                LoggedText(role_of(item.get("role")), words) for words in texts_in(item.get("content"))
-            )
+            role = role_of(item.get("role"))
+            for words in texts_in(item.get("content")):
+                yield LoggedText(role, words, is_copy or words.startswith(_INJECTED))
         case "function_call":
             yield ToolUse(call_id, as_str(item.get("name")), arguments_of(item.get("arguments")))
         case "custom_tool_call":

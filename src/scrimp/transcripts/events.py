@@ -1,6 +1,7 @@
 """The events that every transcript is read as, and what the readers of the formats share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -36,6 +37,7 @@ class LoggedText(NamedTuple):
 
     role: Role
     text: str
+    is_injected: bool = False  # by the agent, as a summary is, or a copy of earlier words
 
 
 class ToolUse(NamedTuple):
@@ -87,6 +89,11 @@ class FormatReader:
         raise NotImplementedError
 
     @staticmethod
+    def own_transcript(environment: Mapping[str, str], call: Json | None) -> Path | None:
+        """Find the transcript of the conversation that made an MCP `call`, or that started this shell."""
+        return None
+
+    @staticmethod
     def split(row: Json) -> Iterable[Json]:
         """Split a whole document, which comes as one row, into its rows."""
         return (row,)
@@ -113,6 +120,11 @@ def counts_in(stated: object, *names: str) -> list[int]:
     if not all(isinstance(one, int | float) and 0 <= one < _MAX_TOKENS for one in counts):
         raise UnknownRowError
     return list(map(int, counts))
+
+
+def checked_id(stated: object) -> str:
+    """Return a conversation's id if it is safe within a file pattern, and otherwise nothing."""
+    return stated if isinstance(stated, str) and re.fullmatch(r"[\w-]{8,64}", stated) else ""
 
 
 def texts_in(content: object) -> list[str]:

@@ -46,6 +46,8 @@ def answer(request, step, usage):
             "total_tokens": usage.prompt + usage.output,
         },
     }
+    if b'"compaction_trigger"' in request.raw:
+        response["output"] = [{"type": "compaction", "id": f"cmp_{number}", "encrypted_content": number}]
     return response, [{**event, "sequence_number": at} for at, event in enumerate(_events(response))]
 
 

@@ -9,13 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scrimp.agents.base import MCP_SERVER, Invocation, ProxyEndpoint, UserChoices, Wiring
+from scrimp.agents.base import (
+    MCP_SERVER,
+    RECALL_HINT,
+    Arguments,
+    CompactionCost,
+    Invocation,
+    ProxyEndpoint,
+    UserChoices,
+    Wiring,
+)
 from scrimp.agents.claude import install as hook_files
 from scrimp.agents.claude.hook_format import EVENT_NAMES
 from scrimp.agents.config_files import (
     ConfigLayer,
     base_url,
     dig,
+    is_set,
     merged,
     network_variables,
     only_set,
@@ -32,7 +42,7 @@ from scrimp.agents.install import (
 from scrimp.core.callers import AgentIdentity
 from scrimp.core.connection import CERTIFICATE_VARIABLES, NODE_AUTHORITIES
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import Recovery
+from scrimp.core.features import Feature, Recovery
 from scrimp.core.git import git_root
 from scrimp.core.settings import Upstreams
 
@@ -43,6 +53,16 @@ _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _SUBSCRIPTION_TOKEN = "sk-ant-oat"
 _CLOUDS = ("BEDROCK", "MANTLE", "ANTHROPIC_AWS", "VERTEX", "ANTHROPIC_GOOGLE_CLOUD", "FOUNDRY")
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
+_WINDOW, _SKILL_LENGTH = "autoCompactWindow", "skillListingMaxDescChars"
+_COMPACTION_VARIABLES = (
+    "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
+    "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE",
+    "DISABLE_AUTO_COMPACT",
+    "DISABLE_COMPACT",
+)
+_RESERVE = 33_000  # it compacts this far below its window
+_SMALLEST_WINDOW, _USUAL_WINDOW = 100_000, 400_000
+_SHORT_SKILL = 120  # characters of each description
 # These start no conversation, and some are only recognised as the first argument.
 _HOUSEKEEPING = (
     "accept-program attach auth auto-mode doctor gateway import install kill logs mcp plugin plugins "
@@ -58,6 +78,7 @@ class ClaudeCode(HookedAgent):
     title = "Claude Code"
     install = "npm install -g @anthropic-ai/claude-code"
     hook_events = tuple(EVENT_NAMES)
+    compaction = CompactionCost(has_long_cache=True)
 
     def choices(self, invocation: Invocation) -> UserChoices:
         layers = _layers(invocation)
@@ -69,6 +90,7 @@ class ClaudeCode(HookedAgent):
             model=invocation.arguments.value("--model"),
             configured_model=text_at(layers, "env", "ANTHROPIC_MODEL") or text_at(layers, "model"),
             effort=invocation.arguments.has("--effort"),
+            sets_compaction=invocation.arguments.has("--autocompact") or _sets_compaction(layers),
             identity=_identity(layers),
             bypass=_bypass(layers),
         )
@@ -87,11 +109,14 @@ class ClaudeCode(HookedAgent):
         )
         if arguments.starts_with(*_HOUSEKEEPING.split()):
             return wiring(arguments)
-        arguments = arguments.with_first(*_recovery(endpoint))
+        arguments = arguments.with_first(*_recovery(endpoint, arguments))
+        ours = _tuned_settings(layers, endpoint)
         # A settings file beats the environment, and only the last `--settings` counts.
-        if not any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
+        if any(dig(layer.values, "env", name) for layer in layers[:-1] for name in route):
+            ours["env"] = route
+        if not ours:
             return wiring(arguments)
-        settings = json.dumps(merged(_movable(invocation), {"env": route}))
+        settings = json.dumps(merged(_movable(invocation), ours))
         arguments = arguments.without("--settings").with_first(
             f"--settings={endpoint.folder / 'settings.json'}"
         )
@@ -121,13 +146,41 @@ def key_headers(invocation: Invocation) -> dict[str, str]:
     return headers
 
 
-def _recovery(endpoint: ProxyEndpoint) -> list[str]:
+def _recovery(endpoint: ProxyEndpoint, given: Arguments) -> list[str]:
     """Return the options for recovery, which add to the user's. Without `=` they would swallow a prompt."""
+    tools = ["expand", *["recall"] * endpoint.offers_recall]
     if endpoint.recovery is Recovery.MCP:
-        command, *arguments = endpoint.mcp_command
+        command, *arguments = [*endpoint.mcp_command, *["--recall"] * endpoint.offers_recall]
         servers = {"mcpServers": {MCP_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}}
-        return [f"--mcp-config={json.dumps(servers)}", f"--allowedTools=mcp__{MCP_SERVER}__expand"]
-    return ["--allowedTools=Bash(scrimp expand:*)"] if endpoint.recovery is Recovery.SHELL else []
+        allowed = [f"--allowedTools=mcp__{MCP_SERVER}__{tool}" for tool in tools]
+        return [f"--mcp-config={json.dumps(servers)}", *allowed]
+    if endpoint.recovery is Recovery.NONE:
+        return []
+    options = [f"--allowedTools=Bash(scrimp {tool}:*)" for tool in tools]
+    if endpoint.offers_recall and not given.has("--append-system-prompt", "--append-system-prompt-file"):
+        options.append(f"--append-system-prompt={RECALL_HINT.format(agent=ClaudeCode.name)}")
+    return options
+
+
+def _tuned_settings(layers: list[ConfigLayer], endpoint: ProxyEndpoint) -> dict[str, object]:
+    """Return them as settings, which unlike variables do not reach the programs that it runs."""
+    settings: dict[str, object] = {}
+    if point := endpoint.tuning.compact_at:
+        settings[_WINDOW] = min(max(point + _RESERVE, _SMALLEST_WINDOW), _USUAL_WINDOW)
+    if Feature.SHORT_SKILLS in endpoint.tuning.features and not is_set(layers, _SKILL_LENGTH):
+        settings[_SKILL_LENGTH] = _SHORT_SKILL
+    return settings
+
+
+def _sets_compaction(layers: list[ConfigLayer]) -> bool:
+    layers = [_managed(), *layers]
+    by_model = (table for layer in layers if isinstance(table := layer.values.get("modelSettings"), Mapping))
+    return (
+        is_set(layers, _WINDOW)
+        or any(dig(own, _WINDOW) for table in by_model for own in table.values())
+        or any(layer.values.get("autoCompactEnabled") is False for layer in layers)
+        or any(text_at(layers, "env", name) for name in _COMPACTION_VARIABLES)
+    )
 
 
 def _as_if_direct(layers: list[ConfigLayer], endpoint: ProxyEndpoint) -> dict[str, str]:
