@@ -36,7 +36,7 @@ def main() -> None:
     prior = msgspec.json.encode(schedule.Prior(steps, counts[True], counts[False]))
     print(prior.decode())
     if options.write:
-        Path(schedule.__file__).with_name("schedule.json").write_bytes(prior + b"\n")
+        Path(schedule.__file__).with_name("pauses.json").write_bytes(prior + b"\n")
 
 
 if __name__ == "__main__":

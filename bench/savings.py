@@ -35,11 +35,9 @@ CASES = {
     "codec": Case("codec", Conditions(restart_at=(5, 20))),
     "sonnet-codec": Case("codec", Conditions(SONNET)),
     "sonnet-safe": Case("safe", Conditions(SONNET, restart_at=(30,))),
-    "pauses-safe": Case("safe", Conditions(pauses=True)),
-    "pauses-refresh": Case(
-        "safe,keepalive", Conditions(pauses=True), variables="SCRIMP_KEEPALIVE_CHOOSE_LIFETIME=false"
-    ),
-    "pauses-keepalive": Case("safe,keepalive", Conditions(pauses=True)),
+    "key": Case("auto", Conditions(client="key", pauses=True)),
+    "key-long-mark": Case("auto", Conditions(client="key", pauses=True, cheap_long_entry=True)),
+    "subscription": Case("auto", Conditions(client="subscription", pauses=True)),
 }
 
 

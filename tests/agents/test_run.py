@@ -10,7 +10,7 @@ import pytest
 from support.provider import Provider
 from support.terminal import SHELL, Terminal
 
-from scrimp.core.features import SAFE, Feature, Recovery
+from scrimp.core.features import AUTO, Feature, Recovery
 from scrimp.core.runs import LOCAL_USER
 from scrimp.store.store import Store
 
@@ -98,7 +98,7 @@ def test_each_launch_has_its_own_treatment_on_one_proxy(user, provider):
     (user.project / ".scrimp.toml").write_text('[codec]\nexclude_tools = ["Grep"]\n')
     plain = stored_run(user, user.scrimp("run", "claude", ANTHROPIC_BASE_URL=f"{provider.url}/mine/"))
     pid = user.proxy()["pid"]
-    assert (plain.apply, plain.recovery, plain.codec.exclude_tools) == (SAFE, Recovery.MCP, ("Grep",))
+    assert (plain.apply, plain.recovery, plain.codec.exclude_tools) == (AUTO, Recovery.MCP, ("Grep",))
     assert (plain.upstreams.anthropic, plain.project) == (f"{provider.url}/mine", str(user.project))
 
     flags = ["--apply", "codec", "--holdout", "10%", "--store-bodies", "--recovery", "shell"]
@@ -225,3 +225,9 @@ def test_a_killed_launch_leaves_no_key_in_its_files(new_user):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     assert had_copy
+
+
+def test_the_first_launch_that_may_send_refreshes_says_so(new_user):
+    launches = (["--apply", "safe"], ["--", "-p", "Hi."], [], [])
+    said = [new_user.scrimp("run", "claude", "--upstream", "http://127.0.0.1:9", *more) for more in launches]
+    assert [done.stderr.count("may send refreshes") for done in said] == [0, 0, 1, 0]

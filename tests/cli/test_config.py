@@ -48,7 +48,7 @@ def test_the_list_names_each_source_and_hides_a_password(home, say, monkeypatch)
         ("set upstreams.openai api.example.com", "starts with http://"),
         ("set store scrimp.db", "must be a URL"),
         ("set route.fast hiaku", "unknown model 'hiaku'"),
-        ("get keepalive", "keepalive.on_subscription or keepalive.daily_usd"),
+        ("get keepalive", "keepalive.on_subscription or keepalive.max_loss_usd"),
         ("set apply everything", "unknown feature"),
         ("set guard.rules x", "guard.rules: it takes a table"),
         ("set port", "KEY VALUE"),

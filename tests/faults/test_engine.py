@@ -163,6 +163,7 @@ def test_a_mark_among_gated_tools_takes_the_lifetime_of_the_rest(engine_for, pro
         client.call("ok", "true")
         assert client.proxy.exchange.fault is None
         lifetimes.add(client.proxy.sent["tools"][1]["cache_control"].get("ttl"))
+        client.proxy.now += 900
     assert "1h" in lifetimes
     assert b"defer_loading" in provider.requests[-1].raw
 

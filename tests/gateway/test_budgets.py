@@ -72,12 +72,13 @@ def test_no_refresh_is_sent_for_a_member_who_is_revoked_or_has_spent_their_budge
     env = moved_clock(clock := tmp_path / "clock") | {"SCRIMP_KEEPALIVE_CHOOSE_LIFETIME": "false"}
     gateway, names = start("--require-tokens", "--apply", "keepalive", env=env), ("ann", "bob", "cy")
     for name in names:
+        provider.queue.append(Call("Bash", {"command": "make"}))
         GatewayClient(
             "Here is the log. " * 5000, store.team.add(name), cache_control={"type": "ephemeral"}
         ).step(gateway.url)
     store.team.revoke("ann")
     store.team.set_budget("bob", 0)
-    set_clock(clock, 245)
+    set_clock(clock, 260)
     call(f"{gateway.url}/health")
     made = [until(lambda name=name: store.decisions.since(name, 0, "keepalive")) for name in names]
     assert [rows[0]["reason"] for rows in made] == ["member_refused", "member_refused", "pays"]

@@ -88,7 +88,7 @@ def test_savings_are_net_and_losses_are_shown(tmp_path):
     assert net["low_usd"] < net["usd"] < net["high_usd"]
     text = words(printed("report", "--home", tmp_path))
     assert "keepalive -$0.15" in text
-    assert "`scrimp run AGENT --apply safe,route`" in text
+    assert "`scrimp run AGENT --apply auto,route`" in text
 
 
 def test_the_potential_leaves_out_overlap_and_losses(tmp_path):

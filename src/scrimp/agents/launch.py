@@ -20,7 +20,7 @@ from scrimp.agents.install import HookedAgent
 from scrimp.agents.process import command_line, deleted_if_killed, launch_folder, run_in_foreground
 from scrimp.core.connection import NODE_AUTHORITIES, Connection, connection_to
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import AT_LAUNCH, SAFE, Feature, Recovery, parse_features
+from scrimp.core.features import AT_LAUNCH, AUTO, SAFE, Feature, Recovery, parse_features
 from scrimp.core.home import write_private
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import Settings, Upstreams
@@ -51,7 +51,9 @@ class Launch:
 
     @property
     def applied(self) -> frozenset[Feature]:
-        return SAFE if self.settings.apply is None else parse_features(self.settings.apply)
+        """What the launch applies. A gateway allows only `safe` unless its operator says otherwise."""
+        default = SAFE if self.settings.gateway.url else AUTO
+        return default if self.settings.apply is None else parse_features(self.settings.apply)
 
     def recovery(self, asked: Recovery | None) -> Recovery:
         """Choose the way of recovery. One that was `asked` for must be possible; the setting is a wish."""
@@ -120,6 +122,7 @@ class Launch:
             is_routed_at_launch=self.is_routed,
             exclude_models=settings.route.exclude,
             chosen_effort=self.choices.effort,
+            is_headless=self.invocation.arguments.has(*self.agent.profile.headless_arguments),
             holdout=settings.holdout,
             store_bodies=settings.store_bodies,
             upstreams=upstreams,

@@ -10,7 +10,7 @@ import msgspec
 from scrimp.agents.launch import Launch
 from scrimp.build import build_routes
 from scrimp.core.decisions import Origin
-from scrimp.core.features import SAFE, Feature
+from scrimp.core.features import Feature
 from scrimp.core.runs import LOCAL_USER
 from scrimp.core.turns import Turn, abridged
 from scrimp.features.route.choice import RouteInput
@@ -69,5 +69,5 @@ def _call(launch: Launch, prompt: str, own: str) -> ModelCall:
 
 
 def _routed_by_the_proxy(launch: Launch) -> Launch:
-    applied = tuple(SAFE) if launch.settings.apply is None else launch.settings.apply
+    applied = tuple(launch.applied) if launch.settings.apply is None else launch.settings.apply
     return replace(launch, settings=msgspec.structs.replace(launch.settings, apply=(*applied, Feature.ROUTE)))

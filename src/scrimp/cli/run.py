@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from scrimp.cli.options import gateway_option, home_option, json_option
 from scrimp.cli.output import print_json, print_rows, state, warn
 from scrimp.cli.up import proxy_options, settings_flags
 from scrimp.core.errors import ScrimpError
-from scrimp.core.features import Recovery
+from scrimp.core.features import Feature, Recovery
 from scrimp.core.runs import LOCAL_USER, Run
 from scrimp.core.settings import load_settings
 from scrimp.daemon import files, proxy
@@ -50,7 +50,7 @@ _BENEFITS = {
 def run_command(
     name: str, arguments: tuple[str, ...], observe: bool, prompt: str | None, home: Path, **flags: Any
 ) -> None:
-    """Run an agent through scrimp, with the safe features applied.
+    """Run an agent through scrimp, with the preset `auto` applied.
 
     AGENT is a name that `scrimp agents` lists, such as claude or codex. ARGS are passed on to it.
     """
@@ -83,6 +83,7 @@ def run_command(
         store.runs.add(run)
         port = proxy.ensure_proxy(home, settings.port, settings.store)
         warn(launch.choices.warning)
+        _announce_refreshes(launch, run)
         with proxy.kept_alive(home, port, run.id, secrets, settings.store):
             status = launch.run(program, launch.endpoint(f"http://127.0.0.1:{port}/run/{run.id}", run))
         warn(_last_line(launch, store, run))
@@ -100,6 +101,19 @@ def _describe(launch: Launch, store: Store, flags: dict[str, Any]) -> Run:
     return msgspec.structs.replace(
         run, identity=launch.choices.identity, connection=launch.connection(urls), environment=keys
     )
+
+
+def _announce_refreshes(launch: Launch, run: Run) -> None:
+    """Say, once for each home, that scrimp may send paid requests of its own."""
+    told = launch.home / "refreshes-announced"
+    if Feature.KEEPALIVE in run.apply and not run.is_headless and not told.exists():
+        warn(
+            "on an API key, scrimp may send refreshes that keep the prompt cache warm, and risks at most "
+            f"${launch.settings.keepalive.max_loss_usd:.2f} a day on that; "
+            "to stop it, run `scrimp config set apply safe`"
+        )
+        with suppress(OSError):  # it is then said again
+            told.touch(0o600)
 
 
 def _last_line(launch: Launch, store: Store, run: Run) -> str:

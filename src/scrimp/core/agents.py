@@ -18,6 +18,8 @@ class AgentProfile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     """One table of agents.toml. The defaults describe an agent that we know nothing about."""
 
     user_agents: tuple[str, ...] = ()  # how its User-Agent header starts, in lower case
+    headless_user_agent: str = ""  # what that header holds when no person is there to come back
+    headless_arguments: tuple[str, ...] = ()  # the same, on its command line
     provider: str = ""  # the only provider that it speaks to, if it has one
     always_lists_tools: bool = False  # so a first request without tools is a side call, as for a title
     summarises_without_tools: bool = False  # so a later request without tools is no user turn
@@ -57,6 +59,7 @@ class Client:
     branch: str = ""  # tells a sub-agent from its siblings, where the client says
     is_subagent: bool = False
     is_auxiliary: bool = False
+    is_headless: bool = False
     subscription: bool = False
 
     @property
@@ -71,8 +74,11 @@ def identify(headers: Mapping[str, str], path: str, agent: str = "") -> Client:
     matches = (name for name, one in agent_profiles().items() if user_agent.startswith(one.user_agents))
     session = next((headers[name] for name in _SESSION_HEADERS if name in headers), "")
     codex_turn = headers.get("x-codex-turn-metadata", "")
+    agent = agent or next(matches, "unknown")
+    headless_mark = agent_profile(agent).headless_user_agent
     return Client(
-        agent=agent or next(matches, "unknown"),
+        agent=agent,
+        is_headless=bool(headless_mark) and headless_mark in user_agent,
         session=digest(session).hex()[:12] if session else "",
         branch=headers.get("x-claude-code-agent-id", ""),
         is_subagent=any(name in headers for name in _SUBAGENT_HEADERS),

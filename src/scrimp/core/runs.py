@@ -38,6 +38,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     is_routed_at_launch: bool = False  # `chosen_model` is the router's choice for the first prompt
     exclude_models: tuple[str, ...] = ()  # that the router may not choose in this project
     chosen_effort: bool = False
+    is_headless: bool = False  # the agent does one task and exits
     holdout: float = 0.0  # the share of threads to leave unedited
     store_bodies: bool = False
     upstreams: Upstreams = Upstreams()

@@ -14,9 +14,8 @@ from scrimp.engine.costs import RECOVERY_CALL_TOKENS
 from scrimp.engine.savings import Bill, SavingsBasis
 from scrimp.engine.slot import Slot
 from scrimp.engine.threads import Thread
-from scrimp.providers.dialect import SHORT_LIFETIME, Reply
+from scrimp.providers.dialect import Reply
 
-_TELLING_TOKENS = 10_000  # a smaller miss does not show that a long-lived entry is gone
 _SCALE_RANGE = (0.6, 1.8)  # beyond it, the difference is reasoning, not the vocabulary
 
 
@@ -30,7 +29,6 @@ def book(
 ) -> None:
     """Write an answered request's estimates into its ledger row, and make it the thread's last."""
     usage, sent = reply.usage or Usage(), basis.sent
-    sent.lost_long_entry = _lost_long_entry(basis, usage, thread.scale)
     if basis.prompt_tokens and usage.prompt and not basis.recoveries:  # they cost what hiding them saved
         most = thread.scale if sent.has_media else _SCALE_RANGE[1]  # media are billed, but not estimated
         thread.scale = min(max(usage.prompt / basis.prompt_tokens, _SCALE_RANGE[0]), most)
@@ -97,17 +95,6 @@ def _charge_whole_step(exchange: Exchange, bill: Bill) -> None:
     # What is new is charged as its saving was booked, by estimate, so that an error in counting cancels out.
     step = bill.rates.cost(replace(bill.usage, output=call)) - (bill.usage.prompt - earlier) * bill.new_price
     exchange.recovery_usd += max(0.0, step + sum(exchange.saved_usd.values()))
-
-
-def _lost_long_entry(basis: SavingsBasis, usage: Usage, scale: float) -> bool:
-    """Whether this request should have read the last one's long-lived entry, and did not."""
-    last = basis.last
-    if last is None or last.long_entry is None or basis.suspect.cause not in (Miss.EXPIRED, Miss.UNEXPLAINED):
-        return False
-    was_relied_on = last.at + SHORT_LIFETIME < basis.sent.at < last.long_entry.expires - SHORT_LIFETIME
-    lasting = last.lasting_tokens(scale)
-    in_history = lasting - basis.fixed_tokens * scale
-    return was_relied_on and in_history > _TELLING_TOKENS and usage.cache_read < lasting - in_history * 0.8
 
 
 def _unread_price(usage: Usage, rates: Rates) -> float:

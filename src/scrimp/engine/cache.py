@@ -21,6 +21,7 @@ class LongCacheEntry(NamedTuple):
     expires: float
     tokens: int  # estimated
     messages: int
+    rests_on_short: bool = False  # its start was paid for as short-lived, so no documented rule keeps it
 
 
 class CacheEntry(NamedTuple):
@@ -43,8 +44,9 @@ class CacheState:
     lifetime: float  # seconds
     is_lifetime_sure: bool  # else it is the least that the provider promises
     is_marked: bool  # the provider will cache it
-    long_entry: LongCacheEntry | None = None  # these two only where we choose the lifetime
-    lost_long_entry: bool = False  # this request should have found the last one's, and did not
+    long_entry: LongCacheEntry | None = None  # these three only where we choose the lifetime
+    trial_entry: LongCacheEntry | None = None  # one that may or may not last, so nothing counts on it
+    relies_on: LongCacheEntry | None = None  # the last request's, which is all that this one can read
     entries: tuple[CacheEntry, ...] = ()  # oldest first; only where the history may be edited
     has_media: bool = False
     awaits_tool: bool = False

@@ -70,7 +70,8 @@ class Changes:
     added_marks: int = 0  # cache marks, for a client that sets none
     marked_messages: frozenset[int] = frozenset()  # by any feature
     lifetime: str = ""  # of the marks on the history, where we chose it
-    long_entry: LongCacheEntry | None = None
+    long_entry: LongCacheEntry | None = None  # these two as in `CacheState`
+    relies_on: LongCacheEntry | None = None
 
     def plus(self, splices: Iterable[Splice], **others: Any) -> Changes:
         """Return these changes with more splices, and with other fields replaced."""

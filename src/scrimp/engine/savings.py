@@ -144,6 +144,7 @@ def _cache_state(context: RequestContext, changes: Changes) -> CacheState:
         messages=len(conversation.messages),
         lifetime=lifetime,
         long_entry=changes.long_entry,
+        relies_on=changes.relies_on,
         entries=() if context.is_bound else _entries_left(context, changes, lifetime),
         is_lifetime_sure=dialect.needs_cache_marks,
         is_marked=not dialect.needs_cache_marks or bool(changes.added_marks or context.client_marks),

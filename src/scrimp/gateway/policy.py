@@ -48,6 +48,7 @@ class LaunchPolicy:
             chosen_model=sanitize(asked.chosen_model),
             chosen_effort=asked.chosen_effort,
             is_routed_at_launch=asked.is_routed_at_launch,
+            is_headless=asked.is_headless,
             keep_tools=asked.keep_tools,
             exclude_models=asked.exclude_models,
             codec=CodecSettings(

@@ -79,34 +79,27 @@ def marks_history(conversation: Conversation, among_last: int = 8) -> bool:
     return "cache_control" in conversation.fields or any(message.cache_marks for message in latest)
 
 
-def set_lifetime(conversation: Conversation, ttl: str) -> Iterator[Splice]:
-    """Long marks must come first. Shortening leaves those on tools and system, which threads share."""
-    fields, offsets = conversation.fields, conversation.field_offsets
-    if (automatic := as_dict(field_value(fields, "cache_control"))) and automatic.get("ttl", SHORT) != ttl:
-        yield set_field(conversation, "cache_control", automatic | {"ttl": ttl})
-    changed = [
-        (offsets[key], _field_remarked(fields[key], ttl))
-        for key in ("tools", "system")
-        if ttl == LONG and key in fields
-    ]
-    for message, at in zip(conversation.messages, conversation.offsets, strict=True):
-        if any(mark != ttl for mark in message.cache_marks):
-            changed.append(
-                (at, _remarked(message.raw, json.loads(message.raw).get("content"), ("content",), ttl))
-            )
-    for at, splices in changed:
-        yield from (Splice(at + start, at + end, mark) for start, end, mark in splices)
-
-
-def with_lifetime(conversation: Conversation, splices: Sequence[Splice], ttl: str) -> list[Splice]:
-    """`splices`, and those of `set_lifetime`. Where one replaces the tools, their marks are set within it."""
+def lengthened(conversation: Conversation, splices: Sequence[Splice] = ()) -> list[Splice]:
+    """Add to `splices` those that make every mark long, also within one that replaces the tools."""
     at = conversation.field_offsets.get("tools")
     tools = next((one for one in splices if one.start == at), None)
-    together = [*splices, *set_lifetime(conversation, ttl)]
-    if tools is None or ttl != LONG:
+    together = [*splices, *_lengthening(conversation)]
+    if tools is None:
         return together
     outside = [one for one in together if not tools.start <= one.start < tools.end]
     return [*outside, tools._replace(replacement=_tools_remarked(tools.replacement))]
+
+
+def _lengthening(conversation: Conversation) -> Iterator[Splice]:
+    fields, offsets = conversation.fields, conversation.field_offsets
+    if (automatic := as_dict(field_value(fields, "cache_control"))) and automatic.get("ttl") != LONG:
+        yield set_field(conversation, "cache_control", automatic | {"ttl": LONG})
+    changed = [(offsets[key], _field_remarked(fields[key])) for key in ("tools", "system") if key in fields]
+    for message, at in zip(conversation.messages, conversation.offsets, strict=True):
+        if any(mark != LONG for mark in message.cache_marks):
+            changed.append((at, _remarked(message.raw, json.loads(message.raw).get("content"), ("content",))))
+    for at, splices in changed:
+        yield from (Splice(at + start, at + end, mark) for start, end, mark in splices)
 
 
 def lifetime_fitting(conversation: Conversation, index: int) -> str:
@@ -117,22 +110,22 @@ def lifetime_fitting(conversation: Conversation, index: int) -> str:
 
 @lru_cache(maxsize=16)
 def _tools_remarked(raw: bytes) -> bytes:
-    return splice(raw, _remarked(raw, json.loads(raw), (), LONG))
+    return splice(raw, _remarked(raw, json.loads(raw), ()))
 
 
 @lru_cache(maxsize=16)
-def _field_remarked(field: Field, ttl: str) -> list[Splice]:
-    return _remarked(field.raw, field.value, (), ttl)
+def _field_remarked(field: Field) -> list[Splice]:
+    return _remarked(field.raw, field.value, ())
 
 
-def _remarked(raw: bytes, blocks: object, path: JsonPath, ttl: str) -> list[Splice]:
+def _remarked(raw: bytes, blocks: object, path: JsonPath) -> list[Splice]:
     splices = []
     for index, block in enumerate(as_dicts(blocks)):
-        if (mark := as_dict(block.get("cache_control"))) and mark.get("ttl", SHORT) != ttl:
+        if (mark := as_dict(block.get("cache_control"))) and mark.get("ttl") != LONG:
             splices.append(
-                Splice(*locate(raw, (*path, index, "cache_control")), to_json(mark | {"ttl": ttl}))
+                Splice(*locate(raw, (*path, index, "cache_control")), to_json(mark | {"ttl": LONG}))
             )
-        splices += _remarked(raw, block.get("content"), (*path, index, "content"), ttl)
+        splices += _remarked(raw, block.get("content"), (*path, index, "content"))
     return splices
 
 

@@ -61,6 +61,7 @@ class Dialect(ABC):
     envelope_keys: tuple[str, ...] = ()  # members that may wrap the real request
     metered_marks: tuple[bytes, ...] = (b"usage",)  # a stream event with none of these is not worth parsing
     media: re.Pattern[bytes]  # finds the parts of a message that are billed, but whose tokens we cannot count
+    refreshes_on_subscription = True  # else that service refuses the form of a refresh
     needs_cache_marks = False  # else the provider caches by itself, perhaps for longer than it promises
     search_tool = b""  # the definition of the provider's tool search, where tools can be deferred
     search_beta = ""

@@ -108,6 +108,7 @@ class OpenAIChat(_OpenAIDialect):
 
 class OpenAIResponses(_OpenAIDialect):
     name = "responses"
+    refreshes_on_subscription = False  # ChatGPT's backend takes only streams
     history_key = "input"
     takes_text_as_history = True
     effort_key = "reasoning"
@@ -178,7 +179,9 @@ class OpenAIResponses(_OpenAIDialect):
         if not model.takes_cache_options:
             return None
         options = as_dict(field_value(conversation.fields, "prompt_cache_options")) | {"prewarm": True}
-        return {"prompt_cache_options": options, "stream": False, "store": False}
+        # Only a stream may have options for one.
+        unstreamed = {"stream_options": None} if "stream_options" in conversation.fields else {}
+        return {"prompt_cache_options": options, "stream": False, "store": False, **unstreamed}
 
     def note_after(self, conversation: Conversation, index: int, note: str) -> list[Splice]:
         message = {"role": "user", "content": [{"type": "input_text", "text": note}]}

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from scrimp.core.exchanges import Arm
-from scrimp.core.features import SAFE, WITHHOLDING, Feature
+from scrimp.core.features import AUTO, WITHHOLDING, Feature
 from scrimp.reports.model import Band, Comparison, FeatureSaving, Holdout, Saving
 from scrimp.store.ledger import HoldoutThread, Sums
 
@@ -93,7 +93,7 @@ def _total(ranges: dict[str, _Range]) -> _Range:
 
 
 def _command(feature: str) -> str:
-    return "scrimp run AGENT" if feature in SAFE else f"scrimp run AGENT --apply safe,{feature}"
+    return "scrimp run AGENT" if feature in AUTO else f"scrimp run AGENT --apply auto,{feature}"
 
 
 class Difference(StrEnum):

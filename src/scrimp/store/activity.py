@@ -1,11 +1,12 @@
 """Small records of what agents are doing, which later requests and other processes read."""
 
+import math
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 import msgspec
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.pauses import Pause
@@ -21,7 +22,7 @@ _SELECT_HANDOVER = select(handovers.c.state).where(
 _DAY = 86400
 _TOOL_HISTORY_DAYS = 30
 _TOOL_CACHE_SIZE = 10_000
-_MAX_PAUSES = 500
+MAX_PAUSES = 500
 _BACKGROUND_KINDS = (RequestKind.KEEPALIVE.value, RequestKind.AUXILIARY.value)
 
 
@@ -107,9 +108,26 @@ class Pauses(StorePart):
 
     def latest(self, user: str) -> list[Pause]:
         columns = (pauses.c[name] for name in Pause.__dataclass_fields__)
-        query = select(*columns).filter_by(user=user).order_by(pauses.c.at.desc()).limit(_MAX_PAUSES)
+        query = select(*columns).filter_by(user=user).order_by(pauses.c.at.desc()).limit(MAX_PAUSES)
         with self._database.read() as connection:
             return [Pause(*row) for row in connection.execute(query)]
+
+    def end_latest(self, user: str, thread: str, at: float) -> None:
+        """End the thread's latest pause if it is still open, as it is when a restart has cut its wait off."""
+        own = (pauses.c.user == user, pauses.c.thread == thread)
+        latest = select(func.max(pauses.c.at)).where(*own).correlate(None).scalar_subquery()
+        still_open = pauses.update().where(*own, pauses.c.at == latest, pauses.c.seconds.is_(None))
+        with self._database.write() as connection:
+            connection.execute(still_open.values(seconds=at - pauses.c.at))
+
+    def steps_since(self, user: str, at: float) -> int:
+        """Count the requests after which the user could have paused."""
+        rows = exchanges.c
+        query = select(func.count()).where(
+            rows.user == user, rows.at >= at, rows.kind.not_in(_BACKGROUND_KINDS)
+        )
+        with self._database.read() as connection:
+            return connection.execute(query).scalar_one()
 
     def ended_at(self, user: str, pause: Pause) -> float | None:
         """When the thread's next request came, through any worker."""
@@ -126,33 +144,57 @@ class Pauses(StorePart):
 
 
 class Reservations(StorePart):
-    """The price of each cache refresh, set aside before it is sent, so that a cap holds across workers."""
+    """What `keepalive` spends and saves. A price is set aside first, so that limits hold across workers."""
 
-    def reserve(self, user: str, exchange: str, at: float, usd: float, daily_cap: float) -> bool:
-        """Set `usd` aside for an exchange, unless the last 24 hours' refreshes would then pass the cap.
+    def reserve(
+        self,
+        user: str,
+        exchange: str,
+        at: float,
+        usd: float,
+        daily_cap: float = math.inf,
+        max_behind: float = math.inf,
+    ) -> bool:
+        """Set `usd` aside for an exchange, unless that would pass a limit.
 
-        A reservation counts until the ledger holds its exchange with a cost, which then counts instead.
+        `daily_cap` is for the last 24 hours' refreshes. `max_behind` is for costs less savings, counted
+        from any moment of those hours, so an earlier saving never pays for a later loss.
         """
-        booked, held = exchanges.c, reservations.c
-        is_booked = select(booked.id).where(
-            booked.user == user, booked.id == held.exchange, booked.cost_usd.is_not(None)
-        )
-        spent = select(func.coalesce(func.sum(booked.cost_usd), 0.0)).where(
-            booked.user == user, booked.at >= at - _DAY, booked.kind == RequestKind.KEEPALIVE.value
-        )
-        reserved = select(func.coalesce(func.sum(held.usd), 0.0)).where(
-            held.user == user, ~is_booked.exists()
-        )
+        held = reservations.c
+        running = select(func.sum(held.usd).over(order_by=held.at.desc()).label("usd")).filter_by(user=user)
         with self._database.write() as connection:
             if not self._database.is_sqlite:  # SQLite has one writer at a time anyway
                 connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(user))))
             connection.execute(reservations.delete().where(held.user == user, held.at < at - _DAY))
-            total = connection.execute(
-                select(spent.scalar_subquery() + reserved.scalar_subquery())
-            ).scalar_one()
-            if total + usd > daily_cap:
+            behind = connection.scalar(select(func.max(running.subquery().c.usd))) or 0
+            if max(behind, 0) + usd > max_behind:
+                return False
+            if daily_cap < math.inf and _refreshes_usd(connection, user, at) + usd > daily_cap:
                 return False
             connection.execute(
                 reservations.insert(), {"user": user, "exchange": exchange, "at": at, "usd": usd}
             )
         return True
+
+    def settle(self, user: str, exchange: str, at: float, usd: float) -> None:
+        """Replace what was set aside, if anything was, with the real cost. A saving is a negative cost."""
+        row = {"user": user, "exchange": exchange, "at": at, "usd": usd}
+        with self._database.write() as connection:
+            connection.execute(self._database.insert_replacing(reservations, "usd"), row)
+
+
+def _refreshes_usd(connection: Connection, user: str, at: float) -> float:
+    """Sum the last 24 hours' refreshes. A reservation counts until the ledger holds its cost."""
+    booked, held = exchanges.c, reservations.c
+    is_booked = select(booked.id).where(
+        booked.user == user, booked.id == held.exchange, booked.cost_usd.is_not(None)
+    )
+    spent = select(func.coalesce(func.sum(booked.cost_usd), 0.0)).where(
+        booked.user == user, booked.at >= at - _DAY, booked.kind == RequestKind.KEEPALIVE.value
+    )
+    reserved = select(func.coalesce(func.sum(held.usd), 0.0)).where(
+        held.user == user, held.usd > 0, ~is_booked.exists()
+    )
+    return float(
+        connection.execute(select(spent.scalar_subquery() + reserved.scalar_subquery())).scalar_one()
+    )

@@ -209,7 +209,7 @@ pauses = Table(
     Column("seconds", Double),
 )
 
-# The expected price of each cache refresh, written before it is sent.
+# What `keepalive` added to each exchange's cost: at first its expected price, and below zero for a saving.
 reservations = Table(
     "reservations",
     metadata,

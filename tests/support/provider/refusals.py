@@ -76,6 +76,7 @@ def _gpt_faults(body, model):
         "this effort": effort and effort not in GPT_EFFORTS[model],
         "max_tokens": "max_tokens" in body,
         "sampling": "temperature" in body and effort != "none",
+        "stream_options": body.get("stream_options") and not body.get("stream"),
         "prompt_cache_options": is_older and "prompt_cache_options" in body,
         "additional_tools": is_older and any(item.get("type") == "additional_tools" for item in items),
     }

@@ -99,10 +99,12 @@ class KeepaliveSettings(SettingsTable, frozen=True):
 
     on_subscription: bool = False
     """Refresh on a subscription too, where that spends quota and not money."""
+    max_loss_usd: NonNegative = 2.0
+    """The most dollars that refreshes and longer lifetimes may cost, less what they save, in any 24 hours."""
     daily_usd: NonNegative = 25.0
     """The most dollars that refreshes may cost in any 24 hours."""
     choose_lifetime: bool = True
-    """Let scrimp choose between the provider's short and long cache lifetimes."""
+    """Let scrimp ask for the long cache lifetime where the agent asks for the short one."""
 
 
 class Mode(StrEnum):
@@ -275,7 +277,7 @@ class Settings(SettingsTable, frozen=True):
     port: Port = 8787
     """The proxy's port on loopback; a background start takes a free one if this is taken."""
     apply: tuple[str, ...] | None = None
-    """The features to apply; unset, `up` applies none, and `run` and the hooks apply `safe`."""
+    """The features to apply; unset, `up` applies none, `run` applies `auto`, and the hooks `safe`."""
     recovery: Recovery | None = None
     """How the model gets hidden text back; unset, `up` uses `none`, and others what the agent allows."""
     store: str | None = None

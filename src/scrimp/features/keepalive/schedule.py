@@ -17,7 +17,9 @@ from scrimp.core.usage import Rates
 from scrimp.engine.cache import CacheState
 from scrimp.engine.costs import OVERDRAFT
 from scrimp.engine.savings import ThreadTotals
-from scrimp.providers.dialect import LONG_LIFETIME
+from scrimp.providers.dialect import LONG_LIFETIME, SHORT_LIFETIME
+
+_TRANSIT_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,11 @@ class Renewable:
 
     @property
     def margin(self) -> float:
-        return min(60 + self.lifetime / 30, self.lifetime / 5)
+        return max(45, self.lifetime / 20)
+
+    def is_missed(self, now: float) -> bool:
+        """Whether a refresh could no longer be sure to arrive in time."""
+        return now > self.expires - _TRANSIT_SECONDS
 
 
 class Refresh(NamedTuple):
@@ -41,9 +47,9 @@ class Refresh(NamedTuple):
     value: float  # of this one and those that should follow it, in expected dollars
 
 
-def credit(totals: ThreadTotals) -> float:
-    """Return what refreshes after the first may be expected to waste, should the thread never come back."""
-    return totals.saved_usd + OVERDRAFT * totals.spent_usd
+def credit(totals: ThreadTotals, awaits_tool: bool) -> float:
+    """Return what a pause's refreshes may cost. A tool ends, but a user may never come back."""
+    return math.inf if awaits_tool else totals.saved_usd + OVERDRAFT * totals.spent_usd
 
 
 def entries(sent: CacheState, rates: Rates, scale: float) -> list[Renewable]:
@@ -70,25 +76,20 @@ def entries(sent: CacheState, rates: Rates, scale: float) -> list[Renewable]:
 
 
 def next_refresh(
-    kept: list[Renewable], waiting: Waiting, since: float, now: float, credit: float, spent: float = 0
+    kept: list[Renewable], waiting: Waiting, since: float, now: float, credit: float
 ) -> Refresh | None:
-    """`since` is when the pause began, `credit` what the thread had then, and `spent` its cost so far."""
+    """Plan the next refresh of a pause that began at `since`, with `credit` dollars left to spend on it."""
     for entry in kept:
         due = entry.expires - entry.margin
-        if (
-            due >= now - entry.margin / 2
-            and (value := _best_value(entry, waiting, due - since, credit, spent)) > 0
-        ):
+        if not entry.is_missed(now) and (value := _best_value(entry, waiting, due - since, credit)) > 0:
             return Refresh(due, entry, value)
     return None
 
 
-def _best_value(entry: Renewable, waiting: Waiting, first: float, credit: float, spent: float) -> float:
+def _best_value(entry: Renewable, waiting: Waiting, first: float, credit: float) -> float:
     """Over every number of refreshes that can be afforded, given that the pause lasts until the first."""
     best = value = 0.0
     at, expires = first, first + entry.margin
-    never_returns = waiting.shares[-1] / waiting.outlasts(first)
-    credit = max(credit / never_returns, entry.price) - spent
     while at < BINS[-1] and (credit := credit - entry.price) >= 0:
         renewed = at + entry.lifetime
         value += entry.stake * (waiting.outlasts(expires) - waiting.outlasts(renewed))
@@ -115,7 +116,7 @@ def _played(
     entry: Renewable, waiting: Waiting, since: float, returned: float, credit: float
 ) -> tuple[float, bool]:
     spent = 0.0
-    while (refresh := next_refresh([entry], waiting, since, since, credit, spent)) and refresh.at < returned:
+    while (refresh := next_refresh([entry], waiting, since, since, credit - spent)) and refresh.at < returned:
         spent += entry.price
         entry = replace(entry, expires=refresh.at + entry.lifetime)
     return spent, returned <= entry.expires
@@ -124,6 +125,7 @@ def _played(
 # Upper ends, in seconds. One more bin after them holds the pauses that never ended.
 BINS = (300, 420, 600, 900, 1320, 1800, 2700, 3600, 5400, 7200, 10_800, 14_400, 21_600, 43_200)
 _PRIOR_WEIGHT = 30  # of the user's own pauses
+_PRIOR_STEPS = 500  # the same, in steps
 
 
 class Prior(msgspec.Struct, frozen=True):
@@ -169,7 +171,12 @@ class Waiting:
         return sum(self.shares[at + 1 :]) + self.shares[at] * (1 - through)
 
 
-def chance_per_step(prior: Prior, shortest: float, longest: float) -> float:
-    """That the pause after any one step ends within that span."""
-    span = slice(bin_of(shortest) + 1, bin_of(longest) + 1)
-    return (sum(prior.for_tool[span]) + sum(prior.for_user[span])) / prior.steps
+def chance_per_step(prior: Prior, own: Iterable[Pause] = (), steps: int = 0) -> float:
+    """Return the chance that the pause after a step outlasts the short lifetime, and not the long one.
+
+    `own` are the user's pauses over their last `steps` steps.
+    """
+    span = slice(bin_of(SHORT_LIFETIME) + 1, bin_of(LONG_LIFETIME) + 1)
+    usual = (sum(prior.for_tool[span]) + sum(prior.for_user[span])) / prior.steps
+    seen = sum(SHORT_LIFETIME < (pause.seconds or 0) <= LONG_LIFETIME for pause in own)
+    return (usual * _PRIOR_STEPS + seen) / (_PRIOR_STEPS + steps)

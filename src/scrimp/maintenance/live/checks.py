@@ -184,7 +184,7 @@ def _pauses(session: Session) -> Iterator[Result]:
         return [set_field(conversation, key, value) for key, value in fields.items()]
 
     def with_long_marks(conversation: Conversation) -> list[Splice]:
-        return list(cache_marks.set_lifetime(conversation, cache_marks.LONG))
+        return list(cache_marks.lengthened(conversation))
 
     began, written, short = session.now, ask(refreshed), ask(marked)
     long = session.ask(_request(session, longer, _BRIEF_TOKENS, stream=True), amend=with_long_marks)

@@ -5,7 +5,7 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import aiohttp
@@ -14,7 +14,8 @@ from multidict import CIMultiDict
 from scrimp.core.exchanges import RequestKind
 from scrimp.core.pauses import SHORTEST_PAUSE
 from scrimp.engine.engine import Engine, PreparedRequest
-from scrimp.features.keepalive.refresh import NO_ANSWER, CacheRefresher, RefreshReason
+from scrimp.features.keepalive.outcomes import NO_ANSWER, note_answer
+from scrimp.features.keepalive.refresh import CacheRefresher, RefreshReason
 from scrimp.features.keepalive.schedule import Refresh
 from scrimp.providers.dialect import Reply
 from scrimp.providers.meter import Meter
@@ -25,8 +26,27 @@ from scrimp.store.errors import StoreError
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 60  # a refresh asks for no output, and no client is there to give up on it
+_NAP_SECONDS = 5  # timers stand still while the machine sleeps, so the clock is read this often
 _MAX_WAITS = 1000
 _MAX_BYTES = 32 * 1024 * 1024  # of the requests held; the oldest wait ends first
+
+
+class _Clock:
+    """The time as the provider's cache sees it: it goes on through a sleep, and is never set back."""
+
+    def __init__(self) -> None:
+        self._now = self._wall = time.time()
+        self._awake = time.monotonic()
+
+    def now(self) -> float:
+        wall, awake = time.time(), time.monotonic()
+        self._now += max(wall - self._wall, awake - self._awake)
+        self._wall, self._awake = wall, awake
+        return self._now
+
+    async def sleep_until(self, at: float) -> None:
+        while (left := at - self.now()) > 0:
+            await asyncio.sleep(min(left, _NAP_SECONDS))
 
 
 @dataclass(slots=True)
@@ -35,10 +55,13 @@ class _Wait:
     url: str
     headers: CIMultiDict[str]
     size: int
-    timer: asyncio.TimerHandle | asyncio.Task[None] | None = None
+    clock: _Clock = field(default_factory=_Clock)
+    timer: asyncio.Task[None] | None = None
 
 
 class Refresher:
+    """Times each thread's pause, and sends its refreshes."""
+
     def __init__(
         self, engine: Engine, relay: Relay, upstream: Upstream, may_spend: Callable[[str], bool]
     ) -> None:
@@ -50,11 +73,19 @@ class Refresher:
 
     def on_request(self, prepared: PreparedRequest) -> None:
         exchange = prepared.exchange
-        wait = self._drop(exchange.thread) if exchange.kind is not RequestKind.AUXILIARY else None
-        if wait and exchange.at - wait.refresher.pause.at >= SHORTEST_PAUSE:
-            self._engine.recorder.later(partial(wait.refresher.end, exchange.at))
+        if exchange.kind is RequestKind.AUXILIARY:
+            return
+        if wait := self._drop(exchange.thread):
+            if (now := wait.clock.now()) - wait.refresher.pause.at >= SHORTEST_PAUSE:
+                self._engine.recorder.later(partial(wait.refresher.end, now))
+        elif exchange.step and prepared.edited and not prepared.edited.basis.last:  # as after a restart
+            ending = self._engine.store.pauses.end_latest
+            self._engine.recorder.later(
+                partial(ending, prepared.inbound.run.user, exchange.thread, exchange.at)
+            )
 
     def on_answer(self, call: Call, prepared: PreparedRequest, reply: Reply) -> None:
+        note_answer(self._engine, prepared, reply)
         if (refresher := CacheRefresher.of(self._engine, prepared, reply)) is None:
             return
         thread, sent = prepared.exchange.thread, prepared.outbound
@@ -66,8 +97,7 @@ class Refresher:
             wait = _Wait(refresher, "", CIMultiDict(), 0)
         self._waits[thread] = wait
         self._bytes += wait.size
-        delay = refresher.pause.at + SHORTEST_PAUSE - time.time()
-        wait.timer = asyncio.get_running_loop().call_later(delay, self._begin, wait)
+        wait.timer = asyncio.ensure_future(self._keep(wait))
         while len(self._waits) > _MAX_WAITS or (self._bytes > _MAX_BYTES and len(self._waits) > 1):
             self._drop(next(iter(self._waits)))
 
@@ -89,19 +119,20 @@ class Refresher:
                 wait.timer.cancel()
         return wait
 
-    def _begin(self, wait: _Wait) -> None:
-        wait.timer = asyncio.ensure_future(self._keep(wait))
-
     async def _keep(self, wait: _Wait) -> None:
-        refresher, in_thread = wait.refresher, self._relay.in_thread
+        refresher, clock, in_thread = wait.refresher, wait.clock, self._relay.in_thread
         try:
-            await in_thread(refresher.begin, time.time())
-            while refresh := await in_thread(refresher.plan, time.time()):
-                body = await in_thread(refresher.body_for, refresh)
-                await asyncio.sleep(refresh.at - time.time() if body else 0)
-                if not body or not await in_thread(self._may_send, refresher, refresh):
+            await clock.sleep_until(refresher.pause.at + SHORTEST_PAUSE)
+            await in_thread(refresher.begin, clock.now())
+            while refresh := await in_thread(refresher.plan, clock.now()):
+                if not (body := await in_thread(refresher.body_for, refresh)):
                     break
-                if time.time() >= refresh.entry.expires or not await self._paid_for(wait, refresh, body):
+                await clock.sleep_until(refresh.at)
+                if refresh.entry.is_missed(clock.now()):  # a longer-lived entry may still be there
+                    continue
+                if not await in_thread(self._may_send, refresher, refresh):
+                    break
+                if clock.now() >= refresh.entry.expires or not await self._paid_for(wait, refresh, body):
                     break
         except StoreError as error:
             log.warning("no refresh: %s", error)
@@ -117,15 +148,15 @@ class Refresher:
 
     async def _paid_for(self, wait: _Wait, refresh: Refresh, body: bytes) -> bool:
         """A refresh that has left is billed, so it is booked even if the thread returns meanwhile."""
-        sending = asyncio.ensure_future(self._send(wait.refresher, wait.url, wait.headers, refresh, body))
+        sending = asyncio.ensure_future(self._send(wait, wait.url, wait.headers, refresh, body))
         self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
         return await asyncio.shield(sending)
 
     async def _send(
-        self, refresher: CacheRefresher, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
+        self, wait: _Wait, url: str, headers: CIMultiDict[str], refresh: Refresh, body: bytes
     ) -> bool:
-        at = time.time()
+        refresher, at = wait.refresher, wait.clock.now()
         try:
             async with (
                 asyncio.timeout(_ANSWER_SECONDS),
