@@ -10,7 +10,7 @@ import pytest
 from support.provider import Provider
 from support.terminal import SHELL, Terminal
 
-from scrimp.core.features import AUTO, Feature, Recovery
+from scrimp.core.features import AT_LAUNCH, AUTO, Feature, Recovery
 from scrimp.core.runs import LOCAL_USER
 from scrimp.store.store import Store
 
@@ -98,7 +98,11 @@ def test_each_launch_has_its_own_treatment_on_one_proxy(user, provider):
     (user.project / ".scrimp.toml").write_text('[codec]\nexclude_tools = ["Grep"]\n')
     plain = stored_run(user, user.scrimp("run", "claude", ANTHROPIC_BASE_URL=f"{provider.url}/mine/"))
     pid = user.proxy()["pid"]
-    assert (plain.apply, plain.recovery, plain.codec.exclude_tools) == (AUTO, Recovery.MCP, ("Grep",))
+    assert (plain.apply, plain.recovery, plain.codec.exclude_tools) == (
+        AUTO - AT_LAUNCH,
+        Recovery.MCP,
+        ("Grep",),
+    )
     assert (plain.upstreams.anthropic, plain.project) == (f"{provider.url}/mine", str(user.project))
 
     flags = ["--apply", "codec", "--holdout", "10%", "--store-bodies", "--recovery", "shell"]
