@@ -94,6 +94,7 @@ def stop_proxy(home):
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
+    (home / "refreshes-announced").touch()  # else one test would get a line more, whichever runs first
     yield home
     stop_proxy(home)
 
