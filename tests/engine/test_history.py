@@ -72,17 +72,20 @@ def test_when_the_client_turns_a_string_into_a_block(client):
 
 def test_a_result_that_was_answered_before_we_joined_is_left_alone(client, observer, proxy):
     client.proxy = observer
-    client.run(LOG)
+    client.run(LOG, "make before")
     client.proxy = proxy
     assert client.say("More.").results == [LOG]
 
 
-def test_unrelated_threads_with_the_same_call_do_not_share_a_pin(proxy, provider, observer):
+def test_kept_steps_that_were_since_answered_without_scrimp_stay_whole(proxy, provider, observer):
     client = Anthropic(proxy, provider, thinking={"type": "disabled"})
     client.run(LOG)
     other = client.fork()
-    other.history[0] = other.words("Another task, which began without scrimp.")
+    other.history[0] = other.words("A summary, after which the work went on without scrimp.")
     provider.requests.clear()
+    other.proxy = observer
+    other.say("Go on.")
+    other.proxy = proxy
     assert other.say("More.").results == [LOG]
 
 

@@ -90,9 +90,13 @@ class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(self.saved)
 
     @property
+    def result_savings(self) -> dict[str, int]:
+        """The part of `saved` that comes from `shown`."""
+        return {name.value: self.saved[name] for name in (Feature.CODEC, Feature.DEEP) if name in self.saved}
+
+    @property
     def result_tokens_saved(self) -> int:
-        """By `shown`."""
-        return self.saved.get(Feature.CODEC, 0) + self.saved.get(Feature.DEEP, 0)
+        return sum(self.result_savings.values()) if self.shown else 0
 
     @property
     def tool_tokens_saved(self) -> int:

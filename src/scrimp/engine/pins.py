@@ -8,12 +8,12 @@ from typing import Any
 from scrimp.codecs.reading import unwrap
 from scrimp.core.decisions import Decision, Origin, Outcome
 from scrimp.core.exchanges import Fault
-from scrimp.core.features import Feature, Recovery
+from scrimp.core.features import Recovery
 from scrimp.core.pins import LEAVE_ALONE, Pin
 from scrimp.core.references import ref_from_hash
 from scrimp.core.text import digest, to_bytes
 from scrimp.engine.context import Context, RequestContext
-from scrimp.engine.history import Entry, History, ResultEntry
+from scrimp.engine.history import Entry, History, ResultEntry, TurnEntry
 from scrimp.engine.planner import Edit, Option, Plan, Proposal, Reason
 from scrimp.engine.request import PinsUnreadableError
 from scrimp.store.errors import StoreError
@@ -75,8 +75,9 @@ def commit(store: Store, context: RequestContext, plan: Plan) -> Fault | None:
         return None
     history, writes = context.history, pending_writes(context, plan)
     _carry_over(store, context, writes)
-    for entry, alias in _aliases(context.origin.user, context.new_results).items():
-        if writes.fields.get(entry.key, {}).keys() & {"shown", "recovered_tokens"}:
+    for entry, alias in _aliases(context, context.new_entries).items():
+        is_edited = writes.fields.get(entry.key, {}).keys() & {"shown", "recovered_tokens"}
+        if is_edited or (context.applied and entry is context.new_entries[-1]):
             writes.aliases[alias] = entry.key
     if history.unpinned and context.is_bound and not history.is_bound:
         writes.fields.setdefault(history.unpinned[-1].key, {})["is_bound"] = True
@@ -85,29 +86,36 @@ def commit(store: Store, context: RequestContext, plan: Plan) -> Fault | None:
     return write(store, context.origin, history, writes)
 
 
-def _aliases(user: str, entries: Iterable[Entry]) -> dict[Entry, bytes]:
-    """Give a key without the opening words to each result whose call has an id to tell it from others."""
-    return {
-        entry: digest("alias", user, entry.call.digest, entry.result.digest)
-        for entry in entries
-        if isinstance(entry, ResultEntry) and entry.call and entry.call.id
-    }
+def _aliases(context: RequestContext, entries: Iterable[Entry]) -> dict[Entry, bytes]:
+    """Give a key without the opening words to each later turn, and to each result whose call has an id."""
+    aliases: dict[Entry, bytes] = {}
+    owner = digest("alias", context.origin.user, context.client.session)
+    for entry in entries:
+        if isinstance(entry, ResultEntry) and entry.call and entry.call.id:
+            aliases[entry] = digest(owner, entry.call.digest, entry.result.digest)
+        elif isinstance(entry, TurnEntry) and entry.step:
+            aliases[entry] = digest(owner, context.history.messages[entry.index - 1].digest, entry.words)
+    return aliases
 
 
 def _carry_over(store: Store, context: RequestContext, writes: PendingWrites) -> None:
     """A client's summary replaces the opening words, and so every key. Send the kept steps as they went."""
-    if not context.applied or not (aliases := _aliases(context.origin.user, context.unseen)):
+    if not context.applied or not (aliases := _aliases(context, context.unseen)):
         return
     try:
         earlier = store.pins.by_alias(context.origin.user, aliases.values())
     except StoreError:  # they go whole, and the write that follows reports the fault
+        return
+    if (
+        aliases.get(context.unseen[-1]) not in earlier
+    ):  # the model has since answered them whole, without scrimp
         return
     for entry, alias in aliases.items():
         if (pin := earlier.get(alias)) is None:
             continue
         fields = writes.fields.setdefault(entry.key, {})
         fields["recovered_tokens"] = pin.recovered_tokens
-        saved = {name.value: pin.saved[name] for name in (Feature.CODEC, Feature.DEEP) if name in pin.saved}
+        saved = pin.result_savings
         can_recover = pin.recovery in (Recovery.NONE, context.recovery.recovery)
         if pin.shown and not pin.needs and can_recover and context.applied.issuperset(saved):
             fields.update(shown=pin.shown, ref=pin.ref, gaps=pin.gaps, recovery=pin.recovery, saved=saved)
