@@ -84,7 +84,8 @@ def test_kept_steps_that_were_since_answered_without_scrimp_stay_whole(proxy, pr
     other.history[0] = other.words("A summary, after which the work went on without scrimp.")
     provider.requests.clear()
     other.proxy = observer
-    other.say("Go on.")
+    other.say("Now the docs.")
+    other.say("Now the changelog.")
     other.proxy = proxy
     assert other.say("More.").results == [LOG]
 

@@ -2,7 +2,7 @@ import json
 import time
 from pathlib import Path
 
-from learning.workload import BUILD, TESTS, work
+from learning.workload import BUILD, TESTS, never_stopping, work
 from support.proxy import Proxy
 from support.talk import ClaudeCode
 
@@ -17,8 +17,9 @@ def wait_for_the_ledger(home, provider):
         time.sleep(0.05)
 
 
-def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(home, provider):
-    with Proxy(home.path, provider.url, "--apply", "codec", "--recovery", "shell") as proxy:
+def test_traffic_trains_a_version_that_a_running_proxy_takes_up_and_gives_back(home, provider, tmp_path):
+    options = ("--apply", "codec", "--recovery", "shell")
+    with Proxy(home.path, provider.url, *options, env=never_stopping(tmp_path)) as proxy:
         chats = [ClaudeCode(proxy) for _ in range(10)]
         seen = [one for number, chat in enumerate(chats) for one in work(chat, provider, number)]
         assert set(seen) == {(TESTS, True), (BUILD, True)}

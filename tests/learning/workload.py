@@ -14,6 +14,13 @@ from scrimp.store import open_store
 TESTS, BUILD = "pytest -v", "make"
 
 
+def never_stopping(folder):
+    """Return variables under which a proxy goes on making a losing cut, so only a model can spare it."""
+    patch = "from scrimp.features.codec.stopped import StoppedCuts\nStoppedCuts.of = lambda *_: frozenset()\n"
+    (folder / "sitecustomize.py").write_text(patch)
+    return {"PYTHONPATH": str(folder)}
+
+
 def output_of(command, seed):
     if command == TESTS:
         lines = [f"tests/test_part{seed}.py::test_case_{seed}_{n} PASSED" for n in range(45)]

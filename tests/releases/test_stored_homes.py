@@ -11,7 +11,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from learning.workload import Home, work
+from learning.workload import Home, never_stopping, work
 from mcp import Client, StdioServerParameters
 from releases.record import HERE, Installation
 from support.clients import passing
@@ -74,8 +74,8 @@ def test_its_judge_its_router_and_its_saved_index_answer_the_same(release, upgra
     assert now["where"] == then["where"] and now["where"][0] == "billing/refunds.py"
 
 
-def test_its_codec_model_still_prices_the_cuts(upgraded, provider):
-    with Proxy(upgraded.home, provider.url, *SHORTENING) as proxy:
+def test_its_codec_model_still_prices_the_cuts(upgraded, provider, tmp_path):
+    with Proxy(upgraded.home, provider.url, *SHORTENING, env=never_stopping(tmp_path)) as proxy:
         work(ClaudeCode(proxy), provider, 10)
     priced = [one for one in Home(upgraded.home).decisions("codec") if one["decider"] == "risk_model"]
     assert [one["version"] for one in priced] == ["learned-1"] * 10

@@ -17,7 +17,7 @@ from scrimp.codecs.noise import NOISE_CODECS
 from scrimp.core.decisions import Prediction
 from scrimp.core.examples import CODEC
 from scrimp.core.features import Feature, Recovery
-from scrimp.core.linear import LinearModel, log_scale
+from scrimp.core.linear import LinearModel, log_scale, shipped
 from scrimp.core.text import estimate_tokens
 from scrimp.engine import exemptions
 from scrimp.engine.context import Context
@@ -128,7 +128,10 @@ class CodecSlot(Slot):
         if (own := hidden - markers - _HEADER_TOKENS * (not lossless_tokens)) < _MIN_CUT:
             return None
         features, whole = _measures(cut, result, hidden), result.entry.result.tokens
-        risk = max(self.least_risk(result, cut), self._risk().chance(features))
+        risk, model = self.least_risk(result, cut), self._risk()
+        # The shipped model goes by size, which says little of noise. A user's own may know better.
+        if "doubt" in features or model is not shipped(CODEC):
+            risk = max(risk, model.chance(features))
         loss = costs.recovery(min(whole, _MAX_FETCHED))
         prediction = Prediction(cut_subject(result.entry), {}, own, whole, own * costs.lifetime_cost, loss)
         saved, codecs = lossless_tokens + own, dict.fromkeys(codec for codec, _ in cut)
