@@ -107,7 +107,7 @@ def test_shorten_recover_and_edit(agent, scope, tmp_path):
         rig.scrimp("setup", "--verify-only", status=1)
 
         steps = host.shell(NOISY), expand_last(host), host.read(path), expand_last(host), *host.edit(path)
-        log, whole_log, read, whole_read, *_ = work(rig, *steps)
+        log, whole_log, read, whole_read, *_ = work(rig, *steps, prompt="Change a fee in fees.py.")
 
         assert "[scrimp: " in log and HIDDEN not in log and "400 passed" in log
         assert whole_log.count("PASSED") == 400 and "[scrimp: " not in whole_log
@@ -118,7 +118,7 @@ def test_shorten_recover_and_edit(agent, scope, tmp_path):
         rig.scrimp("setup", "--verify-only")
         report = json.loads(rig.scrimp("report", "--json").stdout)
         assert report["totals"]["requests"] == 0
-        assert [row["count"] for row in report["hooks"] if row["outcome"] == "applied"] == [2]
+        assert [row["count"] for row in report["hooks"] if row["outcome"] == "applied"] == [1, 1]
 
 
 def assert_numbers_are_true(shown):

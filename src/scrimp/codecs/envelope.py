@@ -65,7 +65,7 @@ def render(
     keeps_places: bool = False,
 ) -> Envelope:
     """Render the result. No two folds may overlap. `keeps_places` leaves a blank for each folded line."""
-    merged, at, notes = _merged(folds), reading.body.start, dict[str, None]()
+    merged, at, notes = merge_neighbours(folds), reading.body.start, dict[str, None]()
     lines: list[str] = []
     in_view = (
         _files_in_view(reading, merged) if any(fold.withholds and fold.doubt for fold in merged) else set()
@@ -134,7 +134,7 @@ def _files_in_view(reading: Reading, folds: Sequence[Fold]) -> set[str]:
     )
 
 
-def _merged(folds: Iterable[Fold]) -> list[Fold]:
+def merge_neighbours(folds: Iterable[Fold]) -> list[Fold]:
     """Put neighbours under one marker, unless that would lose what either says."""
     merged: list[Fold] = []
     for fold in sorted(folds, key=lambda fold: fold.start):

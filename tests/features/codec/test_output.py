@@ -1,5 +1,6 @@
 """What commands and other tools print."""
 
+import base64
 import random
 import time
 
@@ -198,9 +199,9 @@ def test_an_exclusion_sees_through_wrappers(provider, tmp_path):
 
 def test_the_price_of_a_recovery_counts(engine, provider):
     """The same cut pays early in a thread, and not where one more step would read a huge prompt."""
-    output = build_log(60, failure="")
+    output = f"Rendered the logo:\n{base64.b64encode(random.Random(0).randbytes(1530)).decode()}\nDone.\n"
     assert "hidden" in Anthropic(engine, provider).run(output)
-    assert Anthropic(engine, provider, "Mend it. " + "word " * 700_000).run(output) == output
+    assert Anthropic(engine, provider, "Mend it. " + "word " * 1_400_000).run(output) == output
     assert engine.decisions("codec")[-1]["reason"] == "does_not_pay"
 
 

@@ -1,5 +1,6 @@
 """Bold cuts of logs, searches and listings. Their markers are true, and what the task names stays."""
 
+import json
 import re
 
 import pytest
@@ -149,3 +150,9 @@ def test_a_plugins_doubtful_fold_needs_deep(provider, tmp_path, monkeypatch, app
     with Direct(tmp_path, provider, apply) as engine:
         seen = Anthropic(engine, provider).run("\n".join(chatter(400)), "./job.sh")
     assert ("390 lines: table rows" in seen) == is_hidden
+
+
+def test_many_small_items_are_priced_as_the_one_marker_that_replaces_them(client):
+    orders = [{"id": n, "state": "shipped", "total": n * 3} for n in range(400)]
+    seen = client.run(json.dumps(orders, indent=1), tool="mcp__shop__orders")
+    assert seen.count("more items of this array") == 1

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from scrimp.codecs.envelope import can_be_rendered
+from scrimp.codecs.envelope import can_be_rendered, merge_neighbours
 from scrimp.codecs.focus import base_name, is_library_file, is_test_file
 from scrimp.codecs.fold import HUGE, Codec
 from scrimp.codecs.intent import Kind
@@ -121,9 +121,8 @@ class CodecSlot(Slot):
         hidden = estimate_tokens(
             "\n".join(line for fold in folds for line in reading.content[fold.start : fold.stop])
         )
-        markers = (
-            estimate_tokens(" ".join(fold.summary or fold.label for fold in folds))
-            + len(folds) * _MARKER_TOKENS
+        markers = sum(
+            estimate_tokens(fold.summary or fold.label) + _MARKER_TOKENS for fold in merge_neighbours(folds)
         )
         if (own := hidden - markers - _HEADER_TOKENS * (not lossless_tokens)) < _MIN_CUT:
             return None
